@@ -1,0 +1,96 @@
+package redistest
+
+import "strconv"
+
+const (
+	slotCount  = 16384
+	shardCount = 3
+)
+
+// A node cannot learn its own address until it has met another, so it is told. The frequent pings
+// move an idle replica off offset 0, at which it would be hidden from clients.
+const clusterConfig = `
+cluster-enabled yes
+cluster-config-file ` + nodesFile + `
+cluster-announce-ip ` + host + `
+cluster-node-timeout 2000
+cluster-allow-replica-migration no
+repl-ping-replica-period 1
+`
+
+// StartCluster returns once every node says that the cluster is ok and knows all roles, and the
+// replicas are in sync.
+func StartCluster() (*Cluster, error) {
+	servers, err := startGroup(2*shardCount, spec{config: clusterConfig})
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{Servers: servers}
+	if err := c.form(); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// StartOneNodeCluster starts a cluster-enabled server that owns every slot.
+func StartOneNodeCluster() (*Server, error) {
+	s, err := spec{config: clusterConfig}.start()
+	if err != nil {
+		return nil, err
+	}
+	if err = s.addSlots(0, slotCount); err == nil {
+		err = await("the node to serve", s.checkClusterOK)
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (c *Cluster) form() error {
+	if err := c.introduce(); err != nil {
+		return err
+	}
+	for i, primary := range c.Servers[:shardCount] {
+		if err := primary.addSlots(i*slotCount/shardCount, (i+1)*slotCount/shardCount); err != nil {
+			return err
+		}
+		id, err := primary.Do("CLUSTER", "MYID").ToString()
+		if err != nil {
+			return err
+		}
+		replica := c.Servers[shardCount+i]
+		err = await("a replica to meet its primary", func() error { return replica.order("CLUSTER", "REPLICATE", id) })
+		if err != nil {
+			return err
+		}
+	}
+	return c.Settle()
+}
+
+// introduce gives each node its own epoch and has every pair meet. Gossip would get there too, but
+// seconds later.
+func (c *Cluster) introduce() error {
+	for i, s := range c.Servers {
+		if err := s.order("CLUSTER", "SET-CONFIG-EPOCH", strconv.Itoa(i+1)); err != nil {
+			return err
+		}
+		for _, peer := range c.Servers[:i] {
+			if err := s.order("CLUSTER", "MEET", host, peer.port.number); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// addSlots lists each slot of [from, to), because Redis 6.2 has no ADDSLOTSRANGE.
+func (s *Server) addSlots(from, to int) error {
+	args := []string{"CLUSTER", "ADDSLOTS"}
+	for slot := from; slot < to; slot++ {
+		args = append(args, strconv.Itoa(slot))
+	}
+	return s.order(args...)
+}
