@@ -1,0 +1,9 @@
+version: "2"
+run:
+  build-tags: [topology, redisson]
+linters:
+  default: standard
+  enable: [copyloopvar, errorlint, intrange, misspell, nolintlint, unconvert, unparam, wastedassign]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
