@@ -1,0 +1,167 @@
+package actors
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/actorlock/actorlock/internal/errs"
+	"github.com/actorlock/actorlock/internal/store"
+)
+
+// A Registry has the actors of one manager. It starts one when a key is first
+// claimed, and each retires by itself when it is idle.
+type Registry struct {
+	cfg    Config
+	store  store.Store
+	logger *slog.Logger
+
+	ctx     context.Context // of every call to the store
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+
+	born   time.Time
+	serial atomic.Int64
+	counts
+
+	closed  atomic.Bool // set under mu
+	drained chan struct{}
+	stopped chan struct{}
+
+	mu     sync.Mutex
+	actors map[string]*lockActor
+}
+
+// NewRegistry returns a registry that keeps its locks in s, and closes s at Close.
+func NewRegistry(s store.Store, cfg Config, logger *slog.Logger) *Registry {
+	system() // takes a few milliseconds, once: not in the first Lock
+	r := &Registry{
+		cfg: cfg, store: s, logger: logger, born: time.Now(),
+		drained: make(chan struct{}), stopped: make(chan struct{}), actors: map[string]*lockActor{},
+	}
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+	return r
+}
+
+// Claim joins the queue of a key. It does not wait.
+func (r *Registry) Claim(key string, req Request) (*Claim, error) {
+	c := newClaim(req)
+	for {
+		if c.actor = r.actorFor(key); c.actor == nil {
+			return nil, errs.ErrClosed
+		}
+		if c.actor.send(arrived{c}) {
+			return c, nil
+		}
+		r.forget(c.actor) // it has just retired, and may not have said so yet
+	}
+}
+
+// actorFor returns nil once the registry is closed.
+func (r *Registry) actorFor(key string) *lockActor {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.Closed() {
+		return nil
+	}
+	a := r.actors[key]
+	if a == nil {
+		a = spawn(r, key)
+		r.actors[key] = a
+	}
+	return a
+}
+
+func (r *Registry) find(key string) *lockActor {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.actors[key]
+}
+
+func (r *Registry) forget(a *lockActor) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.actors[a.key] == a {
+		delete(r.actors, a.key)
+		r.stopIfDrained()
+	}
+}
+
+// Removed ends the hold of a key that is known to be gone from Redis, unless
+// its tenure has a higher serial. The hold has ended when Removed returns.
+func (r *Registry) Removed(key string, serial int64) {
+	done := make(chan struct{}, 1)
+	if a := r.find(key); a != nil && a.send(removed{serial, done}) {
+		<-done
+	}
+}
+
+// nextSerial returns a number above all before it. It is the time in Unix
+// microseconds, so that an owner also shows since when it has held the lock.
+// Only the first reading is the wall clock's, which may jump.
+func (r *Registry) nextSerial(now time.Time) int64 {
+	micros := r.born.UnixMicro() + now.Sub(r.born).Microseconds()
+	for {
+		last := r.serial.Load()
+		if next := max(last+1, micros); r.serial.CompareAndSwap(last, next) {
+			return next
+		}
+	}
+}
+
+func (r *Registry) snapshot() []*lockActor {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Values(r.actors))
+}
+
+// Closed reports whether Close has been called.
+func (r *Registry) Closed() bool { return r.closed.Load() }
+
+// Close dismisses waiters, and waits for holders to release. If ctx ends first,
+// it leaves their keys to expire and returns ctx's error.
+func (r *Registry) Close(ctx context.Context) error {
+	r.mu.Lock()
+	if !r.closed.Swap(true) {
+		r.stopIfDrained()
+	}
+	r.mu.Unlock()
+
+	r.broadcast(closing{})
+	select {
+	case <-r.stopped:
+		return nil
+	case <-ctx.Done():
+	}
+	select {
+	case <-r.drained:
+		return nil // only connections are left, and they are closing
+	default:
+		r.broadcast(abandoned{})
+		return ctx.Err()
+	}
+}
+
+func (r *Registry) broadcast(e event) {
+	for _, a := range r.snapshot() {
+		a.send(e)
+	}
+}
+
+// stopIfDrained needs mu. No actor starts after Close, so it fires once.
+func (r *Registry) stopIfDrained() {
+	if !r.Closed() || len(r.actors) > 0 {
+		return
+	}
+	close(r.drained)
+	go func() {
+		defer close(r.stopped)
+		r.cancel()
+		r.workers.Wait()
+		r.store.Close()
+	}()
+}
