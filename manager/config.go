@@ -1,0 +1,108 @@
+package manager
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"math"
+	"time"
+
+	"github.com/redis/rueidis"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/actorlock/actorlock/internal/errs"
+)
+
+const (
+	maxName   = 4096
+	maxPrefix = 1024
+
+	// Below minTime, timers and round trips leave nothing of a duration. A number
+	// with its unit forgotten, which is nanoseconds, falls there too.
+	minTime  = 10 * time.Millisecond
+	maxLease = 365 * 24 * time.Hour
+)
+
+// Config holds a manager's settings. The zero value is ready for production.
+type Config struct {
+	// Lease is the expiry of a renewed lock, and so how long a crashed holder
+	// blocks the others. It is renewed every third of it. Default: 30 s.
+	Lease time.Duration
+
+	// Turn is how long a process passes a lock among its own waiters, with no
+	// round trip, before it lets the next process in. Negative: not at all.
+	// Default: ten round trips, but no less than 4 ms and no more than 50 ms.
+	Turn time.Duration
+
+	// Recheck is how often a waiting process asks Redis again, message or not.
+	// Default: 1 s.
+	Recheck time.Duration
+
+	// Timeout limits one call to Redis, and Unlock's wait. Default: 2 s.
+	Timeout time.Duration
+
+	// MaxWaiters is how many callers may wait for one name. Default: 100,000.
+	MaxWaiters int
+
+	// Prefix is put before every name to make its key. Default: none, as in Redisson.
+	Prefix string
+
+	// Replicas is how many replicas must confirm a grant or a renewal before it
+	// counts. Default: none.
+	Replicas int
+
+	// Logger gets faults and lost locks. A healthy manager logs nothing above
+	// Debug. Default: slog.Default().
+	Logger *slog.Logger
+
+	// ClientOption may change what Open or OpenRedlock passes to rueidis: TLS,
+	// credentials, the dialer.
+	ClientOption func(*rueidis.ClientOption)
+
+	// MeterProvider gets the manager's metrics. Default: none are recorded.
+	MeterProvider metric.MeterProvider
+
+	// TracerProvider gets a span for each wait. Default: none are recorded.
+	TracerProvider trace.TracerProvider
+}
+
+// complete fills in the defaults, and checks the result.
+func (c Config) complete() (Config, error) {
+	c.Lease = cmp.Or(c.Lease, 30*time.Second)
+	c.Recheck = cmp.Or(c.Recheck, time.Second)
+	c.Timeout = cmp.Or(c.Timeout, 2*time.Second)
+	c.MaxWaiters = cmp.Or(c.MaxWaiters, 100_000)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+
+	var turn error
+	if c.Turn > 0 {
+		turn = within("Config.Turn", c.Turn, time.Microsecond, time.Hour)
+	}
+	return c, errors.Join(
+		within("Config.Lease", c.Lease, minTime, maxLease),
+		turn,
+		within("Config.Recheck", c.Recheck, minTime, time.Hour),
+		within("Config.Timeout", c.Timeout, minTime, time.Hour),
+		within("Config.MaxWaiters", c.MaxWaiters, 1, math.MaxInt),
+		within("the length of Config.Prefix", len(c.Prefix), 0, maxPrefix),
+		within("Config.Replicas", c.Replicas, 0, math.MaxInt),
+	)
+}
+
+func within[T int | time.Duration](what string, value, least, most T) error {
+	switch {
+	case value < least:
+		return errs.Invalidf("%s is %v; the minimum is %v", what, value, least)
+	case value > most:
+		return errs.Invalidf("%s is %v; the maximum is %v", what, value, most)
+	}
+	return nil
+}
+
+func checkName(name string) error {
+	if name == "" {
+		return errs.Invalidf("the name is empty")
+	}
+	return within("the length of the name", len(name), 1, maxName)
+}

@@ -1,0 +1,132 @@
+// Package manager gives Go services Redisson's Redis lock: wait time, lease
+// time, re-entry, wake-up by pub/sub, a watchdog, fencing and Redlock.
+//
+//	m, err := manager.Open("redis://localhost:6379", manager.Config{})
+//	...
+//	err = m.Do(ctx, "stock:42", func(ctx context.Context) error {
+//		return sell(ctx) // ctx ends if the lock is lost
+//	})
+//
+// Make one Manager for the process. Its callers queue for a name in memory,
+// first come, first served, and share one subscription and one renewal timer.
+//
+// A name is any non-empty string of up to 4 KiB. Every error of a call is an
+// [*Error] that matches, with [errors.Is], one of the Err variables or the
+// error of the caller's context.
+package manager
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"github.com/actorlock/actorlock/actors"
+	"github.com/actorlock/actorlock/internal/store"
+)
+
+// A Manager takes and keeps locks. It is safe for concurrent use. Two managers
+// behave as two processes do.
+type Manager struct {
+	cfg       Config
+	process   string
+	store     store.Store
+	actors    *actors.Registry
+	telemetry telemetry
+}
+
+// Open returns a manager for a standalone server, a Sentinel group or a Cluster:
+//
+//	localhost:6379
+//	redis://user:password@localhost:6379/2
+//	rediss://node1:6379?addr=node2:6379
+//	redis://sentinel1:26379?master_set=main&addr=sentinel2:26379
+//
+// Like sql.Open it only checks its arguments, and connects when it must. Call
+// [Manager.Ping] to see that Redis is there.
+func Open(url string, cfg Config) (*Manager, error) {
+	return build(cfg, func(c store.Config) (store.Store, error) { return store.Open(url, c) })
+}
+
+// OpenRedlock returns a manager that holds each lock on a majority of three or
+// more independent standalone servers, so that it survives the loss of the rest.
+func OpenRedlock(urls []string, cfg Config) (*Manager, error) {
+	return build(cfg, func(c store.Config) (store.Store, error) { return store.OpenQuorum(urls, c) })
+}
+
+// New returns a manager that uses client. The caller closes client, after the
+// manager. Config.ClientOption does not apply.
+//
+// Give the client AlwaysPipelining and a PipelineMultiplex of -1, as Open does.
+// Otherwise a release can overtake the timed-out command that it undoes, and the
+// lock stays taken for one lease.
+func New(client rueidis.Client, cfg Config) (*Manager, error) {
+	return build(cfg, func(c store.Config) (store.Store, error) { return store.New(client, c) })
+}
+
+func build(cfg Config, open func(store.Config) (store.Store, error)) (_ *Manager, err error) {
+	defer wrap(&err, "open", "")
+	if cfg, err = cfg.complete(); err != nil {
+		return nil, err
+	}
+	m := &Manager{cfg: cfg, process: store.NewProcessID()}
+	m.store, err = open(store.Config{
+		Process:      m.process,
+		Timeout:      cfg.Timeout,
+		Replicas:     cfg.Replicas,
+		Logger:       cfg.Logger,
+		KeepAlive:    min(max(cfg.Lease/10, 100*time.Millisecond), time.Second),
+		ClientOption: cfg.ClientOption,
+	})
+	if err != nil {
+		return nil, err
+	}
+	m.actors = actors.NewRegistry(m.store, actors.Config{
+		Turn: cfg.Turn, Recheck: cfg.Recheck, Timeout: cfg.Timeout, MaxWaiters: cfg.MaxWaiters,
+	}, cfg.Logger)
+	m.telemetry.start(cfg, m.Stats)
+	return m, nil
+}
+
+// Ping checks that Redis answers: every primary of a Cluster, or a majority of
+// Redlock's servers. It tries once.
+func (m *Manager) Ping(ctx context.Context) (err error) {
+	defer wrap(&err, "ping", "")
+	return m.ask(ctx, m.store.Ping)
+}
+
+// ask makes one call to the store outside any actor.
+func (m *Manager) ask(ctx context.Context, call func(context.Context) error) error {
+	if m.actors.Closed() {
+		return ErrClosed
+	}
+	if ctx.Err() != nil {
+		return contextError(ctx)
+	}
+	limited, cancel := context.WithTimeout(ctx, m.cfg.Timeout)
+	defer cancel()
+	err := call(limited)
+	switch {
+	case err == nil:
+		return nil
+	case m.actors.Closed():
+		return ErrClosed
+	case errors.Is(ctx.Err(), context.Canceled):
+		return contextError(ctx)
+	}
+	return withContextError(ctx, err)
+}
+
+// Close refuses new calls, re-entry aside, and ends each wait and each hold's
+// context with [ErrClosed]. It keeps the held locks alive until they are
+// unlocked, and then closes its connections.
+//
+// If ctx ends first, Close returns its error and leaves those locks to expire.
+// It never frees a lock under a holder that may still be working. It may be
+// called more than once.
+func (m *Manager) Close(ctx context.Context) (err error) {
+	defer wrap(&err, "close", "")
+	defer m.telemetry.close()
+	return m.actors.Close(ctx)
+}

@@ -1,0 +1,125 @@
+package manager
+
+import (
+	"context"
+	"errors"
+
+	"github.com/actorlock/actorlock/actors"
+	"github.com/actorlock/actorlock/internal/errs"
+)
+
+// holdKey finds a context's innermost hold. The others are reached by Hold.outer.
+type holdKey struct{}
+
+func innermost(ctx context.Context) *Hold {
+	h, _ := ctx.Value(holdKey{}).(*Hold)
+	return h
+}
+
+// find returns the first hold of name from h outward. A nil m matches any manager.
+func (h *Hold) find(m *Manager, name string) *Hold {
+	for ; h != nil; h = h.outer {
+		if h.name == name && (m == nil || h.manager == m) {
+			return h
+		}
+	}
+	return nil
+}
+
+// FromContext returns the innermost hold of that name that ctx carries, or nil.
+func FromContext(ctx context.Context, name string) *Hold { return innermost(ctx).find(nil, name) }
+
+// Detach returns a context with ctx's values, but without its holds, deadline
+// and cancellation. Work that starts from it waits for a lock like anyone else.
+func Detach(ctx context.Context) context.Context {
+	return context.WithValue(context.WithoutCancel(ctx), holdKey{}, (*Hold)(nil))
+}
+
+// reenter returns a hold inside h. If h has been released it returns neither
+// that nor an error, and the caller must queue.
+func (h *Hold) reenter(ctx context.Context, o options) (*Hold, error) {
+	if !h.join() {
+		return nil, nil
+	}
+	inner := &Hold{manager: h.manager, name: h.name, claim: h.claim, caller: ctx, outer: innermost(ctx), parent: h}
+	if err := h.passGate(ctx, o); err != nil {
+		if h.leave() {
+			go h.finishAlone()
+		}
+		return nil, err
+	}
+	// The turn may have been long in coming.
+	switch err := h.state(); {
+	case err == nil:
+		return inner, nil
+	case errors.Is(err, ErrLost):
+		_ = inner.Unlock() // ErrLost again
+		return nil, err
+	}
+	_ = inner.Unlock() // a failed release is retried, and the caller queues behind it
+	return nil, nil
+}
+
+// finishAlone releases for a hold whose Unlock has already returned, having
+// left that to a caller that then gave up.
+func (h *Hold) finishAlone() { _ = h.finish((*actors.Claim).Release) }
+
+// join keeps h from finishing until leave. It reports false if h is released.
+func (h *Hold) join() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.released {
+		return false
+	}
+	if h.gate == nil {
+		h.gate = make(chan struct{}, 1)
+	}
+	h.inner++
+	return true
+}
+
+// leave undoes join, and reports whether the caller must finish h.
+func (h *Hold) leave() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.inner--
+	return h.released && h.inner == 0
+}
+
+// passGate waits until no other hold is inside h.
+func (h *Hold) passGate(ctx context.Context, o options) error {
+	// Close ends the hold's context, but lets the holder finish its work.
+	cancelled := ctx.Err() != nil && !errors.Is(context.Cause(ctx), ErrClosed)
+	switch {
+	case h.lost() != nil:
+		return withContextError(ctx, ErrLost)
+	case cancelled:
+		return contextError(ctx)
+	case o.Fenced && !h.claim.Fenced:
+		return errs.Invalidf("WithFence inside a hold that has no token")
+	}
+	select {
+	case h.gate <- struct{}{}:
+		return nil
+	default:
+	}
+	if o.Try {
+		return ErrNotAcquired
+	}
+
+	// ctx may have been cut off from the hold's end by context.WithoutCancel.
+	watch, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
+	h.claim.Bind(&cancel)
+	defer h.claim.Unbind(&cancel)
+	select {
+	case h.gate <- struct{}{}:
+		return nil
+	case <-h.manager.waitEnd(o):
+		return ErrNotAcquired
+	case <-watch.Done():
+		return withContextError(ctx, context.Cause(watch))
+	case <-ctx.Done():
+		return withContextError(ctx, ErrNotAcquired)
+	}
+}

@@ -1,0 +1,69 @@
+package manager
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+const longestQueues = 10
+
+// Stats is what a manager has counted since it was opened, and what it has now.
+type Stats struct {
+	// Process is how this manager's locks start their Status.Owner.
+	Process string
+
+	// How waits for a lock have ended. Re-entry is not counted.
+	Acquired    int64
+	NotAcquired int64
+	Unavailable int64
+	Canceled    int64 // by the caller's context
+	Refused     int64 // ErrClosed, ErrQueueFull, or a key that is not a lock
+
+	RedisCalls     int64 // to take, renew or release; on Redlock each goes to every server
+	RedisGrants    int64 // locks that came from Redis
+	LocalHandoffs  int64 // locks that came from another goroutine, with no round trip
+	FailedRenewals int64 // attempts; most are retried in time
+	Lost           int64 // holds that ended before their Unlock
+
+	Actors        int // names in use
+	Waiters       int
+	Subscriptions int
+
+	// LongestQueues has up to ten names, the one with the most waiters first.
+	LongestQueues []Queue
+}
+
+// A Queue is the callers that wait for one name in one manager.
+type Queue struct {
+	Name    string
+	Waiters int
+}
+
+// Stats makes no call to Redis. It takes time in proportion to the names in use.
+func (m *Manager) Stats() Stats {
+	a, outcomes := m.actors.Stats(), &m.telemetry.outcomes
+	s := Stats{
+		Process:        m.process,
+		Acquired:       outcomes[acquired].Load(),
+		NotAcquired:    outcomes[notAcquired].Load(),
+		Unavailable:    outcomes[unavailable].Load(),
+		Canceled:       outcomes[canceled].Load(),
+		Refused:        outcomes[refused].Load(),
+		RedisCalls:     a.Calls,
+		RedisGrants:    a.Grants,
+		LocalHandoffs:  a.Handoffs,
+		FailedRenewals: a.FailedRenewals,
+		Lost:           a.Lost,
+		Actors:         a.Actors,
+		Subscriptions:  a.Subscriptions,
+	}
+	var queues []Queue
+	for key, waiters := range a.Waiters {
+		s.Waiters += waiters
+		queues = append(queues, Queue{Name: strings.TrimPrefix(key, m.cfg.Prefix), Waiters: waiters})
+	}
+	slices.SortFunc(queues, func(a, b Queue) int { return cmp.Or(b.Waiters-a.Waiters, strings.Compare(a.Name, b.Name)) })
+	s.LongestQueues = slices.Clone(queues[:min(len(queues), longestQueues)])
+	return s
+}
