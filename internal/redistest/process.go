@@ -14,7 +14,7 @@ const startTimeout = 20 * time.Second
 
 var errPortTaken = errors.New("redistest: port is taken")
 
-// A process is one run of the server binary. It is not safe for concurrent use.
+// A process is one run of a program. It is not safe for concurrent use.
 type process struct {
 	handle *os.Process
 	exited chan struct{}
@@ -27,9 +27,27 @@ func startProcess(args []string) (*process, error) {
 	log := &startupLog{ready: make(chan struct{})}
 	cmd := exec.Command(binary(), args...)
 	cmd.Stdout, cmd.Stderr = log, log
-	cmd.SysProcAttr = dieWithParent()
 	cmd.WaitDelay = time.Second // a fork that is saving an RDB file holds the log open
+	p, err := spawn(cmd)
+	if err != nil {
+		return nil, err
+	}
 
+	select {
+	case <-log.ready:
+		return p, nil
+	case <-p.exited:
+	case <-time.After(startTimeout):
+		p.kill()
+	}
+	if log.contains("Address already in use") {
+		return nil, fmt.Errorf("%w:\n%s", errPortTaken, log.text)
+	}
+	return nil, fmt.Errorf("redistest: %s did not start (%v):\n%s", binary(), cmd.ProcessState, log.text)
+}
+
+func spawn(cmd *exec.Cmd) (*process, error) {
+	cmd.SysProcAttr = dieWithParent()
 	p := &process{exited: make(chan struct{})}
 	started := make(chan error)
 	go func() {
@@ -44,18 +62,7 @@ func startProcess(args []string) (*process, error) {
 		return nil, fmt.Errorf("redistest: %w", err)
 	}
 	p.handle = cmd.Process
-
-	select {
-	case <-log.ready:
-		return p, nil
-	case <-p.exited:
-	case <-time.After(startTimeout):
-		p.kill()
-	}
-	if log.contains("Address already in use") {
-		return nil, fmt.Errorf("%w:\n%s", errPortTaken, log.text)
-	}
-	return nil, fmt.Errorf("redistest: %s did not start (%v):\n%s", binary(), cmd.ProcessState, log.text)
+	return p, nil
 }
 
 func (p *process) kill() {

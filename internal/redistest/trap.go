@@ -58,6 +58,9 @@ func (p *Proxy) Once(match func(args []string) bool, fault Fault) *Trap {
 	return t
 }
 
+// Disarm takes back a trap, and reports false if a command has already matched it.
+func (p *Proxy) Disarm(t *Trap) bool { return p.traps.disarm(t) }
+
 // Command matches commands by name, in either case.
 func Command(names ...string) func(args []string) bool {
 	return func(args []string) bool {
@@ -128,6 +131,16 @@ func (ts *traps) arm(t *Trap) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	ts.armed = append(ts.armed, t)
+}
+
+func (ts *traps) disarm(t *Trap) bool {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	i := slices.Index(ts.armed, t)
+	if i >= 0 {
+		ts.armed = slices.Delete(ts.armed, i, i+1)
+	}
+	return i >= 0
 }
 
 // take disarms and returns the trap that matches command, or returns nil.

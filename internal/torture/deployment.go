@@ -1,0 +1,112 @@
+package main
+
+import (
+	"math/rand/v2"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/actorlock/actorlock/internal/redistest"
+)
+
+// A scenario is one row of the report.
+type scenario struct {
+	name    string
+	start   func() (*deployment, error)
+	control bool // the counter ignores tokens
+}
+
+var scenarios = []scenario{
+	{name: "standalone", start: startStandalone},
+	{name: "sentinel", start: func() (*deployment, error) { return startSentinel(0) }},
+	{name: "sentinel-confirmed", start: func() (*deployment, error) { return startSentinel(2) }},
+	{name: "cluster", start: func() (*deployment, error) { return startCluster(0) }},
+	{name: "cluster-confirmed", start: func() (*deployment, error) { return startCluster(1) }},
+	{name: "redlock", start: startRedlock},
+	{name: "control", start: startStandalone, control: true},
+}
+
+// A deployment is running servers, and what can go wrong with them.
+type deployment struct {
+	urls      []string
+	replicas  int // for Config.Replicas: none or all
+	servers   []*server
+	sentinels []*server
+	faults    []fault
+}
+
+func (d *deployment) all() redistest.Group { return slices.Concat(d.servers, d.sentinels) }
+
+func startStandalone() (*deployment, error) {
+	g, err := redistest.StartGroup(1)
+	if err != nil {
+		return nil, err
+	}
+	return &deployment{urls: g.URLs(), servers: g, faults: independentFaults(g, 1)}, nil
+}
+
+// independentFaults strike up to limit servers at a time.
+func independentFaults(g redistest.Group, limit int) []fault {
+	return []fault{
+		{name: "SCRIPT FLUSH", inject: onSome(g, len(g), flushScripts)},
+		{name: "server paused", inject: onSome(g, limit, pauseUpTo(lease*3/2))},
+		// Each key that the server forgets would have expired by the time it is back.
+		{name: "server killed for a lease", inject: onSome(g, limit, killFor(lease))},
+		// Even on Redlock: a holder with a bare majority is one forgotten key from a second holder.
+		{name: "server restarted empty", inject: onSome(g, limit, restartEmpty), lossy: true},
+	}
+}
+
+func startRedlock() (*deployment, error) {
+	g, err := redistest.StartGroup(5)
+	if err != nil {
+		return nil, err
+	}
+	return &deployment{urls: g.URLs(), servers: g, faults: independentFaults(g, len(g)/2)}, nil
+}
+
+func startSentinel(replicas int) (*deployment, error) {
+	s, err := redistest.StartSentinel()
+	if err != nil {
+		return nil, err
+	}
+	// Sentinel would take ten seconds to demote a former primary, and all of them would be excused.
+	demote := func(former *server) error {
+		time.Sleep(lease) // of two primaries
+		primary, err := s.Primary()
+		if err != nil {
+			return err
+		}
+		host, port, err := net.SplitHostPort(primary.Addr())
+		if err != nil {
+			return err
+		}
+		return former.Do("REPLICAOF", host, port).Error()
+	}
+	force := func(_ *rand.Rand, former *server) error {
+		if err := s.Failover(); err != nil {
+			return err
+		}
+		return demote(former)
+	}
+	set := replicaSet{func(string) (*server, error) { return s.Primary() }, s.Settle}
+	faults := append(set.faults(replicas > 0, demote),
+		fault{name: "SENTINEL FAILOVER", inject: set.onPrimary(force), lossy: replicas == 0},
+		fault{name: "sentinel paused", inject: onSome(s.Sentinels, 1, pauseUpTo(lease))})
+	return &deployment{urls: []string{s.URL()}, replicas: replicas, servers: s.Servers, sentinels: s.Sentinels, faults: faults}, nil
+}
+
+func startCluster(replicas int) (*deployment, error) {
+	c, err := redistest.StartCluster()
+	if err != nil {
+		return nil, err
+	}
+	set := replicaSet{c.Primary, c.Settle}
+	faults := append(set.faults(replicas > 0, func(*server) error { return nil }),
+		// The primary stops writing until its replica has caught up, so this loses nothing.
+		fault{name: "CLUSTER FAILOVER", inject: set.onName(func(_ *rand.Rand, name string) error { return c.Failover(name) })},
+		fault{name: "slot moved", inject: set.onName(func(rng *rand.Rand, name string) error {
+			return c.MoveSlot(name, func() { linger(rng) })
+		})})
+	return &deployment{urls: []string{c.URL()}, replicas: replicas, servers: c.Servers, faults: faults}, nil
+}

@@ -1,0 +1,38 @@
+package main
+
+import "slices"
+
+// A loss is a time in which a holder may trust a key that Redis has forgotten. It runs from the
+// start of the fault until one lease after its end.
+type loss struct{ from, until instant }
+
+func (l loss) covers(t instant) bool { return l.from <= t && t <= l.until }
+
+// excuse sets aside each hold that clashed with another during a loss, and ended before the loss
+// did. They clash if both were valid at once, or if a process handed on a forgotten lock, with its
+// old tokens, after the next grant.
+//
+// All other holds stay, and face the model. So nothing excuses a token that comes twice, or one
+// below a token from before the fault.
+func excuse(holds []*hold, losses []loss) (kept []*hold, excused int) {
+	aside := map[*hold]bool{}
+	for _, l := range losses {
+		near := slices.DeleteFunc(slices.Clone(holds), func(h *hold) bool {
+			return h.asked > l.until || max(h.granted, h.validAt) < l.from
+		})
+		slices.SortFunc(near, inTurn)
+		for i, second := range near {
+			for _, first := range near[:i] {
+				switch {
+				case aside[first] || aside[second] || !jumped(first, second) || !l.covers(second.granted):
+				case first.token != 0 && first.token == second.token:
+				case l.covers(first.end()):
+					aside[first] = true
+				case l.covers(second.end()):
+					aside[second] = true
+				}
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(holds), func(h *hold) bool { return aside[h] }), len(aside)
+}

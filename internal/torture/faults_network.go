@@ -1,0 +1,83 @@
+package main
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/actorlock/actorlock/internal/redistest"
+)
+
+type proxy = redistest.Proxy
+
+// networkFaults strike between clients and servers. None can remove a key.
+func networkFaults(fleet []*member) []fault {
+	weather := func(name string, begin, end func(*proxy)) fault {
+		return fault{name: name, inject: func(rng *rand.Rand) error {
+			for _, p := range drawProxies(rng, fleet) {
+				begin(p)
+				defer end(p)
+			}
+			linger(rng)
+			return nil
+		}}
+	}
+	trap := func(name string, kind redistest.Fault) fault {
+		return fault{name: name, inject: func(rng *rand.Rand) error { return trapScripts(rng, drawProxies(rng, fleet), kind) }}
+	}
+	delay := func(d time.Duration) func(*proxy) { return func(p *proxy) { p.SetDelay(d) } }
+	return []fault{
+		weather("cut connections", (*proxy).Cut, (*proxy).Cut),
+		weather("refused connections", (*proxy).Refuse, (*proxy).Heal),
+		weather("silent connections", (*proxy).Silence, (*proxy).Heal),
+		weather("silent subscribers", (*proxy).SilenceSubscribers, (*proxy).Cut),
+		weather("lost messages", (*proxy).DropMessages, (*proxy).Heal),
+		weather("short delay", delay(lease/50), delay(0)),
+		weather("long delay", delay(lease/5), delay(0)),
+		trap("lost request", redistest.DropRequest),
+		trap("lost reply", redistest.DropReply),
+		trap("late request", redistest.HoldRequest),
+		trap("late reply", redistest.HoldReply),
+		trap("repeated request", redistest.Record),
+	}
+}
+
+// drawProxies picks all the links of one client, or each link by the toss of a coin.
+func drawProxies(rng *rand.Rand, fleet []*member) []*proxy {
+	drawn := slices.Clone(pick(rng, fleet).proxies)
+	if rng.IntN(2) == 0 {
+		return drawn
+	}
+	drawn = drawn[:1]
+	for _, m := range fleet {
+		for _, p := range m.proxies {
+			if p != drawn[0] && rng.IntN(2) == 0 {
+				drawn = append(drawn, p)
+			}
+		}
+	}
+	return drawn
+}
+
+// trapScripts catches the next script on each proxy.
+func trapScripts(rng *rand.Rand, proxies []*proxy, kind redistest.Fault) error {
+	isScript := redistest.Command("EVALSHA", "EVAL")
+	traps := make([]*redistest.Trap, len(proxies))
+	for i, p := range proxies {
+		traps[i] = p.Once(isScript, kind)
+	}
+	linger(rng)
+	err := errMissed
+	for i, t := range traps {
+		t.Release()
+		if proxies[i].Disarm(t) {
+			continue
+		}
+		err = nil
+		if kind == redistest.Record {
+			<-t.Sprung()
+			_ = t.Replay() // the server may be down by now, or may have lost the script or the slot
+		}
+	}
+	return err
+}

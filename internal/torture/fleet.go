@@ -1,0 +1,107 @@
+package main
+
+import (
+	"encoding/json"
+	"io"
+	"os"
+	"os/exec"
+	"time"
+
+	"github.com/actorlock/actorlock/internal/redistest"
+)
+
+const clientCount = 4
+
+// A member is one client's place in a run. It has its own proxy to each server, so that a fault
+// can cut off one client from some servers. Its process is replaced when it is killed.
+type member struct {
+	orders  orders
+	proxies []*redistest.Proxy
+	journal *journal
+	log     *os.File
+
+	*redistest.Child
+	cmd     *exec.Cmd
+	input   io.Closer
+	drained chan struct{} // the journal has all of the output
+}
+
+func (m *member) connect(servers []*redistest.Server) error {
+	m.orders.Proxies = map[string]string{}
+	for _, s := range servers {
+		proxy, err := redistest.StartProxy(s.Addr())
+		if err != nil {
+			return err
+		}
+		m.proxies = append(m.proxies, proxy)
+		m.orders.Proxies[s.Addr()] = proxy.Addr()
+	}
+	return nil
+}
+
+func (m *member) start(seed uint64) error {
+	m.orders.Seed = seed
+	encoded, err := json.Marshal(m.orders)
+	if err != nil {
+		return err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	cmd := exec.Command(self)
+	input, err := cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
+	output, stdout := io.Pipe()
+	cmd.Env = append(os.Environ(), clientVariable+"="+string(encoded))
+	cmd.Stdout, cmd.Stderr = stdout, m.log
+	child, err := redistest.StartChild(cmd)
+	if err != nil {
+		return err
+	}
+	drained := make(chan struct{})
+	go func() {
+		<-child.Exited()
+		_ = stdout.Close()
+	}()
+	go func() {
+		defer close(drained)
+		m.journal.follow(output)
+	}()
+	m.Child, m.cmd, m.input, m.drained = child, cmd, input, drained
+	return nil
+}
+
+// crash kills a process, which must not have ended by itself.
+func (m *member) crash() {
+	m.Kill()
+	<-m.drained
+	if state := m.cmd.ProcessState; state.Exited() {
+		m.journal.violate("client %d ended by itself: %v", m.orders.Client, state)
+	}
+}
+
+// retire has the process close its manager and exit.
+func (m *member) retire() {
+	_ = m.input.Close()
+	select {
+	case <-m.drained:
+		if state := m.cmd.ProcessState; !state.Success() {
+			m.journal.violate("client %d did not close cleanly: %v", m.orders.Client, state)
+		}
+	case <-time.After(2 * closeTimeout):
+		m.journal.violate("client %d hangs in or after Close", m.orders.Client)
+	}
+}
+
+func (m *member) close() {
+	if m.Child != nil {
+		m.Kill()
+		<-m.drained
+	}
+	for _, proxy := range m.proxies {
+		proxy.Close()
+	}
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+)
+
+// A journal writes every op and fault to a file, and keeps in memory what the checks need.
+type journal struct {
+	mu         sync.Mutex
+	file       *bufio.Writer // keeps its first error for Flush
+	ops        int
+	handoffs   int64
+	holds      map[string][]*hold // by name
+	open       map[string]*hold   // by id
+	served     map[contender]instant
+	faults     map[string]int
+	losses     []loss
+	violations []string
+}
+
+type contender struct {
+	client int
+	name   string
+}
+
+func newJournal(file io.Writer) *journal {
+	return &journal{
+		file:   bufio.NewWriter(file),
+		holds:  map[string][]*hold{},
+		open:   map[string]*hold{},
+		served: map[contender]instant{},
+		faults: map[string]int{},
+	}
+}
+
+// follow reads a client's output to its end.
+func (j *journal) follow(output io.Reader) {
+	for lines := bufio.NewScanner(output); lines.Scan(); {
+		var o op
+		if err := json.Unmarshal(lines.Bytes(), &o); err != nil {
+			j.violate("a client printed %q: %v", lines.Text(), err)
+			continue
+		}
+		j.add(o, lines.Bytes())
+		if o.Broken != "" {
+			j.violate("broken promise (%s): %s", o.Broken, lines.Text())
+		}
+	}
+}
+
+func (j *journal) add(o op, line []byte) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	_, _ = fmt.Fprintf(j.file, "%s\n", line)
+	j.ops++
+	j.handoffs += o.Handoffs
+	switch {
+	case o.Kind == opLock && o.Err == "":
+		h := &hold{id: o.Hold, token: o.Token, asked: o.Call, granted: o.Return}
+		j.holds[o.Name] = append(j.holds[o.Name], h)
+		j.open[o.Hold] = h
+	case o.Kind == opCheck && o.Err == "":
+		h := j.open[o.Hold]
+		h.validAt = o.Call
+		who := contender{o.Client, o.Name}
+		j.served[who] = max(j.served[who], h.asked)
+	case o.Kind == opUnlock:
+		delete(j.open, o.Hold)
+	}
+}
+
+// fault records one that has just ended.
+func (j *journal) fault(name string, began instant, lossy bool) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	ended := now()
+	_, _ = fmt.Fprintf(j.file, `{"Fault":%q,"Call":%d,"Return":%d,"Lossy":%t}`+"\n", name, began, ended, lossy)
+	j.faults[name]++
+	if lossy {
+		j.losses = append(j.losses, loss{began, ended.add(lease)})
+	}
+}
+
+func (j *journal) violate(format string, args ...any) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.violations = append(j.violations, fmt.Sprintf(format, args...))
+}
+
+// unserved lists who has had no valid hold that it asked for after since.
+func (j *journal) unserved(since instant) []contender {
+	var all []contender
+	for client := range clientCount {
+		for _, name := range names {
+			all = append(all, contender{client, name})
+		}
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return slices.DeleteFunc(all, func(c contender) bool { return j.served[c] > since })
+}

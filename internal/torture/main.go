@@ -1,0 +1,105 @@
+// Torture has separate processes contend for locks on real Redis servers while it injects faults,
+// and then checks what they saw.
+//
+//	go run ./internal/torture
+//	go run ./internal/torture -deployment cluster -duration 10m -seed 7
+//
+// A run fails if
+//   - two holds of a name were valid at once, or its tokens did not rise (model.go), unless Redis
+//     had just lost data (excuse.go);
+//   - a counter behind a fence check lost an update (counter.go);
+//   - a call ended in a way that the API rules out (workload.go);
+//   - once the faults have stopped, a client does not get every lock, or does not close cleanly;
+//   - a lease after that, Redis has any key but the fencing counters.
+//
+// The control is the standalone run without the fence check. It fails unless it loses updates.
+//
+// The seed fixes the random choices, but not the timing. A failed run keeps its history and logs,
+// and says where. The server binary is $ACTORLOCK_REDIS_SERVER, or else redis-server.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// minDuration leaves the control time for several pauses.
+const minDuration = 20 * time.Second
+
+type settings struct {
+	duration time.Duration
+	seed     uint64
+	keep     bool
+}
+
+func main() {
+	command := supervise
+	if os.Getenv(clientVariable) != "" {
+		command = runClient
+	}
+	if err := command(); err != nil {
+		fmt.Fprintln(os.Stderr, "torture:", err)
+		os.Exit(1)
+	}
+}
+
+func supervise() error {
+	list := flag.String("deployment", allScenarios(), "what to run, side by side; a comma-separated `list`")
+	var set settings
+	flag.DurationVar(&set.duration, "duration", 45*time.Second, "how long to inject faults")
+	flag.Uint64Var(&set.seed, "seed", 0, "seed of the faults and the workload (default: a random one)")
+	flag.BoolVar(&set.keep, "keep", false, "keep the history and the log of a run that passes, too")
+	flag.Parse()
+	switch {
+	case flag.NArg() > 0:
+		return fmt.Errorf("unexpected argument %q", flag.Arg(0))
+	case set.duration < minDuration:
+		return fmt.Errorf("-duration is %v; the minimum is %v", set.duration, minDuration)
+	case set.seed == 0:
+		set.seed = rand.Uint64N(1e9) + 1
+	}
+	chosen, err := choose(*list)
+	if err != nil {
+		return err
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	fmt.Printf("seed %d, %v of faults\n", set.seed, set.duration)
+	reports := make([]report, len(chosen))
+	var running sync.WaitGroup
+	for i, s := range chosen {
+		running.Go(func() { reports[i] = s.run(ctx, set) })
+	}
+	running.Wait()
+	return publish(reports)
+}
+
+func choose(list string) ([]scenario, error) {
+	var chosen []scenario
+	for name := range strings.SplitSeq(list, ",") {
+		i := slices.IndexFunc(scenarios, func(s scenario) bool { return s.name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("-deployment has %q; choose from %s", name, allScenarios())
+		}
+		chosen = append(chosen, scenarios[i])
+	}
+	return chosen, nil
+}
+
+func allScenarios() string {
+	names := make([]string, len(scenarios))
+	for i, s := range scenarios {
+		names[i] = s.name
+	}
+	return strings.Join(names, ",")
+}

@@ -1,0 +1,37 @@
+package main
+
+import "time"
+
+// An instant is a reading of the wall clock, in nanoseconds. All processes share that clock, and
+// Redis expires keys by it.
+type instant int64
+
+func now() instant { return instant(time.Now().UnixNano()) }
+
+func (t instant) add(d time.Duration) instant { return t + instant(d) }
+
+func (t instant) String() string { return time.Unix(0, int64(t)).Format("15:04:05.000000") }
+
+type opKind string
+
+const (
+	opLock   opKind = "lock"
+	opCheck  opKind = "check" // Hold.Err
+	opExtend opKind = "extend"
+	opUnlock opKind = "unlock"
+	opRead   opKind = "read"
+	opWrite  opKind = "write"
+)
+
+// An op is one finished call by a client.
+type op struct {
+	Kind         opKind
+	Client       int
+	Name         string
+	Hold         string // names the call to lock, and all that follows from it
+	Call, Return instant
+	Token        int64  `json:",omitempty"`
+	Err          string `json:",omitempty"`
+	Broken       string `json:",omitempty"` // a promise that the outcome breaks by itself
+	Handoffs     int64  `json:",omitempty"` // in the client, since its last op
+}

@@ -1,0 +1,40 @@
+package main
+
+import (
+	"io"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+// A holder reads and is paused, the next adds one, and then the first writes.
+func TestVerdictOnAStaleWrite(t *testing.T) {
+	for name, c := range map[string]struct {
+		control, fenced bool
+		lost            int64
+		failed          bool
+	}{
+		"the fence refuses it":         {fenced: true},
+		"a run that loses it fails":    {lost: 1, failed: true},
+		"the control loses it":         {control: true, lost: 1},
+		"a control that does not fail": {control: true, fenced: true, failed: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			counter := newCounter(c.fenced)
+			paused, next := Access{Token: 1}, Access{Token: 2}
+			assert.NoError(t, counter.Read(paused, &paused.Value))
+			assert.NoError(t, counter.Read(next, &next.Value))
+			paused.Value++
+			next.Value++
+			assert.NoError(t, counter.Write(next, nil))
+			assert.Equal(t, c.fenced, counter.Write(paused, nil) != nil)
+
+			j := newJournal(io.Discard)
+			j.add(op{Kind: opUnlock, Handoffs: 1}, nil)
+			r := report{scenario: scenario{control: c.control}}
+			r.judge(j, counter, 0, 1)
+			assert.Equal(t, c.lost, r.lost)
+			assert.Equal(t, c.failed, r.failed(), r.violations)
+		})
+	}
+}
