@@ -1,6 +1,7 @@
 package manager
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -20,12 +21,12 @@ type Hold struct {
 	members []*Hold         // of a hold from LockAll, which has none of the above
 	since   time.Time       // if the time held is recorded
 
-	mu       sync.Mutex
-	released bool
-	inner    int           // re-entering holds that have yet to finish
-	gate     chan struct{} // full while one of them is inside
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
+	mu     sync.Mutex
+	ended  error         // set by Unlock: ErrReleased, or ErrLost if that came first
+	inner  int           // re-entering holds that have yet to finish
+	gate   chan struct{} // full while one of them is inside
+	ctx    context.Context
+	cancel context.CancelCauseFunc
 }
 
 // Unlock ends the hold. When the last Unlock of a lock and its re-entries
@@ -44,16 +45,15 @@ func (h *Hold) Unlock() error {
 func (h *Hold) unlock(release func(*actors.Claim) <-chan error) (err error) {
 	defer wrap(&err, "unlock", h.name)
 	h.mu.Lock()
-	if h.released {
+	if h.ended != nil {
 		h.mu.Unlock()
 		return ErrReleased
 	}
-	h.released = true
+	h.ended = cmp.Or(h.claim.Err(), ErrReleased)
 	finished, cancel := h.inner == 0, h.cancel
 	h.mu.Unlock()
 
 	if cancel != nil {
-		_ = h.claim.Err() // a loss that no timer has noticed yet is the truer cause
 		cancel(ErrReleased)
 		h.claim.Unbind(&h.cancel)
 	}
@@ -98,10 +98,10 @@ func (h *Hold) Err() (err error) {
 func (h *Hold) state() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if err := h.claim.Err(); err != nil || !h.released {
-		return err
+	if h.ended != nil {
+		return h.ended
 	}
-	return ErrReleased
+	return h.claim.Err()
 }
 
 // Context returns the context that was given to Lock, which now also ends when
@@ -122,8 +122,8 @@ func (h *Hold) Context() context.Context {
 		var ctx context.Context
 		ctx, h.cancel = context.WithCancelCause(h.caller)
 		h.ctx = context.WithValue(ctx, holdKey{}, h)
-		if h.released && h.lost() == nil {
-			h.cancel(ErrReleased)
+		if h.ended != nil {
+			h.cancel(h.ended)
 		} else {
 			h.claim.Bind(&h.cancel)
 		}

@@ -39,6 +39,9 @@ func Detach(ctx context.Context) context.Context {
 // that nor an error, and the caller must queue.
 func (h *Hold) reenter(ctx context.Context, o options) (*Hold, error) {
 	if !h.join() {
+		if err := h.state(); errors.Is(err, ErrLost) {
+			return nil, withContextError(ctx, err)
+		}
 		return nil, nil
 	}
 	inner := &Hold{manager: h.manager, name: h.name, claim: h.claim, caller: ctx, outer: innermost(ctx), parent: h}
@@ -68,7 +71,7 @@ func (h *Hold) finishAlone() { _ = h.finish((*actors.Claim).Release) }
 func (h *Hold) join() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.released {
+	if h.ended != nil {
 		return false
 	}
 	if h.gate == nil {
@@ -83,7 +86,7 @@ func (h *Hold) leave() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.inner--
-	return h.released && h.inner == 0
+	return h.ended != nil && h.inner == 0
 }
 
 // passGate waits until no other hold is inside h.

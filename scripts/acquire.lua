@@ -29,9 +29,9 @@ local function grant(found, ttl)
     -- The block ends at the present. One that ran ahead of the clock would be
     -- issued again if the counter were lost.
     first = now()
-    local counter = redis.call('GET', KEYS[3])
-    if counter then
-      counter = string.match(counter, '^%d+$') and tonumber(counter)
+    local stored = redis.call('GET', KEYS[3])
+    if stored then
+      local counter = string.match(stored, '^%d+$') and tonumber(stored)
       if not counter or counter >= 2 ^ 53 - 1 then
         return { BAD_COUNTER, 0, 0, 0 }
       end

@@ -1,0 +1,186 @@
+package manager_test
+
+import (
+	"runtime"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/actorlock/actorlock/internal/redistest"
+	"github.com/actorlock/actorlock/manager"
+	"github.com/actorlock/actorlock/scripts"
+)
+
+func awaitKey(t *testing.T, servers redistest.Group, key string, want int) {
+	t.Helper()
+	for _, server := range servers {
+		eventually(t, "the key is as it should be", func() bool { return number(t, server, "EXISTS", key) == want })
+	}
+}
+
+func TestRedlockDoesWithoutAMinority(t *testing.T) {
+	t.Parallel()
+	for name, stop := range map[string]func(*redistest.Server){"dead": (*redistest.Server).Kill, "frozen": (*redistest.Server).Freeze} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			servers := startGroup(t, 5)
+			// One wait for a stopped server would outlast the test's patience.
+			cfg := manager.Config{Timeout: never, Recheck: never}
+			midRun := warm(t, open(t, cfg, servers.URLs()...))
+			h := lock(t, midRun, "kept", manager.WithRenewedLease(2*time.Second))
+			awaitKey(t, servers, "kept", 1)
+			stop(servers[0])
+			stop(servers[3])
+			defer servers[0].Kill() // ends the dials that Close would wait an hour for
+			defer servers[3].Kill()
+
+			fromTheStart := open(t, cfg, servers.URLs()...)
+			contend(t, []*manager.Manager{midRun, fromTheStart}, 10, 10, manager.WithFence())
+			exercise(t, midRun, fromTheStart)
+			awaitRenewal(t, fromTheStart, "kept")
+			require.NoError(t, h.Unlock())
+		})
+	}
+}
+
+func TestRedlockSpendsFewGoroutinesOnAFrozenServer(t *testing.T) {
+	servers := startGroup(t, 3)
+	m := warm(t, open(t, manager.Config{Timeout: never}, servers.URLs()...))
+	servers[1].Freeze()
+	defer servers[1].Thaw()
+	names := 0
+	cycle := func() {
+		names++
+		require.NoError(t, m.Do(t.Context(), strconv.Itoa(names), nothing))
+	}
+	cycle()
+	require.NoError(t, m.Ping(t.Context())) // waits until the server counts as stalled
+	before := runtime.NumGoroutine()
+	for range 1000 {
+		cycle()
+	}
+	require.Less(t, runtime.NumGoroutine()-before, 100)
+}
+
+func TestRedlockWithoutAMajority(t *testing.T) {
+	t.Parallel()
+	servers := startGroup(t, 5)
+	m := open(t, manager.Config{Lease: shortLease}, servers.URLs()...)
+	h := lock(t, m, "held")
+	for _, server := range servers[:3] {
+		server.Kill()
+	}
+	requireOnly(t, m.Ping(t.Context()), manager.ErrUnavailable)
+	for _, wait := range []time.Duration{0, 200 * time.Millisecond} {
+		_, err := m.Lock(t.Context(), "job", manager.WithWait(wait), manager.WithFixedLease(never))
+		requireOnly(t, err, manager.ErrUnavailable)
+	}
+	awaitKey(t, servers[3:], "job", 0)
+	requireEnds(t, h.Context(), manager.ErrLost)
+}
+
+func TestRedlockNeedsAMajorityOfGrants(t *testing.T) {
+	t.Parallel()
+	for _, n := range []int{3, 4, 5} {
+		servers := startGroup(t, n)
+		m := open(t, manager.Config{}, servers.URLs()...)
+		blocking := (n + 1) / 2
+		for _, server := range servers[:blocking] {
+			do(t, server, "SET", "job", "someone else", "PX", "3600000")
+		}
+		requireTaken(t, m, "job")
+		require.True(t, status(t, m, "job").Locked)
+		awaitKey(t, servers[blocking:], "job", 0)
+
+		do(t, servers[0], "DEL", "job")
+		h := lock(t, m, "job")
+		do(t, servers[0], "DEL", "job") // as when a clock jumps
+		requireOnly(t, h.Extend(t.Context(), never), manager.ErrLost)
+	}
+}
+
+func TestRedlockUndoesLateGrants(t *testing.T) {
+	t.Parallel()
+	servers := startGroup(t, 3)
+	proxy := redistest.NewProxy(t, servers[2].Addr())
+	m := open(t, manager.Config{Timeout: never}, servers[0].URL(), servers[1].URL(), proxy.URL())
+	do(t, servers[2], "SCRIPT", "LOAD", scripts.Acquire.Source)
+	for _, server := range servers[:2] {
+		do(t, server, "SET", "refused", "someone else", "PX", "3600000")
+	}
+	for name, attempt := range map[string]func(testing.TB, *manager.Manager, string){"refused": requireTaken, "released": requireFree} {
+		late := proxy.Once(running(scripts.Acquire), redistest.HoldRequest)
+		undo := proxy.Once(running(scripts.Release), redistest.Record)
+		attempt(t, m, name)
+		receive(t, late.Sprung())
+		late.Release()
+		receive(t, undo.Sprung())
+		awaitKey(t, servers[2:], name, 0)
+	}
+}
+
+func TestRedlockSurvivesARollingRestart(t *testing.T) {
+	t.Parallel()
+	servers := startGroup(t, 3)
+	a, b := open(t, manager.Config{Lease: 3 * time.Second}, servers.URLs()...), open(t, manager.Config{}, servers.URLs()...)
+	h := lock(t, a, "job", manager.WithFence())
+	for _, server := range servers {
+		awaitKey(t, servers, "job", 1)
+		require.NoError(t, server.Restart())
+	}
+	awaitKey(t, servers, "job", 1)
+	requireTaken(t, b, "job")
+	require.NoError(t, h.Unlock())
+	require.Greater(t, lock(t, b, "job", manager.WithFence()).Fence(), h.Fence())
+}
+
+func TestRedlockTokensRiseWhenTheFastestClockIsGone(t *testing.T) {
+	t.Parallel()
+	servers := startGroup(t, 3)
+	m := open(t, manager.Config{}, servers.URLs()...)
+	ahead := time.Now().Add(never).UnixMicro()
+	do(t, servers[0], "SET", scripts.CounterKey("job"), strconv.FormatInt(ahead, 10))
+	servers[2].Kill()
+	first := lock(t, m, "job", manager.WithFence())
+	require.Greater(t, first.Fence(), ahead)
+	require.NoError(t, first.Unlock())
+
+	servers[0].Kill()
+	require.NoError(t, servers[2].Restart())
+	require.Greater(t, lock(t, m, "job", manager.WithFence()).Fence(), first.Fence())
+}
+
+func TestRedlockSettlesASplitQueue(t *testing.T) {
+	t.Parallel()
+	servers := startGroup(t, 3)
+	holder := open(t, manager.Config{}, servers.URLs()...)
+	h := lock(t, holder, "job")
+	awaitKey(t, servers, "job", 1)
+	var waiters []<-chan attempt
+	for i, server := range servers {
+		m := open(t, manager.Config{Recheck: never}, servers.URLs()...)
+		waiters = append(waiters, queueUp(t, m, "job"))
+		for _, server := range servers {
+			awaitChannels(t, server, i+1)
+		}
+		// Each server now has another process first.
+		do(t, server, "ZADD", scripts.QueueKey("job"), "1", m.Stats().Process)
+	}
+	require.NoError(t, h.Unlock())
+	for _, waiter := range waiters {
+		require.NoError(t, granted(t, waiter).Unlock())
+	}
+}
+
+func TestRedlockFindsOneServerBehindTwoAddresses(t *testing.T) {
+	t.Parallel()
+	servers := startGroup(t, 2)
+	alias := redistest.NewProxy(t, servers[0].Addr())
+	servers[1].Kill() // so the twins alone would make the majority
+	m := open(t, manager.Config{}, servers[0].URL(), servers[1].URL(), alias.URL())
+	_, err := m.TryLock(t.Context(), "job")
+	requireOnly(t, err, manager.ErrInvalid)
+	require.ErrorContains(t, err, "URLs 1 and 3 name the same server")
+}

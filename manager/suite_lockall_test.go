@@ -1,0 +1,116 @@
+package manager_test
+
+import (
+	"context"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/actorlock/actorlock/manager"
+)
+
+func goLockAll(ctx context.Context, m *manager.Manager, names []string, opts ...manager.Option) <-chan attempt {
+	c := make(chan attempt, 1)
+	go func() {
+		h, err := m.LockAll(ctx, names, opts...)
+		c <- attempt{h, err}
+	}()
+	return c
+}
+
+func (s suite) LockAllNeverDeadlocks(t *testing.T) {
+	a, b := s.pair(t, manager.Config{Recheck: never})
+	witnesses := map[string]*witness{"x": {}, "y": {}, "z": {}}
+	var crowd sync.WaitGroup
+	for i, names := range [][]string{{"x", "y"}, {"y", "x"}, {"z", "y", "z"}, {"z", "x"}} {
+		crowd.Go(func() {
+			for range 50 {
+				h, err := []*manager.Manager{a, b}[i%2].LockAll(t.Context(), names, manager.WithWait(patience))
+				if !assert.NoError(t, err) {
+					return
+				}
+				for _, name := range names {
+					_ = witnesses[name].visit(h.Context())
+				}
+				assert.NoError(t, h.Unlock())
+			}
+		})
+	}
+	crowd.Wait()
+	for _, w := range witnesses {
+		require.Zero(t, w.overlaps.Load())
+	}
+	s.awaitClean(t, a, b)
+}
+
+func (s suite) LockAllIsOneHoldOfEachName(t *testing.T) {
+	a, b := s.pair(t, manager.Config{})
+	names := []string{"y", "x", "y"}
+	h, err := a.LockAll(t.Context(), names, manager.WithFence(), manager.WithFixedLease(time.Minute))
+	require.NoError(t, err)
+	require.Equal(t, []string{"y", "x", "y"}, names, "the caller's slice is left alone")
+	require.NoError(t, h.Extend(t.Context(), never))
+	for _, name := range names {
+		requireTaken(t, b, name)
+		require.Greater(t, status(t, b, name).TTL, time.Minute)
+		require.Positive(t, manager.FromContext(h.Context(), name).Fence())
+		require.NoError(t, a.Do(h.Context(), name, nothing, manager.WithWait(0)))
+	}
+	nested, err := a.LockAll(h.Context(), []string{"x", "z"})
+	require.NoError(t, err)
+	require.NoError(t, nested.Unlock())
+	requireTaken(t, b, "x")
+	requireFree(t, b, "z")
+
+	_, err = a.ForceUnlock(t.Context(), "x")
+	require.NoError(t, err)
+	requireEnds(t, h.Context(), manager.ErrLost)
+	requireOnly(t, h.Err(), manager.ErrLost)
+	requireOnly(t, h.Unlock(), manager.ErrLost)
+	requireOnly(t, h.Unlock(), manager.ErrReleased)
+	requireFree(t, b, "y")
+}
+
+func (s suite) FailedLockAllLeavesNothingHeld(t *testing.T) {
+	a, b := s.pair(t, manager.Config{})
+	names, minHold := []string{"x", "y", "z"}, manager.WithMinHold(never)
+	blocker := lock(t, b, "y")
+	awaitWaiter := func() {
+		eventually(t, "it waits for y", func() bool { return status(t, a, "y").LocalWaiters == 1 })
+	}
+
+	for _, wait := range []time.Duration{0, time.Second} {
+		_, err := a.LockAll(t.Context(), names, minHold, manager.WithWait(wait))
+		requireOnly(t, err, manager.ErrNotAcquired)
+		awaitIdle(t, a)
+	}
+
+	ctx, cancel := context.WithCancel(t.Context())
+	waiter := goLockAll(ctx, a, names, minHold)
+	awaitWaiter()
+	cancel()
+	require.ErrorIs(t, receive(t, waiter).err, context.Canceled)
+
+	waiter = goLockAll(t.Context(), a, names, minHold)
+	awaitWaiter()
+	_, err := a.ForceUnlock(t.Context(), "x")
+	require.NoError(t, err)
+	err = receive(t, waiter).err
+	requireOnly(t, err, manager.ErrLost)
+	require.NotErrorIs(t, err, context.Canceled)
+
+	require.NoError(t, blocker.Unlock())
+	s.awaitClean(t, a, b)
+}
+
+func (s suite) LockAllStartsFixedLeasesTogether(t *testing.T) {
+	a, b := s.pair(t, manager.Config{})
+	lock(t, b, "y", manager.WithFixedLease(shortLease*3/2))
+	h := granted(t, goLockAll(t.Context(), a, []string{"x", "y"}, manager.WithFixedLease(shortLease)))
+	require.NoError(t, h.Err(), "x outlived its lease while y was awaited")
+	requireEnds(t, h.Context(), manager.ErrLost)
+	s.awaitClean(t, a, b)
+}

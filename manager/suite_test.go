@@ -1,0 +1,137 @@
+package manager_test
+
+import (
+	"context"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/alicebob/miniredis/v2"
+	"github.com/redis/rueidis"
+	"github.com/stretchr/testify/require"
+
+	"github.com/actorlock/actorlock/internal/redistest"
+	"github.com/actorlock/actorlock/manager"
+)
+
+func TestSuiteOnMiniredis(t *testing.T) {
+	t.Parallel()
+	server := miniredis.RunT(t)
+	server.ClockTTL(true)
+	runSuite(t, "redis://"+server.Addr())
+}
+
+func TestSuiteOnRedis(t *testing.T) {
+	t.Parallel()
+	runSuite(t, redistest.NewServer(t).URL())
+}
+
+func TestSuiteOnRedlock(t *testing.T) {
+	t.Parallel()
+	runSuite(t, startGroup(t, 5).URLs()...)
+}
+
+func startGroup(t *testing.T, n int) redistest.Group {
+	return redistest.Must(t, func() (redistest.Group, error) { return redistest.StartGroup(n) })
+}
+
+// A suite is the behaviour that every deployment shares. Each of its exported
+// methods is a test, with a key prefix of its own.
+type suite struct {
+	urls    []string
+	clients []rueidis.Client // one for each URL
+	prefix  string
+}
+
+func runSuite(t *testing.T, urls ...string) {
+	var clients []rueidis.Client
+	for _, url := range urls {
+		opt := rueidis.MustParseURL(url)
+		opt.DisableCache = true
+		client, err := rueidis.NewClient(opt)
+		require.NoError(t, err)
+		t.Cleanup(client.Close)
+		clients = append(clients, client)
+	}
+	for method := range reflect.TypeFor[suite]().Methods() {
+		t.Run(method.Name, func(t *testing.T) {
+			t.Parallel()
+			method.Func.Interface().(func(suite, *testing.T))(suite{urls, clients, method.Name + ":"}, t)
+		})
+	}
+}
+
+func (s suite) open(t *testing.T, cfg manager.Config) *manager.Manager {
+	t.Helper()
+	cfg.Prefix = s.prefix
+	return open(t, cfg, s.urls...)
+}
+
+func (s suite) pair(t *testing.T, cfg manager.Config) (a, b *manager.Manager) {
+	t.Helper()
+	return s.open(t, cfg), s.open(t, cfg)
+}
+
+// do runs a command on the key of a name, on every server, and returns the first one's reply.
+func (s suite) do(t *testing.T, command, name string, args ...string) rueidis.RedisResult {
+	t.Helper()
+	return s.doKey(t, command, s.prefix+name, args...)
+}
+
+func (s suite) doKey(t *testing.T, command, key string, args ...string) (first rueidis.RedisResult) {
+	t.Helper()
+	for i, c := range s.clients {
+		result := c.Do(context.Background(), c.B().Arbitrary(command).Keys(key).Args(args...).Build())
+		require.NoError(t, result.Error())
+		if i == 0 {
+			first = result
+		}
+	}
+	return first
+}
+
+// awaitEverywhere waits until the servers that a majority did not wait for have the lock too.
+func (s suite) awaitEverywhere(t *testing.T, name string) {
+	t.Helper()
+	for _, c := range s.clients {
+		eventually(t, "every server has the key", func() bool {
+			exists, err := c.Do(context.Background(), c.B().Exists().Key(s.prefix+name).Build()).AsBool()
+			return err == nil && exists
+		})
+	}
+}
+
+// remove deletes a held lock behind its holder's back.
+func (s suite) remove(t *testing.T, name string) {
+	t.Helper()
+	s.awaitEverywhere(t, name)
+	s.do(t, "DEL", name)
+}
+
+// list returns the test's own entries in the reply to a command, from every node.
+func (s suite) list(args ...string) (ours []string) {
+	for _, c := range s.clients {
+		for _, node := range c.Nodes() {
+			// An error is a server without sharded pub/sub.
+			all, _ := node.Do(context.Background(), node.B().Arbitrary(args...).Build()).AsStrSlice()
+			for _, item := range all {
+				if strings.Contains(item, s.prefix) {
+					ours = append(ours, item)
+				}
+			}
+		}
+	}
+	return ours
+}
+
+func (s suite) keys() []string { return s.list("KEYS", "*") }
+
+func (s suite) channels() []string {
+	return append(s.list("PUBSUB", "CHANNELS"), s.list("PUBSUB", "SHARDCHANNELS")...)
+}
+
+func (s suite) awaitClean(t *testing.T, managers ...*manager.Manager) {
+	t.Helper()
+	awaitIdle(t, managers...)
+	eventually(t, "Redis is clean", func() bool { return len(s.keys())+len(s.channels()) == 0 })
+}

@@ -1,0 +1,208 @@
+//go:build topology
+
+package manager_test
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/actorlock/actorlock/internal/redistest"
+	"github.com/actorlock/actorlock/manager"
+)
+
+func TestSuiteOnSentinel(t *testing.T) {
+	t.Parallel()
+	runSuite(t, redistest.Must(t, redistest.StartSentinel).URL())
+}
+
+func TestSuiteOnCluster(t *testing.T) {
+	t.Parallel()
+	runSuite(t, redistest.Must(t, redistest.StartCluster).URL())
+}
+
+// through checks that a held lock and its waiter come through a disruption.
+// With no recheck, the waiter depends on its subscription having moved.
+func through(t *testing.T, url string, replicas int, primary func() (*redistest.Server, error), disrupt func()) {
+	t.Helper()
+	cfg := manager.Config{Recheck: never, Replicas: replicas, Lease: 20 * time.Second}
+	a, b := open(t, cfg, url), open(t, cfg, url)
+	h := lock(t, a, "job", manager.WithFence())
+	waiter := queueUp(t, b, "job", manager.WithFence())
+	before, err := primary()
+	require.NoError(t, err)
+	awaitReplicated(t, before)
+
+	disrupt()
+	after, err := primary()
+	require.NoError(t, err)
+	require.NotSame(t, before, after)
+	last := 0
+	eventually(t, "it is renewed on the new primary", func() bool {
+		previous := last
+		last = number(t, after, "PTTL", "job")
+		return previous > 0 && last > previous+10
+	})
+	require.Empty(t, waiter)
+	require.NoError(t, h.Unlock())
+	next := granted(t, waiter)
+	require.Greater(t, next.Fence(), h.Fence())
+	require.NoError(t, next.Unlock())
+}
+
+// awaitReplicated waits until every replica has all that the primary has now.
+func awaitReplicated(t *testing.T, primary *redistest.Server) {
+	t.Helper()
+	offsets := regexp.MustCompile(`(?:,offset=|master_repl_offset:)(\d+)`)
+	var goal int
+	eventually(t, "the replicas catch up", func() bool {
+		info, err := do(t, primary, "INFO", "replication").ToString()
+		require.NoError(t, err)
+		var all []int // the replicas', and last the primary's
+		for _, match := range offsets.FindAllStringSubmatch(info, -1) {
+			n, err := strconv.Atoi(match[1])
+			require.NoError(t, err)
+			all = append(all, n)
+		}
+		goal = cmp.Or(goal, all[len(all)-1])
+		return slices.Min(all) >= goal
+	})
+}
+
+func TestSentinelFailover(t *testing.T) {
+	t.Parallel()
+	t.Run("planned", func(t *testing.T) {
+		t.Parallel()
+		group := redistest.Must(t, redistest.StartSentinel)
+		through(t, group.URL(), 0, group.Primary, func() { require.NoError(t, group.Failover()) })
+	})
+	t.Run("crash", func(t *testing.T) {
+		t.Parallel()
+		group := redistest.Must(t, redistest.StartSentinel)
+		through(t, group.URL(), 1, group.Primary, func() { kill(t, group.Primary) })
+	})
+	t.Run("the lock does not survive", func(t *testing.T) {
+		t.Parallel()
+		group := redistest.Must(t, redistest.StartSentinel)
+		a, b := open(t, manager.Config{}, group.URL()), open(t, manager.Config{}, group.URL())
+		primary, err := group.Primary()
+		require.NoError(t, err)
+		require.NoError(t, a.Ping(t.Context()))
+		require.NoError(t, b.Ping(t.Context()))
+		// The replicas are cut off, and cannot log in again.
+		do(t, primary, "ACL", "SETUSER", "default", "-psync", "-sync")
+		do(t, primary, "CLIENT", "KILL", "TYPE", "replica")
+		h := lock(t, a, "job", manager.WithFence())
+		waiter := queueUp(t, b, "job", manager.WithFence())
+		kill(t, group.Primary)
+		_, err = group.Primary()
+		require.NoError(t, err)
+		require.Greater(t, granted(t, waiter).Fence(), h.Fence())
+		requireEnds(t, h.Context(), manager.ErrLost)
+	})
+}
+
+func kill(t *testing.T, primary func() (*redistest.Server, error)) {
+	t.Helper()
+	server, err := primary()
+	require.NoError(t, err)
+	server.Kill()
+}
+
+func TestClusterChanges(t *testing.T) {
+	t.Parallel()
+	for name, disrupt := range map[string]func(*redistest.Cluster) error{
+		"planned failover": func(c *redistest.Cluster) error { return c.Failover("job") },
+		"slot migration":   func(c *redistest.Cluster) error { return c.MoveSlot("job", nil) },
+		"crash": func(c *redistest.Cluster) error {
+			server, err := c.Primary("job")
+			if err == nil {
+				server.Kill()
+			}
+			return err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			cluster := redistest.Must(t, redistest.StartCluster)
+			replicas := 1
+			if name == "crash" {
+				replicas = 0 // none is left
+			}
+			primary := func() (*redistest.Server, error) { return cluster.Primary("job") }
+			through(t, cluster.URL(), replicas, primary, func() { require.NoError(t, disrupt(cluster)) })
+		})
+	}
+}
+
+func TestSlotMigrationUnderLoad(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.Must(t, redistest.StartCluster)
+	cfg := manager.Config{Recheck: never, Prefix: "{moving}"}
+	managers := []*manager.Manager{open(t, cfg, cluster.URL()), open(t, cfg, cluster.URL())}
+	held := lock(t, managers[0], "held", manager.WithRenewedLease(3*time.Second))
+
+	ctx, stop := context.WithCancel(t.Context())
+	var w witness
+	var crowd sync.WaitGroup
+	defer crowd.Wait()
+	defer stop()
+	for i := range 20 {
+		crowd.Go(func() {
+			for ctx.Err() == nil {
+				if err := managers[i%2].Do(ctx, "hot", w.visit, manager.WithFence()); ctx.Err() == nil {
+					assert.NoError(t, err)
+				}
+			}
+		})
+	}
+	for range 3 {
+		require.NoError(t, cluster.MoveSlot("{moving}", func() { require.NoError(t, held.Extend(t.Context(), 4*time.Second)) }))
+		for _, m := range managers {
+			before := m.Stats().RedisGrants
+			eventually(t, "the lock goes round again", func() bool { return m.Stats().RedisGrants > before+5 })
+		}
+	}
+	require.Zero(t, w.overlaps.Load())
+	require.NoError(t, held.Unlock())
+}
+
+func TestClusterReleasesAreNotBroadcast(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.Must(t, redistest.StartCluster)
+	cfg := manager.Config{Recheck: never}
+	a, b := open(t, cfg, cluster.URL()), open(t, cfg, cluster.URL())
+	contend(t, []*manager.Manager{a, b}, 10, 10)
+
+	// Names on every primary, with the subscriptions cut.
+	var holds []*manager.Hold
+	var waiters []<-chan attempt
+	for i := range 12 {
+		holds = append(holds, lock(t, a, strconv.Itoa(i)))
+		waiters = append(waiters, queueUp(t, b, strconv.Itoa(i)))
+	}
+	for _, server := range cluster.Servers {
+		do(t, server, "CLIENT", "KILL", "TYPE", "pubsub")
+	}
+	for i, h := range holds {
+		require.NoError(t, h.Unlock())
+		require.NoError(t, granted(t, waiters[i]).Unlock())
+	}
+
+	broadcasts := 0
+	for _, server := range cluster.Servers {
+		n, err := server.Calls("publish")
+		require.NoError(t, err)
+		broadcasts += n
+	}
+	sharded := cluster.Servers[0].Do("PUBSUB", "SHARDNUMSUB").Error() == nil
+	require.Equal(t, sharded, broadcasts == 0)
+}

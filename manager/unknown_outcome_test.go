@@ -1,0 +1,142 @@
+package manager_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/actorlock/actorlock/internal/redistest"
+	"github.com/actorlock/actorlock/manager"
+	"github.com/actorlock/actorlock/scripts"
+)
+
+// running matches the command that runs a script.
+func running(script *scripts.Script) func([]string) bool {
+	return func(args []string) bool { return args[0] == "EVALSHA" && args[1] == script.SHA }
+}
+
+// faulty returns a manager behind a proxy, and another with a healthy link.
+func faulty(t *testing.T, cfg manager.Config) (server *redistest.Server, proxy *redistest.Proxy, a, b *manager.Manager) {
+	t.Helper()
+	server, proxy = proxied(t)
+	return server, proxy, warm(t, open(t, cfg, proxy.URL())), open(t, cfg, server.URL())
+}
+
+func TestAcquireWhoseReplyIsLost(t *testing.T) {
+	t.Parallel()
+	server, proxy, a, b := faulty(t, manager.Config{Recheck: never})
+
+	trap := proxy.Once(running(scripts.Acquire), redistest.DropReply)
+	h := lock(t, a, "job")
+	receive(t, trap.Sprung())
+	require.NoError(t, h.Unlock())
+	requireFree(t, b, "job") // it counted once, and did not block on itself
+
+	proxy.Once(running(scripts.Acquire), redistest.DropReply)
+	_, err := a.TryLock(t.Context(), "job")
+	requireOnly(t, err, manager.ErrUnavailable)
+	awaitClean(t, server, a)
+}
+
+func TestGrantAfterTheCallerLeftIsUndone(t *testing.T) {
+	t.Parallel()
+	server, proxy, a, _ := faulty(t, manager.Config{})
+	for _, fault := range []redistest.Fault{redistest.HoldReply, redistest.HoldRequest} {
+		trap := proxy.Once(running(scripts.Acquire), fault)
+		ctx, cancel := context.WithCancel(t.Context())
+		caller := goLock(ctx, a, "job")
+		receive(t, trap.Sprung())
+		cancel()
+		requireOnly(t, receive(t, caller).err, context.Canceled)
+		trap.Release()
+		awaitClean(t, server, a)
+	}
+}
+
+func TestFrozenServerIsNotCalledBusy(t *testing.T) {
+	t.Parallel()
+	server := redistest.NewServer(t)
+	m := warm(t, open(t, manager.Config{Timeout: never}, server.URL())) // so only the budget can end a wait
+	server.Freeze()
+	var callers []<-chan attempt
+	for _, m := range []*manager.Manager{m, m, m, open(t, manager.Config{Timeout: never}, server.URL())} {
+		callers = append(callers, goLock(t.Context(), m, "job", manager.WithWait(200*time.Millisecond)))
+	}
+	for _, caller := range callers {
+		err := receive(t, caller).err
+		requireOnly(t, err, manager.ErrUnavailable)
+		require.NotErrorIs(t, err, context.DeadlineExceeded, "its context is alive")
+	}
+	server.Thaw()
+	awaitClean(t, server, m)
+}
+
+func TestUnlockWhileRedisIsAwayIsRetried(t *testing.T) {
+	t.Parallel()
+	server, proxy, a, b := faulty(t, manager.Config{Recheck: never, Timeout: time.Second})
+	for _, outage := range []func(){proxy.Refuse, proxy.Silence} {
+		h := lock(t, a, "job")
+		waiter := queueUp(t, b, "job")
+		outage()
+		requireOnly(t, h.Unlock(), manager.ErrUnavailable)
+		proxy.Heal()
+		require.NoError(t, granted(t, waiter).Unlock())
+	}
+	require.NoError(t, a.Do(t.Context(), "job", func(context.Context) error {
+		proxy.Refuse()
+		return nil
+	}), "the work was done under the lock")
+	proxy.Heal()
+	awaitClean(t, server, a, b)
+}
+
+func TestReleaseThatIsRepeatedIsNoLoss(t *testing.T) {
+	t.Parallel()
+	_, proxy, a, b := faulty(t, manager.Config{})
+	for _, fault := range []redistest.Fault{redistest.DropReply, redistest.DropRequest} {
+		h := lock(t, a, "job")
+		trap := proxy.Once(running(scripts.Release), fault)
+		require.NoError(t, h.Unlock())
+		receive(t, trap.Sprung())
+		requireFree(t, b, "job")
+	}
+	require.Zero(t, a.Stats().Lost)
+}
+
+func TestLateCopiesLeaveALaterHoldAlone(t *testing.T) {
+	t.Parallel()
+	_, proxy, a, b := faulty(t, manager.Config{})
+	var copies []*redistest.Trap
+	for _, script := range []*scripts.Script{scripts.Acquire, scripts.Renew, scripts.Force, scripts.Release} {
+		copies = append(copies, proxy.Once(running(script), redistest.Record))
+	}
+	require.NoError(t, lock(t, a, "job", manager.WithFixedLease(time.Second)).Extend(t.Context(), 2*time.Second))
+	_, err := a.ForceUnlock(t.Context(), "job")
+	require.NoError(t, err)
+	awaitIdle(t, a)
+
+	for _, m := range []*manager.Manager{a, b} {
+		h := lock(t, m, "job", manager.WithFixedLease(never))
+		owner := status(t, b, "job").Owner
+		for _, late := range copies {
+			require.NoError(t, late.Replay())
+			after := status(t, b, "job")
+			require.Equal(t, owner, after.Owner)
+			require.Greater(t, after.TTL, never/2)
+		}
+		require.NoError(t, h.Unlock())
+	}
+}
+
+func TestGrantSlowerThanItsLeaseIsNoGrant(t *testing.T) {
+	t.Parallel()
+	server, proxy, a, _ := faulty(t, manager.Config{})
+	proxy.SetDelay(25 * time.Millisecond)
+	requireFree(t, a, "job") // slow is not failed
+	_, err := a.TryLock(t.Context(), "job", manager.WithFixedLease(20*time.Millisecond))
+	requireOnly(t, err, manager.ErrUnavailable)
+	require.ErrorContains(t, err, "used up the lease")
+	awaitClean(t, server, a)
+}
