@@ -32,7 +32,7 @@ func networkFaults(fleet []*member) []fault {
 		weather("silent connections", (*proxy).Silence, (*proxy).Heal),
 		weather("silent subscribers", (*proxy).SilenceSubscribers, (*proxy).Cut),
 		weather("lost messages", (*proxy).DropMessages, (*proxy).Heal),
-		weather("short delay", delay(lease/50), delay(0)),
+		weather("short delay", delay(lease/15), delay(0)),
 		weather("long delay", delay(lease/5), delay(0)),
 		trap("lost request", redistest.DropRequest),
 		trap("lost reply", redistest.DropReply),

@@ -80,6 +80,25 @@ func (r replicaSet) onName(inject func(rng *rand.Rand, name string) error) func(
 	}
 }
 
+// pauseBriefly is too short for a failover, unless a busy machine stretches it.
+func (r replicaSet) pauseBriefly(confirmed bool) func(*rand.Rand) error {
+	return func(rng *rand.Rand) error {
+		name := pick(rng, names)
+		before, err := r.primary(name)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(pauseUpTo(lease/3)(rng, before), r.settle()); err != nil {
+			return err
+		}
+		after, err := r.primary(name)
+		if err == nil && after != before && !confirmed {
+			return errLossy
+		}
+		return err
+	}
+}
+
 // faults returns those that Sentinel and Cluster share. confirmed says that every replica has every
 // grant, so that a failover loses none. rejoin is called once a former primary is back.
 func (r replicaSet) faults(confirmed bool, rejoin func(*server) error) []fault {
@@ -95,7 +114,7 @@ func (r replicaSet) faults(confirmed bool, rejoin func(*server) error) []fault {
 	thaw := func(s *server) error { s.Thaw(); return nil }
 	return []fault{
 		{name: "SCRIPT FLUSH", inject: r.onPrimary(flushScripts)},
-		{name: "primary paused", inject: r.onPrimary(pauseUpTo(lease / 3))}, // too short for a failover
+		{name: "primary paused", inject: r.pauseBriefly(confirmed)},
 		{name: "primary restarted empty", inject: r.onPrimary(restartEmpty), lossy: true},
 		{name: "primary killed until failover", inject: failover((*server).Kill, (*server).Restart), lossy: !confirmed},
 		{name: "primary paused until failover", inject: failover((*server).Freeze, thaw), lossy: !confirmed},

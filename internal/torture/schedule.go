@@ -8,8 +8,11 @@ import (
 	"time"
 )
 
-// errMissed says that a fault found nothing to strike, and so does not count.
-var errMissed = errors.New("the fault missed")
+// A fault may return these, which are no failures.
+var (
+	errMissed = errors.New("the fault found nothing to strike")
+	errLossy  = errors.New("the fault caused a failover that it was not meant to")
+)
 
 // A fault does harm for a while, and returns once it has mended it.
 type fault struct {
@@ -65,6 +68,8 @@ func inflict(ctx context.Context, j *journal, rng *rand.Rand, faults []fault, re
 		switch err := f.inject(rng); {
 		case errors.Is(err, errMissed):
 			continue
+		case errors.Is(err, errLossy):
+			f.lossy = true
 		case err != nil:
 			return fmt.Errorf("%s: %w", f.name, err)
 		}

@@ -35,7 +35,7 @@ func between(rng *rand.Rand, least, most time.Duration) time.Duration {
 func drawLease(rng *rand.Rand) manager.Option {
 	return pick(rng, []manager.Option{
 		manager.WithRenewedLease(lease), manager.WithRenewedLease(lease / 3),
-		manager.WithFixedLease(lease), manager.WithFixedLease(lease / 10),
+		manager.WithFixedLease(lease), manager.WithFixedLease(lease / 4), manager.WithFixedLease(lease / 10),
 	})
 }
 
@@ -55,17 +55,17 @@ func drawPlan(rng *rand.Rand, usual manager.Option) plan {
 		p.wait = between(rng, 0, lease/2)
 	}
 	switch n := rng.IntN(100); {
-	case n < 3:
+	case n < 6:
 		p.stay = between(rng, lease/3, lease*3/2)
 	case n < 35:
-		p.stay = between(rng, 0, lease/10)
+		p.stay = between(rng, 0, lease/5)
 	}
 	return p
 }
 
 // contend sends goroutines at name in bursts, until the manager closes.
 func (c *client) contend(name string, rng *rand.Rand) {
-	for closed := new(atomic.Bool); !closed.Load(); time.Sleep(between(rng, 0, lease/5)) {
+	for closed := new(atomic.Bool); !closed.Load(); time.Sleep(between(rng, 0, lease)) {
 		var burst sync.WaitGroup
 		usual := drawLease(rng)
 		for range 1 + rng.IntN(5) {
@@ -148,7 +148,7 @@ func (v *visit) work(p plan) {
 		v.do(opExtend, extend, manager.ErrLost, manager.ErrUnavailable, manager.ErrClosed)
 	}
 	for end := time.Now().Add(p.stay); time.Now().Before(end) && v.check(); {
-		time.Sleep(min(time.Until(end), lease/40))
+		time.Sleep(min(time.Until(end), lease/20))
 	}
 	if read {
 		access.Value++
