@@ -6,7 +6,7 @@ import (
 	"os"
 	"testing"
 
-	"go.uber.org/goleak"
+	"github.com/actorlock/actorlock/internal/leakcheck"
 )
 
 func TestMain(m *testing.M) {
@@ -20,5 +20,5 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "8"); err != nil {
 		log.Fatal(err)
 	}
-	goleak.VerifyTestMain(m)
+	leakcheck.Main(m)
 }

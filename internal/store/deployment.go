@@ -57,9 +57,9 @@ func (d *Deployment) Do(ctx context.Context, req Request) (Reply, error) {
 // Watch implements Store.
 func (d *Deployment) Watch(key string, channel Channel, wake func()) (stop func()) {
 	if channel == Redisson {
-		return d.subscriber.watch(scripts.RedissonChannel(key), wake)
+		return d.subscriber.watch(scripts.RedissonChannel(key), channel, wake)
 	}
-	return d.subscriber.watch(scripts.WakeChannel(key, d.cfg.Process), wake)
+	return d.subscriber.watch(scripts.WakeChannel(key, d.cfg.Process), channel, wake)
 }
 
 // Status implements Store.

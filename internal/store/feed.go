@@ -26,13 +26,17 @@ type feed struct {
 }
 
 type change struct {
-	channel   string
-	subscribe bool
+	channel            string
+	subscribe, sharded bool
 }
 
 // ask queues a change. The caller holds the subscriber's mutex.
-func (f *feed) ask(c change) {
-	f.changes = append(f.changes, c)
+func (f *feed) ask(sub *subscription, subscribe bool) {
+	f.changes = append(f.changes, change{sub.channel, subscribe, f.session.sharded})
+	if f.session.sharded && sub.kind == Redisson {
+		// An older Redisson, or one with sharding turned off, publishes the classic way.
+		f.changes = append(f.changes, change{sub.channel, subscribe, false})
+	}
 	signal(f.pending)
 }
 
@@ -101,11 +105,11 @@ func (f *feed) send(conn rueidis.DedicatedClient, batch []change) []rueidis.Redi
 	cmds := make(rueidis.Commands, len(batch))
 	for i, c := range batch {
 		switch b := conn.B(); {
-		case c.subscribe && f.session.sharded:
+		case c.subscribe && c.sharded:
 			cmds[i] = b.Ssubscribe().Channel(c.channel).Build()
 		case c.subscribe:
 			cmds[i] = b.Subscribe().Channel(c.channel).Build()
-		case f.session.sharded:
+		case c.sharded:
 			cmds[i] = b.Sunsubscribe().Channel(c.channel).Build()
 		default:
 			cmds[i] = b.Unsubscribe().Channel(c.channel).Build()

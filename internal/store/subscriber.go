@@ -33,6 +33,7 @@ type subscriber struct {
 
 type subscription struct {
 	channel  string
+	kind     Channel
 	watchers []*func() // "job" and "{job}" share Redisson's channel
 	feed     *feed     // on which it was last asked for
 	unplaced bool
@@ -42,7 +43,7 @@ func newSubscriber(d *Deployment) *subscriber {
 	return &subscriber{d: d, pending: make(chan struct{}, 1), wanted: map[string]*subscription{}, feeds: map[string]*feed{}}
 }
 
-func (s *subscriber) watch(channel string, wake func()) (stop func()) {
+func (s *subscriber) watch(channel string, kind Channel, wake func()) (stop func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.started && s.d.ctx.Err() == nil {
@@ -51,7 +52,7 @@ func (s *subscriber) watch(channel string, wake func()) (stop func()) {
 	}
 	sub := s.wanted[channel]
 	if sub == nil {
-		sub = &subscription{channel: channel}
+		sub = &subscription{channel: channel, kind: kind}
 		s.wanted[channel] = sub
 	}
 	sub.watchers = append(sub.watchers, &wake)
@@ -94,10 +95,10 @@ func (s *subscriber) unplace(sub *subscription) {
 // moveTo leaves the old feed and joins f, which may be nil. The caller holds mu.
 func (sub *subscription) moveTo(f *feed) {
 	if sub.feed != nil && sub.feed != f {
-		sub.feed.ask(change{sub.channel, false})
+		sub.feed.ask(sub, false)
 	}
 	if sub.feed = f; f != nil {
-		f.ask(change{sub.channel, true})
+		f.ask(sub, true)
 	}
 }
 

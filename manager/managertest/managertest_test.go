@@ -7,15 +7,15 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"go.uber.org/goleak"
 
+	"github.com/actorlock/actorlock/internal/leakcheck"
 	"github.com/actorlock/actorlock/manager"
 	"github.com/actorlock/actorlock/manager/managertest"
 )
 
 func TestMain(m *testing.M) {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
-	goleak.VerifyTestMain(m)
+	leakcheck.Main(m)
 }
 
 func TestManagersExcludeEachOther(t *testing.T) {
