@@ -200,3 +200,12 @@ func TestCloseLeavesNoGoroutine(t *testing.T) {
 	// Eventually runs its condition on a goroutine of its own.
 	require.Eventually(t, func() bool { return runtime.NumGoroutine() <= before+1 }, time.Second, time.Millisecond)
 }
+
+func TestDisarm(t *testing.T) {
+	t.Parallel()
+	p := NewProxy(t, NewServer(t).Addr())
+	require.True(t, p.Disarm(p.Once(Command("PING"), DropRequest)))
+	sprung := p.Once(Command("PING"), Record)
+	require.Equal(t, "+PONG", dial(t, p.Addr()).ask("PING"))
+	require.False(t, p.Disarm(sprung))
+}
