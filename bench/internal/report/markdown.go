@@ -1,0 +1,138 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// A column shows one figure of each row.
+type column struct {
+	title string
+	cell  func(*Row) string
+}
+
+func medianOf(title string, of measure, format func(float64) string) column {
+	return column{title, func(r *Row) string { return format(r.median(of)) }}
+}
+
+func withRange(title string, of measure, format func(float64) string) column {
+	return column{title, func(r *Row) string {
+		least, most := r.bounds(of)
+		return format(least) + " to " + format(most)
+	}}
+}
+
+var overlapColumn = column{"Overlaps", func(r *Row) string { return count(r.total(overlaps)) }}
+
+func contentionColumns(s *Section) []column {
+	columns := []column{
+		medianOf("Locks/s", rate, figure), withRange("Range", rate, figure),
+		medianOf("Wait p50", waitP50, duration), medianOf("p99", waitP99, duration), medianOf("max", waitMax, duration),
+	}
+	if s.Workload.Processes > 1 {
+		columns = append(columns, medianOf("Least/most", share, hundredths))
+	}
+	columns = append(columns,
+		medianOf("Reads", reads, figure), medianOf("Scripts", scripts, figure), medianOf("Commands", commands, figure),
+		medianOf("Client CPU", clientCPU, duration), medianOf("Redis CPU", redisCPU, duration))
+	if s.Workload.Names > 0 { // a name that is used once has nothing to overlap with
+		columns = append(columns, overlapColumn)
+	}
+	return columns
+}
+
+var fanOutColumns = []column{
+	medianOf("Subscriptions", subscriptions, count), medianOf("Connections", connections, count),
+	medianOf("Messages", messages, figure), medianOf("Scripts", scripts, figure),
+	medianOf("Handover p50", handoverP50, duration), withRange("Range", handoverP50, duration),
+	medianOf("p99", handoverP99, duration), medianOf("Releases/s", rate, figure), overlapColumn,
+}
+
+var upkeepColumns = []column{
+	{"Bytes a lock", func(r *Row) string { return count(r.Upkeep.BytesPerLock) }},
+	{"Goroutines a lock", func(r *Row) string { return figure(r.Upkeep.GoroutinesPerLock) }},
+	{"Reported lost", func(r *Row) string { return count(float64(r.Upkeep.Lost)) }},
+	{"Missing in Redis", func(r *Row) string { return count(float64(r.Upkeep.Missing)) }},
+}
+
+func hundredths(x float64) string {
+	return strconv.FormatFloat(x, 'f', 2, 64)
+}
+
+// Markdown returns the tables, and then the ratios.
+func (r *Report) Markdown() string {
+	parts := []string{fmt.Sprintf(`%s; %s; %s.
+Peers: %s.
+Figures are the median of %s of %v, each after %v of warm-up. Overlaps are the total.
+Reads (of sockets, by Redis), scripts, commands, messages and CPU are for each acquisition.
+`, r.Machine, r.Go, r.Server, strings.Join(r.Modules, ", "), plural(r.Repeats, "trial", "trials"), r.Duration, r.Warmup)}
+
+	for _, s := range r.Sections {
+		if s.Axis != "" {
+			continue
+		}
+		columns := contentionColumns(s)
+		if s.Workload.Keep > 0 {
+			columns = upkeepColumns
+		}
+		rows := append([][]string{heading(columns, "Library")}, s.cells(columns)...)
+		parts = append(parts, "### "+s.Name+": "+Describe(s.Workload)+"\n", table(1, rows))
+		parts = append(parts, s.notes()...)
+	}
+	if len(r.axes()) > 0 {
+		parts = append(parts, "Fan-out trials last whole seconds, and longer where a release wakes thousands of goroutines.\n")
+	}
+	for _, axis := range r.axes() {
+		rows := [][]string{heading(fanOutColumns, strings.ToUpper(axis[0].Axis[:1])+axis[0].Axis[1:], "Way to wait")}
+		var notes []string
+		for _, s := range axis {
+			rows = append(rows, s.cells(fanOutColumns, count(float64(s.Value)))...)
+			notes = append(notes, s.notes()...)
+		}
+		parts = append(parts, "### Fan-out by "+axis[0].Axis+"\n", table(2, rows))
+		parts = append(parts, notes...)
+	}
+	return strings.Join(append(parts, r.ratios()...), "\n")
+}
+
+func heading(columns []column, labels ...string) []string {
+	for _, c := range columns {
+		labels = append(labels, c.title)
+	}
+	return labels
+}
+
+func (s *Section) cells(columns []column, labels ...string) [][]string {
+	var rows [][]string
+	for _, row := range s.Rows {
+		if row.Skipped != "" {
+			continue
+		}
+		cells := append(append([]string{}, labels...), row.Library)
+		for _, c := range columns {
+			cells = append(cells, c.cell(row))
+		}
+		rows = append(rows, cells)
+	}
+	return rows
+}
+
+// notes tells of whatever went wrong.
+func (s *Section) notes() []string {
+	var notes []string
+	for _, row := range s.Rows {
+		if row.Skipped != "" {
+			notes = append(notes, fmt.Sprintf("%s was left out of %s: it %s.\n", row.Library, s.Name, row.Skipped))
+		}
+		first := ""
+		for _, m := range row.Trials {
+			first = cmp.Or(first, m.FirstError)
+		}
+		if n := int(row.total(failures)); n > 0 {
+			notes = append(notes, fmt.Sprintf("%s had %s in %s, the first being %q.\n", row.Library, plural(n, "error", "errors"), s.Name, first))
+		}
+	}
+	return notes
+}

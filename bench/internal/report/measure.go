@@ -1,0 +1,54 @@
+package report
+
+import (
+	"slices"
+
+	"github.com/actorlock/actorlock/bench/internal/trial"
+)
+
+// A measure picks one figure from a trial. Durations are in seconds.
+type measure func(trial.Measures) float64
+
+func rate(m trial.Measures) float64          { return m.Rate }
+func share(m trial.Measures) float64         { return m.Share }
+func waitP50(m trial.Measures) float64       { return m.WaitP50.Seconds() }
+func waitP99(m trial.Measures) float64       { return m.WaitP99.Seconds() }
+func waitMax(m trial.Measures) float64       { return m.WaitMax.Seconds() }
+func handoverP50(m trial.Measures) float64   { return m.HandoverP50.Seconds() }
+func handoverP99(m trial.Measures) float64   { return m.HandoverP99.Seconds() }
+func reads(m trial.Measures) float64         { return m.Reads }
+func scripts(m trial.Measures) float64       { return m.Scripts }
+func commands(m trial.Measures) float64      { return m.Commands }
+func messages(m trial.Measures) float64      { return m.Messages }
+func clientCPU(m trial.Measures) float64     { return m.ClientCPU.Seconds() }
+func redisCPU(m trial.Measures) float64      { return m.RedisCPU.Seconds() }
+func connections(m trial.Measures) float64   { return float64(m.Connections) }
+func subscriptions(m trial.Measures) float64 { return float64(m.Subscriptions) }
+func overlaps(m trial.Measures) float64      { return float64(m.Overlaps) }
+func failures(m trial.Measures) float64      { return float64(m.Errors) }
+
+func (r *Row) sorted(of measure) []float64 {
+	values := make([]float64, len(r.Trials))
+	for i, m := range r.Trials {
+		values[i] = of(m)
+	}
+	slices.Sort(values)
+	return values
+}
+
+func (r *Row) median(of measure) float64 {
+	v := r.sorted(of)
+	return (v[(len(v)-1)/2] + v[len(v)/2]) / 2
+}
+
+func (r *Row) bounds(of measure) (least, most float64) {
+	v := r.sorted(of)
+	return v[0], v[len(v)-1]
+}
+
+func (r *Row) total(of measure) (sum float64) {
+	for _, m := range r.Trials {
+		sum += of(m)
+	}
+	return sum
+}

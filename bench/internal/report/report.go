@@ -1,0 +1,85 @@
+// Package report turns the outcome of trials into Markdown tables, JSON and charts.
+package report
+
+import (
+	"encoding/json"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/actorlock/actorlock/bench/internal/locks"
+	"github.com/actorlock/actorlock/bench/internal/trial"
+)
+
+// A Report is all that one run measured.
+type Report struct {
+	Machine, Go, Server string
+	Modules             []string // the peers and their versions
+	Warmup, Duration    time.Duration
+	Repeats             int
+	Sections            []*Section
+}
+
+// A Section is one workload.
+type Section struct {
+	Name     string
+	Workload trial.Workload
+	// Baseline names a section that differs only in having fewer processes.
+	Baseline string `json:",omitempty"`
+	// Axis is what this section of the fan-out study varies, and Value is how much of it there is.
+	Axis  string `json:",omitempty"`
+	Value int    `json:",omitempty"`
+	Rows  []*Row
+}
+
+// A Row is one library on one workload.
+type Row struct {
+	Library string
+	Kind    locks.Kind       `json:"-"`
+	Trials  []trial.Measures `json:",omitempty"`
+	Upkeep  *trial.Upkeep    `json:",omitempty"`
+	Skipped string           `json:",omitempty"` // why
+}
+
+// WriteJSON writes every trial's measures.
+func (r *Report) WriteJSON(path string) error {
+	text, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, append(text, '\n'), 0o644)
+}
+
+// Broken names the rows in which our holders overlapped or one of our locks was lost.
+func (r *Report) Broken() []string {
+	var broken []string
+	for _, s := range r.Sections {
+		for _, row := range s.Rows {
+			lost := row.Upkeep != nil && (row.Upkeep.Lost > 0 || row.Upkeep.Missing != 0)
+			if row.Kind == locks.Ours && (lost || row.total(overlaps) > 0) {
+				broken = append(broken, row.Library+" in "+s.Name)
+			}
+		}
+	}
+	return broken
+}
+
+// measured returns the rows that have trials.
+func (s *Section) measured() []*Row {
+	return slices.DeleteFunc(slices.Clone(s.Rows), func(r *Row) bool { return len(r.Trials) == 0 })
+}
+
+// axes groups the fan-out study's sections by what they vary.
+func (r *Report) axes() [][]*Section {
+	var axes [][]*Section
+	for _, s := range r.Sections {
+		if s.Axis == "" {
+			continue
+		}
+		if len(axes) == 0 || axes[len(axes)-1][0].Axis != s.Axis {
+			axes = append(axes, nil)
+		}
+		axes[len(axes)-1] = append(axes[len(axes)-1], s)
+	}
+	return axes
+}

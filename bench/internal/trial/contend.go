@@ -1,0 +1,82 @@
+package trial
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/actorlock/actorlock/bench/internal/worker"
+)
+
+// Contend runs a trial in which goroutines take and release locks as fast as they can.
+func (r *Rig) Contend(ctx context.Context, p Plan) (m Measures, err error) {
+	if err := r.admit(p); err != nil {
+		return m, err
+	}
+	if p.FanOut {
+		p = stretch(p)
+	}
+	err = r.stage(ctx, p, func(ctx context.Context, workers crew, job worker.Job) (err error) {
+		if p.FanOut {
+			m, err = r.fanOut(ctx, p, workers, job)
+			return err
+		}
+		if err := begin(workers, job, nil); err != nil {
+			return err
+		}
+		m, err = r.measure(ctx, p, workers)
+		return err
+	})
+	return m, err
+}
+
+// begin deals out the job and the parked names, and starts the workers once all have connected.
+func begin(workers crew, job worker.Job, parked []string) error {
+	for i, p := range workers {
+		job.Process = i
+		job.Parked = parked[i*len(parked)/len(workers) : (i+1)*len(parked)/len(workers)]
+		if err := p.Encode(job); err != nil {
+			return err
+		}
+		job.Profile = ""
+	}
+	if _, err := hear[worker.Signal](workers); err != nil {
+		return err
+	}
+	return tell(workers, worker.Signal{})
+}
+
+// measure lets running workers warm up, watches them for the plan's duration, and stops them.
+func (r *Rig) measure(ctx context.Context, p Plan, workers crew) (Measures, error) {
+	start := time.Now().Add(p.Warmup)
+	end := start.Add(p.Duration)
+	if err := tell(workers, worker.Window{Start: start.UnixNano(), End: end.UnixNano()}); err != nil {
+		return Measures{}, err
+	}
+	before, errBefore := r.workAt(ctx, start)
+	after, errAfter := r.workAt(ctx, end)
+	if err := errors.Join(errBefore, errAfter, tell(workers, worker.Signal{})); err != nil {
+		return Measures{}, err
+	}
+	results, err := hear[worker.Result](workers)
+	if err != nil {
+		return Measures{}, err
+	}
+	return combine(results, before, after, p.Duration), nil
+}
+
+func (r *Rig) workAt(ctx context.Context, t time.Time) (work, error) {
+	if err := sleep(ctx, time.Until(t)); err != nil {
+		return work{}, err
+	}
+	return r.server.work(ctx)
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

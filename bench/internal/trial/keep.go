@@ -1,0 +1,44 @@
+package trial
+
+import (
+	"context"
+
+	"github.com/actorlock/actorlock/bench/internal/worker"
+)
+
+// Upkeep is what it costs one process to keep many locks for longer than their lease.
+type Upkeep struct {
+	BytesPerLock      float64 // of live heap and stacks
+	GoroutinesPerLock float64
+	Lost              int // by the library's own account
+	Missing           int // keys that Redis no longer had
+}
+
+// Keep runs a trial in which one process takes p.Keep locks and has them renewed.
+func (r *Rig) Keep(ctx context.Context, p Plan) (u Upkeep, err error) {
+	err = r.stage(ctx, p, func(ctx context.Context, workers crew, job worker.Job) error {
+		if err := workers[0].Encode(job); err != nil {
+			return err
+		}
+		kept, err := hear[worker.Kept](workers)
+		if err != nil {
+			return err
+		}
+		keys, err := r.server.keys(ctx, job.Prefix)
+		if err != nil {
+			return err
+		}
+		u = Upkeep{
+			BytesPerLock:      float64(kept[0].Bytes) / float64(p.Keep),
+			GoroutinesPerLock: float64(kept[0].Goroutines) / float64(p.Keep),
+			Lost:              kept[0].Lost,
+			Missing:           p.Keep - len(keys),
+		}
+		if err := tell(workers, worker.Signal{}); err != nil {
+			return err
+		}
+		_, err = hear[worker.Signal](workers)
+		return err
+	})
+	return u, err
+}

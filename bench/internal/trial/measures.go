@@ -1,0 +1,69 @@
+package trial
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/actorlock/actorlock/bench/internal/histogram"
+	"github.com/actorlock/actorlock/bench/internal/worker"
+)
+
+// Measures are the outcome of one trial of contention. In JSON, durations are nanoseconds.
+type Measures struct {
+	Rate   float64 // acquisitions a second
+	Served []int64 // acquisitions of each process
+	Share  float64 // the least of Served over the most
+
+	WaitP50, WaitP99, WaitMax time.Duration
+	HandoverP50, HandoverP99  time.Duration // from a release to that name's next grant
+
+	// For each acquisition. If there was none, these are the totals.
+	Reads     float64 // of sockets, by Redis: round trips, unless requests are pipelined
+	Scripts   float64
+	Commands  float64 // with those that scripts call
+	Messages  float64 // only in the fan-out study
+	ClientCPU time.Duration
+	RedisCPU  time.Duration
+
+	// While every goroutine waits; only in the fan-out study.
+	Connections, Subscriptions int
+
+	Overlaps   int64
+	Errors     int64
+	FirstError string `json:",omitempty"`
+}
+
+func combine(results []worker.Result, before, after work, window time.Duration) Measures {
+	var m Measures
+	var acquisitions, messages int64
+	var cpu time.Duration
+	waits, handovers := histogram.Counts{}, histogram.Counts{}
+	for _, r := range results {
+		m.Served = append(m.Served, r.Acquisitions)
+		acquisitions += r.Acquisitions
+		messages += r.Messages
+		cpu += r.CPU
+		waits.Add(r.Waits)
+		handovers.Add(r.Handovers)
+		m.Overlaps += r.Overlaps
+		m.Errors += r.Errors
+		m.FirstError = cmp.Or(m.FirstError, r.FirstError)
+	}
+	m.Rate = float64(acquisitions) / window.Seconds()
+	m.Share = float64(slices.Min(m.Served)) / float64(max(slices.Max(m.Served), 1))
+	m.WaitP50, m.WaitP99, m.WaitMax = waits.Quantile(0.5), waits.Quantile(0.99), waits.Quantile(1)
+	m.HandoverP50, m.HandoverP99 = handovers.Quantile(0.5), handovers.Quantile(0.99)
+
+	acquisitions = max(acquisitions, 1)
+	m.Messages = float64(messages) / float64(acquisitions)
+	m.ClientCPU = cpu / time.Duration(acquisitions)
+
+	// A busy server answers late, so its readings are not exactly a window apart.
+	each := window.Seconds() / (after.seconds - before.seconds) / float64(acquisitions)
+	m.Reads = each * (after.reads - before.reads)
+	m.Scripts = each * (after.scripts - before.scripts)
+	m.Commands = each * (after.commands - before.commands)
+	m.RedisCPU = time.Duration(each * (after.cpuSeconds - before.cpuSeconds) * float64(time.Second))
+	return m
+}

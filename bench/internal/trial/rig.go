@@ -1,0 +1,141 @@
+// Package trial runs one library on one workload, in worker processes, and measures it.
+//
+// The program that uses it must call [worker.Divert] first, because the workers are copies of it.
+package trial
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/actorlock/actorlock/bench/internal/locks"
+	"github.com/actorlock/actorlock/bench/internal/witness"
+	"github.com/actorlock/actorlock/bench/internal/worker"
+	"github.com/actorlock/actorlock/internal/redisson/peer"
+)
+
+// patience is how long a trial may overrun before its workers count as stuck.
+const patience = 3 * time.Minute
+
+// A Workload is what the processes of a trial do.
+type Workload struct {
+	Processes  int
+	Goroutines int           // in each process
+	Names      int           // 0 means a new name each time
+	Hold       time.Duration // spent spinning, unless FanOut
+	Delay      time.Duration // added to the network in each direction
+	Lease      time.Duration // 0 leaves each library its default
+
+	// FanOut has every goroutine waiting, and counted, before the first release: see [worker.Job].
+	FanOut bool
+	// Parked is how many more names are waited for, each by one goroutine, and never released.
+	Parked int
+
+	// Keep is how many locks one process takes and keeps, for [Rig.Keep].
+	Keep int
+}
+
+// A Plan is one trial.
+type Plan struct {
+	Workload
+	Library          locks.Library
+	Warmup, Duration time.Duration
+	Profile          string // where the first worker writes a CPU profile, if anywhere
+}
+
+// A Rig runs trials, one at a time, on one server.
+type Rig struct {
+	server *server
+	dir    string
+
+	// Each Go trial has new processes. JVMs take long to warm up, so they stay.
+	jvms crew
+	java []string
+}
+
+// Open uses the server at url, or starts one if url is empty.
+func Open(ctx context.Context, url string) (*Rig, error) {
+	s, err := openServer(ctx, url)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "actorlock-bench-")
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	return &Rig{server: s, dir: dir}, nil
+}
+
+// Server returns the server's kind and version.
+func (r *Rig) Server() string {
+	return r.server.version
+}
+
+// Close ends all that the rig started.
+func (r *Rig) Close() {
+	r.jvms.close()
+	r.server.close()
+	_ = os.RemoveAll(r.dir)
+}
+
+// stage gives run a crew and a job under a new prefix, and clears up after it.
+func (r *Rig) stage(ctx context.Context, p Plan, run func(context.Context, crew, worker.Job) error) (err error) {
+	url, closeRoute, err := r.server.route(p.Delay)
+	if err != nil {
+		return err
+	}
+	defer closeRoute()
+
+	job := worker.Job{
+		Settings:   locks.Settings{URL: url, Lease: p.Lease, NoLoop: r.server.noLoop},
+		Library:    p.Library.Name,
+		Prefix:     "bench:" + rand.Text()[:16] + ":",
+		Witness:    filepath.Join(r.dir, rand.Text()),
+		Profile:    p.Profile,
+		Goroutines: p.Goroutines,
+		Names:      p.Names,
+		Hold:       p.Hold,
+		FanOut:     p.FanOut,
+		Keep:       p.Keep,
+	}
+	if err := witness.Create(job.Witness, max(p.Names, 1)); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, r.server.remove(job.Prefix)) }()
+
+	workers, dismiss, err := r.hire(p)
+	defer dismiss()
+	if err != nil {
+		return err
+	}
+	limit := patience + p.Warmup + p.Duration + 2*p.Lease
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, errors.New("the trial is stuck"))
+	defer cancel()
+	defer workers.guard(ctx)()
+
+	if err = run(ctx, workers, job); err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (r *Rig) hire(p Plan) (workers crew, dismiss func(), err error) {
+	if p.Library.Kind != locks.JavaPeer {
+		self, err := os.Executable()
+		if err == nil {
+			err = workers.grow(p.Processes, []string{self})
+		}
+		return workers, workers.close, err
+	}
+	if r.java == nil {
+		r.java, err = peer.Build(r.dir)
+	}
+	if err == nil {
+		err = r.jvms.grow(p.Processes, r.java)
+	}
+	return r.jvms[:min(p.Processes, len(r.jvms))], func() {}, err
+}

@@ -1,0 +1,177 @@
+package trial
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"golang.org/x/mod/semver"
+
+	"github.com/actorlock/actorlock/internal/redistest"
+)
+
+// A server is the Redis that the trials run on, and what it can tell about them.
+type server struct {
+	url        string
+	client     *redis.Client
+	own        *redistest.Server // nil if it is the user's
+	version    string
+	noLoop     bool
+	maxClients int
+}
+
+// openServer starts a server if address is empty.
+func openServer(ctx context.Context, address string) (_ *server, err error) {
+	s := &server{url: address}
+	defer func() {
+		if err != nil {
+			s.close()
+		}
+	}()
+	if address == "" {
+		// The fan-out study opens 10,000 connections, which is all that the default allows.
+		if s.own, err = redistest.StartServer("--maxclients", "12000", "--tcp-backlog", "4096"); err != nil {
+			return nil, err
+		}
+		s.url = s.own.URL()
+	}
+	options, err := redis.ParseURL(s.url)
+	if err != nil { // its text may quote the password
+		return nil, errors.New("-redis must be a URL such as redis://user:password@localhost:6379/0")
+	}
+	options.ReadTimeout = time.Minute
+	s.client = redis.NewClient(options)
+	if err := s.client.Ping(ctx).Err(); err != nil {
+		return nil, fmt.Errorf("cannot use Redis at %s: %w", options.Addr, err)
+	}
+
+	info, err := s.info(ctx)
+	if err != nil || info["used_cpu_user"] == "" || info["server_time_usec"] == "" {
+		return nil, errors.Join(fmt.Errorf("the server at %s does not answer INFO as Redis 6.2 or later does; "+
+			"the benchmark takes no figures from a stand-in such as miniredis", options.Addr), err)
+	}
+	if mode := cmp.Or(info["redis_mode"], info["server_mode"]); mode != "standalone" {
+		return nil, fmt.Errorf("the server at %s is in %s mode; the benchmark needs a standalone one", options.Addr, mode)
+	}
+	s.version = "Redis " + info["redis_version"]
+	if v := info["valkey_version"]; v != "" {
+		s.version = "Valkey " + v
+	}
+	s.noLoop = semver.Compare("v"+info["redis_version"], "v7.0.5") >= 0
+	s.maxClients = int(number(info["maxclients"]))
+	return s, nil
+}
+
+func (s *server) close() {
+	if s.client != nil {
+		_ = s.client.Close()
+	}
+	if s.own != nil {
+		s.own.Close()
+	}
+}
+
+// route returns a URL that reaches the server with delay added in each direction.
+func (s *server) route(delay time.Duration) (address string, done func(), err error) {
+	if delay == 0 {
+		return s.url, func() {}, nil
+	}
+	u, err := url.Parse(s.url)
+	if err != nil || u.Scheme != "redis" {
+		return "", nil, errors.New("a delay needs a redis:// URL: the proxy that adds it carries only plain TCP")
+	}
+	proxy, err := redistest.StartProxy(s.client.Options().Addr)
+	if err != nil {
+		return "", nil, err
+	}
+	proxy.SetDelay(delay)
+	u.Host = proxy.Addr()
+	return u.String(), proxy.Close, nil
+}
+
+func (s *server) info(ctx context.Context) (map[string]string, error) {
+	text, err := s.client.Info(ctx, "all").Result()
+	fields := map[string]string{}
+	for line := range strings.Lines(text) {
+		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
+			fields[name] = value
+		}
+	}
+	return fields, err
+}
+
+// number reads a field of INFO. One that is absent, as for a command never run, is 0.
+func number(text string) float64 {
+	n, _ := strconv.ParseFloat(text, 64)
+	return n
+}
+
+// work is what the server has done since it started.
+type work struct {
+	seconds, cpuSeconds      float64
+	commands, scripts, reads float64
+}
+
+func (s *server) work(ctx context.Context) (work, error) {
+	info, err := s.info(ctx)
+	calls := func(command string) float64 {
+		first, _, _ := strings.Cut(info["cmdstat_"+command], ",")
+		return number(strings.TrimPrefix(first, "calls="))
+	}
+	return work{
+		seconds:    number(info["server_time_usec"]) / 1e6,
+		cpuSeconds: number(info["used_cpu_user"]) + number(info["used_cpu_sys"]),
+		commands:   number(info["total_commands_processed"]),
+		scripts:    calls("eval") + calls("evalsha"),
+		reads:      number(info["total_reads_processed"]),
+	}, err
+}
+
+// An audience is the server's clients at one moment.
+type audience struct {
+	connections, subscriptions int
+}
+
+var subscriptionCount = regexp.MustCompile(` [ps]?sub=(\d+)`)
+
+func (s *server) audience(ctx context.Context) (audience, error) {
+	list, err := s.client.ClientList(ctx).Result()
+	a := audience{connections: strings.Count(list, "\n")}
+	for _, match := range subscriptionCount.FindAllStringSubmatch(list, -1) {
+		a.subscriptions += int(number(match[1]))
+	}
+	return a, err
+}
+
+// keys returns the keys that contain prefix. Libraries put words of their own before a name.
+func (s *server) keys(ctx context.Context, prefix string) (map[string]bool, error) {
+	keys := map[string]bool{} // SCAN may repeat one
+	scan := s.client.Scan(ctx, 0, "*"+prefix+"*", 5000).Iterator()
+	for scan.Next(ctx) {
+		keys[scan.Val()] = true
+	}
+	return keys, scan.Err()
+}
+
+// remove deletes the keys that contain prefix, even after an interrupt.
+func (s *server) remove(prefix string) error {
+	ctx := context.Background()
+	keys, err := s.keys(ctx, prefix)
+	if err != nil {
+		return err
+	}
+	_, err = s.client.Pipelined(ctx, func(p redis.Pipeliner) error {
+		for key := range keys {
+			p.Unlink(ctx, key)
+		}
+		return nil
+	})
+	return err
+}

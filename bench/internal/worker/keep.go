@@ -1,0 +1,83 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/actorlock/actorlock/bench/internal/locks"
+)
+
+// keep takes locks and holds them for longer than their lease, so that only renewal saves them.
+func keep(driver Conn, job Job, locker locks.Locker) error {
+	names := Names(job.Prefix, job.Keep)
+	held := make([]locks.Held, len(names))
+	before := footprint()
+
+	if err := TakeAll(context.Background(), locker, names, held); err != nil {
+		return err
+	}
+	stopProfile, err := startProfile(job.Profile)
+	if err != nil {
+		return err
+	}
+	time.Sleep(job.Lease + job.Lease/10)
+	if err := stopProfile(); err != nil {
+		return err
+	}
+
+	after := footprint()
+	runtime.KeepAlive(names) // they were part of the first footprint
+	kept := Kept{Bytes: after.Bytes - before.Bytes, Goroutines: after.Goroutines - before.Goroutines}
+	for _, h := range held {
+		if h.(locks.Renewed).Err() != nil {
+			kept.Lost++
+		}
+	}
+	if err := errors.Join(driver.Encode(kept), driver.Decode(&Signal{})); err != nil {
+		return err
+	}
+	ReleaseAll(held)
+	return driver.Encode(Signal{})
+}
+
+func footprint() Kept {
+	runtime.GC()
+	runtime.GC() // a sync.Pool survives one
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return Kept{Bytes: int64(stats.HeapAlloc + stats.StackInuse), Goroutines: runtime.NumGoroutine()}
+}
+
+// TakeAll locks each name into held, which is as long as names.
+func TakeAll(ctx context.Context, locker locks.Locker, names []string, held []locks.Held) error {
+	return inParallel(len(names), func(i int) error {
+		h, err := locker.Lock(ctx, names[i])
+		if err == nil {
+			held[i] = h
+		}
+		return err
+	})
+}
+
+// ReleaseAll undoes TakeAll, even one that failed. A lock that was lost needs no release.
+func ReleaseAll(held []locks.Held) {
+	_ = inParallel(len(held), func(i int) error {
+		if held[i] == nil {
+			return nil
+		}
+		return held[i].Unlock()
+	})
+}
+
+func inParallel(n int, do func(i int) error) error {
+	var group errgroup.Group
+	group.SetLimit(32)
+	for i := range n {
+		group.Go(func() error { return do(i) })
+	}
+	return group.Wait()
+}

@@ -1,0 +1,78 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+
+	"github.com/actorlock/actorlock/bench/internal/locks"
+)
+
+// Variable is set in the environment of a program that is started as a worker.
+const Variable = "ACTORLOCK_BENCH_WORKER"
+
+// Divert serves jobs and exits if this process was started as a worker. Otherwise it returns.
+func Divert() {
+	if os.Getenv(Variable) == "" {
+		return
+	}
+	driver := NewConn(os.Stdin, os.Stdout)
+	for {
+		var job Job
+		err := driver.Decode(&job)
+		if err == nil {
+			err = serve(driver, job)
+		}
+		if errors.Is(err, io.EOF) && job.Library == "" {
+			os.Exit(0)
+		}
+		if err != nil {
+			fmt.Fprintf(os.Stderr, "worker %d of %s: %v\n", job.Process, job.Library, err)
+			os.Exit(1)
+		}
+	}
+}
+
+func serve(driver Conn, job Job) error {
+	library, err := locks.Find(job.Library)
+	if err != nil {
+		return err
+	}
+	messages := new(locks.MessageCounter)
+	if job.FanOut {
+		job.Messages = messages
+	}
+	locker, err := library.Open(job.Settings)
+	if err != nil {
+		return err
+	}
+	switch err = prime(job, locker); {
+	case err != nil:
+	case job.Keep > 0:
+		err = keep(driver, job, locker)
+	default:
+		err = contend(driver, job, locker, messages)
+	}
+	return errors.Join(err, locker.Close())
+}
+
+// prime takes one lock, so that what a library does only on first use is not measured.
+func prime(job Job, locker locks.Locker) error {
+	held, err := locker.Lock(context.Background(), job.Prefix+"first."+strconv.Itoa(job.Process))
+	if err != nil {
+		return err
+	}
+	return held.Unlock()
+}
+
+// Names returns the first n names under a prefix.
+func Names(prefix string, n int) []string {
+	names := make([]string, n)
+	for i := range names {
+		names[i] = prefix + strconv.Itoa(i)
+	}
+	return names
+}

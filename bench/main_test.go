@@ -1,0 +1,179 @@
+package main
+
+import (
+	"encoding/json"
+	"image/png"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/actorlock/actorlock/bench/internal/locks"
+	"github.com/actorlock/actorlock/bench/internal/report"
+	"github.com/actorlock/actorlock/bench/internal/trial"
+	"github.com/actorlock/actorlock/bench/internal/worker"
+	"github.com/actorlock/actorlock/internal/redistest"
+)
+
+func TestMain(m *testing.M) {
+	worker.Divert()
+	goleak.VerifyTestMain(m)
+}
+
+// bench runs the tool once over, and returns its JSON and its Markdown.
+func bench(t *testing.T, args ...string) (report.Report, string) {
+	t.Helper()
+	redistest.Require(t)
+	path := filepath.Join(t.TempDir(), "report.json")
+	var markdown strings.Builder
+	require.NoError(t, run(t.Context(), append(args, "-repeats", "1", "-json", path), &markdown, io.Discard))
+
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	var r report.Report
+	require.NoError(t, json.Unmarshal(text, &r))
+	return r, markdown.String()
+}
+
+func requirePNG(t *testing.T, path string) {
+	t.Helper()
+	file, err := os.Open(path)
+	require.NoError(t, err)
+	_, err = png.Decode(file)
+	require.NoError(t, err)
+	require.NoError(t, file.Close())
+}
+
+func assertSound(t *testing.T, row *report.Row) {
+	t.Helper()
+	require.Len(t, row.Trials, 1, row.Library)
+	m := row.Trials[0]
+	assert.Positive(t, m.Rate, row.Library)
+	assert.Positive(t, m.WaitMax, row.Library)
+	assert.Positive(t, m.Commands, row.Library)
+	assert.Zero(t, m.Overlaps, row.Library)
+}
+
+func TestEveryGoLibraryRuns(t *testing.T) {
+	dir := t.TempDir()
+	r, markdown := bench(t, "-preset", "hot", "-processes", "2", "-goroutines", "2", "-hold", "50us",
+		"-warmup", "10ms", "-charts", dir, "-cpuprofile", dir)
+
+	require.Len(t, r.Sections, 1)
+	require.Len(t, r.Sections[0].Rows, 14)
+	for _, row := range r.Sections[0].Rows {
+		assertSound(t, row)
+		assert.Contains(t, markdown, "| "+row.Library+" ")
+	}
+	assert.Contains(t, markdown, "Against the best peer")
+	requirePNG(t, filepath.Join(dir, "bench-hot.png"))
+	assert.FileExists(t, filepath.Join(dir, "hot-actorlock.prof"))
+}
+
+// With one goroutine in each process, only the shared file can tell.
+func TestWitnessCatchesALockThatExcludesNobody(t *testing.T) {
+	r, _ := bench(t, "-libs", locks.NoLock, "-processes", "2", "-hold", "1ms")
+	assert.Positive(t, r.Sections[0].Rows[0].Trials[0].Overlaps)
+}
+
+func TestWaitsThatTheEndCutsOffAreCounted(t *testing.T) {
+	// One goroutine holds the lock from the start until after the end, so no other wait is over.
+	r, _ := bench(t, "-libs", locks.Actorlock, "-goroutines", "2", "-hold", "1s", "-warmup", "400ms")
+	assert.Greater(t, r.Sections[0].Rows[0].Trials[0].WaitMax, 300*time.Millisecond)
+}
+
+func TestHeldLocksOutliveTheirLease(t *testing.T) {
+	r, _ := bench(t, "-preset", "held", "-locks", "500", "-lease", "3s")
+	require.Len(t, r.Sections[0].Rows, 2)
+	for _, row := range r.Sections[0].Rows {
+		assert.Positive(t, row.Upkeep.BytesPerLock, row.Library)
+		assert.Zero(t, row.Upkeep.Lost, row.Library)
+		assert.Zero(t, row.Upkeep.Missing, row.Library)
+	}
+}
+
+func TestFanOutCountsSubscriptionsAtTheServer(t *testing.T) {
+	redistest.Require(t)
+	o := &options{repeats: 1, warmup: 10 * time.Millisecond, duration: 500 * time.Millisecond}
+	for _, parked := range []int{1, 5} {
+		s := &report.Section{Name: "study", Axis: "names", Value: 1 + parked, Workload: trial.Workload{
+			FanOut: true, Processes: 2, Goroutines: 3, Names: 1, Parked: parked, Hold: 5 * time.Millisecond,
+		}}
+		require.NoError(t, addRows(s, waysToWait))
+		o.sections = append(o.sections, s)
+	}
+	rig, err := trial.Open(t.Context(), "")
+	require.NoError(t, err)
+	defer rig.Close()
+	require.NoError(t, runTrials(t.Context(), rig, o, io.Discard))
+
+	onTheBusyName := map[string]int{locks.PerGoroutine: 6, locks.PerProcess: 2, locks.Actorlock: 2}
+	for _, s := range o.sections {
+		for _, row := range s.Rows {
+			assertSound(t, row)
+			assert.Equal(t, onTheBusyName[row.Library]+s.Workload.Parked, row.Trials[0].Subscriptions, row.Library)
+			assert.Positive(t, row.Trials[0].Messages, row.Library)
+			assert.Positive(t, row.Trials[0].HandoverP50, row.Library)
+		}
+	}
+	r, dir := newReport(o, rig.Server()), t.TempDir()
+	assert.Contains(t, r.Markdown(), "Fan-out by names")
+	require.NoError(t, r.WriteCharts(dir))
+	requirePNG(t, filepath.Join(dir, "bench-fanout-names.png"))
+}
+
+func TestAGivenServerIsLeftAsItWas(t *testing.T) {
+	server := redistest.NewServer(t)
+	require.NoError(t, server.Do("SET", "bench:theirs", "1").Error())
+
+	// A fenced name leaves a counter, which the tool must remove.
+	r, _ := bench(t, "-redis", server.URL(), "-libs", locks.Fenced, "-names", "3", "-delay", "2ms")
+	assertSound(t, r.Sections[0].Rows[0])
+	assert.Greater(t, r.Sections[0].Rows[0].Trials[0].WaitP50, 3900*time.Microsecond, "one round trip, rounded down")
+
+	keys, err := server.Do("KEYS", "*").AsStrSlice()
+	require.NoError(t, err)
+	assert.Equal(t, []string{"bench:theirs"}, keys)
+}
+
+func TestMiniredisIsRefused(t *testing.T) {
+	err := run(t.Context(), []string{"-redis", "redis://" + miniredis.RunT(t).Addr()}, io.Discard, io.Discard)
+	assert.ErrorContains(t, err, "miniredis")
+}
+
+func TestBadFlagsAreExplained(t *testing.T) {
+	for args, want := range map[string]string{
+		"-processes 0":                 "-processes is 0; it must be from 1",
+		"-duration -1s":                "-duration is -1s",
+		"-preset warm":                 `no preset is called "warm"`,
+		"-libs redsink":                `no library is called "redsink"`,
+		"-preset held -goroutines 2":   "do not apply to held",
+		"-preset fanout -libs redsync": "fanout takes only",
+		"-locks 5":                     "-locks needs -preset held",
+		"hot":                          "write -preset hot",
+		"-speed":                       "-h lists the flags",
+	} {
+		_, err := parseOptions(strings.Fields(args), io.Discard)
+		assert.ErrorContains(t, err, want, args)
+	}
+}
+
+func TestRoundsAreInterleaved(t *testing.T) {
+	o, err := parseOptions(strings.Fields("-preset solo,fresh -libs actorlock,redsync -repeats 2"), io.Discard)
+	require.NoError(t, err)
+	var order []string
+	for _, s := range schedule(o.sections, o.repeats) {
+		order = append(order, s.section.Name+" "+s.row.Library)
+	}
+	assert.Equal(t, []string{
+		"solo actorlock", "solo redsync", "fresh actorlock", "fresh redsync",
+		"solo redsync", "solo actorlock", "fresh redsync", "fresh actorlock",
+	}, order)
+}
