@@ -68,20 +68,23 @@ func (l *lock) release(now time.Time) {
 }
 
 func (l *lock) onRelease(now time.Time, reply store.Reply, err error) {
-	switch {
-	case err == nil:
+	if err == nil {
 		l.keyGivenUp(reply.Found)
 		l.placeUntil = time.Time{}
-	case store.Lasting(err),
-		!now.Before(later(l.keyUntil, l.placeUntil)),      // it has all expired by now
-		l.closed && now.Sub(l.awaySince) >= l.cfg.Timeout: // an outage must not hang a shutdown
+		return
+	}
+	// A minimum hold must not be forgotten, or the next Acquire would take the key over.
+	hopeless := store.Lasting(err) && !l.owesMinHold(now)
+	expired := !now.Before(later(l.keyUntil, l.placeUntil))
+	hangsClose := l.closed && now.Sub(l.awaySince) >= l.cfg.Timeout
+	if hopeless || expired || hangsClose {
 		l.answerLeaver(err)
 		l.releasing = releasing{}
-	default:
-		l.unsure = l.unsure || !store.Unsent(err)
-		if l.queue.head == nil || l.owesMinHold(now) {
-			l.retryAt = now.Add(l.backoff())
-		}
+		return
+	}
+	l.unsure = l.unsure || !store.Unsent(err)
+	if l.queue.head == nil || l.owesMinHold(now) {
+		l.retryAt = now.Add(l.backoff())
 	}
 }
 

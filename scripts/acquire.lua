@@ -79,6 +79,10 @@ elseif first then
   wait = patience > 0 and life_of(HEAD_START) or 0
   if wait == 0 then
     redis.call('ZREM', queue, process, '~' .. process, HEAD_START)
+    local next_up, _, life = head_of_queue()
+    if next_up and tonumber(ARGV[6]) < life then
+      wake(next_up) -- or it could sleep past the end of so short a lease
+    end
     return grant(found, ARGV[6])
   end
 else

@@ -1,0 +1,179 @@
+package actors
+
+import (
+	"container/heap"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+var (
+	seedCount = flag.Uint64("seeds", 2000, "how many seeds TestSimulation runs")
+	firstSeed = flag.Uint64("seed", 0, "the first of them")
+)
+
+// TestSimulation drives the real lock of several processes against a model of
+// the store, on a virtual clock. sim_faults_test.go has what goes wrong, and
+// sim_checks_test.go what must hold all the same.
+func TestSimulation(t *testing.T) {
+	var total tally
+	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
+		if s := simulate(seed, nil, &total); s.failure != "" {
+			var trace strings.Builder
+			simulate(seed, &trace, &tally{})
+			t.Fatalf("%s\n%s\nReplay with: go test ./actors -run 'TestSimulation$' -seed %d -seeds 1", trace.String(), s.failure, seed)
+		}
+	}
+	t.Logf("%d seeds: %d steps, %d grants from Redis, %d handoffs, %d holds lost, %d faults", *seedCount, total.steps,
+		total.incidents[grantedByRedis], total.incidents[handedOff],
+		total.incidents[fixedLeaseRanOut]+total.incidents[renewedLeaseRanOut]+total.incidents[keyRemoved], total.faults)
+	if *seedCount >= 1000 {
+		require.NotContains(t, total.incidents, 0, "some path was never taken")
+	}
+}
+
+func TestSimulationIsDeterministic(t *testing.T) {
+	for seed := range uint64(20) {
+		var first, second strings.Builder
+		simulate(seed, &first, &tally{})
+		simulate(seed, &second, &tally{})
+		require.NotEmpty(t, first.String())
+		require.Equal(t, first.String(), second.String())
+	}
+}
+
+type tally struct {
+	steps, faults int
+	incidents     [incidents]int
+}
+
+const (
+	// Callers arrive and faults strike until stormEnd. All must be over by simEnd.
+	stormEnd = 3 * time.Second
+	simEnd   = 10 * time.Minute
+)
+
+// A sim is one seeded world. Its clock is Redis's.
+type sim struct {
+	*rand.Rand
+	*tally
+	model
+	cfg       Config
+	latency   time.Duration // one way, at most, without faults
+	faultRate float64       // 0 for a calm world, where nothing may be slow
+	processes []*simProcess
+	arrivals  int
+	checks
+
+	agenda  agenda
+	planned int
+	trace   *strings.Builder
+	failure string
+}
+
+func simulate(seed uint64, trace *strings.Builder, total *tally) *sim {
+	s := &sim{Rand: rand.New(rand.NewPCG(seed, 0)), tally: total, trace: trace}
+	s.publish = s.deliverMessage
+	s.cfg = Config{
+		Turn:       pick(s, 0, 0, -1, 20*time.Millisecond, time.Minute),
+		Recheck:    pick(s, 200*time.Millisecond, time.Second),
+		Timeout:    pick(s, 100*time.Millisecond, time.Second),
+		MaxWaiters: pick(s, 4, 100, 100),
+	}
+	s.latency = pick(s, 100*time.Microsecond, 2*time.Millisecond)
+	s.faultRate = pick(s, 0, 0.02, 0.1, 0.3)
+	s.logf(nil, "%+v, latency %v, fault rate %v", s.cfg, s.latency, s.faultRate)
+
+	usual := s.randomTerms()
+	for range 2 + s.IntN(3) {
+		p := s.startProcess()
+		for range 1 + s.IntN(4) { // callers come in bursts, so that they queue
+			burst := s.upTo(stormEnd)
+			for range 1 + s.IntN(6) {
+				s.after(burst+s.upTo(5*s.latency), p, func() { p.startCaller(usual) })
+			}
+		}
+	}
+	for range int(s.faultRate * 40) {
+		s.after(s.upTo(stormEnd), nil, s.strike)
+	}
+	s.run()
+	return s
+}
+
+func (s *sim) run() {
+	for len(s.agenda) > 0 && s.failure == "" {
+		next := heap.Pop(&s.agenda).(task)
+		s.now = next.at
+		switch p := next.process; {
+		case s.now > simEnd:
+			s.failf("it never comes to rest")
+		case p != nil && p.dead:
+		case p != nil && s.now < p.pausedUntil:
+			s.after(p.pausedUntil-s.now, p, next.do)
+		default:
+			s.checkProgress()
+			next.do()
+			s.steps++
+			s.checkHolds()
+		}
+	}
+	s.checkNothingIsLeft()
+}
+
+// after plans do. If it is a process's, it waits out its pauses and dies with it.
+func (s *sim) after(d time.Duration, p *simProcess, do func()) {
+	s.planned++
+	heap.Push(&s.agenda, task{s.now + max(d, 0), s.planned, p, do})
+}
+
+func (s *sim) upTo(d time.Duration) time.Duration { return 1 + time.Duration(s.Int64N(int64(d))) }
+
+func (s *sim) oneIn(n int) bool { return s.IntN(n) == 0 }
+
+func pick[T time.Duration | int | float64](s *sim, choices ...T) T {
+	return choices[s.IntN(len(choices))]
+}
+
+func (s *sim) logf(p *simProcess, format string, args ...any) {
+	if s.trace == nil {
+		return
+	}
+	who := "redis"
+	if p != nil {
+		who = p.name
+	}
+	fmt.Fprintf(s.trace, "%11.3fms %-5s %s\n", s.now.Seconds()*1000, who, fmt.Sprintf(format, args...))
+}
+
+func (s *sim) failf(format string, args ...any) {
+	if s.failure == "" {
+		s.failure = fmt.Sprintf("at %v: ", s.now) + fmt.Sprintf(format, args...)
+	}
+}
+
+type task struct {
+	at      time.Duration
+	order   int
+	process *simProcess
+	do      func()
+}
+
+type agenda []task
+
+func (a agenda) Len() int { return len(a) }
+func (a agenda) Less(i, j int) bool {
+	return a[i].at < a[j].at || (a[i].at == a[j].at && a[i].order < a[j].order)
+}
+func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
+func (a *agenda) Push(t any)   { *a = append(*a, t.(task)) }
+func (a *agenda) Pop() any {
+	last := (*a)[len(*a)-1]
+	*a = (*a)[:len(*a)-1]
+	return last
+}
