@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [topology, redisson]
+  build-tags: [topology, load, redisson]
 linters:
   default: standard
   enable: [copyloopvar, errorlint, intrange, misspell, nolintlint, unconvert, unparam, wastedassign]

@@ -11,7 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"sync"
+	"strconv"
 	"testing"
 	"time"
 
@@ -26,7 +26,7 @@ const roleVariable = "ACTORLOCK_TEST_ROLE"
 
 const crowdSize = 1000
 
-func playRole(role, url, witnessFile string) error {
+func playRole(role, url, argument string) error {
 	m, err := manager.Open(url, manager.Config{Recheck: 300 * time.Millisecond})
 	if err != nil {
 		return err
@@ -42,11 +42,35 @@ func playRole(role, url, witnessFile string) error {
 			goLock(ctx, m, "job")
 		}
 	case "crowd":
-		return errors.Join(writeAsCrowd(ctx, m, witnessFile), m.Close(ctx))
+		return errors.Join(writeAsCrowd(ctx, m, argument), m.Close(ctx))
+	case "collector":
+		return errors.Join(holdMany(ctx, m, argument), m.Close(ctx))
 	}
+	return standBy()
+}
+
+// standBy returns when the test closes the standard input, or dies.
+func standBy() error {
 	fmt.Println("ready")
-	_, err = io.Copy(io.Discard, os.Stdin) // until the test kills it, or itself dies
+	_, err := io.Copy(io.Discard, os.Stdin)
 	return err
+}
+
+// holdMany holds the names from 1 to count while it stands by.
+func holdMany(ctx context.Context, m *manager.Manager, count string) error {
+	n, err := strconv.Atoi(count)
+	if err != nil {
+		return err
+	}
+	holds, failures := make([]*manager.Hold, n), make([]error, n)
+	crowd(100, n, func(i int) {
+		holds[i-1], failures[i-1] = m.Lock(ctx, strconv.Itoa(i), manager.WithRenewedLease(6*time.Second))
+	})
+	if err := errors.Join(append(failures, standBy())...); err != nil {
+		return err
+	}
+	crowd(100, n, func(i int) { failures[i-1] = holds[i-1].Unlock() })
+	return errors.Join(failures...)
 }
 
 // writeAsCrowd has each goroutine append "(" and then ")" to the file, under the lock.
@@ -55,42 +79,37 @@ func writeAsCrowd(ctx context.Context, m *manager.Manager, path string) error {
 	if err != nil {
 		return err
 	}
-	failures := make([]error, crowdSize)
-	var crowd sync.WaitGroup
-	for i := range crowdSize {
-		crowd.Go(func() {
-			for round := 0; round < 5 && failures[i] == nil; round++ {
-				failures[i] = m.Do(ctx, "job", func(context.Context) error {
-					_, enter := file.WriteString("(")
-					runtime.Gosched()
-					_, leave := file.WriteString(")")
-					return errors.Join(enter, leave)
-				})
-			}
+	failures := make([]error, 5*crowdSize)
+	crowd(crowdSize, len(failures), func(i int) {
+		failures[i-1] = m.Do(ctx, "job", func(context.Context) error {
+			_, enter := file.WriteString("(")
+			runtime.Gosched()
+			_, leave := file.WriteString(")")
+			return errors.Join(enter, leave)
 		})
-	}
-	crowd.Wait()
+	})
 	return errors.Join(append(failures, file.Close())...)
 }
 
 type process struct {
 	*exec.Cmd
+	input  io.Closer
 	output *bufio.Reader
 }
 
-func startProcess(t *testing.T, role, url, witnessFile string) process {
+func startProcess(t testing.TB, role, url, argument string) process {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), os.Args[0], url, witnessFile)
+	cmd := exec.CommandContext(t.Context(), os.Args[0], url, argument)
 	cmd.Env, cmd.Stderr = append(os.Environ(), roleVariable+"="+role), os.Stderr
-	_, err := cmd.StdinPipe()
+	input, err := cmd.StdinPipe()
 	require.NoError(t, err)
 	output, err := cmd.StdoutPipe()
 	require.NoError(t, err)
 	require.NoError(t, cmd.Start())
-	return process{cmd, bufio.NewReader(output)}
+	return process{cmd, input, bufio.NewReader(output)}
 }
 
-func (p process) awaitReady(t *testing.T) {
+func (p process) awaitReady(t testing.TB) {
 	t.Helper()
 	_, err := p.output.ReadString('\n')
 	require.NoError(t, err)

@@ -45,11 +45,11 @@ func TestConfirmationTakesFewConnections(t *testing.T) {
 	t.Parallel()
 	primary, _, _ := replicated(t)
 	m := open(t, manager.Config{Replicas: 1, Timeout: patience}, primary.URL())
-	var crowd sync.WaitGroup
+	var callers sync.WaitGroup
 	for i := range 200 {
-		crowd.Go(func() { assert.NoError(t, m.Do(t.Context(), strconv.Itoa(i), nothing)) })
+		callers.Go(func() { assert.NoError(t, m.Do(t.Context(), strconv.Itoa(i), nothing)) })
 	}
-	crowd.Wait()
+	callers.Wait()
 	info, err := primary.Info("clients")
 	require.NoError(t, err)
 	clients, err := strconv.Atoi(info["connected_clients"])

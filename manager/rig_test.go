@@ -184,6 +184,20 @@ func awaitIdle(t testing.TB, managers ...*manager.Manager) {
 	}
 }
 
+// crowd shares the calls f(1) to f(n) among goroutines.
+func crowd(goroutines, n int, f func(i int)) {
+	var next atomic.Int64
+	var all sync.WaitGroup
+	for range goroutines {
+		all.Go(func() {
+			for i := int(next.Add(1)); i <= n; i = int(next.Add(1)) {
+				f(i)
+			}
+		})
+	}
+	all.Wait()
+}
+
 // A witness notices two holders, without Redis.
 type witness struct{ inside, overlaps, entries atomic.Int64 }
 
@@ -201,17 +215,17 @@ func (w *witness) visit(context.Context) error {
 func contend(t *testing.T, managers []*manager.Manager, goroutines, rounds int, opts ...manager.Option) {
 	t.Helper()
 	var w witness
-	var crowd sync.WaitGroup
+	var callers sync.WaitGroup
 	for _, m := range managers {
 		for range goroutines {
-			crowd.Go(func() {
+			callers.Go(func() {
 				for range rounds {
 					assert.NoError(t, m.Do(t.Context(), "hot", w.visit, append(opts[:len(opts):len(opts)], manager.WithWait(patience))...))
 				}
 			})
 		}
 	}
-	crowd.Wait()
+	callers.Wait()
 	require.Zero(t, w.overlaps.Load())
 	require.EqualValues(t, len(managers)*goroutines*rounds, w.entries.Load())
 }

@@ -99,15 +99,15 @@ func (s suite) TokensRise(t *testing.T) {
 		return nil
 	}
 	for range 2 {
-		var crowd sync.WaitGroup
+		var callers sync.WaitGroup
 		for i := range 40 {
-			crowd.Go(func() {
+			callers.Go(func() {
 				for range 10 {
 					assert.NoError(t, []*manager.Manager{a, b}[i%2].Do(t.Context(), "job", rise, manager.WithFence()))
 				}
 			})
 		}
-		crowd.Wait()
+		callers.Wait()
 		awaitIdle(t, a, b)
 		counter := scripts.CounterKey(s.prefix + "job")
 		for _, key := range s.keys() {

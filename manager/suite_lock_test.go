@@ -103,9 +103,9 @@ func (s suite) CancelledContextTakesNothing(t *testing.T) {
 func (s suite) GrantsThatCrossCancellationsAreUndone(t *testing.T) {
 	a, b := s.pair(t, manager.Config{Recheck: never})
 	var w witness
-	var crowd sync.WaitGroup
+	var callers sync.WaitGroup
 	for _, m := range []*manager.Manager{a, a, b} {
-		crowd.Go(func() {
+		callers.Go(func() {
 			for range 200 {
 				ctx, cancel := context.WithCancel(t.Context())
 				time.AfterFunc(rand.N(2*time.Millisecond), cancel)
@@ -115,7 +115,7 @@ func (s suite) GrantsThatCrossCancellationsAreUndone(t *testing.T) {
 			}
 		})
 	}
-	crowd.Wait()
+	callers.Wait()
 	require.Zero(t, w.overlaps.Load())
 	s.awaitClean(t, a, b)
 }
@@ -176,11 +176,11 @@ func (s suite) BusyProcessStarvesNobody(t *testing.T) {
 	a, b := s.pair(t, manager.Config{Recheck: never})
 	ctx, stop := context.WithCancel(t.Context())
 	var w witness
-	var crowd sync.WaitGroup
-	defer crowd.Wait()
+	var callers sync.WaitGroup
+	defer callers.Wait()
 	defer stop()
 	for range 50 {
-		crowd.Go(func() {
+		callers.Go(func() {
 			for a.Do(ctx, "job", w.visit) == nil {
 			}
 		})

@@ -24,9 +24,9 @@ func goLockAll(ctx context.Context, m *manager.Manager, names []string, opts ...
 func (s suite) LockAllNeverDeadlocks(t *testing.T) {
 	a, b := s.pair(t, manager.Config{Recheck: never})
 	witnesses := map[string]*witness{"x": {}, "y": {}, "z": {}}
-	var crowd sync.WaitGroup
+	var callers sync.WaitGroup
 	for i, names := range [][]string{{"x", "y"}, {"y", "x"}, {"z", "y", "z"}, {"z", "x"}} {
-		crowd.Go(func() {
+		callers.Go(func() {
 			for range 50 {
 				h, err := []*manager.Manager{a, b}[i%2].LockAll(t.Context(), names, manager.WithWait(patience))
 				if !assert.NoError(t, err) {
@@ -39,7 +39,7 @@ func (s suite) LockAllNeverDeadlocks(t *testing.T) {
 			}
 		})
 	}
-	crowd.Wait()
+	callers.Wait()
 	for _, w := range witnesses {
 		require.Zero(t, w.overlaps.Load())
 	}

@@ -152,11 +152,11 @@ func TestSlotMigrationUnderLoad(t *testing.T) {
 
 	ctx, stop := context.WithCancel(t.Context())
 	var w witness
-	var crowd sync.WaitGroup
-	defer crowd.Wait()
+	var callers sync.WaitGroup
+	defer callers.Wait()
 	defer stop()
 	for i := range 20 {
-		crowd.Go(func() {
+		callers.Go(func() {
 			for ctx.Err() == nil {
 				if err := managers[i%2].Do(ctx, "hot", w.visit, manager.WithFence()); ctx.Err() == nil {
 					assert.NoError(t, err)

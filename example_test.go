@@ -1,0 +1,254 @@
+package actorlock_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+
+	"github.com/actorlock/actorlock/manager"
+)
+
+// redis stands in for your server, so that the examples run anywhere.
+func redis() *miniredis.Miniredis {
+	server := must(miniredis.Run())
+	server.ClockTTL(true)
+	return server
+}
+
+// process returns the manager that one process of a service would have.
+func process(server *miniredis.Miniredis, cfg manager.Config) (m *manager.Manager, exit func()) {
+	cfg.Logger = slog.New(slog.DiscardHandler)
+	m = must(manager.Open(server.Addr(), cfg))
+	return m, func() { check(m.Close(context.Background())) }
+}
+
+func check(err error) {
+	if err != nil {
+		log.Panic(err)
+	}
+}
+
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}
+
+func Example() {
+	server := redis()
+	defer server.Close()
+	ctx, url := context.Background(), server.Addr()
+
+	m, err := manager.Open(url, manager.Config{})
+	if err != nil {
+		log.Panic(err)
+	}
+	err = m.Do(ctx, "stock:42", func(ctx context.Context) error {
+		fmt.Println("nobody else is here") // ctx ends if the lock is lost
+		return nil
+	}, manager.WithWait(5*time.Second))
+	fmt.Println(err, m.Close(ctx))
+	// Output:
+	// nobody else is here
+	// <nil> <nil>
+}
+
+// Each error says what the client should do next.
+func Example_httpHandler() {
+	server := redis()
+	m, exit := process(server, manager.Config{MaxWaiters: 1, Timeout: time.Second})
+	defer exit()
+
+	checkout := func(w http.ResponseWriter, r *http.Request) {
+		err := m.Do(r.Context(), "cart:"+r.FormValue("cart"), func(context.Context) error {
+			return nil // charge the card
+		}, manager.WithWait(500*time.Millisecond))
+		switch {
+		case err == nil:
+			w.WriteHeader(http.StatusOK)
+		case errors.Is(err, manager.ErrNotAcquired):
+			w.WriteHeader(http.StatusConflict)
+		case errors.Is(err, manager.ErrQueueFull):
+			w.WriteHeader(http.StatusTooManyRequests)
+		case errors.Is(err, manager.ErrUnavailable), errors.Is(err, manager.ErrClosed):
+			w.WriteHeader(http.StatusServiceUnavailable)
+		default:
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	}
+	request := func(situation string) {
+		w := httptest.NewRecorder()
+		checkout(w, httptest.NewRequest(http.MethodPost, "/checkout?cart=7", nil))
+		fmt.Println(situation, w.Code)
+	}
+
+	request("free:")
+
+	held := must(m.Lock(context.Background(), "cart:7"))
+	request("held:")
+
+	var waiter sync.WaitGroup
+	waiter.Go(func() { check(must(m.Lock(context.Background(), "cart:7")).Unlock()) })
+	for m.Stats().Waiters == 0 {
+		time.Sleep(time.Millisecond)
+	}
+	request("crowded:")
+	check(held.Unlock())
+	waiter.Wait()
+
+	server.Close()
+	request("no Redis:")
+	// Output:
+	// free: 200
+	// held: 409
+	// crowded: 429
+	// no Redis: 503
+}
+
+// LockAll takes both accounts in a safe order. The nested calls get the hold's
+// context, so they enter locks that are already held.
+func Example_transfer() {
+	server := redis()
+	defer server.Close()
+	m, exit := process(server, manager.Config{})
+	defer exit()
+	balances := map[string]int{"account:1": 100, "account:2": 100}
+
+	add := func(ctx context.Context, account string, amount int) error {
+		return m.Do(ctx, account, func(context.Context) error {
+			balances[account] += amount
+			return nil
+		})
+	}
+	transfer := func(ctx context.Context, from, to string, amount int) (err error) {
+		h, err := m.LockAll(ctx, []string{from, to})
+		if err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, h.Unlock()) }()
+		if err := add(h.Context(), from, -amount); err != nil {
+			return err
+		}
+		return add(h.Context(), to, amount)
+	}
+
+	var transfers sync.WaitGroup
+	for range 10 {
+		transfers.Go(func() { check(transfer(context.Background(), "account:1", "account:2", 3)) })
+		transfers.Go(func() { check(transfer(context.Background(), "account:2", "account:1", 1)) })
+	}
+	transfers.Wait()
+	fmt.Println(balances)
+	// Output: map[account:1:80 account:2:120]
+}
+
+// Every process's scheduler fires, but not at the same instant. The minimum hold
+// keeps the late ones out. Make it longer than their clocks differ, and shorter
+// than the job's period.
+func Example_runOnce() {
+	server := redis()
+	defer server.Close()
+
+	for i := range 3 {
+		m, exit := process(server, manager.Config{})
+		err := m.Do(context.Background(), "hourly-report", func(context.Context) error {
+			fmt.Println("process", i, "sends the report")
+			return nil
+		}, manager.WithWait(0), manager.WithMinHold(10*time.Minute))
+		if errors.Is(err, manager.ErrNotAcquired) {
+			fmt.Println("process", i, "skips it")
+		} else {
+			check(err)
+		}
+		exit()
+	}
+	// Output:
+	// process 0 sends the report
+	// process 1 skips it
+	// process 2 skips it
+}
+
+// The leader is whoever holds the lock. Close tells it to stop, waits until it
+// has, and then the next process takes over without waiting for a lease to end.
+func Example_leaderElection() {
+	server := redis()
+	defer server.Close()
+	elected := make(chan string)
+
+	campaign := func(m *manager.Manager, id string) {
+		for {
+			err := m.Do(context.Background(), "leader", func(ctx context.Context) error {
+				elected <- id
+				<-ctx.Done() // lead until then
+				fmt.Println(id, "steps down:", context.Cause(ctx))
+				return nil
+			})
+			if errors.Is(err, manager.ErrClosed) {
+				return
+			}
+			if err != nil { // the lock was lost, or Redis is away
+				time.Sleep(time.Second)
+			}
+		}
+	}
+
+	a, exitA := process(server, manager.Config{})
+	go campaign(a, "a")
+	fmt.Println(<-elected, "leads")
+
+	b, exitB := process(server, manager.Config{})
+	go campaign(b, "b")
+	exitA()
+	fmt.Println(<-elected, "leads")
+	exitB()
+	// Output:
+	// a leads
+	// a steps down: manager is closed
+	// b leads
+	// b steps down: manager is closed
+}
+
+// No lease can stop a process that wakes from a pause and writes. The store can,
+// if it remembers the highest token. In SQL:
+//
+//	UPDATE doc SET body = $1, fence = $2 WHERE id = $3 AND fence <= $2
+func Example_fencedWrite() {
+	server := redis()
+	defer server.Close()
+	a, exitA := process(server, manager.Config{})
+	defer exitA()
+	b, exitB := process(server, manager.Config{})
+	defer exitB()
+
+	var body string
+	var highest int64
+	write := func(token int64, text string) error {
+		if token < highest {
+			return errors.New("refused: a later holder has been here")
+		}
+		body, highest = text, token
+		return nil
+	}
+
+	paused := must(a.Lock(context.Background(), "doc", manager.WithFence(), manager.WithFixedLease(500*time.Millisecond)))
+	// a is paused here, and its lease runs out.
+	next := must(b.Lock(context.Background(), "doc", manager.WithFence()))
+	fmt.Println(write(next.Fence(), "b's text"), next.Unlock())
+
+	// a wakes, and goes on where it was.
+	fmt.Println(write(paused.Fence(), "a's stale text"))
+	fmt.Println(paused.Unlock())
+	fmt.Println(body)
+	// Output:
+	// <nil> <nil>
+	// refused: a later holder has been here
+	// actorlock: unlock "doc": lock was lost
+	// b's text
+}
