@@ -186,7 +186,9 @@ func (l *lock) onAcquire(now time.Time, c *call, reply store.Reply, err error) {
 	// a wake too, and the lock is tried again.
 	l.setListening(store.Own, true)
 	if !l.woken {
-		l.retryAt = earlier(c.sent.Add(l.cfg.Recheck), now.Add(reply.Wait))
+		// Jitter keeps the rechecks of many names from all falling due together.
+		recheck := l.cfg.Recheck/2 + l.host.jitter(l.cfg.Recheck/2)
+		l.retryAt = earlier(c.sent.Add(recheck), now.Add(reply.Wait))
 		if reply.Split {
 			l.retryAt = now.Add(l.backoff())
 		}

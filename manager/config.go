@@ -35,7 +35,8 @@ type Config struct {
 	// Default: ten round trips, but no less than 4 ms and no more than 50 ms.
 	Turn time.Duration
 
-	// Recheck is how often a waiting process asks Redis again, message or not.
+	// Recheck is the longest that a waiting process goes without asking Redis
+	// again, message or not.
 	// Default: 1 s.
 	Recheck time.Duration
 

@@ -44,7 +44,7 @@ func TestAThousandWaitersCostOneSubscriptionAndAScriptASecond(t *testing.T) {
 	}
 	began, before := time.Now(), calls()
 	eventually(t, "it has rechecked", func() bool { return calls() >= before+4 })
-	require.Greater(t, time.Since(began), 1900*time.Millisecond, "one may have been under way, and one just due")
+	require.Greater(t, time.Since(began), 2*750*time.Millisecond, "at least two whole rechecks, each at its shortest")
 }
 
 func TestReleaseBeforeTheSubscriptionIsNotMissed(t *testing.T) {

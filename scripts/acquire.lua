@@ -23,6 +23,11 @@
 local GRANTED, REFUSED, FOREIGN, NOT_A_LOCK, BAD_COUNTER = 0, 1, 2, 3, 4
 local process = ARGV[4]
 
+-- Times leave as text, since a 32-bit miniredis cuts an integer reply short.
+local function digits(n)
+  return n == 0 and 0 or string.format('%d', n)
+end
+
 local function grant(found, ttl)
   local first, last = 0, 0
   if KEYS[3] then
@@ -38,10 +43,10 @@ local function grant(found, ttl)
       first = math.max(counter + 1, now() - ARGV[9] + 1)
     end
     last = math.max(first, now())
-    redis.call('SET', KEYS[3], string.format('%d', last))
+    redis.call('SET', KEYS[3], digits(last))
   end
   take(process .. ':' .. ARGV[5], ttl)
-  return { GRANTED, found, first, last }
+  return { GRANTED, found, digits(first), digits(last) }
 end
 
 if redis.call('EXISTS', lock, queue) == 0 then
@@ -96,4 +101,4 @@ if patience > 0 then
   ticket = join(process, ticket, patience)
 end
 -- A key lives through the millisecond in which its PTTL is 0.
-return { status, found, math.max(wait, 0) + 1, ticket }
+return { status, found, math.max(wait, 0) + 1, digits(ticket) }

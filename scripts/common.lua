@@ -8,8 +8,8 @@
 -- ARGV[2]  Redisson's channel, or '' if it is out of reach
 -- ARGV[3]  the head start of a Redisson waiter, in ms
 --
--- Tickets and times are microseconds on the server's clock. Lua would round
--- them in a string, so they stay numbers until they are passed to Redis.
+-- Tickets and times are microseconds on the server's clock. Lua's tostring
+-- and .. would round them.
 
 local lock, queue = KEYS[1], KEYS[2]
 local publish, redisson_channel = ARGV[1], ARGV[2]

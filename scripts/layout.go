@@ -18,9 +18,13 @@ var braces = strings.NewReplacer("%", "%25", "{", "%7B", "}", "%7D")
 // It starts with the lock's key, so that one ACL pattern covers both, and it
 // lies in the same Cluster slot, whatever braces the key has.
 func QueueKey(lock string) string {
+	if !strings.ContainsAny(lock, "{}") {
+		return lock + queueSuffix + "{" + lock + "}"
+	}
 	if _, ok := hashTag(lock); ok {
 		return lock + queueSuffix
 	}
+	// Stray braces would spoil a tag, and the key cannot be one.
 	return braces.Replace(lock) + queueSuffix + "{" + strconv.Itoa(tagOf(Slot(lock))) + "}"
 }
 
