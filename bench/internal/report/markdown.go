@@ -65,7 +65,7 @@ func hundredths(x float64) string {
 func (r *Report) Markdown() string {
 	parts := []string{fmt.Sprintf(`%s; %s; %s.
 Peers: %s.
-Figures are the median of %s of %v, each after %v of warm-up. Overlaps are the total.
+Figures are the median of %s of %v, each after at least %v of warm-up. Overlaps are the total.
 Reads (of sockets, by Redis), scripts, commands, messages and CPU are for each acquisition.
 `, r.Machine, r.Go, r.Server, strings.Join(r.Modules, ", "), plural(r.Repeats, "trial", "trials"), r.Duration, r.Warmup)}
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/actorlock/actorlock/bench/internal/locks"
 	"github.com/actorlock/actorlock/bench/internal/worker"
 )
 
@@ -15,6 +16,9 @@ func (r *Rig) Contend(ctx context.Context, p Plan) (m Measures, err error) {
 	}
 	if p.FanOut {
 		p = stretch(p)
+	}
+	if p.Library.Kind == locks.JavaPeer {
+		p.Warmup = max(p.Warmup, 1500*time.Millisecond) // a warm JVM still recompiles for a new workload
 	}
 	err = r.stage(ctx, p, func(ctx context.Context, workers crew, job worker.Job) (err error) {
 		if p.FanOut {

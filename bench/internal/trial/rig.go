@@ -113,6 +113,9 @@ func (r *Rig) stage(ctx context.Context, p Plan, run func(context.Context, crew,
 		return err
 	}
 	limit := patience + p.Warmup + p.Duration + 2*p.Lease
+	if p.Library.Kind == locks.JavaPeer {
+		limit += time.Duration(p.Processes) * time.Minute // to warm up
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, errors.New("the trial is stuck"))
 	defer cancel()
 	defer workers.guard(ctx)()

@@ -3,6 +3,7 @@ import java.io.IOException;
 import java.io.InputStreamReader;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
+import java.lang.management.CompilationMXBean;
 import java.lang.management.ManagementFactory;
 import java.net.URI;
 import java.nio.ByteBuffer;
@@ -36,7 +37,9 @@ import org.yaml.snakeyaml.Yaml;
  */
 public final class Worker {
   /** Enough for the JIT's last tier, which starts at 15,000 calls. */
-  private static final int WARMUP_ACQUISITIONS = 20_000;
+  private static final int FIRST_WARMUP = 20_000;
+  /** A second kind of lock shares nearly all of its code with the first. */
+  private static final int LATER_WARMUP = 5_000;
 
   private static final long EPOCH = epoch();
   private static final BufferedReader DRIVER =
@@ -63,7 +66,7 @@ public final class Worker {
     Function<String, RLock> locks = library.equals("redisson-fair") ? client::getFairLock : client::getLock;
     String own = job.text("Prefix") + job.number("Process") + ".";
     if (WARM.add(library)) {
-      warmUp(locks, own + "warm.");
+      warmUp(locks, own + "warm.", WARM.size() == 1 ? FIRST_WARMUP : LATER_WARMUP);
     }
 
     int names = (int) job.number("Names");
@@ -109,21 +112,23 @@ public final class Worker {
   }
 
   /** Runs the measured loop, on names that are sometimes taken, and lets the compiler catch up. */
-  private static void warmUp(Function<String, RLock> locks, String prefix) throws InterruptedException {
+  private static void warmUp(Function<String, RLock> locks, String prefix, int acquisitions)
+      throws InterruptedException {
     int names = 64;
     ByteBuffer rooms = ByteBuffer.allocateDirect((names + 1) * Contest.ROOM).alignedSlice(Contest.ROOM);
     Contest contest = new Contest(locks, prefix, names, 0, rooms);
     contest.start = 0;
     contest.begin(8);
-    while (contest.acquisitions.get() < WARMUP_ACQUISITIONS) {
+    while (contest.acquisitions.get() < acquisitions) {
       Thread.sleep(50);
     }
     contest.stop();
-    long cpu;
+    CompilationMXBean compiler = ManagementFactory.getCompilationMXBean();
+    long compiled;
     do {
-      cpu = cpuTime();
-      Thread.sleep(200);
-    } while (cpuTime() - cpu > TimeUnit.MILLISECONDS.toNanos(10));
+      compiled = compiler.getTotalCompilationTime();
+      Thread.sleep(500);
+    } while (compiler.getTotalCompilationTime() > compiled);
   }
 
   private static ByteBuffer map(String path) throws IOException {
