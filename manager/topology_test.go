@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -203,6 +204,34 @@ func TestClusterReleasesAreNotBroadcast(t *testing.T) {
 		require.NoError(t, err)
 		broadcasts += n
 	}
-	sharded := cluster.Servers[0].Do("PUBSUB", "SHARDNUMSUB").Error() == nil
-	require.Equal(t, sharded, broadcasts == 0)
+	require.Equal(t, sharded(cluster), broadcasts == 0)
+}
+
+func TestSmallestACLOnSentinelAndCluster(t *testing.T) {
+	t.Parallel()
+	check := func(t *testing.T, url string, servers []*redistest.Server, extra ...string) {
+		for _, server := range servers {
+			do(t, server, append(documentedACL(t), extra...)...)
+		}
+		url = strings.Replace(url, "://", "://locks:PASSWORD@", 1)
+		exerciseAt(t, manager.Config{Prefix: "app:", Recheck: never, Replicas: 1}, url)
+	}
+	t.Run("Sentinel", func(t *testing.T) {
+		t.Parallel()
+		group := redistest.Must(t, redistest.StartSentinel)
+		check(t, group.URL(), group.Servers, "+role", "+wait")
+	})
+	t.Run("Cluster", func(t *testing.T) {
+		t.Parallel()
+		cluster := redistest.Must(t, redistest.StartCluster)
+		extra := []string{"+cluster|slots", "+asking", "+wait"}
+		if sharded(cluster) {
+			extra = append(extra, "+cluster|shards", "+spublish", "+ssubscribe", "+sunsubscribe")
+		}
+		check(t, cluster.URL(), cluster.Servers, extra...)
+	})
+}
+
+func sharded(c *redistest.Cluster) bool {
+	return c.Servers[0].Do("PUBSUB", "SHARDNUMSUB").Error() == nil
 }
