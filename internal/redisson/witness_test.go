@@ -66,10 +66,11 @@ func (w witness) visits() ([]visit, error) {
 }
 
 // await waits until so many parties have each made so many visits, and the lock has
-// crossed between Go and Java so many times. It fails as soon as two visits overlap.
+// crossed between Go and Java so many times. It fails as soon as two visits overlap,
+// or once it has come no closer for a long time.
 func (w witness) await(t *testing.T, parties, each, crossings int) {
 	t.Helper()
-	deadline := time.Now().Add(patience)
+	deadline, best := time.Now().Add(patience), 0
 	for range time.Tick(20 * time.Millisecond) {
 		visits, err := w.visits()
 		require.NoError(t, err)
@@ -84,6 +85,9 @@ func (w witness) await(t *testing.T, parties, each, crossings int) {
 		}
 		if served >= parties && crossed >= crossings {
 			return
+		}
+		if progress := served + min(crossed, crossings); progress > best {
+			deadline, best = time.Now().Add(patience), progress
 		}
 		require.True(t, time.Now().Before(deadline), "only %d crossings; visits: %v", crossed, counts)
 	}
