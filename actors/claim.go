@@ -19,7 +19,7 @@ type Terms struct {
 type Request struct {
 	Terms
 	Try     bool // make one attempt, and do not wait
-	Propped bool // renew even a fixed lease, until Unprop
+	Propped bool // renew even a fixed lease, until Start
 }
 
 // A Claim is one caller's interest in a lock: first a place in its queue, then
@@ -30,7 +30,10 @@ type Claim struct {
 	actor   *lockActor
 	answers chan error // with room for one, so that the actor never waits
 	propped atomic.Bool
-	undone  bool // it was never used, so no minimum hold follows
+
+	// The caller writes these before its release.
+	undone    bool      // it was never used, so no minimum hold follows
+	keepUntil time.Time // set by Start
 
 	// Only the actor writes these.
 	phase      phase
@@ -75,8 +78,12 @@ func (c *Claim) Token() int64 { return c.token }
 // Err returns nil while the hold is valid, and then ErrLost or ErrReleased.
 func (c *Claim) Err() error { return c.check(time.Now()) }
 
-// Unprop lets a fixed lease run out from here on.
-func (c *Claim) Unprop() { c.propped.Store(false) }
+// Start is for a hold whose use begins later than its grant. From now a fixed
+// lease is left to run out, and the minimum hold counts.
+func (c *Claim) Start() {
+	c.propped.Store(false)
+	c.keepUntil = time.Now().Add(c.MinHold)
+}
 
 // Release ends the hold. Call it, or Undo, once. The channel yields the outcome
 // within Config.Timeout.

@@ -27,6 +27,10 @@ const (
 	maxTurn          = 50 * time.Millisecond
 )
 
+// thinFor is how long a grant may rest on a bare majority. A waiter is woken by
+// the first server that a release reaches, and the last may still refuse it.
+const thinFor = 100 * time.Millisecond
+
 // validFor returns how long after its request was sent a key with this expiry
 // can be trusted. The margin allows for clocks that run 1% apart, and for timers
 // that count whole milliseconds.
@@ -47,6 +51,7 @@ type tenure struct {
 	expiry   time.Time // of the key. A holder that was told has until then to stop.
 	renewAt  time.Time // zero: never
 	turnEnd  time.Time
+	thin     bool // until the first renewal, which even a fixed lease then gets
 
 	token, lastToken int64
 	extensions       []*extension
@@ -76,6 +81,9 @@ func (l *lock) beginTenure(now time.Time, c *call, reply store.Reply) {
 	}
 	t := &tenure{terms: c.terms, token: reply.FirstToken, lastToken: reply.LastToken}
 	t.confirm(c.sent, c.terms.Lease)
+	if t.thin = reply.Thin; t.thin {
+		t.renewAt = earlier(t.renewAt, now.Add(thinFor))
+	}
 	// Never past the first renewal, so that nobody is handed a lease in doubt.
 	t.turnEnd = earlier(now.Add(l.turn(c.terms)), t.renewAt)
 	l.tenure, l.ticket = t, 0
@@ -91,7 +99,7 @@ func (l *lock) beginTenure(now time.Time, c *call, reply store.Reply) {
 func (t *tenure) confirm(sent time.Time, ttl time.Duration) {
 	t.deadline = later(t.deadline, sent.Add(validFor(ttl)))
 	t.expiry = later(t.expiry, sent.Add(ttl))
-	t.renewAt = sent.Add(t.terms.Lease / 3)
+	t.renewAt, t.thin = sent.Add(t.terms.Lease/3), false
 }
 
 func (l *lock) turn(terms Terms) time.Duration {
@@ -199,6 +207,8 @@ func (l *lock) renewIfDue(now time.Time) (due time.Time) {
 	var ttl time.Duration
 	if !t.terms.Fixed || t.holder.propped.Load() {
 		ttl = t.terms.Lease
+	} else if t.thin {
+		ttl = t.expiry.Sub(now)
 	}
 	for _, x := range t.extensions {
 		ttl = max(ttl, ttlFor(max(x.until.Sub(now), 0)))

@@ -102,6 +102,7 @@ type lock struct {
 	retryAt   time.Time // no Acquire or Release before this
 	fault     error     // of the latest call, if it failed
 	awaySince time.Time // when the first of a run of failed calls was sent
+	split     bool      // the latest reply was a split vote
 	setbacks  int       // faults and split votes in a row
 
 	waiting
@@ -156,7 +157,7 @@ func (l *lock) act(now time.Time) (due time.Time) {
 	case l.tenure != nil:
 		return l.renewIfDue(now)
 	case next != nil && !l.owesMinHold(now):
-		if !next.Try && now.Before(l.retryAt) {
+		if (!next.Try || l.split) && now.Before(l.retryAt) {
 			return l.retryAt
 		}
 		l.acquire(now, next)
@@ -192,7 +193,7 @@ func (l *lock) receive(now time.Time, e replied) {
 	if l.fault = e.err; e.err == nil {
 		l.rtt = now.Sub(c.sent)
 	}
-	if e.err != nil || e.reply.Split {
+	if l.split = e.reply.Split; e.err != nil || l.split {
 		l.setbacks++
 	} else {
 		l.setbacks = 0

@@ -35,7 +35,7 @@ func (l *lock) unlock(now time.Time, c *Claim) {
 	case l.handOff(now):
 		c.settle(done, nil)
 	default:
-		if c.undone {
+		if l.keepUntil = later(l.keepUntil, c.keepUntil); c.undone {
 			l.keepUntil = time.Time{}
 		}
 		l.endTenure(errs.ErrReleased)

@@ -97,6 +97,9 @@ func (p *simProcess) start(c *call) {
 			s.logf(nil, "runs %s's %s #%d: key %+v, queue %v", p.name, opNames[c.Op], c.Serial, s.key, s.queue)
 		}
 		s.noteRun(p, c, reply)
+		if s.redlock && c.Op == store.Acquire {
+			reply.Thin, reply.Split = reply.Held, !reply.Held && s.fault(1)
+		}
 		return reply
 	}
 	if s.fault(2) { // a copy, from a connection that was given up

@@ -66,6 +66,7 @@ type sim struct {
 	cfg       Config
 	latency   time.Duration // one way, at most, without faults
 	faultRate float64       // 0 for a calm world, where nothing may be slow
+	redlock   bool          // replies may be thin or split
 	processes []*simProcess
 	arrivals  int
 	checks
@@ -87,7 +88,8 @@ func simulate(seed uint64, trace *strings.Builder, total *tally) *sim {
 	}
 	s.latency = pick(s, 100*time.Microsecond, 2*time.Millisecond)
 	s.faultRate = pick(s, 0, 0.02, 0.1, 0.3)
-	s.logf(nil, "%+v, latency %v, fault rate %v", s.cfg, s.latency, s.faultRate)
+	s.redlock = s.oneIn(3)
+	s.logf(nil, "%+v, latency %v, fault rate %v, Redlock %v", s.cfg, s.latency, s.faultRate, s.redlock)
 
 	usual := s.randomTerms()
 	for range 2 + s.IntN(3) {

@@ -17,6 +17,10 @@ const (
 	// that locks in a loop is back well within it, and saves three round trips.
 	linger = 100 * time.Millisecond
 
+	// maxSplits is how often a try votes again. A split is no refusal: if all
+	// who split the vote gave up, nobody would get a free lock.
+	maxSplits = 5
+
 	// tokensPerTenure is enough for a turn. Tokens are microseconds of the recent
 	// past, so a larger block would need a longer outage to outrun a stale counter.
 	tokensPerTenure = 4096
@@ -174,6 +178,10 @@ func (l *lock) onAcquire(now time.Time, c *call, reply store.Reply, err error) {
 		return
 	}
 
+	if reply.Split && c.Patience == 0 && l.setbacks <= maxSplits {
+		l.retryAt = now.Add(l.backoff())
+		return
+	}
 	l.dismissTries(now, l.asked)
 	if c.Patience == 0 {
 		return // any waiter behind the try asks next, and joins the queue

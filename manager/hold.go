@@ -21,10 +21,12 @@ type Hold struct {
 	members []*Hold         // of a hold from LockAll, which has none of the above
 	since   time.Time       // if the time held is recorded
 
+	makeGate sync.Once
+	gate     chan struct{} // full while a re-entering hold is inside
+
 	mu     sync.Mutex
-	ended  error         // set by Unlock: ErrReleased, or ErrLost if that came first
-	inner  int           // re-entering holds that have yet to finish
-	gate   chan struct{} // full while one of them is inside
+	ended  error // set by Unlock: ErrReleased, or ErrLost if that came first
+	inner  int   // re-entering holds that have yet to finish
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 }
@@ -98,10 +100,7 @@ func (h *Hold) Err() (err error) {
 func (h *Hold) state() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.ended != nil {
-		return h.ended
-	}
-	return h.claim.Err()
+	return cmp.Or(h.ended, h.claim.Err())
 }
 
 // Context returns the context that was given to Lock, which now also ends when
@@ -149,11 +148,11 @@ func (h *Hold) Extend(ctx context.Context, d time.Duration) (err error) {
 	}
 	if ctx.Err() == nil {
 		err = h.claim.Extend(ctx, d)
-		if err == nil || ctx.Err() == nil {
-			return err
+		if err == nil {
+			return nil
 		}
 	}
-	return contextError(ctx)
+	return withContextError(ctx, cmp.Or(h.state(), err, ctx.Err()))
 }
 
 // Fence returns the hold's fencing token, or 0 without [WithFence].

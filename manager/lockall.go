@@ -23,8 +23,9 @@ const (
 // and there may be up to 1,000.
 //
 // It takes them in sorted order, so calls with overlapping names never deadlock.
-// That does not cover locks that the caller already holds. A fixed lease runs
-// from when the last name is taken.
+// That does not cover locks that the caller already holds. A fixed lease and a
+// minimum hold run from when the last name is taken. A wait of 0 makes one
+// attempt at each name.
 //
 // The hold ends when any name is lost. Its context re-enters each name, and
 // [FromContext] gives the hold, and so the token, of each.
@@ -45,7 +46,7 @@ func (m *Manager) LockAll(ctx context.Context, names []string, opts ...Option) (
 
 	h := &Hold{members: make([]*Hold, 0, len(names))}
 	err := h.gather(ctx, m, names, o)
-	if err == nil && o.Fixed {
+	if err == nil && (o.Fixed || o.MinHold > 0) {
 		err = h.startLeases(ctx, o, began)
 	}
 	if err == nil {
@@ -79,8 +80,9 @@ func (h *Hold) gather(ctx context.Context, m *Manager, names []string, o options
 	return nil
 }
 
-// startLeases gives the fixed leases of the earlier names back the time that
-// the later ones took, unless that is lost in the drift margin anyway.
+// startLeases starts all minimum holds, and gives the fixed leases of the
+// earlier names back the time that the later ones took, unless that is within
+// the drift margin.
 func (h *Hold) startLeases(ctx context.Context, o options, began time.Time) error {
 	took, limited := time.Since(began), ctx
 	if !o.deadline.IsZero() {
@@ -93,8 +95,8 @@ func (h *Hold) startLeases(ctx context.Context, o options, began time.Time) erro
 		if member.parent != nil {
 			return nil // re-entered: its lease is the outer hold's
 		}
-		member.claim.Unprop()
-		if member == last || took <= o.Lease/100 {
+		member.claim.Start()
+		if !o.Fixed || member == last || took <= o.Lease/100 {
 			return nil
 		}
 		err := member.Extend(limited, o.Lease)
@@ -118,6 +120,13 @@ func (h *Hold) undoMembers() {
 }
 
 func (h *Hold) unlockMembers() error {
+	h.mu.Lock()
+	again := h.ended != nil
+	h.ended = ErrReleased
+	h.mu.Unlock()
+	if again {
+		return &Error{Op: "unlock", Name: h.members[0].name, Err: ErrReleased}
+	}
 	_ = h.Err() // a loss that no timer has noticed yet is the truer cause for the context
 	return each(h.members, (*Hold).Unlock)
 }

@@ -93,29 +93,47 @@ func build(cfg Config, open func(store.Config) (store.Store, error)) (_ *Manager
 // Redlock's servers. It tries once.
 func (m *Manager) Ping(ctx context.Context) (err error) {
 	defer wrap(&err, "ping", "")
-	return m.ask(ctx, m.store.Ping)
+	_, err = m.ask(ctx, func(ctx context.Context) (store.Status, error) { return store.Status{}, m.store.Ping(ctx) })
+	return err
 }
 
 // ask makes one call to the store outside any actor.
-func (m *Manager) ask(ctx context.Context, call func(context.Context) error) error {
+func (m *Manager) ask(ctx context.Context, call func(context.Context) (store.Status, error)) (store.Status, error) {
 	if m.actors.Closed() {
-		return ErrClosed
+		return store.Status{}, ErrClosed
 	}
 	if ctx.Err() != nil {
-		return contextError(ctx)
+		return store.Status{}, contextError(ctx)
 	}
 	limited, cancel := context.WithTimeout(ctx, m.cfg.Timeout)
 	defer cancel()
-	err := call(limited)
-	switch {
-	case err == nil:
-		return nil
-	case m.actors.Closed():
-		return ErrClosed
-	case errors.Is(ctx.Err(), context.Canceled):
-		return contextError(ctx)
+
+	// rueidis ignores the context while it waits for another caller's dial.
+	type answer struct {
+		status store.Status
+		err    error
 	}
-	return withContextError(ctx, err)
+	answers := make(chan answer, 1)
+	go func() {
+		status, err := call(limited)
+		answers <- answer{status, err}
+	}()
+	a := answer{err: actors.ErrNoAnswer}
+	select {
+	case a = <-answers:
+	case <-limited.Done():
+	}
+
+	switch {
+	case a.err == nil:
+	case m.actors.Closed():
+		a.err = ErrClosed
+	case errors.Is(ctx.Err(), context.Canceled):
+		a.err = contextError(ctx)
+	default:
+		a.err = withContextError(ctx, a.err)
+	}
+	return a.status, a.err
 }
 
 // Close refuses new calls, re-entry aside, and ends each wait and each hold's

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/actorlock/actorlock/internal/redistest"
@@ -183,4 +184,77 @@ func TestRedlockFindsOneServerBehindTwoAddresses(t *testing.T) {
 	_, err := m.TryLock(t.Context(), "job")
 	requireOnly(t, err, manager.ErrInvalid)
 	require.ErrorContains(t, err, "URLs 1 and 3 name the same server")
+}
+
+func TestRedlockWaitsForAFarServerWhoseVoteDecides(t *testing.T) {
+	t.Parallel()
+	servers := startGroup(t, 3)
+	far := redistest.NewProxy(t, servers[2].Addr())
+	far.SetDelay(100 * time.Millisecond)
+	m := open(t, manager.Config{Timeout: patience}, servers[0].URL(), servers[1].URL(), far.URL())
+	do(t, servers[1], "SET", "job", "a stray key", "PX", "3600000")
+	h := lock(t, m, "job")
+	require.NoError(t, h.Extend(t.Context(), never))
+	require.Zero(t, m.Stats().FailedRenewals)
+}
+
+func TestRedlockWidensABareMajoritySoon(t *testing.T) {
+	t.Parallel()
+	servers := startGroup(t, 3)
+	m := open(t, manager.Config{}, servers.URLs()...)
+	for name, lease := range map[string]manager.Option{"fixed": manager.WithFixedLease(never), "renewed": manager.WithRenewedLease(never)} {
+		// The first attempt is refused here, as if the last release were late.
+		do(t, servers[2], "SET", name, "the last holder", "PX", "50")
+		lock(t, m, name, lease)
+		awaitKey(t, servers, name, 1)
+		eventually(t, "the third server has the lock", func() bool { return number(t, servers[2], "PTTL", name) > 60_000 })
+	}
+}
+
+func TestRedlockTriesThatSplitTheVoteLetOneWin(t *testing.T) {
+	t.Parallel()
+	servers := startGroup(t, 3)
+	var zones []*manager.Manager // each is near one server
+	for near := range servers {
+		urls := servers.URLs()
+		for i, server := range servers {
+			if i != near {
+				far := redistest.NewProxy(t, server.Addr())
+				far.SetDelay(2 * time.Millisecond)
+				urls[i] = far.URL()
+			}
+		}
+		zones = append(zones, warm(t, open(t, manager.Config{}, urls...)))
+	}
+	for round := range 10 {
+		var w witness
+		crowd(3, 3, func(i int) {
+			_ = zones[i-1].Do(t.Context(), strconv.Itoa(round), w.visit, manager.WithWait(0), manager.WithMinHold(never))
+		})
+		require.EqualValues(t, 1, w.entries.Load())
+	}
+}
+
+func TestRedlockForgivesAStall(t *testing.T) {
+	t.Parallel()
+	servers := startGroup(t, 3)
+	m := warm(t, open(t, manager.Config{Timeout: patience, Lease: never}, servers.URLs()...))
+	var holds []*manager.Hold
+	for i := range 200 {
+		holds = append(holds, lock(t, m, strconv.Itoa(i)))
+	}
+	servers[2].Freeze()
+	require.NoError(t, holds[0].Unlock())
+	require.NoError(t, m.Ping(t.Context())) // waits until the server counts as stalled
+	for _, h := range holds[1:] {
+		require.NoError(t, h.Unlock())
+	}
+	servers[2].Thaw()
+	awaitClean(t, servers[2], m)
+
+	servers[2].Freeze()
+	require.NoError(t, m.Ping(t.Context()))
+	servers[2].Thaw()
+	servers[1].Kill()
+	crowd(200, 200, func(i int) { assert.NoError(t, m.Do(t.Context(), strconv.Itoa(i), nothing, manager.WithWait(0))) })
 }

@@ -1,10 +1,10 @@
 package manager
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
-	"github.com/actorlock/actorlock/actors"
 	"github.com/actorlock/actorlock/internal/errs"
 )
 
@@ -38,47 +38,31 @@ func Detach(ctx context.Context) context.Context {
 // reenter returns a hold inside h. If h has been released it returns neither
 // that nor an error, and the caller must queue.
 func (h *Hold) reenter(ctx context.Context, o options) (*Hold, error) {
-	if !h.join() {
-		if err := h.state(); errors.Is(err, ErrLost) {
-			return nil, withContextError(ctx, err)
+	err := h.passGate(ctx, o)
+	if err == nil {
+		// Only now: a caller that merely waits must not keep the lock held.
+		if err = h.join(); err != nil {
+			<-h.gate
 		}
+	}
+	switch {
+	case err == nil:
+		return &Hold{manager: h.manager, name: h.name, claim: h.claim, caller: ctx, outer: innermost(ctx), parent: h}, nil
+	case errors.Is(err, ErrReleased):
 		return nil, nil
 	}
-	inner := &Hold{manager: h.manager, name: h.name, claim: h.claim, caller: ctx, outer: innermost(ctx), parent: h}
-	if err := h.passGate(ctx, o); err != nil {
-		if h.leave() {
-			go h.finishAlone()
-		}
-		return nil, err
-	}
-	// The turn may have been long in coming.
-	switch err := h.state(); {
-	case err == nil:
-		return inner, nil
-	case errors.Is(err, ErrLost):
-		_ = inner.Unlock() // ErrLost again
-		return nil, err
-	}
-	_ = inner.Unlock() // a failed release is retried, and the caller queues behind it
-	return nil, nil
+	return nil, withContextError(ctx, err)
 }
 
-// finishAlone releases for a hold whose Unlock has already returned, having
-// left that to a caller that then gave up.
-func (h *Hold) finishAlone() { _ = h.finish((*actors.Claim).Release) }
-
-// join keeps h from finishing until leave. It reports false if h is released.
-func (h *Hold) join() bool {
+// join keeps h from finishing until leave, unless h has ended.
+func (h *Hold) join() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.ended != nil {
-		return false
+	err := cmp.Or(h.ended, h.claim.Err())
+	if err == nil {
+		h.inner++
 	}
-	if h.gate == nil {
-		h.gate = make(chan struct{}, 1)
-	}
-	h.inner++
-	return true
+	return err
 }
 
 // leave undoes join, and reports whether the caller must finish h.
@@ -93,14 +77,15 @@ func (h *Hold) leave() bool {
 func (h *Hold) passGate(ctx context.Context, o options) error {
 	// Close ends the hold's context, but lets the holder finish its work.
 	cancelled := ctx.Err() != nil && !errors.Is(context.Cause(ctx), ErrClosed)
-	switch {
-	case h.lost() != nil:
-		return withContextError(ctx, ErrLost)
+	switch err := h.state(); {
+	case err != nil:
+		return err
 	case cancelled:
-		return contextError(ctx)
+		return ctx.Err()
 	case o.Fenced && !h.claim.Fenced:
 		return errs.Invalidf("WithFence inside a hold that has no token")
 	}
+	h.makeGate.Do(func() { h.gate = make(chan struct{}, 1) })
 	select {
 	case h.gate <- struct{}{}:
 		return nil
@@ -119,10 +104,9 @@ func (h *Hold) passGate(ctx context.Context, o options) error {
 	case h.gate <- struct{}{}:
 		return nil
 	case <-h.manager.waitEnd(o):
-		return ErrNotAcquired
 	case <-watch.Done():
-		return withContextError(ctx, context.Cause(watch))
 	case <-ctx.Done():
-		return withContextError(ctx, ErrNotAcquired)
 	}
+	// Of two reasons that came together, the end of the hold is the true one.
+	return cmp.Or(h.state(), context.Cause(watch), ErrNotAcquired)
 }

@@ -101,3 +101,14 @@ func TestCloseDoesNotHangOnAnOutage(t *testing.T) {
 	requireOnly(t, receive(t, waiter).err, manager.ErrClosed)
 	require.NoError(t, receive(t, closed))
 }
+
+func TestExtendThatMeetsUnlockIsNoLoss(t *testing.T) {
+	t.Parallel()
+	m := open(t, manager.Config{}, redistest.NewServer(t).URL())
+	for range 500 {
+		h, extended := lock(t, m, "job"), make(chan error)
+		go func() { extended <- h.Extend(t.Context(), never) }()
+		require.NoError(t, h.Unlock())
+		require.NotErrorIs(t, receive(t, extended), manager.ErrLost)
+	}
+}

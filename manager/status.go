@@ -72,13 +72,9 @@ func init() {
 
 func (m *Manager) askAbout(
 	ctx context.Context, name string, call func(context.Context, string) (store.Status, error),
-) (s store.Status, err error) {
+) (store.Status, error) {
 	if err := checkName(name); err != nil {
-		return s, err
+		return store.Status{}, err
 	}
-	err = m.ask(ctx, func(ctx context.Context) (err error) {
-		s, err = call(ctx, m.cfg.Prefix+name)
-		return err
-	})
-	return s, err
+	return m.ask(ctx, func(ctx context.Context) (store.Status, error) { return call(ctx, m.cfg.Prefix+name) })
 }

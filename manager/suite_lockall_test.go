@@ -2,6 +2,7 @@ package manager_test
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"testing"
 	"time"
@@ -113,4 +114,24 @@ func (s suite) LockAllStartsFixedLeasesTogether(t *testing.T) {
 	require.NoError(t, h.Err(), "x outlived its lease while y was awaited")
 	requireEnds(t, h.Context(), manager.ErrLost)
 	s.awaitClean(t, a, b)
+}
+
+func (s suite) LockAllStartsMinHoldsTogether(t *testing.T) {
+	a, b := s.pair(t, manager.Config{})
+	lock(t, b, "y", manager.WithFixedLease(time.Second))
+	began := time.Now()
+	require.NoError(t, granted(t, goLockAll(t.Context(), a, []string{"x", "y"}, manager.WithMinHold(time.Second))).Unlock())
+	lock(t, b, "x")
+	require.Greater(t, time.Since(began), 1500*time.Millisecond)
+}
+
+func (s suite) LockAllUnlocksOnce(t *testing.T) {
+	m := s.open(t, manager.Config{})
+	for range 50 {
+		h := granted(t, goLockAll(t.Context(), m, []string{"x", "y", "z"}))
+		var results [2]error
+		crowd(2, 2, func(i int) { results[i-1] = h.Unlock() })
+		require.Contains(t, results, nil)
+		require.ErrorIs(t, errors.Join(results[:]...), manager.ErrReleased)
+	}
 }

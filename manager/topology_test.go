@@ -235,3 +235,19 @@ func TestSmallestACLOnSentinelAndCluster(t *testing.T) {
 func sharded(c *redistest.Cluster) bool {
 	return c.Servers[0].Do("PUBSUB", "SHARDNUMSUB").Error() == nil
 }
+
+func TestClusterWithAFrozenReplica(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.Must(t, redistest.StartCluster)
+	m := open(t, manager.Config{}, cluster.URL())
+	require.NoError(t, m.Ping(t.Context()))
+	replica := slices.IndexFunc(cluster.Servers, func(s *redistest.Server) bool {
+		info, err := s.Info("replication")
+		return err == nil && info["role"] == "slave"
+	})
+	cluster.Servers[replica].Freeze()
+	defer cluster.Servers[replica].Thaw()
+	for range 30 {
+		require.NoError(t, m.Ping(t.Context()))
+	}
+}

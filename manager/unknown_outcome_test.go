@@ -140,3 +140,19 @@ func TestGrantSlowerThanItsLeaseIsNoGrant(t *testing.T) {
 	require.ErrorContains(t, err, "used up the lease")
 	awaitClean(t, server, a)
 }
+
+func TestPingDoesNotWaitForAnotherCallersDial(t *testing.T) {
+	t.Parallel()
+	_, proxy, a, _ := faulty(t, manager.Config{Timeout: never})
+	trap := proxy.Once(redistest.Command("HELLO"), redistest.HoldRequest)
+	defer trap.Release()
+	proxy.Cut()
+	goLock(t.Context(), a, "job")
+	receive(t, trap.Sprung())
+
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	pinged := make(chan error, 1)
+	go func() { pinged <- a.Ping(ctx) }()
+	require.ErrorIs(t, receive(t, pinged), context.DeadlineExceeded)
+}

@@ -8,11 +8,13 @@ import (
 )
 
 const (
-	// stallAfter is how long a server may stay silent, after a majority has
-	// answered without it, until it is no longer waited for.
+	// stallAfter is how long a server may stay silent, beyond its usual, after a
+	// majority has answered without it. Then it is no longer waited for.
 	stallAfter = 100 * time.Millisecond
-	// maxStalledLanes bounds the goroutines that a stalled server ties up.
+
+	// These bound the goroutines and the memory that a stalled server ties up.
 	maxStalledLanes = 32
+	maxParked       = 10_000
 )
 
 var errStalled = &Fault{Err: errors.New("the server has stopped answering"), Unsent: true}
@@ -25,11 +27,14 @@ var errStalled = &Fault{Err: errors.New("the server has stopped answering"), Uns
 type member struct {
 	*Deployment
 	addr string
+	busy sync.WaitGroup
 
 	mu     sync.Mutex
-	lanes  map[string]*job // by key: what runs after the request in flight, or nil
-	missed time.Time       // when a majority first did without it; zero once it answers
-	busy   sync.WaitGroup
+	lanes  map[string]*job    // by key: what runs after the request in flight, or nil
+	parked map[string]Request // releases that found the server stalled
+	calls  int                // lanes and queries in flight
+	rtt    time.Duration      // of the latest answer
+	missed time.Time          // when a majority first did without it; zero once it answers
 }
 
 type job struct {
@@ -37,11 +42,14 @@ type job struct {
 	done func(Reply, error)
 }
 
+func ignore(Reply, error) {}
+
 // submit runs j after the requests for its key that came before. It does not wait.
 func (m *member) submit(j *job) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	waiting, running := m.lanes[j.req.Key]
+	key := j.req.Key
+	waiting, running := m.lanes[key]
 	switch {
 	case running:
 		// The later request supersedes one that was never sent, so a lane
@@ -49,39 +57,77 @@ func (m *member) submit(j *job) {
 		if waiting != nil {
 			waiting.done(Reply{}, errStalled)
 		}
-		m.lanes[j.req.Key] = j
+		m.lanes[key] = j
 	case len(m.lanes) >= maxStalledLanes && m.patience() <= 0:
+		if j.req.Op == Release && len(m.parked) < maxParked {
+			m.parked[key] = j.req
+		}
 		j.done(Reply{}, errStalled)
 	default:
-		m.lanes[j.req.Key] = nil
+		delete(m.parked, key)
+		m.lanes[key] = nil
+		m.beginLocked()
 		m.busy.Go(func() { m.runLane(j) })
 	}
 }
 
 func (m *member) runLane(j *job) {
-	for key := j.req.Key; j != nil; {
+	for ; j != nil; j = m.next(j.req.Key) {
 		ctx, cancel := context.WithTimeout(m.ctx, m.cfg.Timeout)
+		sent := time.Now()
 		reply, err := m.Do(ctx, j.req)
 		cancel()
-		m.heard(err)
+		m.heard(sent, err)
 		j.done(reply, err)
-
-		m.mu.Lock()
-		if j = m.lanes[key]; j == nil {
-			delete(m.lanes, key)
-		} else {
-			m.lanes[key] = nil
-		}
-		m.mu.Unlock()
 	}
 }
 
-// heard notes the outcome of a call.
-func (m *member) heard(err error) {
+// next returns the lane's next job, or else a parked release, or else nil.
+func (m *member) next(key string) *job {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if j := m.lanes[key]; j != nil {
+		m.lanes[key] = nil
+		return j
+	}
+	delete(m.lanes, key)
+	for key, req := range m.parked {
+		delete(m.parked, key)
+		m.lanes[key] = nil
+		return &job{req, ignore}
+	}
+	m.calls--
+	return nil
+}
+
+// query runs f at once, outside the lanes. It does not wait.
+func (m *member) query(f func() (Status, error), done func(Status, error)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.beginLocked()
+	go func() {
+		sent := time.Now()
+		status, err := f()
+		m.heard(sent, err)
+		m.mu.Lock()
+		m.calls--
+		m.mu.Unlock()
+		done(status, err)
+	}()
+}
+
+// beginLocked notes a new call. Silence counts only while something is being asked.
+func (m *member) beginLocked() {
+	if m.calls++; m.calls == 1 {
+		m.missed = time.Time{}
+	}
+}
+
+func (m *member) heard(sent time.Time, err error) {
 	if err == nil {
 		m.mu.Lock()
-		m.missed = time.Time{}
-		m.mu.Unlock()
+		defer m.mu.Unlock()
+		m.missed, m.rtt = time.Time{}, time.Since(sent)
 	}
 }
 
@@ -98,10 +144,11 @@ func (m *member) miss() time.Duration {
 
 // patience needs mu.
 func (m *member) patience() time.Duration {
-	if m.missed.IsZero() {
-		return stallAfter
+	patience := stallAfter + 2*m.rtt
+	if !m.missed.IsZero() {
+		patience -= time.Since(m.missed)
 	}
-	return stallAfter - time.Since(m.missed)
+	return patience
 }
 
 // close gives the releases that a majority did not wait for a moment to land.

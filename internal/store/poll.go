@@ -15,6 +15,7 @@ type poll[T any] struct {
 	inbox   chan vote[T] // with room for all, so that a late one is simply left
 	answers []vote[T]
 	faults  []vote[T]
+	patient bool // waits even for a stalled server, if its vote would decide
 }
 
 type vote[T any] struct {
@@ -36,11 +37,11 @@ func (p *poll[T]) ballot(m *member) func(T, error) {
 // await gathers votes until a majority has answered and settled reports true,
 // or no answer that is worth waiting for is left. It fails without a majority.
 func (p *poll[T]) await(ctx context.Context, settled func() bool) error {
-	var stalled <-chan time.Time
 	for len(p.answers)+len(p.faults) < len(p.q.members) && len(p.faults) <= p.q.spare() {
+		var stalled <-chan time.Time
 		if len(p.answers) >= p.q.majority() {
 			patience := p.missPending()
-			if settled() || (patience <= 0 && len(p.inbox) == 0) {
+			if settled() || (patience <= 0 && len(p.inbox) == 0 && !p.patient) {
 				break
 			}
 			if patience > 0 {
@@ -55,7 +56,6 @@ func (p *poll[T]) await(ctx context.Context, settled func() bool) error {
 				p.answers = append(p.answers, v)
 			}
 		case <-stalled:
-			return p.outcome()
 		case <-ctx.Done():
 			return p.outcome()
 		}

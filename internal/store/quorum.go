@@ -48,6 +48,7 @@ func (q *Quorum) ask(req Request) *poll[Reply] {
 // vote asks for req, and waits until it is known whether a majority holds the key.
 func (q *Quorum) vote(ctx context.Context, req Request) (p *poll[Reply], won bool, err error) {
 	p = q.ask(req)
+	p.patient = req.Op != Acquire // a holder has more to lose than time
 	err = p.await(ctx, func() bool {
 		return len(p.where(held)) >= q.majority() || len(p.where(notHeld))+len(p.faults) > q.spare()
 	})
@@ -61,7 +62,7 @@ func (q *Quorum) acquire(ctx context.Context, req Request) (Reply, error) {
 	p, won, err := q.vote(ctx, req)
 	undo := Request{Op: Release, Key: req.Key, Serial: req.Serial}
 	if won {
-		reply := Reply{Held: true, Found: q.found(p)}
+		reply := Reply{Held: true, Found: q.found(p), Thin: true}
 		if req.Tokens > 0 {
 			reply.FirstToken, reply.LastToken, err = q.agreeOnTokens(ctx, req, p)
 		}
@@ -112,7 +113,7 @@ func (q *Quorum) undo(ctx context.Context, req Request, p *poll[Reply], all bool
 		case has(granted, m):
 			m.submit(&job{req, func(Reply, error) { done <- struct{}{} }})
 		case all || !has(refused, m):
-			m.submit(&job{req, func(Reply, error) {}})
+			m.submit(&job{req, ignore})
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, stallAfter)
@@ -149,7 +150,7 @@ func (q *Quorum) renew(ctx context.Context, req Request) (Reply, error) {
 		confirmed := p.where(held)
 		for _, m := range q.members {
 			if !has(confirmed, m) {
-				m.submit(&job{req, func(Reply, error) {}})
+				m.submit(&job{req, ignore})
 			}
 		}
 		return Reply{Held: true}, nil
@@ -180,11 +181,7 @@ func (q *Quorum) survey(ctx context.Context, f func(context.Context, *member) (S
 	defer cancel()
 	p := newPoll[Status](q)
 	for _, m := range q.members {
-		go func() {
-			status, err := f(ctx, m)
-			m.heard(err)
-			p.ballot(m)(status, err)
-		}()
+		m.query(func() (Status, error) { return f(ctx, m) }, p.ballot(m))
 	}
 	return p, p.await(ctx, func() bool { return false })
 }

@@ -32,7 +32,7 @@ func OpenQuorum(urls []string, cfg Config) (*Quorum, error) {
 			return nil, err
 		}
 		opt.ForceSingleClient = true
-		m := &member{Deployment: open(opt, cfg), addr: addr, lanes: map[string]*job{}}
+		m := &member{Deployment: open(opt, cfg), addr: addr, lanes: map[string]*job{}, parked: map[string]Request{}}
 		m.vet = func(ctx context.Context, s *session) error { return q.identify(ctx, s, i) }
 		q.members = append(q.members, m)
 	}

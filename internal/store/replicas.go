@@ -42,7 +42,6 @@ func (d *Deployment) confirmOn(ctx context.Context, primary node, op Op, cmd com
 	places := d.waitPlaces(primary.addr)
 	select {
 	case places <- struct{}{}:
-		defer func() { <-places }()
 	case <-ctx.Done():
 		return Reply{}, &Fault{Err: errTimeout, Unsent: true}
 	}
@@ -56,10 +55,12 @@ func (d *Deployment) confirmOn(ctx context.Context, primary node, op Op, cmd com
 		err = d.awaitReplicas(ctx, conn)
 	}
 	if ctx.Err() != nil {
-		conn.Close() // a reply is still due on it
-	} else {
-		giveBack()
+		giveBack = conn.Close // a reply is still due on it
 	}
+	d.workers.Go(func() { // either takes a round trip, with no context
+		giveBack()
+		<-places
+	})
 	return reply, err
 }
 

@@ -84,8 +84,9 @@ type Reply struct {
 	Held  bool // the request's owner holds the key now
 	Found bool // the process held the key when Acquire or Release came
 
-	// Of a grant: the reserved tokens, both ends included.
-	FirstToken, LastToken int64
+	// Of a grant.
+	FirstToken, LastToken int64 // the reserved tokens, both ends included
+	Thin                  bool  // some servers may lack the key, until a Renew puts it there
 
 	// Of a refusal.
 	Wait    time.Duration // until the holder, or the process ahead, runs out

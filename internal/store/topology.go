@@ -9,11 +9,15 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/redis/rueidis"
 
 	"github.com/actorlock/actorlock/scripts"
 )
+
+// askNextAfter keeps a frozen node from holding up a look at the Cluster's layout.
+const askNextAfter = 50 * time.Millisecond
 
 // A node is one primary. rueidis routes scripts by itself, but subscriptions
 // and WAIT need a connection of their own to the right server.
@@ -77,26 +81,49 @@ func (s *session) slotRanges(ctx context.Context) ([]slotRange, error) {
 	if known := s.slots.ranges.Load(); known != nil {
 		return *known, nil
 	}
-	nodes := s.Nodes()
-	for addr, client := range nodes { // a different one each time, in case it is down
-		rows, err := client.Do(ctx, client.B().ClusterSlots().Build()).ToArray()
-		if err != nil && ctx.Err() == nil && !Lasting(classify(err)) {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		var ranges []slotRange
-		for _, row := range rows {
-			if r := parseSlotRange(row, addr); nodes[r.node.addr] != nil {
-				r.node.Client = nodes[r.node.addr]
-				ranges = append(ranges, r)
-			}
-		}
-		s.slots.ranges.Store(&ranges)
-		return ranges, nil
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	type answer struct {
+		ranges []slotRange
+		err    error
 	}
-	return nil, errors.New("no Cluster node answers")
+	nodes := s.Nodes()
+	answers := make(chan answer, len(nodes))
+	unasked, due := slices.Collect(maps.Keys(nodes)), 0 // in a different order each time
+	err := errors.New("no Cluster node is known")
+	for len(unasked) > 0 || due > 0 {
+		if len(unasked) > 0 {
+			addr := unasked[0]
+			unasked, due = unasked[1:], due+1
+			go func() {
+				ranges, err := askSlots(ctx, nodes, addr)
+				answers <- answer{ranges, err}
+			}()
+		}
+		select {
+		case a := <-answers:
+			if due, err = due-1, a.err; err == nil {
+				s.slots.ranges.Store(&a.ranges)
+				return a.ranges, nil
+			}
+		case <-time.After(askNextAfter):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return nil, err
+}
+
+func askSlots(ctx context.Context, nodes map[string]rueidis.Client, addr string) (ranges []slotRange, err error) {
+	client := nodes[addr]
+	rows, err := client.Do(ctx, client.B().ClusterSlots().Build()).ToArray()
+	for _, row := range rows {
+		if r := parseSlotRange(row, addr); nodes[r.node.addr] != nil {
+			r.node.Client = nodes[r.node.addr]
+			ranges = append(ranges, r)
+		}
+	}
+	return ranges, err
 }
 
 // parseSlotRange reads a row of CLUSTER SLOTS: first, last, [host, port, ...], ...
