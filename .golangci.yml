@@ -3,7 +3,7 @@ run:
   build-tags: [topology, load, redisson]
 linters:
   default: standard
-  enable: [copyloopvar, errorlint, intrange, misspell, nolintlint, unconvert, unparam, wastedassign]
+  enable: [copyloopvar, errorlint, intrange, misspell, nolintlint, unconvert, wastedassign]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

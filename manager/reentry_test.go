@@ -20,7 +20,8 @@ func inBubble(t *testing.T, f func(t *testing.T, server *miniredis.Miniredis, m 
 	synctest.Test(t, func(t *testing.T) {
 		server := miniredis.NewMiniRedis()
 		t.Cleanup(server.Close)
-		f(t, server, open(t, manager.Config{ClientOption: func(opt *rueidis.ClientOption) {
+		// The clock stands still, so a turn would never end.
+		f(t, server, open(t, manager.Config{Turn: -1, ClientOption: func(opt *rueidis.ClientOption) {
 			single(opt)
 			opt.DialCtxFn = func(context.Context, string, *net.Dialer, *tls.Config) (net.Conn, error) { return server.Dial() }
 		}}, "127.0.0.1:1"))
@@ -43,7 +44,7 @@ func TestWaitingToReenterIsNotHolding(t *testing.T) {
 		outer, inner, sibling := crowdedHold(t, m, context.WithoutCancel)
 		server.SetError("LOADING")
 		require.NoError(t, outer.Unlock())
-		unlocked := make(chan error)
+		unlocked := make(chan error, 1)
 		go func() { unlocked <- inner.Unlock() }()
 
 		requireOnly(t, receive(t, sibling).err, manager.ErrUnavailable)

@@ -64,7 +64,8 @@ func (f *feed) run() {
 			if f.session.only().addr != f.node.addr {
 				return
 			}
-		case <-broken:
+		case err := <-broken:
+			s.d.cfg.Logger.Debug("actorlock: a subscriber connection ended", "server", f.node.addr, "error", err)
 			return
 		case <-s.d.ctx.Done():
 			return
