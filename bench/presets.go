@@ -39,7 +39,7 @@ var (
 		{name: "procs-32", workload: trial.Workload{Processes: 32, Goroutines: 1, Names: 1, Hold: 200 * time.Microsecond}, baseline: "procs-4"},
 		{name: "solo", workload: trial.Workload{Processes: 1, Goroutines: 1, Names: 1}},
 		{name: "fresh", workload: trial.Workload{Processes: 1, Goroutines: 256}},
-		{name: "held", workload: trial.Workload{Processes: 1, Keep: 100_000, Lease: 15 * time.Second}},
+		{name: "held", workload: trial.Workload{Processes: 1, Keep: 100_000, Lease: 30 * time.Second}},
 	}
 )
 
