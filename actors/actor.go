@@ -1,7 +1,6 @@
 package actors
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"math"
@@ -50,13 +49,24 @@ type lockActor struct {
 	unwatch [2]func() // by store.Channel
 }
 
-func spawn(r *Registry, key string) *lockActor {
+// A nursery spawns actors, one at a time. protoactor's props take no arguments
+// and are large, so one set serves them all.
+type nursery struct {
+	props *actor.Props
+	next  *lockActor
+}
+
+func (n *nursery) spawn(r *Registry, key string) *lockActor {
+	if n.props == nil {
+		n.props = actor.PropsFromProducer(
+			func() actor.Actor { return n.next },
+			actor.WithMailbox(func() actor.Mailbox { return &n.next.mailbox }),
+		)
+	}
 	a := &lockActor{registry: r, key: key}
 	a.lock = lock{host: a, cfg: &r.cfg, key: key}
-	a.pid = system().Root.Spawn(actor.PropsFromProducer(
-		func() actor.Actor { return a },
-		actor.WithMailbox(func() actor.Mailbox { return &a.mailbox }),
-	))
+	n.next = a
+	a.pid = system().Root.Spawn(n.props)
 	return a
 }
 
@@ -107,9 +117,7 @@ func (a *lockActor) start(c *call) {
 	r := a.registry
 	r.calls.Add(1)
 	r.workers.Go(func() {
-		ctx, cancel := context.WithTimeout(r.ctx, r.cfg.Timeout)
-		reply, err := r.store.Do(ctx, c.Request)
-		cancel()
+		reply, err := r.store.Do(r.callContext(c.sent), c.Request)
 		a.send(replied{c, reply, err})
 		r.logFault(c.Key, err)
 	})

@@ -23,6 +23,7 @@ type Registry struct {
 	ctx     context.Context // of every call to the store
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
+	timeout atomic.Pointer[sharedTimeout]
 
 	born   time.Time
 	serial atomic.Int64
@@ -32,8 +33,9 @@ type Registry struct {
 	drained chan struct{}
 	stopped chan struct{}
 
-	mu     sync.Mutex
-	actors map[string]*lockActor
+	mu      sync.Mutex
+	actors  map[string]*lockActor
+	nursery nursery
 }
 
 // NewRegistry returns a registry that keeps its locks in s, and closes s at Close.
@@ -70,7 +72,7 @@ func (r *Registry) actorFor(key string) *lockActor {
 	}
 	a := r.actors[key]
 	if a == nil {
-		a = spawn(r, key)
+		a = r.nursery.spawn(r, key)
 		r.actors[key] = a
 	}
 	return a
@@ -111,6 +113,25 @@ func (r *Registry) nextSerial(now time.Time) int64 {
 			return next
 		}
 	}
+}
+
+type sharedTimeout struct {
+	context.Context
+	cancel context.CancelFunc // left to the deadline, or to the registry's context
+	since  time.Time
+}
+
+// callContext returns a context that ends Config.Timeout from now, or up to 1%
+// sooner. Calls that start close together share it: one each took a tenth of
+// the time of an uncontended lock.
+func (r *Registry) callContext(now time.Time) context.Context {
+	t := r.timeout.Load()
+	if t == nil || now.Sub(t.since) > r.cfg.Timeout/100 {
+		t = &sharedTimeout{since: now}
+		t.Context, t.cancel = context.WithDeadline(r.ctx, now.Add(r.cfg.Timeout))
+		r.timeout.Store(t)
+	}
+	return t.Context
 }
 
 func (r *Registry) snapshot() []*lockActor {

@@ -12,7 +12,8 @@
 -- ARGV[8]  patience: how many ms to stay in the queue if refused, or 0
 -- ARGV[9]  the most tokens to reserve
 --
--- Replies  {GRANTED, found, first token, last token}
+-- Replies  GRANTED alone, for {GRANTED, 0, 0, 0}
+--          {GRANTED, found, first token, last token}
 --          {REFUSED or FOREIGN, found, ms until it is worth asking again, ticket}
 --          {NOT_A_LOCK or BAD_COUNTER, 0, 0, 0}
 -- found is 1 if this process held the key. FOREIGN tells the head of the queue
@@ -22,6 +23,17 @@
 
 local GRANTED, REFUSED, FOREIGN, NOT_A_LOCK, BAD_COUNTER = 0, 1, 2, 3, 4
 local process = ARGV[4]
+
+-- The usual case comes first: merely to define the functions costs a quarter more.
+if not KEYS[3] and redis.call('EXISTS', KEYS[1], KEYS[2]) == 0 then
+  redis.call('HSET', KEYS[1], process .. ':' .. ARGV[5], '1')
+  if redis.pcall('PEXPIRE', KEYS[1], ARGV[6]) == 1 then
+    return GRANTED
+  end
+  redis.call('DEL', KEYS[1]) -- take, below, reports why
+end
+
+--#include common.lua
 
 -- Times leave as text, since a 32-bit miniredis cuts an integer reply short.
 local function digits(n)
@@ -47,10 +59,6 @@ local function grant(found, ttl)
   end
   take(process .. ':' .. ARGV[5], ttl)
   return { GRANTED, found, digits(first), digits(last) }
-end
-
-if redis.call('EXISTS', lock, queue) == 0 then
-  return grant(0, ARGV[6])
 end
 
 local serial, ticket, patience = tonumber(ARGV[5]), tonumber(ARGV[7]), tonumber(ARGV[8])

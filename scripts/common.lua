@@ -1,4 +1,4 @@
--- Put before acquire, release, status and force.
+-- Included by acquire, release, status and force.
 --
 -- KEYS[1]  the lock: a hash with one field, "<process>:<serial>", and an expiry
 -- KEYS[2]  the queue: a sorted set with two members for each waiting process,
@@ -120,8 +120,17 @@ local function redisson_listens()
   return (counts[2] or 0) > 0
 end
 
--- Tells Redisson's waiters of a release. They do not queue, and would lose
--- every race to a process that is already here, so they get a head start.
+-- Redisson's waiters do not queue, and would lose every race to a process that
+-- is already here. So they get a head start.
+local function yield_to_redisson(listening)
+  local head_start = tonumber(ARGV[3])
+  if listening and head_start > 0 then
+    redis.call('ZADD', queue, -(now() + head_start * 1000), HEAD_START)
+    keep_queue(head_start)
+  end
+end
+
+-- Tells Redisson's waiters of a release.
 local function announce()
   if redisson_channel == '' then
     return
@@ -132,9 +141,5 @@ local function announce()
   elseif redisson_listens() then -- a Redisson with sharding turned off
     heard = send('PUBLISH', redisson_channel)
   end
-  local head_start = heard and tonumber(ARGV[3]) or 0
-  if head_start > 0 then
-    redis.call('ZADD', queue, -(now() + head_start * 1000), HEAD_START)
-    keep_queue(head_start)
-  end
+  yield_to_redisson(heard)
 end

@@ -6,6 +6,8 @@
 --
 -- A second or late run leaves a later holder alone.
 
+--#include common.lua
+
 if holder_of_lock() ~= ARGV[4] or redis.call('PTTL', lock) < 0 then
   return 0
 end

@@ -15,9 +15,26 @@
 local process = ARGV[4]
 local stays = ARGV[8] ~= '0'
 
-local holder = holder_of_lock()
-local ours = serial_of(holder, process)
-local found = ours and ours <= tonumber(ARGV[5])
+-- The usual case comes first: the key is this serial's, and nobody waits.
+local found = ARGV[6] == '0' and redis.pcall('HDEL', KEYS[1], process .. ':' .. ARGV[5]) == 1
+local alone = found and not stays and ARGV[1] == 'PUBLISH' and redis.call('EXISTS', KEYS[1], KEYS[2]) == 0
+if alone and redis.pcall('PUBLISH', ARGV[2], '0') == 0 then
+  return 1
+end
+
+--#include common.lua
+
+if alone then
+  yield_to_redisson(redisson_listens())
+  return 1
+end
+
+local holder
+if not found then
+  holder = holder_of_lock()
+  local ours = serial_of(holder, process)
+  found = ours and ours <= tonumber(ARGV[5])
+end
 
 if found then
   redis.call('DEL', lock)

@@ -31,12 +31,12 @@ var (
 
 // The scripts. Each file lists its keys, arguments and replies.
 var (
-	Acquire = join(common, acquire)
-	Release = join(common, release)
-	Status  = join(common, status)
-	Force   = join(common, force)
-	Renew   = join(renew)
-	Fence   = join(fence)
+	Acquire = link(acquire)
+	Release = link(release)
+	Status  = link(status)
+	Force   = link(force)
+	Renew   = link(renew)
+	Fence   = link(fence)
 )
 
 // A Script is Lua source with the digest that EVALSHA knows it by.
@@ -44,8 +44,8 @@ type Script struct {
 	Source, SHA string
 }
 
-func join(files ...string) *Script {
-	source := strings.Join(files, "\n")
+func link(file string) *Script {
+	source := strings.Replace(file, "--#include common.lua", common, 1)
 	sum := sha1.Sum([]byte(source))
 	return &Script{Source: source, SHA: hex.EncodeToString(sum[:])}
 }

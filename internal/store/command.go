@@ -89,6 +89,9 @@ func decode(op Op, result rueidis.RedisResult) (Reply, error) {
 		yes, err := result.AsBool()
 		return Reply{Held: yes && op != Release, Found: yes}, classify(err)
 	}
+	if message, _ := result.ToMessage(); message.IsInt64() {
+		return Reply{Held: true}, nil
+	}
 	v, err := result.AsIntSlice()
 	if err != nil {
 		return Reply{}, classify(err)
