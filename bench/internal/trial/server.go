@@ -154,8 +154,8 @@ func (s *server) audience(ctx context.Context) (audience, error) {
 func (s *server) keys(ctx context.Context, prefix string) (map[string]bool, error) {
 	keys := map[string]bool{} // SCAN may repeat one
 	scan := s.client.Scan(ctx, 0, "*"+prefix+"*", 5000).Iterator()
-	for scan.Next(ctx) {
-		keys[scan.Val()] = true
+	for key := range scan.Vals(ctx) {
+		keys[key] = true
 	}
 	return keys, scan.Err()
 }
