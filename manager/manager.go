@@ -12,7 +12,8 @@
 //
 // A name is any non-empty string of up to 4 KiB. Every error of a call is an
 // [*Error] that matches, with [errors.Is], one of the Err variables or the
-// error of the caller's context.
+// error of the caller's context. Only a bug in this package, which is logged
+// with its stack, gives an error that matches none.
 package manager
 
 import (
@@ -145,6 +146,6 @@ func (m *Manager) ask(ctx context.Context, call func(context.Context) (store.Sta
 // called more than once.
 func (m *Manager) Close(ctx context.Context) (err error) {
 	defer wrap(&err, "close", "")
-	defer m.telemetry.close()
+	defer func() { m.telemetry.close(m.Stats()) }()
 	return m.actors.Close(ctx)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -58,13 +57,14 @@ type telemetry struct {
 	tracer             trace.Tracer            // nil if off
 	waitTime, holdTime metric.Float64Histogram // nil if off
 	labels             [outcomes]metric.MeasurementOption
-	close              func()
+	stats              *atomic.Pointer[func() Stats] // all that the meter provider keeps alive
 }
 
 // start begins to record for the providers in cfg. A provider that refuses an
 // instrument costs a warning, not the locks.
 func (t *telemetry) start(cfg Config, stats func() Stats) {
-	t.close = func() {}
+	t.stats = new(atomic.Pointer[func() Stats])
+	t.stats.Store(&stats)
 	if cfg.TracerProvider != nil {
 		t.tracer = cfg.TracerProvider.Tracer(scope)
 	}
@@ -77,14 +77,19 @@ func (t *telemetry) start(cfg Config, stats func() Stats) {
 	meter := cfg.MeterProvider.Meter(scope)
 	waitTime, waitErr := seconds(meter, "actorlock.wait.duration", "Time spent waiting for a lock, by outcome.")
 	holdTime, holdErr := seconds(meter, "actorlock.hold.duration", "Time from a grant to its last Unlock.")
-	registration, statsErr := observe(meter, stats)
+	statsErr := observe(meter, t.stats)
 	if err := errors.Join(waitErr, holdErr, statsErr); err != nil {
 		cfg.Logger.Warn("actorlock: some metrics will not be recorded", "error", err)
 	}
 	t.waitTime, t.holdTime = waitTime, holdTime
-	if registration != nil {
-		t.close = sync.OnceFunc(func() { _ = registration.Unregister() }) // nothing more could be done
-	}
+}
+
+// close lets go of the manager, but keeps its last counts on show. The final
+// export often comes after Close, and a sum over managers must not fall.
+func (t *telemetry) close(last Stats) {
+	last.Actors, last.Waiters, last.Subscriptions = 0, 0, 0
+	stats := func() Stats { return last }
+	t.stats.Store(&stats)
 }
 
 func seconds(meter metric.Meter, name, description string) (metric.Float64Histogram, error) {
@@ -93,7 +98,7 @@ func seconds(meter metric.Meter, name, description string) (metric.Float64Histog
 }
 
 // observe reports Stats whenever metrics are collected, so the actors pay nothing for it.
-func observe(meter metric.Meter, stats func() Stats) (metric.Registration, error) {
+func observe(meter metric.Meter, stats *atomic.Pointer[func() Stats]) error {
 	var all []metric.Observable
 	var failures error
 	add := func(instrument metric.Int64Observable, err error) metric.Int64Observable {
@@ -119,10 +124,10 @@ func observe(meter metric.Meter, stats func() Stats) (metric.Registration, error
 		fromLocal = metric.WithAttributes(attribute.String("actorlock.source", "local"))
 	)
 	if failures != nil {
-		return nil, failures
+		return failures
 	}
-	return meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
-		s := stats()
+	_, err := meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
+		s := (*stats.Load())()
 		o.ObserveInt64(calls, s.RedisCalls)
 		o.ObserveInt64(grants, s.RedisGrants, fromRedis)
 		o.ObserveInt64(grants, s.LocalHandoffs, fromLocal)
@@ -133,6 +138,7 @@ func observe(meter metric.Meter, stats func() Stats) (metric.Registration, error
 		o.ObserveInt64(subscriptions, int64(s.Subscriptions))
 		return nil
 	}, all...)
+	return err
 }
 
 // A wait is the record of one wait for a lock.

@@ -104,7 +104,8 @@ func TestMetricsSpansAndStatsAgree(t *testing.T) {
 	require.Equal(t, codes.Error, ended[4].Status().Code)
 
 	require.NoError(t, m.Close(t.Context()))
-	require.NotContains(t, collect(t, reader), "actorlock.actors{}", "a closed manager is let go")
+	got = collect(t, reader)
+	require.Equal(t, []int64{0, 1}, []int64{got["actorlock.actors{}"], got["actorlock.lost{}"]}, "the last export has the counts")
 }
 
 func TestStatsNameTheHottestLocks(t *testing.T) {
