@@ -104,6 +104,19 @@ func TestAHolderIsToldThoughRedisAndTheMailboxAreStuck(t *testing.T) {
 	})
 }
 
+func TestCloseNamesAForgottenLock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log strings.Builder
+		r := newRegistry(slog.New(slog.NewTextHandler(&log, nil)))
+		require.NoError(t, <-claim(t, r, "forgotten").Answer())
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		require.EqualError(t, r.Close(ctx), `left ["forgotten"] to expire: context deadline exceeded`)
+		require.NoError(t, r.Close(t.Context()))
+		require.Equal(t, 1, strings.Count(log.String(), "forgotten"))
+	})
+}
+
 func TestNoClaimIsLostToARetiringActor(t *testing.T) {
 	r := newRegistry(slog.New(slog.DiscardHandler))
 	var crowd sync.WaitGroup

@@ -140,7 +140,8 @@ func (c *comparison) operate() {
 	case c.model.holder().process == "":
 		ttl := c.duration()
 		c.model.key = modelKey{process: foreignProcess, expiry: c.model.now + ttl}
-		c.run("SET", c.key, foreignProcess, "PX", strconv.FormatInt(ttl.Milliseconds(), 10))
+		c.run("HSET", c.key, foreignProcess, "1")
+		c.run("PEXPIRE", c.key, strconv.FormatInt(ttl.Milliseconds(), 10))
 	}
 }
 

@@ -2,6 +2,7 @@ package actors
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -12,6 +13,9 @@ import (
 	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/internal/store"
 )
+
+// slowClose is when Close starts to suspect a forgotten Unlock.
+const slowClose = 10 * time.Second
 
 // A Registry has the actors of one manager. It starts one when a key is first
 // claimed, and each retires by itself when it is idle.
@@ -30,7 +34,6 @@ type Registry struct {
 	counts
 
 	closed  atomic.Bool // set under mu
-	drained chan struct{}
 	stopped chan struct{}
 
 	mu      sync.Mutex
@@ -43,7 +46,7 @@ func NewRegistry(s store.Store, cfg Config, logger *slog.Logger) *Registry {
 	system() // takes a few milliseconds, once: not in the first Lock
 	r := &Registry{
 		cfg: cfg, store: s, logger: logger, born: time.Now(),
-		drained: make(chan struct{}), stopped: make(chan struct{}), actors: map[string]*lockActor{},
+		stopped: make(chan struct{}), actors: map[string]*lockActor{},
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	return r
@@ -153,18 +156,38 @@ func (r *Registry) Close(ctx context.Context) error {
 	r.mu.Unlock()
 
 	r.broadcast(closing{})
-	select {
-	case <-r.stopped:
-		return nil
-	case <-ctx.Done():
+	for slow := time.After(slowClose); ctx.Err() == nil; {
+		select {
+		case <-r.stopped:
+			return nil
+		case <-slow:
+			if keys := r.inUse(); keys != "" {
+				r.logger.Warn("actorlock: Close is waiting for Unlock", "keys", keys)
+			}
+		case <-ctx.Done():
+		}
 	}
-	select {
-	case <-r.drained:
+	keys := r.inUse()
+	if keys == "" {
 		return nil // only connections are left, and they are closing
-	default:
-		r.broadcast(abandoned{})
-		return ctx.Err()
 	}
+	r.broadcast(abandoned{})
+	return fmt.Errorf("left %s to expire: %w", keys, ctx.Err())
+}
+
+// inUse names a few of the keys that have an actor, or is empty if none has.
+func (r *Registry) inUse() string {
+	const shown = 3
+	r.mu.Lock()
+	keys := slices.Sorted(maps.Keys(r.actors))
+	r.mu.Unlock()
+	switch {
+	case len(keys) == 0:
+		return ""
+	case len(keys) > shown:
+		return fmt.Sprintf("%.100q and %d more", keys[:shown], len(keys)-shown)
+	}
+	return fmt.Sprintf("%.100q", keys)
 }
 
 func (r *Registry) broadcast(e event) {
@@ -178,7 +201,6 @@ func (r *Registry) stopIfDrained() {
 	if !r.Closed() || len(r.actors) > 0 {
 		return
 	}
-	close(r.drained)
 	go func() {
 		defer close(r.stopped)
 		r.cancel()

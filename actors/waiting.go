@@ -29,6 +29,9 @@ const (
 // ErrNoAnswer ends a wait during which Redis said neither yes nor no.
 var ErrNoAnswer error = &store.Fault{Err: errors.New("no reply before the wait ended")}
 
+// errHeldHere is the clue to a nested call that was given the wrong context.
+var errHeldHere = fmt.Errorf("%w by a caller in this process", errs.ErrNotAcquired)
+
 // waiting is the state of a lock that concerns its waiters.
 type waiting struct {
 	queue queue
@@ -73,7 +76,7 @@ func (l *lock) obstacle(now time.Time) error {
 	overdue := l.call != nil && now.Sub(l.call.sent) > 100*time.Millisecond+4*l.rtt
 	switch {
 	case l.tenure != nil:
-		return errs.ErrNotAcquired
+		return errHeldHere
 	case l.fault != nil:
 		return l.fault
 	case l.taken && !overdue:

@@ -81,7 +81,7 @@ func documentedACL(t *testing.T) []string {
 	require.NoError(t, err)
 	command := regexp.MustCompile("(?s)ACL SETUSER [^`]*").Find(page)
 	require.NotNil(t, command)
-	return strings.Fields(string(command))
+	return strings.Fields(strings.NewReplacer("'", "", `\`, "").Replace(string(command)))
 }
 
 func TestSmallestACL(t *testing.T) {

@@ -107,9 +107,11 @@ func (h *Hold) state() error {
 // the hold does. Its [context.Cause] is then [ErrLost], [ErrReleased] or [ErrClosed].
 //
 // It carries the hold. A call on the same manager with it, or with one derived
-// from it, enters the lock again and shares its lease and token. Calls that
-// re-enter one hold side by side take turns; to nest deeper, pass the inner
-// hold's context. Start work that outlives the hold from [Detach].
+// from it, enters the lock again and shares its lease, minimum hold and token.
+// Its own options for those are ignored, but [WithFence] inside a hold without a
+// token is [ErrInvalid]. Calls that re-enter one hold side by side take turns;
+// to nest deeper, pass the inner hold's context. Start work that outlives the
+// hold from [Detach].
 func (h *Hold) Context() context.Context {
 	if h.members != nil {
 		return h.members[len(h.members)-1].Context() // derived from all the others

@@ -121,3 +121,26 @@ func BenchmarkLoad(b *testing.B) {
 		}
 	}
 }
+
+func TestLoadOfRenewalsOutlastsAnOutage(t *testing.T) {
+	const n = 100_000
+	server := redistest.NewServer(t)
+	m := open(t, manager.Config{}, server.URL())
+	holds := make([]*manager.Hold, n)
+	began := time.Now()
+	crowd(256, n, func(i int) {
+		h, err := m.Lock(t.Context(), strconv.Itoa(i))
+		assert.NoError(t, err)
+		holds[i-1] = h
+	})
+	taken := time.Now()
+
+	// Every renewal falls due, fails and is retried, and then they all come at once.
+	server.Freeze()
+	time.Sleep(time.Until(began.Add(17 * time.Second)))
+	server.Thaw()
+	time.Sleep(time.Until(taken.Add(30 * time.Second)))
+	t.Logf("%d renewals failed", m.Stats().FailedRenewals)
+	require.Zero(t, m.Stats().Lost)
+	crowd(256, n, func(i int) { assert.NoError(t, holds[i-1].Unlock()) })
+}

@@ -3,6 +3,7 @@ package manager
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/actorlock/actorlock/actors"
@@ -13,7 +14,8 @@ import (
 // and unlocks when fn returns or panics.
 //
 // It returns fn's error, joined with [ErrLost] if the lock was lost meanwhile.
-// A release that is still being retried is no error of Do's.
+// A release that is still being retried is no error of Do's. If fn takes locks
+// of its own, [Error.Name] tells their errors from this one's.
 func (m *Manager) Do(ctx context.Context, name string, fn func(context.Context) error, opts ...Option) (err error) {
 	if fn == nil {
 		return &Error{Op: "lock", Name: name, Err: errs.Invalidf("fn is nil")}
@@ -30,8 +32,12 @@ func (m *Manager) Do(ctx context.Context, name string, fn func(context.Context) 
 	return fn(h.Context())
 }
 
-// Lock waits for the lock until ctx ends or [WithWait] runs out. After an error
-// nothing is held. After a success only [Hold.Unlock] releases; ctx never does.
+// Lock waits for the lock until ctx ends, [WithWait] runs out, or Redis has been
+// away for 30 s. After an error nothing is held. After a success only
+// [Hold.Unlock] releases; ctx never does.
+//
+// The hold's context is derived from ctx. To limit the wait and not the work,
+// use WithWait and not a deadline.
 //
 // If ctx comes from a hold of the same name and manager, Lock enters that lock
 // again with no call to Redis: see [Hold.Context].
@@ -80,7 +86,10 @@ func (m *Manager) claim(ctx context.Context, name string, o options) (*actors.Cl
 	select {
 	case err = <-claim.Answer():
 	case <-m.waitEnd(o):
-		err = claim.Withdraw() // a grant that just made it is kept
+		// A grant that just made it is kept.
+		if err = claim.Withdraw(); errors.Is(err, actors.ErrNoAnswer) && !o.Try {
+			err = fmt.Errorf("%w (it was %v)", err, o.wait) // perhaps a number without its unit
+		}
 	case <-ctx.Done():
 		err = claim.Withdraw()
 	}

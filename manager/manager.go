@@ -139,11 +139,12 @@ func (m *Manager) ask(ctx context.Context, call func(context.Context) (store.Sta
 
 // Close refuses new calls, re-entry aside, and ends each wait and each hold's
 // context with [ErrClosed]. It keeps the held locks alive until they are
-// unlocked, and then closes its connections.
+// unlocked, and then closes its connections. To let work finish undisturbed,
+// drain it first, as with http.Server.Shutdown.
 //
-// If ctx ends first, Close returns its error and leaves those locks to expire.
-// It never frees a lock under a holder that may still be working. It may be
-// called more than once.
+// If ctx ends first, Close returns its error, names the locks, and leaves them
+// to expire. It never frees a lock under a holder that may still be working.
+// It may be called more than once.
 func (m *Manager) Close(ctx context.Context) (err error) {
 	defer wrap(&err, "close", "")
 	defer func() { m.telemetry.close(m.Stats()) }()

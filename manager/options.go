@@ -40,8 +40,11 @@ func WithRenewedLease(d time.Duration) Option {
 }
 
 // WithMinHold keeps everyone out until d after the grant, even if Unlock comes
-// sooner; Unlock does not wait for that. With TryLock, it makes a job that many
-// processes start at about the same time run once.
+// sooner; Unlock does not wait for that. With a wait of 0, it makes a job that
+// many processes start at about the same time run once.
+//
+// It stands if the job fails, if the process crashes, and past the end of a
+// shorter lease. d is from 1 ms to a year; 0 is none.
 func WithMinHold(d time.Duration) Option {
 	return func(o options) options { o.MinHold = d; return o }
 }

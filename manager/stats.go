@@ -13,11 +13,12 @@ type Stats struct {
 	// Process is how this manager's locks start their Status.Owner.
 	Process string
 
-	// How waits for a lock have ended. Re-entry is not counted.
+	// How waits for a lock have ended. LockAll counts once for each name, and
+	// re-entry not at all. A context's deadline counts as a wait that ran out.
 	Acquired    int64
 	NotAcquired int64
 	Unavailable int64
-	Canceled    int64 // by the caller's context
+	Canceled    int64 // by a cancelled context, or one that had already ended
 	Refused     int64 // ErrClosed, ErrQueueFull, or a key that is not a lock
 
 	RedisCalls     int64 // to take, renew or release; on Redlock each goes to every server

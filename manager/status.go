@@ -13,7 +13,8 @@ type Status struct {
 	Locked bool
 
 	// Owner is the holder's mark in Redis. One of ours starts with the holder's
-	// Stats.Process, which shows its host and process id.
+	// Stats.Process, which shows its host and process id. For a string, which may
+	// be anyone's data, it is a digest of the value.
 	Owner string
 
 	// Since is when Redis granted the lock, by the holder's clock. It is zero for

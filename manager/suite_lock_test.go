@@ -49,6 +49,7 @@ func (s suite) TryLockAndWait(t *testing.T) {
 		_, err = m.TryLock(t.Context(), "job", manager.WithWait(700*time.Millisecond))
 		requireOnly(t, err, manager.ErrNotAcquired)
 		require.GreaterOrEqual(t, time.Since(began), 700*time.Millisecond)
+		require.Equal(t, m == a, strings.Contains(err.Error(), "in this process"))
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 700*time.Millisecond)
 	defer cancel()
@@ -253,6 +254,7 @@ func (s suite) HarmsNoData(t *testing.T) {
 		s.do(t, "PEXPIRE", name, "60000")
 		requireTaken(t, m, name)
 		require.True(t, status(t, m, name).Locked)
+		require.NotContains(t, status(t, m, name).Owner, "precious")
 	}
 	value, _ := s.do(t, "GET", "string").ToString()
 	require.Equal(t, "precious", value)

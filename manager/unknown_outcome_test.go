@@ -68,6 +68,7 @@ func TestFrozenServerIsNotCalledBusy(t *testing.T) {
 		err := receive(t, caller).err
 		requireOnly(t, err, manager.ErrUnavailable)
 		require.NotErrorIs(t, err, context.DeadlineExceeded, "its context is alive")
+		require.ErrorContains(t, err, "200ms")
 	}
 	server.Thaw()
 	awaitClean(t, server, m)

@@ -26,8 +26,8 @@ local function now()
   return time
 end
 
--- Returns who holds the lock, or nil. A string lock is known by its value, and
--- any other key by its type.
+-- Returns who holds the lock, or nil. A string may be a secret and not a lock,
+-- so it is known by a digest. Any other key is known by its type.
 local function holder_of_lock()
   local fields = redis.pcall('HKEYS', lock)
   if not fields.err then
@@ -37,7 +37,10 @@ local function holder_of_lock()
   if kind == 'hash' then
     error(fields)
   end
-  return kind == 'string' and redis.call('GETRANGE', lock, 0, 127) or kind
+  if kind == 'string' then
+    return 'string/' .. redis.sha1hex(redis.call('GETRANGE', lock, 0, 255))
+  end
+  return kind
 end
 
 -- Returns the serial in holder, if holder belongs to process.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/redis/rueidis"
 
@@ -22,8 +24,8 @@ var (
 	}
 )
 
-// parseURL reads a URL as people write it. No error quotes the URL: in a broken
-// one, any part may be the password.
+// parseURL reads a URL as people write it. No error quotes more than the name of
+// a parameter: in a broken URL, any other part may be the password.
 func parseURL(text string) (rueidis.ClientOption, error) {
 	opt, err := readURL(text)
 	if err != nil {
@@ -43,14 +45,22 @@ func readURL(text string) (opt rueidis.ClientOption, err error) {
 	}
 	for name := range query {
 		if !slices.Contains(parameters, name) {
-			return opt, fmt.Errorf("has a parameter other than %s", strings.Join(parameters, ", "))
+			return opt, fmt.Errorf("has the parameter %.30q, which is none of %s", name, strings.Join(parameters, ", "))
 		}
+	}
+	for _, name := range []string{"dial_timeout", "write_timeout"} {
+		if d, err := time.ParseDuration(query.Get(name)); query.Has(name) && (err != nil || d < 0) {
+			return opt, fmt.Errorf("has a %s that is not a duration such as 5s", name)
+		}
+	}
+	if _, err := strconv.ParseBool(cmp.Or(query.Get("skip_verify"), "true")); err != nil {
+		return opt, errors.New("has a skip_verify that is neither true nor false")
 	}
 	if u.Scheme != "unix" {
 		u.Path = strings.TrimRight(u.Path, "/")
 	}
 	if opt, err = rueidis.ParseURL(u.String()); err != nil || opt.SelectDB < 0 {
-		return opt, errors.New("has a bad database number, timeout or skip_verify")
+		return opt, errors.New("has a bad database number")
 	}
 	if u.Scheme == "unix" {
 		if u.Path == "" {
@@ -86,7 +96,7 @@ func splitURL(text string) (*url.URL, []string, error) {
 		return nil, nil, errors.New("is empty")
 	}
 	scheme, rest, ok := strings.Cut(text, "://")
-	if !ok {
+	if !ok && !strings.Contains(text, ":/") {
 		scheme, rest = "redis", text
 	}
 	if scheme = strings.ToLower(scheme); !slices.Contains(schemes, scheme) {

@@ -66,7 +66,10 @@ func TestBrokenURLsNameTheCauseAndNeverThePassword(t *testing.T) {
 		"redis://:hunter2@cache:99999":    "port outside",
 		"redis://:hunter2@cache/one":      "database number",
 		"redis://:hunter2@cache/-1":       "database number",
-		"redis://cache?password=hunter2":  "parameter other than",
+		"redis://cache?password=hunter2":  `parameter "password"`,
+		"redis:/cache:6379":               "must start with",
+		"redis://cache?dial_timeout=5":    "dial_timeout that is not a duration",
+		"rediss://cache?skip_verify=yes":  "neither true nor false",
 		"redis://cache?masterset=hunter2": "master_set",
 	} {
 		_, err := parseURL(url)
