@@ -151,6 +151,9 @@ func (l *lock) endTenure(why error) {
 func (l *lock) lose(how incident) {
 	l.tenure.holder.end(errs.ErrLost)
 	l.host.report(how)
+	if how == keyRemoved {
+		l.keepUntil = time.Time{} // or what a minority still has of the key would be kept
+	}
 	l.endTenure(errs.ErrLost)
 }
 

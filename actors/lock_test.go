@@ -315,6 +315,13 @@ func TestAMinHoldSurvivesADeniedRelease(t *testing.T) {
 	s.expect(store.Acquire)
 }
 
+func TestAMinHoldGoesWithARemovedKey(t *testing.T) {
+	s := newStory(t)
+	s.hold(Request{Terms: Terms{Lease: lease, MinHold: time.Hour}})
+	s.send(removed{s.serial, make(chan struct{}, 1)})
+	require.Zero(t, s.reply(store.Release, freed).TTL)
+}
+
 func TestTTLForIsEnough(t *testing.T) {
 	for d := time.Duration(0); d < 400*24*time.Hour; d = d*3/2 + 7 {
 		require.GreaterOrEqual(t, validFor(ttlFor(d)), d)
