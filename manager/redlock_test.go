@@ -258,3 +258,16 @@ func TestRedlockForgivesAStall(t *testing.T) {
 	servers[1].Kill()
 	crowd(200, 200, func(i int) { assert.NoError(t, m.Do(t.Context(), strconv.Itoa(i), nothing, manager.WithWait(0))) })
 }
+
+func TestRedlockUnlockTellsALossFromAMixedMajority(t *testing.T) {
+	t.Parallel()
+	servers := startGroup(t, 3)
+	slow := redistest.NewProxy(t, servers[2].Addr())
+	slow.SetDelay(200 * time.Millisecond) // known to be slow, so never taken for stalled
+	m := open(t, manager.Config{Timeout: patience}, servers[0].URL(), servers[1].URL(), slow.URL())
+	do(t, servers[1], "SET", "job", "so that the slow server must vote", "PX", "3600000")
+	h := lock(t, m, "job")
+	require.NoError(t, h.Extend(t.Context(), never)) // no renewal is due after this
+	do(t, servers[2], "DEL", "job")
+	requireOnly(t, h.Unlock(), manager.ErrLost)
+}
