@@ -90,13 +90,15 @@ func (s *Sentinel) Failover() error {
 	if err != nil {
 		return err
 	}
-	// A sentinel refuses while the last failover is finishing, or its view of the replicas is stale.
 	leader := Group(s.Sentinels).live()[0]
-	err = await("a failover to start", func() error { return leader.order("SENTINEL", "FAILOVER", masterSet) })
-	if err != nil {
-		return err
-	}
 	return await("a new primary", func() error {
+		// A sentinel refuses while a failover is under way, or its view of the
+		// replicas is stale. It may also accept, and then abort.
+		if addr, err := primaryAddr(leader); err == nil && addr == former {
+			if err := leader.order("SENTINEL", "FAILOVER", masterSet); err != nil {
+				return err
+			}
+		}
 		primary, err := s.primary()
 		if err == nil && primary.Addr() == former {
 			return fmt.Errorf("%s is still the primary", former)
