@@ -20,7 +20,7 @@ import (
 // much longer for every process ahead of it, and if the key is removed, the lock
 // is handed on that much longer before Redis is asked again. Ten round trips
 // keep the waste near a sixth on any link. The bounds keep a fast link from
-// spending Redis on handovers, and one slow reply from stalling the others.
+// spending Redis on handovers, and a very slow one from stalling the others.
 const (
 	turnInRoundTrips = 10
 	minTurn          = 4 * time.Millisecond
@@ -105,7 +105,7 @@ func (t *tenure) confirm(sent time.Time, ttl time.Duration) {
 func (l *lock) turn(terms Terms) time.Duration {
 	turn := l.cfg.Turn
 	if turn == 0 {
-		turn = min(max(turnInRoundTrips*l.rtt, minTurn), maxTurn)
+		turn = min(max(turnInRoundTrips*l.usualRTT, minTurn), maxTurn)
 	}
 	switch {
 	case terms.MinHold > 0:

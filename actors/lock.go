@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -60,9 +61,10 @@ type lock struct {
 	key    string
 	closed bool
 
-	call   *call         // in flight
-	serial int64         // of the latest Acquire
-	rtt    time.Duration // of the latest reply
+	call     *call         // in flight
+	serial   int64         // of the latest Acquire
+	rtt      time.Duration // of the latest reply
+	usualRTT time.Duration // falls at once and rises slowly, so one slow reply buys no long turn
 
 	retryAt   time.Time // no Acquire or Release before this
 	fault     error     // of the latest call, if it failed
@@ -157,6 +159,7 @@ func (l *lock) receive(now time.Time, e replied) {
 	}
 	if l.fault = e.err; e.err == nil {
 		l.rtt = now.Sub(c.sent)
+		l.usualRTT = min(l.rtt, cmp.Or(l.usualRTT*5/4, l.rtt))
 	}
 	if l.split = e.reply.Split; e.err != nil || l.split {
 		l.setbacks++

@@ -186,6 +186,17 @@ func TestATurnGrowsWithTheRoundTrip(t *testing.T) {
 	}
 }
 
+func TestOneSlowReplyBuysNoLongTurn(t *testing.T) {
+	s := newStory(t)
+	s.arrive(renewed)
+	s.pass(100 * time.Microsecond)
+	s.reply(store.Acquire, refusal)
+	s.send(woken{})
+	s.pass(20 * time.Millisecond)
+	s.reply(store.Acquire, grant)
+	require.Equal(t, minTurn, s.lock.tenure.turnEnd.Sub(s.now))
+}
+
 func TestNoHandoffOfALeaseInDoubt(t *testing.T) {
 	s := newStory(t)
 	s.lock.cfg.Turn = time.Hour
