@@ -93,11 +93,12 @@ public final class Worker {
         contest.acquisitions, contest.waits, contest.handovers, (long) cpu, contest.overlaps);
   }
 
-  /** Uses Redisson's defaults for one server. */
+  /** Uses Redisson's defaults for one server, but for the limit on subscriptions. */
   private static RedissonClient connect(Message job) {
     URI url = URI.create(job.text("URL"));
     Config config = new Config();
     config.useSingleServer()
+        .setSubscriptionsPerConnection(100) // a fair lock takes one for each thread, and 250 would not do
         .setAddress(url.getScheme() + "://" + url.getHost() + ":" + (url.getPort() < 0 ? 6379 : url.getPort()))
         .setDatabase(url.getPath().length() > 1 ? Integer.parseInt(url.getPath().substring(1)) : 0);
     if (url.getUserInfo() != null) {
