@@ -84,6 +84,10 @@ func (r *Rig) Close() {
 
 // stage gives run a crew and a job under a new prefix, and clears up after it.
 func (r *Rig) stage(ctx context.Context, p Plan, run func(context.Context, crew, worker.Job) error) (err error) {
+	prefix := "bench:" + rand.Text()[:16] + ":"
+	// This runs last, when neither a worker nor the route can deliver another command.
+	defer func() { err = errors.Join(err, r.server.remove(prefix)) }()
+
 	url, closeRoute, err := r.server.route(p.Delay)
 	if err != nil {
 		return err
@@ -93,7 +97,7 @@ func (r *Rig) stage(ctx context.Context, p Plan, run func(context.Context, crew,
 	job := worker.Job{
 		Settings:   locks.Settings{URL: url, Lease: p.Lease, NoLoop: r.server.noLoop},
 		Library:    p.Library.Name,
-		Prefix:     "bench:" + rand.Text()[:16] + ":",
+		Prefix:     prefix,
 		Witness:    filepath.Join(r.dir, rand.Text()),
 		Profile:    p.Profile,
 		Goroutines: p.Goroutines,
@@ -105,7 +109,6 @@ func (r *Rig) stage(ctx context.Context, p Plan, run func(context.Context, crew,
 	if err := witness.Create(job.Witness, max(p.Names, 1)); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, r.server.remove(job.Prefix)) }()
 
 	workers, dismiss, err := r.hire(p)
 	defer dismiss()

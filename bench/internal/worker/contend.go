@@ -42,28 +42,28 @@ type contest struct {
 	firstError                     string
 }
 
-func contend(driver Conn, job Job, locker locks.Locker, messages *locks.MessageCounter) error {
+func contend(driver Conn, job Job, locker locks.Locker, messages *locks.MessageCounter) (Result, error) {
 	w, err := witness.Open(job.Witness)
 	if err != nil {
-		return err
+		return Result{}, err
 	}
 	c := &contest{job: job, locker: locker, names: Names(job.Prefix, job.Names), rooms: w.Rooms}
 	c.start.Store(math.MaxInt64)
 	c.end.Store(math.MaxInt64)
 	if err := errors.Join(driver.Encode(Signal{}), driver.Decode(&Signal{})); err != nil {
-		return errors.Join(err, w.Close())
+		return Result{}, errors.Join(err, w.Close())
 	}
 
 	stop := c.begin()
 	result, err := c.observe(driver, messages)
 	stop()
 	if err := errors.Join(err, w.Close()); err != nil {
-		return err
+		return Result{}, err
 	}
 	result.Acquisitions, result.Overlaps = c.acquisitions.Load(), c.overlaps.Load()
 	result.Errors, result.FirstError = c.errors.Load(), c.firstError
 	result.Waits, result.Handovers = c.waits.Counts(), c.handovers.Counts()
-	return driver.Encode(result)
+	return result, nil
 }
 
 // begin starts the goroutines, and returns a function that ends them.

@@ -49,14 +49,18 @@ func serve(driver Conn, job Job) error {
 	if err != nil {
 		return err
 	}
-	switch err = prime(job, locker); {
-	case err != nil:
-	case job.Keep > 0:
-		err = keep(driver, job, locker)
-	default:
-		err = contend(driver, job, locker, messages)
+	if err := prime(job, locker); err != nil {
+		return errors.Join(err, locker.Close())
 	}
-	return errors.Join(err, locker.Close())
+	if job.Keep > 0 {
+		return errors.Join(keep(driver, job, locker), locker.Close())
+	}
+	result, err := contend(driver, job, locker, messages)
+	// The driver kills a worker that has answered, so cancelled calls must be undone first.
+	if err := errors.Join(err, locker.Close()); err != nil {
+		return err
+	}
+	return driver.Encode(result)
 }
 
 // prime takes one lock, so that what a library does only on first use is not measured.
