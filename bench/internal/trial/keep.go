@@ -37,7 +37,7 @@ func (r *Rig) Keep(ctx context.Context, p Plan) (u Upkeep, err error) {
 		if err := tell(workers, worker.Signal{}); err != nil {
 			return err
 		}
-		_, err = hear[worker.Signal](workers)
+		_, err = hear[worker.Result](workers)
 		return err
 	})
 	return u, err

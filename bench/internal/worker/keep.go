@@ -41,7 +41,7 @@ func keep(driver Conn, job Job, locker locks.Locker) error {
 		return err
 	}
 	ReleaseAll(held)
-	return driver.Encode(Signal{})
+	return nil
 }
 
 func footprint() Kept {

@@ -15,7 +15,7 @@
 //	Job          →
 //	             ←    Kept      they are still held
 //	Signal       →              release them
-//	             ←    Signal
+//	             ←    Result    an empty one
 //
 // A worker then waits for another job, and exits when its input ends. The Java worker speaks the
 // first of these dialogues.

@@ -49,14 +49,15 @@ func serve(driver Conn, job Job) error {
 	if err != nil {
 		return err
 	}
-	if err := prime(job, locker); err != nil {
-		return errors.Join(err, locker.Close())
+	var result Result
+	switch err = prime(job, locker); {
+	case err != nil:
+	case job.Keep > 0:
+		err = keep(driver, job, locker)
+	default:
+		result, err = contend(driver, job, locker, messages)
 	}
-	if job.Keep > 0 {
-		return errors.Join(keep(driver, job, locker), locker.Close())
-	}
-	result, err := contend(driver, job, locker, messages)
-	// The driver kills a worker that has answered, so cancelled calls must be undone first.
+	// The driver kills a worker that has answered, so calls in flight must end first.
 	if err := errors.Join(err, locker.Close()); err != nil {
 		return err
 	}
