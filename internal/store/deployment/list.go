@@ -103,7 +103,7 @@ func (s *Store) Peek(ctx context.Context, keys []string) ([]store.Status, error)
 	if codec.Cluster {
 		return s.peek(ctx, codec, keys, 1) // the keys of a page seldom share a slot
 	}
-	return s.peek(ctx, codec, keys, sender.CallSize)
+	return s.peek(ctx, codec, keys, sender.NamesInACall(codec.Peer))
 }
 
 func (s *Store) peek(ctx context.Context, codec wire.Codec, keys []string, perCall int) (locks []store.Status, err error) {

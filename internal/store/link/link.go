@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/redis/rueidis"
+
+	"github.com/actorlock/actorlock/internal/store"
 )
 
 // Config is what every link needs.
@@ -32,6 +34,7 @@ type Config struct {
 type Traits struct {
 	Cluster bool
 	Sharded bool // pub/sub
+	Peer    store.Peer
 }
 
 // A Link is safe for concurrent use. Its errors match errs.ErrInvalid or are a

@@ -80,9 +80,12 @@ func (s *session) leaveReplica() bool {
 	return s.ctx.Err() != nil
 }
 
-func (s *session) probe() error {
+func (s *session) probe() (err error) {
 	ctx, cancel := context.WithTimeout(s.ctx, s.link.cfg.Timeout)
 	defer cancel()
+	if s.Peer, err = identify(ctx, s.Client); err != nil {
+		return err
+	}
 	if s.Cluster = s.Mode() == rueidis.ClientModeCluster; s.Cluster {
 		// Redisson decides by the same command, so the two agree.
 		err := Classify(s.Do(ctx, s.B().PubsubShardnumsub().Build()).Error())

@@ -43,7 +43,7 @@ func (f *flight) fly(codec wire.Codec, unconnected error) (fault error) {
 		}
 		return err != nil
 	})
-	f.pack(codec.Cluster || f.sender.sharded.Load())
+	f.pack(NamesInACall(codec.Peer), codec.Cluster || codec.Peer.Kind == store.ClusterNode || f.sender.sharded.Load())
 	f.sent, f.fault = time.Now(), unconnected
 	for batches := f.batches; len(batches) > 0; {
 		batches = f.exchange(codec, batches)
@@ -53,8 +53,17 @@ func (f *flight) fly(codec wire.Codec, unconnected error) (fault error) {
 	return f.fault
 }
 
+// NamesInACall returns how many names may share a script call to peer. It goes by
+// what the peer has said of itself, and never by an error that failed to come.
+func NamesInACall(peer store.Peer) int {
+	if peer.Kind == store.Unknown {
+		return 1
+	}
+	return CallSize
+}
+
 // pack cuts the entries into batches. Where slots matter, a script call takes one.
-func (f *flight) pack(bySlot bool) {
+func (f *flight) pack(size int, bySlot bool) {
 	if bySlot && len(f.entries) > 1 {
 		for _, e := range f.entries {
 			e.slot = uint16(scripts.Slot(e.req.Key)) //nolint:gosec // below 16,384
@@ -65,7 +74,7 @@ func (f *flight) pack(bySlot bool) {
 	from := 0
 	for i, e := range f.entries {
 		f.reqs = append(f.reqs, e.req)
-		if to := i + 1; to == len(f.entries) || to-from == CallSize || f.entries[to].slot != e.slot {
+		if to := i + 1; to == len(f.entries) || to-from == size || f.entries[to].slot != e.slot {
 			f.batches, from = append(f.batches, batch{from: from, to: to}), to
 		}
 	}

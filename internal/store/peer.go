@@ -1,0 +1,20 @@
+package store
+
+// A Peer is what is known of whatever is at the other end of a connection. The
+// zero Peer has told nothing, and calls for the most care.
+type Peer struct {
+	Kind Kind
+}
+
+// A Kind says how a peer places keys, and so which may share a script call.
+type Kind uint8
+
+const (
+	// Unknown may be a proxy that sends a script to the shard of its first key. The
+	// other locks of that call would be written where nobody else looks for them.
+	Unknown Kind = iota
+	// OneServer has all keys.
+	OneServer
+	// ClusterNode takes the keys of one slot in a call.
+	ClusterNode
+)
