@@ -6,6 +6,7 @@ replace github.com/actorlock/actorlock => ../
 
 require (
 	github.com/alicebob/miniredis/v2 v2.40.0
+	github.com/anishathalye/porcupine v1.3.1
 	github.com/bsm/redislock v0.10.0
 	github.com/edsrzf/mmap-go v1.2.0
 	github.com/go-redsync/redsync/v4 v4.18.1

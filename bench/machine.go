@@ -11,7 +11,7 @@ import (
 
 	"github.com/actorlock/actorlock/bench/internal/locks"
 	"github.com/actorlock/actorlock/bench/internal/report"
-	"github.com/actorlock/actorlock/internal/rig/redisson/peer"
+	"github.com/actorlock/actorlock/bench/rig/redisson/peer"
 )
 
 // newReport records what the figures depend on.

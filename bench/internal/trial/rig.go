@@ -15,7 +15,7 @@ import (
 	"github.com/actorlock/actorlock/bench/internal/witness"
 	"github.com/actorlock/actorlock/bench/internal/worker"
 	"github.com/actorlock/actorlock/bench/internal/workload"
-	"github.com/actorlock/actorlock/internal/rig/redisson/peer"
+	"github.com/actorlock/actorlock/bench/rig/redisson/peer"
 )
 
 // patience is how long a trial may overrun before its workers count as stuck.

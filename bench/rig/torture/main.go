@@ -1,8 +1,8 @@
 // Torture has separate processes contend for locks on real Redis servers while it injects faults,
 // and then checks what they saw.
 //
-//	go run ./internal/rig/torture
-//	go run ./internal/rig/torture -deployment cluster -duration 10m -seed 7
+//	go -C bench run ./rig/torture
+//	go -C bench run ./rig/torture -deployment cluster -duration 10m -seed 7
 //
 // A run fails if
 //   - two exclusive holds of a name were valid at once, or its tokens did not rise (model.go),

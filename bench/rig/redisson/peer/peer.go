@@ -8,7 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"github.com/actorlock/actorlock/internal/rig/redisson"
+	"github.com/actorlock/actorlock/bench/rig/redisson"
 )
 
 // Version is the Redisson release that the worker runs.

@@ -7,7 +7,7 @@ import (
 	"net/rpc"
 	"os"
 
-	"github.com/actorlock/actorlock/internal/rig/released"
+	"github.com/actorlock/actorlock/bench/rig/released"
 )
 
 func main() {

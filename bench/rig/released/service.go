@@ -1,6 +1,6 @@
 // Package released tests the current tree against the released commit, which users already run.
 //
-//	go test -tags released ./internal/rig/released
+//	go -C bench test -tags released ./rig/released
 //
 // The tests build the peer command twice, once in each tree, and drive both through a [Service].
 // So the files that are not tests may use only what the released commit offers.

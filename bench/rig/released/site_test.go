@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/actorlock/actorlock/bench/rig/released"
 	"github.com/actorlock/actorlock/internal/rig/redistest"
-	"github.com/actorlock/actorlock/internal/rig/released"
 )
 
 // A site is a deployment of Redis, and how to use it. Its managers never recheck, so their waiters

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/actorlock/actorlock/bench/rig/released"
 	"github.com/actorlock/actorlock/internal/rig/redistest"
-	"github.com/actorlock/actorlock/internal/rig/released"
 	"github.com/actorlock/actorlock/manager"
 )
 

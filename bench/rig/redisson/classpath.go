@@ -3,7 +3,7 @@
 // Its tests prove that Go and Java share locks. They need Maven and a JDK, 17 or
 // later, and so sit behind a build tag:
 //
-//	go test -tags redisson ./internal/rig/redisson/
+//	go -C bench test -tags redisson ./rig/redisson/
 package redisson
 
 import (

@@ -10,8 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/actorlock/actorlock/bench/rig/redisson"
 	"github.com/actorlock/actorlock/internal/rig/leakcheck"
-	"github.com/actorlock/actorlock/internal/rig/redisson"
 	"github.com/actorlock/actorlock/internal/rig/redistest"
 )
 

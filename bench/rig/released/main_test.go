@@ -47,7 +47,11 @@ func buildPeers() error {
 	if err := execute(".", "bash", "../../../.ci/unpack-released", releasedTree()); err != nil {
 		return err
 	}
-	copied := filepath.Join(releasedTree(), "internal/rig/released")
+	// Without a bench module of its own, the tree's main module has this package under the same path.
+	if err := os.RemoveAll(filepath.Join(releasedTree(), "bench")); err != nil {
+		return err
+	}
+	copied := filepath.Join(releasedTree(), "bench/rig/released")
 	if err := os.CopyFS(copied, os.DirFS(".")); err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/actorlock/actorlock/internal/rig/released"
+	"github.com/actorlock/actorlock/bench/rig/released"
 )
 
 // A pair is two processes, of which a takes the lock first.
