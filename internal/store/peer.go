@@ -1,9 +1,14 @@
 package store
 
+import "time"
+
 // A Peer is what is known of whatever is at the other end of a connection. The
 // zero Peer has told nothing, and calls for the most care.
 type Peer struct {
-	Kind Kind
+	Kind    Kind
+	Run     string    // changes when the server restarts; "" if it will not say
+	Started time.Time // when that run began, on this process's clock; zero if it will not say
+	Keeps   bool      // it has said that it evicts no keys
 }
 
 // A Kind says how a peer places keys, and so which may share a script call.

@@ -114,11 +114,19 @@ const (
 	Split
 )
 
+// A Holder is who had a lock when a request was refused, or one of those who shared
+// it. It is zero if there was room, but the lock was reserved for an earlier waiter.
+type Holder struct{ Owner, Note string }
+
 // A Reply is the answer to a Request.
 type Reply struct {
 	Outcome Outcome
 	// Sent is no later than the write of the request, to any server.
 	Sent time.Time
+	// Peer gave the reply. It is nil for a quorum's.
+	Peer *Peer
+	// Evictable says that the key may vanish before it expires, with no notice.
+	Evictable bool
 
 	// Of an Acquire.
 	Found bool // the process had a stake when the request came, or may have had
@@ -130,6 +138,7 @@ type Reply struct {
 	// Of a refusal.
 	Wait     time.Duration // until the holder, or the process ahead, runs out
 	Position int64
+	Holder   Holder
 
 	// Of a Renew with Watch.
 	Wanted bool // another process waits

@@ -2,6 +2,9 @@ package link
 
 import (
 	"context"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/redis/rueidis"
 
@@ -18,6 +21,20 @@ func identify(ctx context.Context, client rueidis.Client) (peer store.Peer, err 
 		peer.Kind = store.OneServer
 	case "cluster":
 		peer.Kind = store.ClusterNode
+	}
+	if err := reply.NonRedisError(); err != nil {
+		return peer, err
+	}
+	reply = client.Do(ctx, client.B().Info().Build())
+	text, _ := reply.ToString()
+	info := map[string]string{}
+	for line := range strings.Lines(text) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
+		info[name] = value
+	}
+	peer.Run, peer.Keeps = info["run_id"], info["maxmemory"] == "0" || info["maxmemory_policy"] == "noeviction"
+	if seconds, err := strconv.Atoi(info["uptime_in_seconds"]); err == nil {
+		peer.Started = time.Now().Add(-time.Duration(seconds) * time.Second)
 	}
 	return peer, reply.NonRedisError()
 }

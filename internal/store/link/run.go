@@ -6,6 +6,7 @@ import (
 	"github.com/redis/rueidis"
 
 	"github.com/actorlock/actorlock/internal/errs"
+	"github.com/actorlock/actorlock/internal/store"
 	"github.com/actorlock/actorlock/scripts"
 )
 
@@ -24,6 +25,8 @@ type Result struct {
 	// Resent says that the call was sent again because its connection died. The
 	// first copy may have run too.
 	Resent bool
+	// Peer gave the reply. It is nil after an error.
+	Peer *store.Peer
 }
 
 // Run sends calls in one pipeline, and returns a result for each. They should
@@ -94,6 +97,13 @@ type pipeline interface {
 // exchange runs calls on conn, and leaves their errors as rueidis gave them.
 func (s *session) exchange(ctx context.Context, conn pipeline, calls []Call, results []Result) {
 	s.send(ctx, conn, calls, results, nil)
+	defer func() {
+		for i := range results {
+			if results[i].Err == nil {
+				results[i].Peer = &s.Peer
+			}
+		}
+	}()
 
 	// A node that lacks a script is sent it once, and the calls behind that one
 	// find it there. If that call is refused, they must each bring their own.

@@ -32,6 +32,7 @@ func Decode(reqs []*store.Request, result link.Result, each func(i int, reply st
 	}
 	for i, req := range reqs {
 		reply, err := decode(req, &messages[i])
+		reply.Peer, reply.Evictable = result.Peer, !result.Peer.Keeps
 		if result.Resent && err == nil && !req.Keep.Any() {
 			// The first copy may have given up what the second then did not find.
 			// A bar, though, it would have found.
