@@ -106,7 +106,7 @@ func (c *call) Receive(reply store.Reply, err error) {
 	r := c.actor.registry
 	r.calls.Add(1)
 	if err != nil {
-		r.logFault(c.Key, err) // first, or the caller could close the manager before it is logged
+		r.logFault(c.Key, r.timeOf(c.made), err) // first, or the caller could close the manager before it is logged
 	}
 	c.actor.send(replied{c, reply, max(r.instantOf(reply.Sent), c.made), err})
 }

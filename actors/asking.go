@@ -167,6 +167,16 @@ func (l *lock) onAskFailed(now instant, c *call, err error) {
 	if c.Want.Resume && !errs.Unsent(err) {
 		l.debt.oweBar(barOf(now, &c.Bar, store.Release), c.Serial)
 	}
+	l.failWaiters(now, c, err)
+	if errs.Lasting(err) {
+		l.backoff.succeed()
+	} else if l.place.woken {
+		l.backoff.hurry()
+	}
+}
+
+// failWaiters turns away those who cannot sit out the failure of a call that they depend on.
+func (l *lock) failWaiters(now instant, c *call, err error) {
 	l.queue.eachTry(func(try *Claim) {
 		if try.lastCall < c.number && (try.Fenced || c.Want.Tokens == 0 || !errs.Lasting(err)) {
 			l.dismiss(try, err)
@@ -180,10 +190,7 @@ func (l *lock) onAskFailed(now instant, c *call, err error) {
 				l.dismiss(w, err)
 			}
 		}
-		l.backoff.succeed()
 	case l.backoff.outage(now) >= maxOutage:
 		l.dismissAll(err)
-	case l.place.woken:
-		l.backoff.hurry()
 	}
 }

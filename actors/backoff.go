@@ -33,7 +33,11 @@ func (b *backoff) fail(now, made instant, err error, pause time.Duration) {
 	b.setbacks, b.fault, b.latest, b.until = b.setbacks+1, err, now, now.add(pause)
 }
 
+// splitVote starts the count afresh after a fault, which is no vote.
 func (b *backoff) splitVote(now instant, pause time.Duration) {
+	if b.fault != nil {
+		b.succeed()
+	}
 	b.setbacks, b.fault, b.latest, b.until = b.setbacks+1, nil, now, now.add(pause)
 }
 

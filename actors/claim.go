@@ -20,6 +20,7 @@ type Terms struct {
 type Request struct {
 	Terms
 	Note    string
+	Site    uintptr    // where the caller called from, which only package manager can read
 	Resumes *store.Bar // the transfer whose key it takes, past all waiters
 
 	Weight, Limit int // of a hold on a semaphore, which is Shared too

@@ -11,6 +11,7 @@ import (
 type extension struct {
 	claim                     *Claim
 	askedAt, deadline, expiry instant
+	sent                      bool       // a call has been made since, whose reply may answer it
 	result                    chan error // with room for the one answer
 }
 
@@ -25,18 +26,16 @@ func (x *extension) answer(err error) {
 	}
 }
 
-func (t *tenure) extend(now instant, x *extension) {
-	if served, answer := t.serve(now, x); served {
-		x.answer(answer)
-		return
-	}
+// extend asks Redis even if the key should be long enough, since it may be gone.
+func (t *tenure) extend(x *extension) {
+	t.lease.doubt()
 	t.extensions = append(t.extensions, x)
 	t.endTurn() // the next waiter did not ask for so long a key
 }
 
 // serve carries out x if the key is long enough for it, and else has the key renewed.
 func (t *tenure) serve(now instant, x *extension) (served bool, answer error) {
-	if x.deadline > t.lease.deadline {
+	if !x.sent || x.deadline > t.lease.deadline {
 		t.lease.doubt()
 		return false, nil
 	}

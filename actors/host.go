@@ -16,6 +16,8 @@ type Config struct {
 	MaxWaiters int
 	Redlock    bool
 	Replicas   bool // must confirm each grant
+
+	epoch time.Time // from which instants count
 }
 
 // A host is all that a lock can do to the world. No method waits.

@@ -20,8 +20,22 @@ func (l *lock) renewalDue(now instant) instant {
 		return never
 	}
 	due := t.renewalDue()
-	if l.queue.head != nil && !t.shared { // or they would wait out a key that has vanished
-		due = min(due, max(t.lease.confirmed, t.began).add(l.cfg.Recheck))
+	if due <= now && !t.anyValid(now) {
+		return never
+	}
+	return max(due, l.backoff.until)
+}
+
+// checkDue returns when to ask whether the key is still there. It may have been
+// evicted, or local waiters may be waiting out a key that has vanished.
+func (l *lock) checkDue(now instant) instant {
+	t, due := l.tenure, never
+	switch {
+	case t == nil:
+	case l.line.evictable:
+		due = t.lease.confirmed.add(l.cfg.Recheck / 2)
+	case l.queue.head != nil && !t.shared:
+		due = max(t.lease.confirmed, t.began).add(l.cfg.Recheck)
 	}
 	if due <= now && !t.anyValid(now) {
 		return never
@@ -29,9 +43,9 @@ func (l *lock) renewalDue(now instant) instant {
 	return max(due, l.backoff.until)
 }
 
-func (l *lock) renew(now instant) {
+func (l *lock) renew(now instant, class store.Class) {
 	t := l.tenure
-	c := &call{class: store.Holding}
+	c := &call{class: class}
 	// Watch needs a second key, which a moving slot refuses. The lock comes first.
 	c.Op, c.Watch = store.Renew, t.watchers > 0 && l.backoff.fault == nil
 	replaces := t.shared || t.differs()
@@ -115,12 +129,12 @@ func (l *lock) start(now instant, c *Claim) {
 	}
 }
 
-func (l *lock) extend(now instant, x *extension) {
+func (l *lock) extend(x *extension) {
 	if x.claim.phase != holding {
 		x.answer(x.claim.fate(l.closed))
 		return
 	}
-	l.tenure.extend(now, x)
+	l.tenure.extend(x)
 	l.backoff.hurry()
 }
 

@@ -108,16 +108,20 @@ func (l *lock) onReleased(now instant, e replied) {
 	c, found := e.call, e.reply.Outcome == store.Done
 	switch {
 	case e.err != nil:
+		if l.debt.barred() { // the waiters depend on this call
+			l.failWaiters(now, c, e.err)
+		}
 		if l.tenure == nil && (l.debt.lapsed(now) || (l.closed && l.backoff.outage(now) >= l.cfg.Timeout)) {
 			l.forgive(e.err)
 		} else if l.queue.head != nil && !l.debt.barred() {
 			l.backoff.hurry()
 		}
 	case !found && c.Keep.Any(): // nothing has changed, and onKept has ended the tenure
-		l.debt.answerAll(errs.ErrLost)
+		l.tellLost(now, c)
 	case !found && c.Op == store.Transfer:
 		l.debt.takeBackTransfer() // from a minority
-		l.tellLost(c)
+		l.debt.answerAll(errs.ErrLost)
+		l.host.report(keyRemoved)
 	case l.debt.settleBar(c):
 		l.settle(now, c, found)
 		l.debt.settlePlace(now, 0)
@@ -128,7 +132,7 @@ func (l *lock) onReleased(now instant, e replied) {
 // settle notes that Redis has no more of ours than c kept, and answers those who waited for that.
 func (l *lock) settle(now instant, c *call, found bool) {
 	if !found && !l.debt.unsure {
-		l.tellLost(c)
+		l.tellLost(now, c)
 	}
 	for l.debt.leftBefore(c) {
 		l.debt.answer(l.debt.leavers.head, nil)
@@ -136,10 +140,16 @@ func (l *lock) settle(now instant, c *call, found bool) {
 	l.debt.settle(now, c.Keep)
 }
 
-func (l *lock) tellLost(c *call) {
+// tellLost answers those whose key c did not find. Past a hold's deadline that
+// proves no loss: the key may have expired while the release was on its way.
+func (l *lock) tellLost(now instant, c *call) {
 	for l.debt.leftBefore(c) {
-		l.host.report(keyRemoved)
-		l.debt.answer(l.debt.leavers.head, errs.ErrLost)
+		if leaver := l.debt.leavers.head; now < leaver.deadline {
+			l.host.report(keyRemoved)
+			l.debt.answer(leaver, errs.ErrLost)
+		} else {
+			l.debt.answer(leaver, nil)
+		}
 	}
 }
 

@@ -28,6 +28,8 @@ type line struct {
 	serial  int64 // the latest that a request has carried
 	removed int64 // the highest under which a stake is known to have been removed
 
+	evictable bool // as the latest reply had it
+
 	rtt      time.Duration // of the latest reply
 	usualRTT time.Duration // falls at once and rises slowly, so one slow reply buys no long turn
 }
@@ -84,7 +86,7 @@ func (l *line) hear(now instant, e replied) bool {
 	}
 	l.call, l.pending = nil, nil
 	if e.err == nil {
-		l.rtt = now.sub(e.sent)
+		l.rtt, l.evictable = now.sub(e.sent), e.reply.Evictable
 		l.usualRTT = min(l.rtt, cmp.Or(l.usualRTT*5/4, l.rtt))
 	}
 	return true

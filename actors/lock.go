@@ -32,7 +32,7 @@ func (l *lock) step(now instant, e event) {
 	case started:
 		l.start(now, e.Claim)
 	case extended:
-		l.extend(now, e.extension)
+		l.extend(e.extension)
 	case watched:
 		l.watch(e.Claim, e.wanted)
 	case unlocked:
@@ -77,19 +77,28 @@ func (l *lock) advance(now instant) {
 // callIfDue makes the call that is due, or else returns when one will be.
 // Only one is ever in flight, so replies cannot cross.
 func (l *lock) callIfDue(now instant) (due instant) {
-	if l.line.busy() {
+	unsent := l.line.recallable()
+	if l.line.busy() && (unsent == nil || unsent.Op != store.Renew || unsent.class != store.Checking) {
 		return never
 	}
-	renewAt, askAt, releaseAt := l.renewalDue(now), l.askDue(), l.releaseDue()
+	renewAt, askAt, releaseAt, checkAt := l.renewalDue(now), l.askDue(), l.releaseDue(), l.checkDue(now)
+	if due := min(renewAt, askAt, releaseAt); unsent != nil && due > now {
+		return due
+	} else if unsent != nil && !l.line.recall() { // a check gives way to any other call
+		return never
+	}
 	switch {
 	case renewAt <= now:
-		l.renew(now)
+		l.renew(now, store.Holding)
 	case askAt <= now:
 		l.ask(now)
 	case releaseAt <= now:
 		l.release(now)
-	default:
+	case checkAt <= now:
+		l.renew(now, store.Checking)
 		return min(renewAt, askAt, releaseAt)
+	default:
+		return min(renewAt, askAt, releaseAt, checkAt)
 	}
 	return never
 }

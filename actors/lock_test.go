@@ -218,12 +218,13 @@ func TestUnlockGivesUpButTheReleaseDoesNot(t *testing.T) {
 func TestAMinHoldSurvivesADeniedRelease(t *testing.T) {
 	s := newStory(t)
 	c := s.hold(Request{Terms: Terms{Lease: lease30, MinHold: time.Minute}})
-	s.arrive(renewed)
 	s.unlock(c)
 	s.fail(store.Release, errDenied)
+	s.arrive(renewed)
+	require.Equal(t, store.Release, s.fail(store.Release, errRefused).Op)
 	require.Empty(t, s.calls, "an Acquire would take the key over")
-	s.pass(10 * time.Millisecond)
-	require.Equal(t, time.Minute-10*time.Millisecond, s.reply(store.Release, freed).Bar.TTL)
+	s.pass(20 * time.Millisecond)
+	require.Equal(t, time.Minute-20*time.Millisecond, s.reply(store.Release, freed).Bar.TTL)
 	s.expect(store.Acquire)
 }
 

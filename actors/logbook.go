@@ -24,6 +24,7 @@ type logbook struct {
 
 	mu                  sync.Mutex
 	faultAt, lossesFrom time.Time
+	suspectedAt         time.Time // a fault came that no later call has confirmed
 	shown, gathered     int
 	flush               *time.Timer
 }
@@ -32,10 +33,16 @@ func (b *logbook) log(level slog.Level, message, key string, attrs ...slog.Attr)
 	b.logger.LogAttrs(context.Background(), level, "actorlock: "+message, append(attrs, slog.String("key", key))...)
 }
 
-func (b *logbook) logFault(key string, err error) {
+// logFault believes a passing fault only once a call made after it has failed too.
+// A process that is frozen and thawed finds all its calls timed out, with Redis well.
+func (b *logbook) logFault(key string, made time.Time, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if errors.Is(err, errs.ErrUnavailable) && time.Since(b.faultAt) >= logPeriod {
+	switch passing := !errs.Lasting(err); {
+	case !errors.Is(err, errs.ErrUnavailable), passing && made.Before(b.suspectedAt):
+	case passing && made.Sub(b.suspectedAt) >= logPeriod:
+		b.suspectedAt = time.Now()
+	case time.Since(b.faultAt) >= logPeriod:
 		b.faultAt = time.Now()
 		b.log(slog.LevelWarn, "a call to Redis failed", key, slog.Any("error", err))
 	}

@@ -22,6 +22,7 @@ const (
 // A place is the process's wait in Redis, on behalf of its whole queue.
 type place struct {
 	standing standing
+	holder   store.Holder // as the latest refusal had it
 	position int64
 	mode     mode    // that was refused
 	askAt    instant // the next recheck
@@ -78,7 +79,7 @@ func (p *place) takeHandover() (h heir, ok bool) {
 
 // refuse notes a refusal. A waiter asks again at askAt, unless it has been woken meanwhile.
 func (p *place) refuse(e replied, askAt instant) {
-	p.standing = refused
+	p.standing, p.holder = refused, e.reply.Holder
 	if e.call.Place.Patience == 0 {
 		return // a try: any waiter behind it asks next, and joins the queue
 	}
@@ -90,7 +91,9 @@ func (p *place) refuse(e replied, askAt instant) {
 
 // spend is told of a grant. Whatever becomes of that, the process goes to the
 // back, or one that could use none of its grants would keep all others out.
-func (p *place) spend() { p.standing, p.position, p.askAt, p.heir = unasked, 0, longAgo, heir{} }
+func (p *place) spend() {
+	p.standing, p.holder, p.position, p.askAt, p.heir = unasked, store.Holder{}, 0, longAgo, heir{}
+}
 
 // left is told of a Release. It has dropped the place, so any waiters rejoin with their position.
 func (p *place) left() { p.askAt = longAgo }

@@ -47,6 +47,7 @@ func NewRegistry(s store.Store, cfg Config, logger *slog.Logger) *Registry {
 		cfg: cfg, store: s, logbook: logbook{logger: logger}, born: time.Now().Add(-time.Microsecond), // so that now is never longAgo
 		stopped: make(chan struct{}), actors: map[string]*lockActor{},
 	}
+	r.cfg.epoch = r.born
 	r.alarms = alarmClock{clock: r, ringsAt: never}
 	return r
 }

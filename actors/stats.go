@@ -28,6 +28,7 @@ type Stats struct {
 type Holding struct {
 	Key, Note string
 	Since     time.Time
+	Site      uintptr
 }
 
 // Stats takes time in proportion to the number of actors.
@@ -49,7 +50,7 @@ func (r *Registry) Stats() Stats {
 			s.Waiters[a.key] = int(n)
 		}
 		if c := a.oldest.Load(); c != nil {
-			s.Oldest = insertByAge(s.Oldest, Holding{a.key, c.Note, r.timeOf(c.since)})
+			s.Oldest = insertByAge(s.Oldest, a.holding(c))
 		}
 	}
 	return s
@@ -61,6 +62,20 @@ func insertByAge(oldest []Holding, h Holding) []Holding {
 	})
 	oldest = slices.Insert(oldest, i, h)
 	return oldest[:min(len(oldest), oldestHolds)]
+}
+
+func (a *lockActor) holding(c *Claim) Holding {
+	return Holding{a.key, c.Note, a.registry.timeOf(c.since), c.Site}
+}
+
+// Holder returns the oldest hold of a key in this process, if there is one.
+func (r *Registry) Holder(key string) (Holding, bool) {
+	if a := r.find(key); a != nil {
+		if c := a.oldest.Load(); c != nil {
+			return a.holding(c), true
+		}
+	}
+	return Holding{}, false
 }
 
 // Waiters returns how many claims wait for a key.

@@ -202,7 +202,7 @@ func (t *tenure) keep(now instant, replaces bool) store.Stake {
 		}
 	}
 	for _, x := range t.extensions {
-		until = max(until, x.expiry)
+		until, x.sent = max(until, x.expiry), true
 	}
 	if replaces {
 		t.lease.lower(now, until.sub(now))

@@ -87,12 +87,19 @@ func (l *listeners) tell(why error) {
 	}
 	l.timer.Stop()
 	if l.first != nil {
-		(*l.first)(why)
+		cancelSafely(l.first, why)
 	}
 	for cancel := range l.others {
-		(*cancel)(why)
+		cancelSafely(cancel, why)
 	}
 	l.first, l.others = nil, nil
+}
+
+// cancelSafely ends a context whose parent may panic, as a pooled one does once its
+// request is over. Package context calls the parent last, so the child has ended by then.
+func cancelSafely(cancel *context.CancelCauseFunc, why error) {
+	defer func() { _ = recover() }()
+	(*cancel)(why)
 }
 
 func (v *validity) listenersLocked() *listeners {
@@ -107,11 +114,11 @@ func (v *validity) bind(clock clock, cancel *context.CancelCauseFunc) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.closed {
-		(*cancel)(errs.ErrClosed)
+		cancelSafely(cancel, errs.ErrClosed)
 		return
 	}
 	if err := v.checkLocked(now); err != nil {
-		(*cancel)(err)
+		cancelSafely(cancel, err)
 		return
 	}
 	l := v.listenersLocked()

@@ -3,8 +3,10 @@ package actors
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/actorlock/actorlock/internal/errs"
+	"github.com/actorlock/actorlock/internal/store"
 )
 
 // How callers join the queue, and how they leave it without the lock.
@@ -12,11 +14,35 @@ import (
 // ErrNoAnswer ends a wait during which Redis said neither yes nor no.
 var ErrNoAnswer error = &errs.Fault{Err: errors.New("no reply before the wait ended")}
 
-var (
-	// errHeldHere is the clue to a nested call that was given the wrong context.
-	errHeldHere = fmt.Errorf("%w by a caller in this process", errs.ErrNotAcquired)
-	errNoTicket = fmt.Errorf("%w: the ticket has been used, or has lapsed", errs.ErrLost)
-)
+var errNoTicket = fmt.Errorf("%w: the ticket has been used, or has lapsed", errs.ErrLost)
+
+// Taken is an ErrNotAcquired that says who was in the way. With no Owner, the
+// lock was reserved for an earlier waiter.
+type Taken struct {
+	Owner, Note string
+
+	// Of a holder in this process.
+	Local bool
+	Since time.Time
+	Site  uintptr
+}
+
+func (t *Taken) Unwrap() error { return errs.ErrNotAcquired }
+
+func (t *Taken) Error() string {
+	if t.Local { // the clue to a nested call that was given the wrong context
+		return errs.ErrNotAcquired.Error() + " by a caller in this process"
+	}
+	return errs.ErrNotAcquired.Error()
+}
+
+func (l *lock) takenHere() *Taken {
+	c, serial := l.tenure.holders.head, l.line.serial
+	if l.tenure.shared {
+		serial = l.tenure.since
+	}
+	return &Taken{store.Owner(l.cfg.Process, serial), c.Note, true, l.cfg.epoch.Add(time.Duration(c.since)), c.Site}
+}
 
 func (l *lock) arrive(now instant, c *Claim) {
 	switch {
@@ -53,11 +79,11 @@ func (l *lock) excludes(c *Claim) bool { return l.tenure != nil && (!l.tenure.sh
 func (l *lock) obstacle(now instant, c *Claim) error {
 	switch {
 	case l.excludes(c):
-		return errHeldHere
+		return l.takenHere()
 	case l.backoff.fault != nil:
 		return l.backoff.fault
 	case l.place.standing != unasked && c.Resumes == nil && !l.line.overdue(now):
-		return errs.ErrNotAcquired
+		return &Taken{Owner: l.place.holder.Owner, Note: l.place.holder.Note}
 	}
 	if holdup, ok := errors.AsType[*errs.Fault](l.line.holdup()); ok {
 		return fmt.Errorf("%w: %w", ErrNoAnswer, holdup.Err)

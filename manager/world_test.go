@@ -3,6 +3,7 @@ package manager_test
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
 	"sync/atomic"
 	"testing"
@@ -10,7 +11,9 @@ import (
 	"time"
 
 	"github.com/alicebob/miniredis/v2"
+	"github.com/alicebob/miniredis/v2/server"
 	"github.com/redis/rueidis"
+	"github.com/stretchr/testify/require"
 
 	"github.com/actorlock/actorlock/manager"
 )
@@ -30,12 +33,23 @@ func simulate(t *testing.T, f func(t *testing.T, w *world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{miniredis.NewMiniRedis(), t, roundTrip, map[*manager.Manager]*slowLink{}}
 		w.ClockTTL(true)
+		conn, err := w.Dial() // the only way to start it with no port
+		require.NoError(t, errors.Join(err, conn.Close()))
+		w.Server().SetPreHook(evictsNothing)
 		t.Cleanup(func() {
 			w.Close()
 			time.Sleep(never) // for what is on its way
 		})
 		f(t, w)
 	})
+}
+
+// evictsNothing says what miniredis does not, so that holders need not check their keys.
+func evictsNothing(peer *server.Peer, command string, _ ...string) bool {
+	if command == "INFO" {
+		peer.WriteBulk("maxmemory:0\r\n")
+	}
+	return command == "INFO"
 }
 
 // open returns a manager that is connected.

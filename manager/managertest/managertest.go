@@ -57,17 +57,19 @@ func NewServer(t testing.TB) *Server {
 	_ = conn.Close()
 	t.Cleanup(s.close)
 	s.redis.ClockTTL(true)
-	s.redis.Server().SetPreHook(s.refuse)
+	s.redis.Server().SetPreHook(s.intercept)
 	return s
 }
 
-// refuse answers a command with an error in miniredis's place, or reports false.
-func (s *Server) refuse(peer *server.Peer, command string, _ ...string) bool {
+// intercept answers a command in miniredis's place, or reports false.
+func (s *Server) intercept(peer *server.Peer, command string, _ ...string) bool {
 	switch {
 	case command == "CLUSTER": // miniredis would claim to be one, at an address that it does not have
 		peer.WriteError("ERR This instance has cluster support disabled")
 	case s.down.Load():
 		peer.WriteError("LOADING the test has taken this server down")
+	case command == "INFO": // or holders would keep checking that their keys have not been evicted
+		peer.WriteBulk("maxmemory:0\r\n")
 	default:
 		return false
 	}
