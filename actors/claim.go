@@ -91,6 +91,9 @@ func (c *Claim) Token() int64 { return c.token }
 // Err returns nil while the hold is valid, and then ErrLost or ErrReleased.
 func (c *Claim) Err() error { return c.check(c.now()) }
 
+// ValidFor returns how long the hold stays valid if it is never renewed again, or 0 once it has ended.
+func (c *Claim) ValidFor() time.Duration { return c.left(c.now()) }
+
 // Bind has *cancel called, with the cause, when the hold ends or the manager closes.
 func (c *Claim) Bind(cancel *context.CancelCauseFunc) { c.bind(c.actor.registry, cancel) }
 

@@ -48,6 +48,15 @@ func (v *validity) checkLocked(now instant) error {
 	return v.ended
 }
 
+func (v *validity) left(now instant) time.Duration {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.checkLocked(now) != nil {
+		return 0
+	}
+	return v.deadline.sub(now)
+}
+
 // prolong moves the deadline out, and reports whether the hold is valid.
 func (v *validity) prolong(now, deadline instant) bool {
 	v.mu.Lock()
