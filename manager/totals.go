@@ -18,6 +18,7 @@ import (
 // so that the actors pay nothing for it.
 type series struct {
 	name, description string
+	unit              string // in braces for a number of things, which exporters leave out of the name
 	kind              seriesKind
 	source            string // the value of actorlock.source, if it has that attribute
 	read              func(Stats) int64
@@ -34,16 +35,16 @@ const (
 const grantsName, grantsDescription = "actorlock.grants", "Locks granted, by source."
 
 var allSeries = [...]series{
-	{"actorlock.redis.calls", "Calls to take, renew or release a lock.", count, "", func(s Stats) int64 { return s.RedisCalls }},
-	{grantsName, grantsDescription, count, "redis", func(s Stats) int64 { return s.RedisGrants }},
-	{grantsName, grantsDescription, count, "local", func(s Stats) int64 { return s.LocalHandoffs }},
-	{"actorlock.renewals.failed", "Attempts to renew a lock that failed.", count, "", func(s Stats) int64 { return s.FailedRenewals }},
-	{"actorlock.lost", "Holds that ended before their Unlock.", count, "", func(s Stats) int64 { return s.Lost }},
-	{"actorlock.actors", "Lock names in use.", level, "", func(s Stats) int64 { return int64(s.Actors) }},
-	{"actorlock.waiters", "Callers that wait for a lock.", level, "", func(s Stats) int64 { return int64(s.Waiters) }},
-	{"actorlock.subscriptions", "Channels that are listened to.", level, "", func(s Stats) int64 { return int64(s.Subscriptions) }},
-	{"actorlock.redis.unsent", "Calls that wait to be sent.", level, "", func(s Stats) int64 { return int64(s.UnsentCalls) }},
-	{"actorlock.redis.send_wait", "Time that calls have waited to be sent.", duration, "", func(s Stats) int64 { return int64(s.SendWait) }},
+	{"actorlock.redis.calls", "Calls to take, renew or release a lock.", "{call}", count, "", func(s Stats) int64 { return s.RedisCalls }},
+	{grantsName, grantsDescription, "{grant}", count, "redis", func(s Stats) int64 { return s.RedisGrants }},
+	{grantsName, grantsDescription, "{grant}", count, "local", func(s Stats) int64 { return s.LocalHandoffs }},
+	{"actorlock.renewals.failed", "Attempts to renew a lock that failed.", "{renewal}", count, "", func(s Stats) int64 { return s.FailedRenewals }},
+	{"actorlock.lost", "Holds that ended before their Unlock.", "{hold}", count, "", func(s Stats) int64 { return s.Lost }},
+	{"actorlock.actors", "Lock names in use.", "{actor}", level, "", func(s Stats) int64 { return int64(s.Actors) }},
+	{"actorlock.waiters", "Callers that wait for a lock.", "{caller}", level, "", func(s Stats) int64 { return int64(s.Waiters) }},
+	{"actorlock.subscriptions", "Channels that are listened to.", "{subscription}", level, "", func(s Stats) int64 { return int64(s.Subscriptions) }},
+	{"actorlock.redis.unsent", "Calls that wait to be sent.", "{call}", level, "", func(s Stats) int64 { return int64(s.UnsentCalls) }},
+	{"actorlock.redis.send_wait", "Time that calls have waited to be sent.", "s", duration, "", func(s Stats) int64 { return int64(s.SendWait) }},
 }
 
 // readings has a value for each of allSeries.
@@ -57,13 +58,13 @@ func (s series) instrument(meter metric.Meter) (metric.Observable, func(metric.O
 	}
 	var instrument metric.Int64Observable
 	var err error
-	switch description := metric.WithDescription(s.description); s.kind {
+	switch description, unit := metric.WithDescription(s.description), metric.WithUnit(s.unit); s.kind {
 	case count:
-		instrument, err = meter.Int64ObservableCounter(s.name, description)
+		instrument, err = meter.Int64ObservableCounter(s.name, description, unit)
 	case level:
-		instrument, err = meter.Int64ObservableUpDownCounter(s.name, description)
+		instrument, err = meter.Int64ObservableUpDownCounter(s.name, description, unit)
 	case duration:
-		seconds, err := meter.Float64ObservableCounter(s.name, description, metric.WithUnit("s"))
+		seconds, err := meter.Float64ObservableCounter(s.name, description, unit)
 		return seconds, func(o metric.Observer, value int64) { o.ObserveFloat64(seconds, time.Duration(value).Seconds()) }, err
 	}
 	return instrument, func(o metric.Observer, value int64) { o.ObserveInt64(instrument, value, labels...) }, err
