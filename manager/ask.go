@@ -41,7 +41,7 @@ func (m *Manager) ready(ctx context.Context) error {
 	case m.actors.Closed():
 		return ErrClosed
 	case ctx.Err() != nil:
-		return contextError(ctx)
+		return m.contextError(ctx)
 	}
 	return nil
 }
@@ -54,7 +54,7 @@ func (m *Manager) blame(ctx context.Context, err error) error {
 	case m.actors.Closed():
 		return ErrClosed
 	case errors.Is(ctx.Err(), context.Canceled):
-		return contextError(ctx)
+		return m.contextError(ctx)
 	}
-	return withContextError(ctx, err)
+	return m.withContextError(ctx, err)
 }

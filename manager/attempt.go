@@ -21,7 +21,7 @@ type attempt struct {
 // queue joins the queue of a name, and does not wait.
 func (m *Manager) queue(ctx context.Context, outer carrier, name string, o *options) (attempt, error) {
 	if ctx.Err() != nil {
-		return attempt{}, contextError(ctx)
+		return attempt{}, m.contextError(ctx)
 	}
 	h := &claimant{single: single{manager: m, name: name, mode: o.mode(), caller: ctx, outer: outer}}
 	h.front.of, h.claim, h.own.Request = &h.single, &h.own, o.Request
@@ -50,16 +50,16 @@ func (a *attempt) await(done <-chan struct{}, timeUp <-chan time.Time) (err erro
 // unlessEnded returns what to make of an attempt's answer, given its context. It
 // is the one place where an actor's grant meets a cancellation: it becomes an
 // error, so the attempt is abandoned.
-func unlessEnded(ctx context.Context, answer error) error {
+func (m *Manager) unlessEnded(ctx context.Context, answer error) error {
 	switch {
 	case ctx.Err() == nil:
 		return answer
 	case answer == nil:
-		return contextError(ctx)
+		return m.contextError(ctx)
 	case errors.Is(answer, actors.ErrNoAnswer) && errors.Is(ctx.Err(), context.Canceled):
-		return contextError(ctx) // Redis was given no deadline to miss
+		return m.contextError(ctx) // Redis was given no deadline to miss
 	}
-	return withContextError(ctx, answer)
+	return m.withContextError(ctx, answer)
 }
 
 func (a *attempt) keep() (h *single) {

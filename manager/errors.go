@@ -8,7 +8,9 @@ import (
 	"github.com/actorlock/actorlock/internal/errs"
 )
 
-// Test for these with [errors.Is].
+// Test for these with [errors.Is]. Each speaks of the lock and the manager that
+// the call was about. A call whose context ended with some other hold matches
+// only [context.Canceled], and [context.Cause] tells why.
 var (
 	// ErrNotAcquired means that the wait ended while the lock was held by
 	// another, or reserved for an earlier waiter.
@@ -75,25 +77,30 @@ func worse(first, next error) error {
 	return first
 }
 
-// contextError adds the cause to ctx.Err, where the cause is the end of a hold.
-func contextError(ctx context.Context) error {
-	cause := context.Cause(ctx)
-	for _, end := range []error{ErrLost, ErrReleased, ErrClosed} {
-		if errors.Is(cause, end) {
-			return fmt.Errorf("%w: %w", ctx.Err(), end)
-		}
+// contextError is ctx.Err, with the cause in words if that is the end of a hold.
+// It does not match that cause, which would then pass for news of this call's own
+// lock: Resume's caller would drop a good ticket because some other lock was lost.
+func (m *Manager) contextError(ctx context.Context) error {
+	switch cause := context.Cause(ctx); {
+	case errors.Is(cause, ErrClosed) && m.actors.Closed():
+		return fmt.Errorf("%w: %w", ctx.Err(), ErrClosed)
+	case errors.Is(cause, ErrClosed), errors.Is(cause, ErrLost), errors.Is(cause, ErrReleased):
+		return fmt.Errorf("%w (it came from a hold: %s)", ctx.Err(), cause.Error())
 	}
 	return ctx.Err()
 }
 
 // withContextError makes err match ctx's error too, if ctx has ended.
-func withContextError(ctx context.Context, err error) error {
+func (m *Manager) withContextError(ctx context.Context, err error) error {
 	if ctx.Err() == nil {
 		return err
 	}
-	ended := contextError(ctx)
-	if errors.Is(ended, err) {
+	switch ended := m.contextError(ctx); {
+	case errors.Is(ended, err):
 		return ended
+	case errors.Is(context.Cause(ctx), err): // it is the hold that the call was about
+		return fmt.Errorf("%w: %w", ctx.Err(), err)
+	default:
+		return fmt.Errorf("%w: %w", err, ended)
 	}
-	return fmt.Errorf("%w: %w", err, ended)
 }

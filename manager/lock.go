@@ -87,7 +87,7 @@ func (m *Manager) acquire(ctx context.Context, outer carrier, name string, o *op
 	a, err := m.queue(ctx, outer, name, o)
 	defer a.abandon()
 	if err == nil {
-		err = unlessEnded(ctx, o.explain(a.await(ctx.Done(), m.waitEnd(o))))
+		err = m.unlessEnded(ctx, o.explain(a.await(ctx.Done(), m.waitEnd(o))))
 	}
 	since := wait.end(ctx, err)
 	if err != nil {

@@ -126,7 +126,7 @@ func (g *group) try(names []string, o options) (refusal error) {
 	for i := range tries {
 		a := &tries[i]
 		if a.queued {
-			if err := unlessEnded(ctx, a.await(limited.Done(), nil)); err != nil {
+			if err := m.unlessEnded(ctx, a.await(limited.Done(), nil)); err != nil {
 				return err
 			}
 			// Only a try that is kept counts as a wait.

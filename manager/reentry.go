@@ -21,7 +21,7 @@ func (m *Manager) reenter(ctx context.Context, outer carrier, name string, o *op
 	case errors.Is(err, ErrReleased):
 		return nil, nil
 	case err != nil:
-		return nil, withContextError(ctx, err)
+		return nil, m.withContextError(ctx, err)
 	}
 	h := &single{manager: m, name: name, mode: o.mode(), claim: parent.claim, caller: ctx, outer: outer, parent: parent}
 	h.front.of = h

@@ -162,7 +162,7 @@ func (h *single) awaitExtension(ctx context.Context, answer <-chan error) (err e
 		if err := h.state(); err != nil {
 			return err
 		}
-		return contextError(ctx)
+		return h.manager.contextError(ctx)
 	}
 	select {
 	case err = <-answer:
@@ -171,5 +171,5 @@ func (h *single) awaitExtension(ctx context.Context, answer <-chan error) (err e
 		}
 	case <-ctx.Done():
 	}
-	return withContextError(ctx, cmp.Or(h.state(), err, ctx.Err()))
+	return h.manager.withContextError(ctx, cmp.Or(h.state(), err, ctx.Err()))
 }

@@ -58,7 +58,7 @@ func (h *single) transfer(ctx context.Context, d time.Duration) (_ string, err e
 		return "", err
 	}
 	if err := h.endForTransfer(ctx.Err()); err != nil {
-		return "", withContextError(ctx, err)
+		return "", h.manager.withContextError(ctx, err)
 	}
 	sent := false
 	defer func() {
@@ -86,7 +86,7 @@ func (h *single) transfer(ctx context.Context, d time.Duration) (_ string, err e
 		err = h.claim.Withdraw()
 	}
 	if err != nil {
-		return "", unlessEnded(ctx, err)
+		return "", h.manager.unlessEnded(ctx, err)
 	}
 	return writeTicket(h.manager.cfg.Prefix+h.name, bar), nil
 }
