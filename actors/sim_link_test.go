@@ -20,12 +20,14 @@ var (
 type simServer struct {
 	model
 	name                    string
+	peer                    *store.Peer
 	lag                     time.Duration
 	stalledUntil, downUntil time.Duration
 }
 
 func (s *sim) startServer() {
 	server := &simServer{name: fmt.Sprint("s", len(s.servers))}
+	server.peer = &store.Peer{Run: server.name, Started: epoch.Add(-48 * time.Hour)}
 	n := len(s.servers)
 	server.model = model{now: &s.now, publish: func(m message) {
 		for _, p := range s.processes {
@@ -157,6 +159,7 @@ func (r *simRequest) deliver(delay time.Duration, f func()) {
 func (r *simRequest) run() store.Reply {
 	p, s, server := r.process, r.process.sim, r.server
 	reply := server.do(p.name, &r.req)
+	reply.Peer = server.peer
 	if s.trace != nil {
 		s.logf(nil, "%s runs %s's %v #%d: outcome %d, key %v, queue %v", server.name, p.name, r.req.Op, r.req.Serial, reply.Outcome, server.stakes, server.queue)
 	}

@@ -46,7 +46,7 @@ func (s *sim) startProcess() *simProcess {
 		members = append(members, quorum.Member{Name: server.name, Sender: p.links[len(p.links)-1]})
 	}
 	if p.sender = p.links[0]; len(members) > 1 {
-		p.sender = quorum.NewVoter(members, p)
+		p.sender = quorum.NewVoter(members, time.Minute, p)
 	}
 	s.processes = append(s.processes, p)
 	s.logf(p, "starts, with a clock rate of %v", p.rate)

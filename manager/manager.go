@@ -104,6 +104,7 @@ func build(cfg Config, open func(deployment.Config) (store.Store, error)) (_ *Ma
 	m := &Manager{cfg: cfg, process: store.NewProcessID(), log: log}
 	m.store, err = open(deployment.Config{
 		Process:      m.process,
+		Lease:        cfg.Lease,
 		Timeout:      cfg.Timeout,
 		Replicas:     cfg.Replicas,
 		Logger:       cfg.Logger,

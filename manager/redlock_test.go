@@ -30,6 +30,14 @@ func openWithAFarServer(t *testing.T, delay time.Duration) (redistest.Group, *ma
 	return servers, open(t, manager.Config{Timeout: patience}, servers[0].URL(), servers[1].URL(), far.URL())
 }
 
+// holdOnTwoOfThree takes a lock that never reaches the last server.
+func holdOnTwoOfThree(t *testing.T, servers redistest.Group, name string, opts ...manager.Option) *manager.Hold {
+	t.Helper()
+	away := redistest.NewProxy(t, servers[2].Addr())
+	away.Refuse()
+	return lock(t, open(t, manager.Config{}, servers[0].URL(), servers[1].URL(), away.URL()), name, opts...)
+}
+
 func TestRedlockDoesWithoutAMinority(t *testing.T) {
 	t.Parallel()
 	for name, stop := range map[string]func(*redistest.Server){"dead": (*redistest.Server).Kill, "frozen": (*redistest.Server).Freeze} {

@@ -22,6 +22,7 @@ import (
 // Config is what a Store needs. Package manager documents the fields.
 type Config struct {
 	Process      string
+	Lease        time.Duration
 	Timeout      time.Duration
 	KeepAlive    time.Duration
 	Replicas     int

@@ -9,22 +9,23 @@ import (
 	"github.com/actorlock/actorlock/internal/store"
 )
 
-// maxLeftovers bounds the memory that a slow or stalled server ties up.
-const maxLeftovers = 10_000
+// maxBackground bounds the memory that a slow or stalled server ties up.
+const maxBackground = 10_000
 
 var errBehind = &errs.Fault{Err: errors.New("the server has not answered the previous request"), Unsent: true}
 
-// A member is one server of a Voter.
+// A member is one server of a Voter. It has a queue of jobs for each key, of which
+// only the first is with its sender. Otherwise:
 //
-// The quorum answers at a majority, so the next request for a key may come
-// while a slow member is still at the last. A release that overtook its acquire
-// would leave a stray key. So each key has a lane, of which only the first job
-// is with the member's sender.
+//  1. An acquire is won on two servers, and is slow to reach the third.
+//  2. Its release overtakes it there, and finds nothing.
+//  3. The acquire lands, and the key stays for a whole lease.
 type member struct {
 	Member
-	pulse
-	lanes     map[string][]*job // by key
-	leftovers int               // jobs that no vote waits for
+	health
+	run        run
+	queues     map[string][]*job // by key
+	background int               // jobs that no vote waits for
 }
 
 // A job is one request for one member.
@@ -34,105 +35,97 @@ type job struct {
 	req    *store.Request
 	class  store.Class
 
-	vote     *vote         // that waits for it; nil for a leftover
-	pending  store.Pending // while the sender has it
-	replaced []*job        // which it superseded, latest first
-	trails   bool          // it was queued behind a job that may create the key
+	vote        *vote         // that waits for it; nil once it is in the background
+	pending     store.Pending // while the sender has it
+	undoes      *job          // an acquire, whose refusal makes this job needless
+	behindWrite bool          // it was queued behind a job that may create the key
 
-	voted   bool
-	outcome store.Outcome // 0 if it failed or was not waited for
-	err     error
+	// The answer, if it came while the vote waited. The reply is zero after an error.
+	reply store.Reply
+	err   error
 }
 
-// submit puts j at the end of its lane, in place of what it makes needless.
-func (m *member) submit(j *job, now time.Time) {
+func (j *job) replied() bool  { return j.reply.Outcome != 0 }
+func (j *job) answered() bool { return j.replied() || j.err != nil }
+func (j *job) done() bool     { return j.reply.Outcome == store.Done }
+
+// submit puts j at the end of its key's queue.
+func (m *member) submit(j *job) {
 	m.begin()
-	lane := m.lanes[j.req.Key]
-	for len(lane) > 0 {
-		last := lane[len(lane)-1]
-		// A server that keeps up is about to get the first job, and may as well.
-		due := len(lane) == 1 && m.patience(now) > 0 && m.leftovers < maxLeftovers
-		if due || !supersedes(j.req, last.req) || !last.recall() {
-			break
+	queue := m.queues[j.req.Key]
+	for _, ahead := range queue {
+		j.behindWrite = j.behindWrite || creates(ahead.req)
+		if ahead.class > j.class && ahead.recall() {
+			ahead.class = j.class // or a recheck would hold up a renewal
 		}
-		lane, j.replaced = lane[:len(lane)-1], append(j.replaced, last)
-		m.leftovers--
-		m.end()
 	}
-	j.trails = slices.ContainsFunc(lane, func(ahead *job) bool { return creates(ahead.req) })
-	lane = append(lane, j)
-	if first := lane[0]; first.class > j.class && first.recall() {
-		first.class = j.class // or a recheck would hold up a renewal
-	}
-	m.lanes[j.req.Key] = lane
+	m.queues[j.req.Key] = append(queue, j)
 	m.advance(j.req.Key)
 }
 
-// supersedes reports whether a server that gets later has no need of earlier.
-// That is the rule, because requests state amounts and not differences. A renewal
-// does not restate a place, but a majority has that, and the next recheck will.
-func supersedes(later, earlier *store.Request) bool {
-	needsStake := later.Keep.Any() || later.Bar.Owner != "" || later.Op == store.Fence
-	switch {
-	case earlier.Bar.Owner != "":
-		return false // no later request restates a bar
-	case earlier.Op == store.Release && later.Op == store.Acquire && later.Place.Patience == 0:
-		return false // a try leaves the process's place as it is, and a Resume may change nothing at all
-	case creates(earlier):
-		return !needsStake || (earlier.Op == store.Restore && later.Op == store.Restore)
-	default:
-		return true
-	}
-}
-
-// creates reports whether req may give its process a stake where it has none.
-func creates(req *store.Request) bool {
-	return req.Op == store.Restore || (req.Op == store.Acquire && !req.Keep.Any())
-}
-
-// advance hands the first job of a lane to the sender, unless it is there.
+// advance hands the first job of a key's queue to the sender, unless it is there.
 func (m *member) advance(key string) {
-	if lane := m.lanes[key]; len(lane) > 0 && lane[0].pending == nil {
-		lane[0].pending = m.Submit(lane[0].req, lane[0].class, lane[0])
-	}
-}
-
-// leave makes j a leftover, or drops it if there are too many. A job that a
-// vote waits for is never dropped, so no backlog can cost a holder its vote.
-func (m *member) leave(j *job) {
-	if j.voted {
-		return
-	}
-	j.vote, j.replaced = nil, nil
-	limit := maxLeftovers
-	if m.lanes[j.req.Key][0] != j {
-		limit *= 2 // it may be the release of an acquire that was let through
-	}
-	if m.leftovers >= limit && j.recall() {
-		m.remove(j)
-	} else {
-		m.leftovers++
-	}
-}
-
-// withdraw undoes the submit of a job that has been recalled.
-func (m *member) withdraw(j *job, now time.Time) {
-	m.remove(j)
-	for _, old := range slices.Backward(j.replaced) {
-		m.submit(old, now)
-		m.leave(old)
+	if queue := m.queues[key]; len(queue) > 0 && queue[0].pending == nil {
+		queue[0].pending = m.Submit(queue[0].req, queue[0].class, queue[0])
 	}
 }
 
 func (m *member) remove(j *job) {
 	key := j.req.Key
-	if lane := slices.DeleteFunc(m.lanes[key], func(other *job) bool { return other == j }); len(lane) > 0 {
-		m.lanes[key] = lane
-		m.advance(key)
-	} else {
-		delete(m.lanes, key)
+	if m.queues[key] = slices.DeleteFunc(m.queues[key], func(other *job) bool { return other == j }); len(m.queues[key]) == 0 {
+		delete(m.queues, key)
 	}
-	m.end()
+	if m.end(); j.vote == nil {
+		m.background--
+	}
+	m.advance(key)
+}
+
+// detach puts j, the last of its queue, in the background. Nobody can recall it now,
+// so the jobs that it makes needless are dropped, and so is j if there are too many.
+// A job that a vote waits for is never dropped, so no backlog can cost a holder its vote.
+func (m *member) detach(j *job, now time.Time) {
+	j.vote = nil
+	m.background++
+	key := j.req.Key
+	for n := len(m.queues[key]); n > 1; n-- {
+		// A server that keeps up is about to get the first job, and may as well.
+		due := n == 2 && m.miss(now) > 0 && m.background <= maxBackground
+		ahead := m.queues[key][n-2]
+		if due || !supersedes(j.req, ahead.req) || !ahead.recall() {
+			break
+		}
+		m.remove(ahead)
+	}
+	// Behind another job, j may be the release of an acquire that was let through.
+	if m.background > maxBackground*min(len(m.queues[key]), 2) && j.recall() {
+		m.remove(j)
+	}
+}
+
+// supersedes reports whether a server that gets later has no need of earlier.
+// That is the rule, because requests state amounts and not differences.
+func supersedes(later, earlier *store.Request) bool {
+	switch {
+	case earlier.Bar.Owner != "":
+		return false // no later request restates a bar
+	case statesPlace(earlier) && !statesPlace(later):
+		return false
+	case creates(earlier):
+		needsStake := later.Keep.Any() || later.Bar.Owner != "" || later.Op == store.Fence
+		return !needsStake || (earlier.Op == store.Restore && later.Op == store.Restore)
+	}
+	return true
+}
+
+// statesPlace reports whether req takes its process's place in line, or gives it up.
+func statesPlace(req *store.Request) bool {
+	return req.Place.Patience > 0 || req.Op == store.Release || req.Op == store.Transfer
+}
+
+// creates reports whether req may give its process a stake where it has none.
+func creates(req *store.Request) bool {
+	return req.Op == store.Restore || (req.Op == store.Acquire && !req.Keep.Any())
 }
 
 // recall takes j back from the sender, and reports whether it is still unsent.
@@ -146,12 +139,12 @@ func (j *job) recall() bool {
 // holdup returns why j has not been sent, or nil if it has.
 func (j *job) holdup() error {
 	switch {
-	case j.voted && errs.Unsent(j.err):
+	case errs.Unsent(j.err):
 		return j.err
-	case j.voted:
+	case j.answered():
 		return nil
 	}
-	first := j.member.lanes[j.req.Key][0]
+	first := j.member.queues[j.req.Key][0]
 	if err := first.pending.Holdup(); err != nil || first == j {
 		return err
 	}
@@ -161,29 +154,17 @@ func (j *job) holdup() error {
 // Receive implements store.Receiver.
 func (j *job) Receive(reply store.Reply, err error) {
 	j.voter.mu.Lock()
-	ended := j.record(reply, err)
-	j.voter.mu.Unlock()
-	if ended != nil {
-		ended.to.Receive(ended.reply, ended.err)
+	m, v, now := j.member, j.vote, j.voter.clock.Now()
+	if m.heard(reply.Sent, now, err); err == nil {
+		m.run.meet(reply.Peer, now)
+		if queue := m.queues[j.req.Key]; len(queue) > 1 && queue[1].undoes == j && reply.Outcome != store.Done {
+			m.remove(queue[1])
+		}
 	}
-}
-
-// record counts j's answer, and returns the vote that it ended, if any.
-func (j *job) record(reply store.Reply, err error) *vote {
-	m, v := j.member, j.vote
-	m.heard(reply.Sent, j.voter.clock.Now(), err)
 	m.remove(j)
-	if v == nil {
-		m.leftovers--
-		return nil
+	ended := v != nil && v.record(j, reply, err)
+	j.voter.mu.Unlock()
+	if ended {
+		v.to.Receive(v.reply, v.err)
 	}
-	if j.voted, j.err = true, err; err != nil {
-		v.tally.failures = append(v.tally.failures, failure{m.Name, err})
-	} else {
-		j.outcome, v.tally.replies = reply.Outcome, append(v.tally.replies, reply)
-	}
-	if v.step() {
-		return v
-	}
-	return nil
 }

@@ -7,8 +7,12 @@
 package quorum
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"net"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -27,7 +31,8 @@ const minMembers = 3
 type Store struct {
 	*Voter
 	servers []*deployment.Store // by member
-	twins   twins
+	links   []*link.Link        // of servers
+	timeout time.Duration
 }
 
 var _ store.Store = (*Store)(nil)
@@ -44,16 +49,14 @@ func Open(urls []string, cfg deployment.Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{}
+	s := &Store{timeout: cfg.Timeout}
 	var members []Member
 	for i, opt := range options {
-		linkCfg := cfg.Link()
-		linkCfg.Vet = func(ctx context.Context, client rueidis.Client) error { return s.twins.identify(ctx, client, i) }
-		server := deployment.On(link.Open(opt, linkCfg), cfg)
+		s.links = append(s.links, link.Open(opt, cfg.Link()))
+		server := deployment.On(s.links[i], cfg)
 		s.servers, members = append(s.servers, server), append(members, Member{opt.InitAddress[0], server})
 	}
-	s.Voter = NewVoter(members, realClock{})
-	s.veto = s.twins.err
+	s.Voter = NewVoter(members, cfg.Lease, realClock{})
 	return s, nil
 }
 
@@ -61,7 +64,7 @@ func parse(urls []string) (options []rueidis.ClientOption, err error) {
 	if len(urls) < minMembers {
 		return nil, errs.Invalidf("Redlock needs at least %d URLs, and got %d", minMembers, len(urls))
 	}
-	var named twins
+	var addrs []string
 	for i, url := range urls {
 		opt, err := address.Parse(url)
 		if err != nil {
@@ -70,13 +73,49 @@ func parse(urls []string) (options []rueidis.ClientOption, err error) {
 		if len(opt.InitAddress) > 1 || opt.Sentinel.MasterSet != "" {
 			return nil, errs.Invalidf("URL %d must name one standalone server", i+1)
 		}
-		if err := named.add(canonical(opt.InitAddress[0]), i); err != nil {
-			return nil, err
-		}
+		addrs = append(addrs, canonical(opt.InitAddress[0]))
 		opt.ForceSingleClient = true
 		options = append(options, opt)
 	}
-	return options, nil
+	return options, distinct(addrs)
+}
+
+// canonical gives one spelling to the addresses that plainly are one server.
+func canonical(addr string) string {
+	host, port, err := net.SplitHostPort(strings.ToLower(addr))
+	if err != nil {
+		return addr // a socket's path
+	}
+	if host == "localhost" || host == "::1" {
+		host = "127.0.0.1"
+	}
+	return net.JoinHostPort(strings.TrimSuffix(host, "."), port)
+}
+
+// distinct fails if two URLs have one identity. That of "" is unknown.
+func distinct(identities []string) error {
+	for i, identity := range identities {
+		if first := slices.Index(identities, identity); first < i && identity != "" {
+			return sameServer{first, i}
+		}
+	}
+	return nil
+}
+
+// Ping implements store.Store. It succeeds if a majority answers, and no server twice.
+func (s *Store) Ping(ctx context.Context, key string) error {
+	answers, err := survey(ctx, s, s.everyone(), func(ctx context.Context, i int) (string, error) {
+		traits, err := s.links[i].Connect(ctx)
+		if err != nil {
+			return "", err
+		}
+		return traits.Peer.Run, s.servers[i].Ping(ctx, key)
+	})
+	runs := make([]string, len(s.servers))
+	for i, run := range answers {
+		runs[i] = run
+	}
+	return cmp.Or(err, distinct(runs))
 }
 
 // Watch implements store.Store. No server can hand over a lock by itself, so
@@ -112,12 +151,13 @@ func (s *Store) Backlog() store.Backlog {
 }
 
 // Close implements store.Store. The releases that a majority did not wait for
-// may land first, unless their server is stalled.
+// have Config.Timeout to land first, unless their server's calls are failing.
 func (s *Store) Close() {
+	deadline := time.Now().Add(s.timeout)
 	var closing sync.WaitGroup
 	for i, server := range s.servers {
 		closing.Go(func() {
-			for s.draining(s.members[i]) {
+			for s.draining(s.members[i]) && time.Now().Before(deadline) {
 				time.Sleep(time.Millisecond)
 			}
 			server.Close()
@@ -129,5 +169,5 @@ func (s *Store) Close() {
 func (s *Store) draining(m *member) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return m.leftovers > 0 && m.miss(time.Now()) > 0
+	return m.background > 0 && m.failed.IsZero()
 }

@@ -61,9 +61,6 @@ func survey[T any](ctx context.Context, s *Store, positions []int, ask func(ctx 
 		case <-ctx.Done():
 		}
 	}
-	if err := s.veto(); err != nil {
-		return nil, err
-	}
 	if len(answers) < s.majority() {
 		return nil, s.shortfall(failures)
 	}
@@ -102,14 +99,6 @@ func (s *Store) everyone() (positions []int) {
 }
 
 func answered[T any](answers map[int]T) []int { return slices.Sorted(maps.Keys(answers)) }
-
-// Ping implements store.Store. It succeeds if a majority answers.
-func (s *Store) Ping(ctx context.Context, key string) error {
-	_, err := survey(ctx, s, s.everyone(), func(ctx context.Context, i int) (struct{}, error) {
-		return struct{}{}, s.servers[i].Ping(ctx, key)
-	})
-	return err
-}
 
 func (s *Store) look(ctx context.Context, key string) (map[int]store.Status, error) {
 	return survey(ctx, s, s.everyone(), func(ctx context.Context, i int) (store.Status, error) { return s.servers[i].Status(ctx, key) })

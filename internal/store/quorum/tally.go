@@ -35,6 +35,15 @@ type failure struct {
 	err    error
 }
 
+// sameServer is the error of two URLs, by position, that lead to one server.
+type sameServer [2]int
+
+func (s sameServer) Unwrap() error { return errs.ErrInvalid }
+
+func (s sameServer) Error() string {
+	return fmt.Sprintf("%v: URLs %d and %d name the same server", errs.ErrInvalid, min(s[0], s[1])+1, max(s[0], s[1])+1)
+}
+
 // shortfall explains why a majority did not agree. It is lasting only if the
 // lasting failures alone rule one out. It names a lasting failure if there is
 // one, since that is what somebody must mend.
@@ -48,49 +57,63 @@ func (e electorate) shortfall(failures []failure) error {
 		}
 		if fault, ok := errors.AsType[*errs.Fault](f.err); ok {
 			cause = fmt.Errorf("%s: %w", f.server, fault.Err)
-		} else if invalid++; invalid > e.spare() {
+		} else if invalid++; invalid > e.spare() || errors.As(f.err, new(sameServer)) {
 			return f.err
 		} else {
 			cause = fmt.Errorf("%s: %s", f.server, f.err.Error()) // of one server, not of the call
 		}
 	}
-	return &errs.Fault{
-		Err:     fmt.Errorf("no majority of the %d servers: %w", e, cause),
-		Lasting: lasting > e.spare(),
-	}
+	return &errs.Fault{Err: fmt.Errorf("no majority of the %d servers: %w", e, cause), Lasting: lasting > e.spare()}
 }
 
 // A tally is what the servers have said to one request so far, and what that means.
 type tally struct {
 	electorate
-	req      *store.Request
-	replies  []store.Reply
-	failures []failure
+	req  *store.Request
+	jobs []*job
 }
 
-func (t *tally) voted() int { return len(t.replies) + len(t.failures) }
-
-func (t *tally) count(outcome store.Outcome) (n int) {
-	for i := range t.replies {
-		if t.replies[i].Outcome == outcome {
+func (t *tally) count(is func(*job) bool) (n int) {
+	for _, j := range t.jobs {
+		if is(j) {
 			n++
 		}
 	}
 	return n
 }
 
-func (t *tally) quorate() bool { return len(t.replies) >= t.majority() }
-func (t *tally) won() bool     { return t.count(store.Done) >= t.majority() }
+func (t *tally) said(outcome store.Outcome) int {
+	return t.count(func(j *job) bool { return j.reply.Outcome == outcome })
+}
+
+// failures returns those of the jobs for which errOf has an error.
+func (t *tally) failures(errOf func(*job) error) (failures []failure) {
+	for _, j := range t.jobs {
+		if err := errOf(j); err != nil {
+			failures = append(failures, failure{j.member.Name, err})
+		}
+	}
+	return failures
+}
+
+func (t *tally) fault() error { return t.shortfall(t.failures(func(j *job) error { return j.err })) }
+
+func (t *tally) complete() bool { return t.count((*job).answered) == len(t.jobs) }
+func (t *tally) quorate() bool  { return t.count((*job).replied) >= t.majority() }
+func (t *tally) won() bool      { return t.said(store.Done) >= t.majority() }
+
+// failed reports whether so many servers have failed that no majority can reply.
+func (t *tally) failed() bool { return t.count(func(j *job) bool { return j.err != nil }) > t.spare() }
 
 // lost reports whether what the request relied on is known not to be on a majority.
-func (t *tally) lost() bool { return t.count(store.Lost) > t.spare() }
+func (t *tally) lost() bool { return t.said(store.Lost) > t.spare() }
 
 // kept reports whether a majority has renewed what an Acquire keeps.
-func (t *tally) kept() bool { return len(t.replies)-t.count(store.Lost) >= t.majority() }
+func (t *tally) kept() bool { return t.count((*job).replied)-t.said(store.Lost) >= t.majority() }
 
-// sent reports whether the request may have run on a server that has voted.
+// sent reports whether the request may have run on a server that has answered.
 func (t *tally) sent() bool {
-	return len(t.replies) > 0 || slices.ContainsFunc(t.failures, func(f failure) bool { return !errs.Unsent(f.err) })
+	return t.count(func(j *job) bool { return j.answered() && !errs.Unsent(j.err) }) > 0
 }
 
 // holding reports whether a hold depends on the vote. A holder has more to lose
@@ -106,12 +129,10 @@ func (t *tally) givingUp() bool {
 	return t.req.Op == store.Release && !t.req.Keep.Any() && t.req.Bar.TTL == 0
 }
 
-// settled reports whether the servers that have not voted are no longer needed.
-func (t *tally) settled() bool {
+// beaten reports whether the request has not won, and no further answer can change why.
+func (t *tally) beaten() bool {
 	switch {
-	case t.won() || t.voted() == int(t.electorate):
-		return true
-	case len(t.failures) > t.spare():
+	case t.failed():
 		// If it was sent to none of these, the rest can tell whether it was sent at all.
 		return t.sent()
 	case !t.quorate():
@@ -121,69 +142,65 @@ func (t *tally) settled() bool {
 		// 2. Each first hears Lost from the other two.
 		// 3. If that settled it, all would give up a ticket that nobody has used.
 		return false
-	case t.req.Op == store.Acquire:
-		beaten := t.voted()-t.count(store.Done) > t.spare()
-		return t.lost() || (beaten && t.kept())
-	default:
-		return t.lost()
+	case t.req.Op == store.Acquire && t.kept():
+		return t.count((*job).answered)-t.said(store.Done) > t.spare()
 	}
+	return t.lost()
 }
 
-// verdict returns the quorum's answer, taking the silent servers for absent.
+// verdict returns the quorum's answer from those that have come.
 func (t *tally) verdict() (store.Reply, error) {
-	reply := t.merged()
 	acquire := t.req.Op == store.Acquire
-	someGranted := acquire && t.count(store.Done) > 0
 	switch {
 	case t.won():
-		reply.Outcome = store.Done
+		return t.merged(store.Done), nil
 	case t.lost() && t.req.Keep.Any():
-		reply.Outcome = store.Lost
+		return t.merged(store.Lost), nil
 	case !t.quorate():
-		err := t.shortfall(t.failures)
-		if fault, ok := errors.AsType[*errs.Fault](err); ok {
-			fault.Unsent = t.voted() == int(t.electorate) && !t.sent()
-		}
-		return store.Reply{}, err
-	case t.lost() && !someGranted:
-		reply.Outcome = store.Lost
+		return store.Reply{}, errs.WithUnsent(t.fault(), t.complete() && !t.sent())
+	case t.lost() && (!acquire || t.said(store.Done) == 0):
+		return t.merged(store.Lost), nil
 	case t.givingUp():
-		reply.Outcome = store.Done
-	case !acquire || (t.req.Keep.Any() && !t.kept()):
-		return store.Reply{}, t.shortfall(t.failures) // the silent servers may yet make a majority
-	default:
-		return t.refusal(reply), nil
+		return t.merged(store.Done), nil
+	case !acquire, t.req.Keep.Any() && !t.kept(), t.req.Want.Resume && !t.lost():
+		return store.Reply{}, t.fault() // the silent servers may yet make a majority
 	}
-	return reply, nil
+	return t.refusal(), nil
 }
 
-// merged returns the fields of the quorum's reply that do not depend on its outcome.
-func (t *tally) merged() (reply store.Reply) {
-	absent := 0
-	for i, r := range t.replies {
-		if i == 0 || r.Sent.Before(reply.Sent) {
+// merged returns the quorum's reply with an outcome, but for the fields of a refusal.
+func (t *tally) merged(outcome store.Outcome) store.Reply {
+	reply := store.Reply{Outcome: outcome}
+	for _, j := range t.jobs {
+		r := &j.reply
+		if j.replied() && (reply.Sent.IsZero() || r.Sent.Before(reply.Sent)) {
 			reply.Sent = r.Sent
 		}
-		if !r.Found {
-			absent++
-		}
-		reply.Wanted = reply.Wanted || r.Wanted
+		reply.Wanted, reply.Evictable = reply.Wanted || r.Wanted, reply.Evictable || r.Evictable
 		reply.FirstToken, reply.LastToken = max(reply.FirstToken, r.FirstToken), max(reply.LastToken, r.LastToken)
 	}
-	reply.Found = t.req.Op == store.Acquire && absent <= t.spare()
+	reply.Found = t.req.Op == store.Acquire && t.count(func(j *job) bool { return j.replied() && !j.reply.Found }) <= t.spare()
 	return reply
 }
 
-func (t *tally) refusal(merged store.Reply) store.Reply {
-	reply := store.Reply{Outcome: store.Refused, Sent: merged.Sent, Found: merged.Found, Position: t.req.Place.Position}
-	waits := make([]time.Duration, len(t.replies))
-	for i, r := range t.replies {
-		waits[i], reply.Position = r.Wait, max(reply.Position, r.Position)
+// refusal names the latest position that was given, and the holder that most servers name.
+func (t *tally) refusal() store.Reply {
+	reply, named := t.merged(store.Refused), 0
+	reply.FirstToken, reply.LastToken, reply.Position = 0, 0, t.req.Place.Position
+	var waits []time.Duration
+	for _, j := range t.jobs {
+		if j.replied() {
+			waits, reply.Position = append(waits, j.reply.Wait), max(reply.Position, j.reply.Position)
+		}
+		owner := j.reply.Holder.Owner
+		if n := t.count(func(other *job) bool { return other.reply.Holder.Owner == owner }); owner != "" && n > named {
+			reply.Holder, named = j.reply.Holder, n
+		}
 	}
 	reply.Wait = ofMajority(t.electorate, waits)
-	if t.count(store.Done) > 0 {
+	if t.said(store.Done) > 0 {
 		reply.Outcome = store.Split
-	} else if t.count(store.Foreign) > 0 {
+	} else if t.said(store.Foreign) > 0 {
 		reply.Outcome = store.Foreign
 	}
 	return reply

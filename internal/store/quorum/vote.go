@@ -1,7 +1,7 @@
 package quorum
 
 import (
-	"errors"
+	"slices"
 	"time"
 
 	"github.com/actorlock/actorlock/internal/errs"
@@ -20,97 +20,103 @@ const (
 
 // A vote is one request on its way through a Voter.
 type vote struct {
-	voter *Voter
-	req   store.Request
-	to    store.Receiver
+	voter   *Voter
+	request store.Request
+	to      store.Receiver
 
 	stage stage
-	began time.Time // of the stage
-	jobs  []*job    // of the stage
-	tally tally     // of the stage
-	stop  func() bool
+	tally             // of the stage
+	began time.Time   // of the stage
+	stop  func() bool // its timer
 
 	asked []*job // the jobs of the first stage, by member
 	reply store.Reply
 	err   error
 }
 
-// ask starts a stage in which every member gets req.
-func (v *vote) ask(next stage, req *store.Request, class store.Class) {
-	v.enter(next, req)
-	for _, m := range v.voter.members {
-		v.await(m, req, class)
-	}
-	if next == asking {
-		v.asked = v.jobs
-	}
-}
-
-// enter ends the stage, and stops waiting for the members that it has not heard.
+// enter stops waiting for the members that the stage has not heard, and starts the next.
 func (v *vote) enter(next stage, req *store.Request) {
+	v.stop()
+	v.stage, v.began = next, v.voter.clock.Now()
 	for _, j := range v.jobs {
-		j.member.leave(j)
+		if !j.answered() {
+			j.member.detach(j, v.began)
+		}
 	}
-	v.stopTimer()
-	v.stage, v.began, v.jobs = next, v.voter.clock.Now(), nil
 	v.tally = tally{electorate: v.voter.electorate, req: req}
 }
 
-func (v *vote) await(m *member, req *store.Request, class store.Class) {
-	j := &job{voter: v.voter, member: m, req: req, class: class, vote: v}
-	v.jobs = append(v.jobs, j)
-	m.submit(j, v.began)
+// askAll starts a stage in which every member gets req.
+func (v *vote) askAll(next stage, req *store.Request, class store.Class) {
+	v.enter(next, req)
+	for _, m := range v.voter.members {
+		v.jobs = append(v.jobs, v.send(m, req, class))
+	}
 }
 
-// mention sends m a request whose answer nobody needs.
-func (v *vote) mention(m *member, req *store.Request, class store.Class) {
-	j := &job{voter: v.voter, member: m, req: req, class: class}
-	m.submit(j, v.began)
-	m.leave(j)
+// send gives m a job. The caller adds it to the tally, or else detaches it.
+func (v *vote) send(m *member, req *store.Request, class store.Class) *job {
+	j := &job{voter: v.voter, member: m, req: req, class: class, vote: v}
+	m.submit(j)
+	return j
+}
+
+// record counts j's answer, and reports whether that ended the vote. A server has
+// one vote, however many addresses lead to it.
+func (v *vote) record(j *job, reply store.Reply, err error) bool {
+	for i, other := range v.jobs {
+		if err == nil && other.replied() && reply.Peer.Run != "" && reply.Peer.Run == other.reply.Peer.Run {
+			err = sameServer{i, slices.Index(v.jobs, j)}
+		}
+	}
+	if j.err = err; err == nil {
+		j.reply = reply
+	}
+	return v.step()
 }
 
 // step moves on if the stage is complete, and reports whether that ended the vote.
 func (v *vote) step() bool {
-	if v.stage == over {
-		return false
-	}
-	if patience, waits := v.waiting(); waits {
-		v.stopTimer()
-		if patience > 0 {
-			v.stop = v.voter.clock.AfterFunc(patience, v.timeUp)
-		}
-		return false
-	}
-	switch v.stage {
-	case asking:
+	patience, waits := v.waiting()
+	switch {
+	case waits && patience > 0:
+		v.stop()
+		v.stop = v.voter.clock.AfterFunc(patience, v.timeUp)
+	case waits:
+	case v.stage == asking:
 		v.decide()
-	case fencing:
-		if v.tally.won() {
-			v.enter(over, nil)
-		} else {
-			v.reply, v.err = store.Reply{}, v.voter.shortfall(v.tally.failures)
-			v.undo(store.Place{}, true)
-		}
+	case v.stage == fencing && !v.won():
+		v.reply, v.err = store.Reply{}, v.fault()
+		v.undo(store.Place{}, true)
 	default:
 		v.enter(over, nil)
 	}
 	return v.stage == over
 }
 
+func (v *vote) timeUp() {
+	v.voter.mu.Lock()
+	ended := v.stage != over && v.step()
+	v.voter.mu.Unlock()
+	if ended {
+		v.to.Receive(v.reply, v.err)
+	}
+}
+
 // waiting reports whether the stage should wait for more answers, and how soon
 // to ask again if none comes. With a patience of 0, only an answer can end it.
 func (v *vote) waiting() (patience time.Duration, waits bool) {
-	now, t := v.voter.clock.Now(), &v.tally
+	now := v.voter.clock.Now()
 	if v.stage == undoing {
 		patience = stallAfter - now.Sub(v.began)
-		return patience, patience > 0 && t.voted() < len(v.jobs)
+		return patience, patience > 0 && !v.complete()
 	}
-	if t.voted() < t.majority() {
-		return 0, !t.settled()
+	if v.count((*job).answered) < v.majority() {
+		return 0, !v.beaten()
 	}
-	needed := len(t.failures) <= t.spare() && (t.holding() || !t.quorate())
+	needed := !v.won() && !v.failed() && (v.holding() || !v.quorate())
 	for _, j := range v.jobs {
-		if j.voted {
+		if j.answered() {
 			continue
 		}
 		patience = max(patience, j.member.miss(now))
@@ -120,154 +126,128 @@ func (v *vote) waiting() (patience time.Duration, waits bool) {
 			patience = max(patience, stallAfter, now.Sub(v.began)/2)
 		}
 	}
-	return patience, patience > 0 && !t.settled()
+	if !v.won() {
+		return patience, patience > 0 && !v.beaten()
+	}
+	// A majority is enough, but for a grant in doubt (see restart.go) and for a transfer:
+	//
+	//  1. Two servers confirm the transfer, and its ticket is passed on.
+	//  2. The Resume finds nothing on the third.
+	//  3. The transfer lands there, and nobody ever takes its bar away.
+	return patience, patience > 0 && (v.req.Op == store.Transfer || v.needsRestarted(v.horizon(), true))
 }
 
 // decide acts on the answers to the request itself.
 func (v *vote) decide() {
-	v.reply, v.err = v.tally.verdict()
-	if err := v.voter.veto(); err != nil {
-		v.reply, v.err = store.Reply{}, err
+	if v.reply, v.err = v.verdict(); v.won() {
+		v.doubt()
 	}
-	won := v.reply.Outcome == store.Done
+	req, won := v.req, v.reply.Outcome == store.Done
 	switch {
-	case v.req.Op == store.Renew && won && v.foundOnMajority():
+	case req.Op == store.Renew && won:
 		v.restore()
-	case v.req.Op != store.Acquire || errs.Unsent(v.err) || (won && v.req.Want.Tokens == 0):
+	case req.Op != store.Acquire || errs.Unsent(v.err) || (won && req.Want.Tokens == 0):
 		v.enter(over, nil)
 	case won:
 		// The highest block of tokens is used once its end is on a majority that
 		// still holds the key. Any later majority shares a server with that one,
 		// and so starts above it.
-		fence := &store.Request{Op: store.Fence, Key: v.req.Key, Serial: v.req.Serial, Since: v.req.Serial, Token: v.reply.LastToken}
-		v.ask(fencing, fence, store.Holding)
+		v.askAll(fencing, &store.Request{Op: store.Fence, Key: req.Key, Serial: req.Serial, Since: req.Serial, Token: v.reply.LastToken}, store.Holding)
 	case v.err != nil || v.reply.Outcome == store.Lost:
 		v.undo(store.Place{}, true)
 	default:
-		// Servers that each chose a position may disagree on the order, and would
-		// split the vote for ever. So all are told the one that stands.
-		place := v.req.Place
+		place := req.Place
 		place.Position = v.reply.Position
-		v.undo(place, place != v.req.Place)
+		v.undo(place, place != req.Place && (v.reply.Outcome == store.Split || v.clocksDiffer()))
 	}
 }
 
-// foundOnMajority reports whether a majority had the key without the help of a
-// request that was still on its way. Only then may a renewal restore, or else:
+// clocksDiffer reports whether the positions that the servers gave a new waiter lie
+// further apart than the vote was long. A position is a time on the server's clock.
 //
-//  1. A renewal wins on servers 1 and 2. Its restore for server 3 is slow.
-//  2. Server 1 confirms the next renewal, and ForceUnlock empties all three.
-//  3. The restore lands, so server 3 confirms too, and the vote is won.
-//  4. The key is restored on server 2. It has a majority again, and nobody is told.
-func (v *vote) foundOnMajority() bool {
-	found := 0
-	for _, j := range v.asked {
-		if j.outcome == store.Done && !j.trails {
-			found++
-		}
-	}
-	return found >= v.voter.majority()
+// Servers that disagree on the order would split the vote for ever, so each Acquire
+// after the first restates the latest position. That can wait until then, unless the
+// vote is split already, or the waiter would then move behind some that came after it.
+func (v *vote) clocksDiffer() bool {
+	earliest := v.reply.Position - v.voter.clock.Now().Sub(v.reply.Sent).Microseconds()
+	return slices.ContainsFunc(v.jobs, func(j *job) bool { return j.replied() && j.reply.Position < earliest })
 }
 
-// restore puts the key back on a server that restarted empty, or refused the
-// acquire. It must not come before the vote is won:
+// restore follows a renewal that was won. It puts the key back on a server that
+// restarted empty, or refused the acquire. The renewal itself must not do that:
 //
 //  1. A's key is removed from a majority, and B takes the lock and releases it.
 //  2. A's renewal puts the key back everywhere.
 //  3. A's next renewal wins, and A never learns that B was inside.
+//
+// Nor may the majority count a server to which the key was still on its way:
+//
+//  1. A renewal wins on servers 1 and 2. Its restore for server 3 is slow.
+//  2. Server 1 confirms the next renewal, and the key is removed from all three.
+//  3. The restore lands, so server 3 confirms too, and the vote is won.
+//  4. The key is restored on server 2. It has a majority again, and nobody is told.
 func (v *vote) restore() {
-	v.enter(over, nil)
-	restore := v.req
+	safe := v.count(func(j *job) bool { return j.done() && !j.behindWrite }) >= v.majority()
+	restore := v.request
 	restore.Op = store.Restore
+	v.enter(over, nil)
 	for _, j := range v.asked {
-		if j.outcome != store.Done {
-			v.mention(j.member, &restore, store.Holding)
+		if safe && !j.done() {
+			j.member.detach(v.send(j.member, &restore, store.Holding), v.began)
 		}
 	}
 }
 
-// undo takes an Acquire back from every server that granted it or still may,
-// and with refusers from those that refused too. It waits a moment for those
-// that did grant, so that a failed attempt blocks nobody.
+// undo takes an Acquire back from every server that granted it or still may, and
+// leaves place there. With refusers, those that refused get the place too. It waits
+// a moment for those that did grant, so that a failed attempt blocks nobody.
 func (v *vote) undo(place store.Place, refusers bool) {
-	undo, class := v.req.Undo(place), store.Passing
+	undo, class := v.request.Undo(place), store.Passing
 	if undo.Keep.Any() {
 		class = store.Holding
 	}
 	v.enter(undoing, undo)
 	for _, j := range v.asked {
-		switch {
-		case j.outcome == store.Done:
-			v.await(j.member, undo, class)
-		case j.outcome == 0 || (refusers && j.outcome != store.Lost):
-			v.mention(j.member, undo, class)
+		if j.done() {
+			v.jobs = append(v.jobs, v.send(j.member, undo, class))
+		} else if !j.replied() || (refusers && j.reply.Outcome != store.Lost) {
+			late := v.send(j.member, undo, class)
+			if j.member.detach(late, v.began); !refusers {
+				late.undoes = j
+			}
 		}
 	}
 	v.step()
-}
-
-func (v *vote) stopTimer() {
-	if v.stop != nil {
-		v.stop()
-		v.stop = nil
-	}
-}
-
-func (v *vote) timeUp() {
-	v.voter.mu.Lock()
-	ended := v.step()
-	v.voter.mu.Unlock()
-	if ended {
-		v.to.Receive(v.reply, v.err)
-	}
 }
 
 // Recall implements store.Pending.
 func (v *vote) Recall() bool {
 	v.voter.mu.Lock()
 	defer v.voter.mu.Unlock()
-	if v.stage != asking {
+	if v.stage != asking || len(v.failures((*job).holdup)) < len(v.jobs) {
 		return false
 	}
+	// One may have been sent since that look.
+	recalled := !slices.ContainsFunc(v.jobs, func(j *job) bool { return !j.answered() && !j.recall() })
 	for _, j := range v.jobs {
-		if j.holdup() == nil {
-			return false
+		if recalled && !j.answered() {
+			j.member.remove(j)
 		}
+		j.member.advance(v.req.Key)
 	}
-	for i, j := range v.jobs {
-		if !j.voted && !j.recall() { // sent since the look above
-			for _, recalled := range v.jobs[:i] {
-				recalled.member.advance(v.req.Key)
-			}
-			return false
-		}
+	if recalled {
+		v.jobs = nil
+		v.enter(over, nil)
 	}
-	for _, j := range v.jobs {
-		if !j.voted {
-			j.member.withdraw(j, v.voter.clock.Now())
-		}
-	}
-	v.jobs = nil
-	v.enter(over, nil)
-	return true
+	return recalled
 }
 
 // Holdup implements store.Pending. A request counts as sent once a majority has it.
 func (v *vote) Holdup() error {
 	v.voter.mu.Lock()
 	defer v.voter.mu.Unlock()
-	if v.stage != asking {
-		return nil
+	if holdups := v.failures((*job).holdup); v.stage == asking && len(holdups) > v.spare() {
+		return errs.WithUnsent(v.shortfall(holdups), true)
 	}
-	var holdups []failure
-	for _, j := range v.jobs {
-		if err := j.holdup(); err != nil {
-			holdups = append(holdups, failure{j.member.Name, err})
-		}
-	}
-	if len(holdups) <= v.voter.spare() {
-		return nil
-	}
-	fault, _ := errors.AsType[*errs.Fault](v.voter.shortfall(holdups)) // as each holdup is one
-	return &errs.Fault{Err: fault.Err, Unsent: true}
+	return nil
 }

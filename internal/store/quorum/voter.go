@@ -24,18 +24,19 @@ type Member struct {
 // a simulation can run it step by step.
 type Voter struct {
 	electorate
+	lease time.Duration
 	clock Clock
-	veto  func() error // if it returns an error, no vote counts
 
 	mu      sync.Mutex // guards every member, vote and job
 	members []*member
 }
 
-// NewVoter returns a Voter on members.
-func NewVoter(members []Member, clock Clock) *Voter {
-	v := &Voter{electorate: electorate(len(members)), clock: clock, veto: func() error { return nil }}
+// NewVoter returns a Voter on members. lease is how long a hold is taken to last
+// unrenewed, where a request does not ask for longer.
+func NewVoter(members []Member, lease time.Duration, clock Clock) *Voter {
+	v := &Voter{electorate: electorate(len(members)), lease: lease, clock: clock}
 	for _, m := range members {
-		v.members = append(v.members, &member{Member: m, lanes: map[string][]*job{}})
+		v.members = append(v.members, &member{Member: m, queues: map[string][]*job{}})
 	}
 	return v
 }
@@ -43,9 +44,10 @@ func NewVoter(members []Member, clock Clock) *Voter {
 // Submit implements store.Sender.
 func (v *Voter) Submit(req *store.Request, class store.Class, to store.Receiver) store.Pending {
 	// A copy, because a slow member still needs it when the caller has its answer.
-	vote := &vote{voter: v, req: *req, to: to}
+	vote := &vote{voter: v, request: *req, to: to, stop: func() bool { return false }}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	vote.ask(asking, &vote.req, class)
+	vote.askAll(asking, &vote.request, class)
+	vote.asked = vote.jobs
 	return vote
 }

@@ -14,7 +14,10 @@ import (
 )
 
 // A puppet is a member that sends and answers only when the test says so.
-type puppet struct{ calls []*call }
+type puppet struct {
+	peer  store.Peer
+	calls []*call
+}
 
 type call struct {
 	*store.Request
@@ -66,13 +69,13 @@ type timer struct {
 
 func newPlay(t *testing.T, n int) *play {
 	t.Helper()
-	p := &play{T: t, now: time.Unix(1000, 0)}
+	p := &play{T: t, now: time.Unix(1e9, 0)}
 	var members []Member
 	for i := range n {
-		p.puppets = append(p.puppets, &puppet{})
+		p.puppets = append(p.puppets, &puppet{peer: store.Peer{Run: strconv.Itoa(i), Started: p.now.Add(-48 * time.Hour)}})
 		members = append(members, Member{strconv.Itoa(i), p.puppets[i]})
 	}
-	p.Voter = NewVoter(members, p)
+	p.Voter = NewVoter(members, 30*time.Second, p)
 	return p
 }
 
@@ -110,6 +113,7 @@ func (p *play) answer(member int, reply store.Reply, err error) *store.Request {
 	if reply.Sent.IsZero() {
 		reply.Sent = p.now
 	}
+	reply.Peer = new(from.peer)
 	c.to.Receive(reply, err)
 	return c.Request
 }
@@ -329,7 +333,7 @@ func TestWhatALaggingServerIsSent(t *testing.T) {
 				p.pass(time.Second)
 			}
 			require.Equal(t, c.want, p.drain(2))
-			require.Zero(t, p.members[2].leftovers+p.members[2].calls+len(p.members[2].lanes))
+			require.Zero(t, p.members[2].background+p.members[2].calls+len(p.members[2].queues))
 		})
 	}
 }
@@ -399,13 +403,13 @@ func TestAHolderWaitsForOneTimeoutOnly(t *testing.T) {
 
 func TestAStalledServerTiesUpLittleAndKeepsItsVote(t *testing.T) {
 	p := newPlay(t, 3)
-	for i := range maxLeftovers + 100 {
+	for i := range maxBackground + 100 {
 		p.win(store.Request{Op: store.Release, Key: strconv.Itoa(i)})
 	}
-	require.Len(t, p.members[2].lanes, maxLeftovers)
+	require.Len(t, p.members[2].queues, maxBackground)
 	p.submit(renew)
 	p.say(done, cut)
-	require.Len(t, p.drain(2), maxLeftovers+1)
+	require.Len(t, p.drain(2), maxBackground+1)
 	reply, _ := p.told()
 	require.Equal(t, done, reply.Outcome)
 }

@@ -1,0 +1,94 @@
+package quorum
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/actorlock/actorlock/internal/errs"
+	"github.com/actorlock/actorlock/internal/store"
+)
+
+// Two majorities share a server, which refuses the second. Unless it has restarted:
+//
+//  1. A holds a lock on servers 1 and 2.
+//  2. Server 2 comes back empty.
+//  3. Servers 2 and 3 grant it to B.
+//
+// Only server 1 can save A. So a grant that needs a restarted server waits for the
+// rest, and fails if one of them has a holder, or may have. If a restarted server
+// simply had no vote for a while, a rolling restart would stop all locks.
+
+const (
+	// Servers that started this close together are a new deployment, which has forgotten
+	// nothing. A server gives its age in whole seconds.
+	together = 2500 * time.Millisecond
+	// A restart is forgotten after this long, or after the lease if that is longer.
+	// Until then a grant may have to wait for the slowest server.
+	longestHold = time.Hour
+	// A hold counts as older than a restart unless it began this much later, since it is
+	// the holder's clock that says when.
+	clockSlack = time.Minute
+)
+
+// A run is the life of a server from one start to the next.
+type run struct {
+	id       string    // "" if the server has not said
+	started  time.Time // on this process's clock
+	replaces bool      // this process knew another run at the same address
+}
+
+// meet notes who gave a member's latest reply. An address that has come to lead to
+// another server is as one whose server has just restarted.
+func (r *run) meet(peer *store.Peer, now time.Time) {
+	switch {
+	case peer.Run == r.id:
+	case r.id == "":
+		*r = run{id: peer.Run, started: peer.Started}
+	default:
+		*r = run{id: peer.Run, started: now, replaces: true}
+	}
+}
+
+// needsRestarted reports whether an acquire has no majority without the servers that
+// have restarted since some time. Where servers have not said their age, it is assumed.
+func (v *vote) needsRestarted(since time.Time, assumed bool) bool {
+	restarted := func(r run) bool {
+		if r.id == "" {
+			return assumed
+		}
+		return r.started.After(since) && (r.replaces || slices.ContainsFunc(v.voter.members, func(m *member) bool {
+			return (m.run.id != "" || assumed) && r.started.Sub(m.run.started) > together
+		}))
+	}
+	// Any other request is Done only where the server has remembered the key.
+	fresh := v.req.Op == store.Acquire && !v.req.Keep.Any() && !v.req.Want.Resume
+	return fresh && v.count(func(j *job) bool { return j.done() && !restarted(j.member.run) }) < v.majority()
+}
+
+// horizon returns the earliest restart that matters.
+func (v *vote) horizon() time.Time { return v.began.Add(-max(longestHold, v.lease())) }
+
+func (v *vote) lease() time.Duration { return max(v.voter.lease, v.req.Want.TTL) }
+
+// doubt takes back the verdict on a grant, if a server that did not join in may
+// know of a hold that a restarted one has forgotten.
+func (v *vote) doubt() {
+	for _, j := range v.jobs {
+		switch owner := j.reply.Holder.Owner; {
+		case owner != "":
+			_, serial, _ := store.ParseOwner(owner) // 0 for another client's, whose age is unknown
+			began := time.UnixMicro(min(serial, v.began.UnixMicro())).Add(-clockSlack)
+			if v.needsRestarted(began, true) && v.needsRestarted(v.horizon(), true) {
+				v.reply, v.err = v.refusal(), nil
+				return
+			}
+		// Where no server listens, none remembers.
+		case !j.replied() && !errors.Is(j.err, syscall.ECONNREFUSED) && v.needsRestarted(v.began.Add(-v.lease()), false):
+			cause := fmt.Errorf("a server has restarted within the lease, and %s, which may know of a holder, does not answer", j.member.Name)
+			v.reply, v.err = store.Reply{}, &errs.Fault{Err: cause}
+		}
+	}
+}
