@@ -20,8 +20,8 @@ type group struct {
 	ctx      *cancellable // ends with any member
 	unlocked atomic.Bool
 
-	watch     sync.Once
-	anyWaiter <-chan struct{} // what Wanted returns
+	wantedOnce sync.Once
+	anyWaiter  <-chan struct{} // what Wanted returns
 }
 
 func newGroup(caller context.Context, m *Manager) *group {

@@ -47,6 +47,7 @@ type Manager struct {
 	redlock   bool
 	store     store.Store
 	actors    *actors.Registry
+	lookouts  *lookouts
 	log       *logqueue.Queue
 	telemetry telemetry
 }
@@ -101,7 +102,7 @@ func build(cfg Config, open func(deployment.Config) (store.Store, error)) (_ *Ma
 	}
 	log := logqueue.New(cfg.Logger.Handler())
 	cfg.Logger = log.Logger() // so that every layer can log without waiting
-	m := &Manager{cfg: cfg, process: store.NewProcessID(), log: log}
+	m := &Manager{cfg: cfg, process: store.NewProcessID(), lookouts: newLookouts(), log: log}
 	m.store, err = open(deployment.Config{
 		Process:      m.process,
 		Lease:        cfg.Lease,
@@ -135,8 +136,8 @@ func (m *Manager) Ping(ctx context.Context) (err error) {
 }
 
 // Close refuses new calls, re-entry aside, and ends each wait and each hold's
-// context with [ErrClosed]. It keeps the held locks alive until they are
-// unlocked, and then closes its connections. To let work finish undisturbed,
+// context with [ErrClosed], and each Watch. It keeps the held locks alive until
+// they are unlocked, and then closes its connections. To let work finish undisturbed,
 // drain it first, as with http.Server.Shutdown.
 //
 // If ctx ends first, Close returns its error, names the locks, and leaves them
@@ -147,6 +148,7 @@ func (m *Manager) Close(ctx context.Context) (err error) {
 	if err := m.check(ctx); err != nil {
 		return err
 	}
+	m.lookouts.close()
 	err = m.actors.Close(ctx)
 	m.telemetry.close()
 	brief, cancel := context.WithTimeout(ctx, lastLines)

@@ -39,7 +39,7 @@ func (h *single) enter(ctx context.Context, o *options) error {
 	if place == nil {
 		return err
 	}
-	admitted, end := place.Value.(entrant).admitted, h.watched().end
+	admitted, end := place.Value.(entrant).admitted, h.keepVigil().end
 	select {
 	case <-admitted:
 		return nil

@@ -32,7 +32,7 @@ type single struct {
 	mu    sync.Mutex
 	ended error  // set by Unlock: ErrReleased, or ErrLost if that came first
 	gate  *gate  // nil until a call re-enters
-	watch *watch // nil until it is needed
+	vigil *vigil // nil until it is needed
 }
 
 // A claimant is a single with the claim that it made, in one allocation.
@@ -94,9 +94,9 @@ func (h *single) depart(release func(*actors.Claim) <-chan error) (d departure) 
 // endLocked also turns away the calls that wait to re-enter h.
 func (h *single) endLocked(why error) {
 	h.ended = why
-	if h.watch != nil {
-		h.watch.end.cancel(why)
-		h.claim.Unbind(&h.watch.end.cancel)
+	if h.vigil != nil {
+		h.vigil.end.cancel(why)
+		h.claim.Unbind(&h.vigil.end.cancel)
 	}
 }
 

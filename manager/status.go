@@ -56,6 +56,10 @@ func (m *Manager) Status(ctx context.Context, name string) (_ Status, err error)
 	if err := checkName(name); err != nil {
 		return Status{}, err
 	}
+	return m.readStatus(ctx, name)
+}
+
+func (m *Manager) readStatus(ctx context.Context, name string) (Status, error) {
 	s, err := ask(ctx, m, func(ctx context.Context) (store.Status, error) { return m.store.Status(ctx, m.cfg.Prefix+name) })
 	if err != nil {
 		return Status{}, err
@@ -64,14 +68,10 @@ func (m *Manager) Status(ctx context.Context, name string) (_ Status, err error)
 }
 
 func (m *Manager) status(key string, s store.Status) Status {
-	status := Status{
-		Locked: s.Owner != "", Owner: s.Owner, TTL: s.TTL, Note: s.Note, Sharers: s.Sharers, Permits: s.Permits,
+	return Status{
+		Locked: s.Owner != "", Owner: s.Owner, Since: store.Granted(s.Owner), TTL: s.TTL, Note: s.Note, Sharers: s.Sharers, Permits: s.Permits,
 		LocalWaiters: m.actors.Waiters(key), WaitingProcesses: s.Waiting,
 	}
-	if _, serial, ok := store.ParseOwner(s.Owner); ok {
-		status.Since = time.UnixMicro(serial)
-	}
-	return status
 }
 
 // List yields the held locks whose names start with prefix, whichever process

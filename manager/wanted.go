@@ -7,38 +7,38 @@ import (
 	"sync"
 )
 
-// A watch is what a hold needs when something waits on its behalf: a call at its
+// A vigil is what a hold needs when something waits on its behalf: a call at its
 // gate, or the goroutine behind Wanted.
-type watch struct {
+type vigil struct {
 	end    *cancellable // ends with the hold, and not with the hold's caller
 	wanted func() <-chan struct{}
 }
 
-func (h *single) watched() *watch {
+func (h *single) keepVigil() *vigil {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.watch == nil {
+	if h.vigil == nil {
 		end := newCancellable(context.Background())
 		h.bindLocked(end)
-		h.watch = &watch{end, sync.OnceValue(func() <-chan struct{} { return anyOf(h.signals(nil), end.Done()) })}
+		h.vigil = &vigil{end, sync.OnceValue(func() <-chan struct{} { return anyOf(h.signals(nil), end.Done()) })}
 	}
-	return h.watch
+	return h.vigil
 }
 
 func (h *single) wanted() <-chan struct{} {
 	if h.parent == nil {
 		return h.claim.Wanted()
 	}
-	return h.watched().wanted()
+	return h.keepVigil().wanted()
 }
 
 func (g *group) wanted() <-chan struct{} {
-	g.watch.Do(func() {
+	g.wantedOnce.Do(func() {
 		var signals []<-chan struct{}
 		for _, member := range g.members {
 			signals = member.signals(signals)
 		}
-		g.anyWaiter = anyOf(signals, g.members[0].watched().end.Done())
+		g.anyWaiter = anyOf(signals, g.members[0].keepVigil().end.Done())
 	})
 	return g.anyWaiter
 }

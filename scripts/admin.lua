@@ -8,6 +8,7 @@
 
 local operations = {}
 --#include status.lua
+--#include parties.lua
 --#include remove.lua
 
 serve(operations)

@@ -8,6 +8,7 @@
 //	sender      what goes on the wire next, and how much is in flight
 //	wire        requests and replies as the scripts know them
 //	feed        subscriptions
+//	tracking    hints that a key has changed
 //	link        connections
 //	address     URLs
 //
@@ -24,6 +25,7 @@ import (
 // an *errs.Fault.
 type Store interface {
 	Sender
+	Observer
 
 	// Watch calls wake when a message comes, and whenever the subscription has
 	// been made or remade, since one may have been missed before. handed is the

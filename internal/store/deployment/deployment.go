@@ -16,6 +16,7 @@ import (
 	"github.com/actorlock/actorlock/internal/store/feed"
 	"github.com/actorlock/actorlock/internal/store/link"
 	"github.com/actorlock/actorlock/internal/store/sender"
+	"github.com/actorlock/actorlock/internal/store/tracking"
 	"github.com/actorlock/actorlock/scripts"
 )
 
@@ -41,9 +42,10 @@ func (cfg Config) Link() link.Config {
 // A Store implements store.Store.
 type Store struct {
 	*sender.Sender
-	cfg  Config
-	link *link.Link
-	feed *feed.Subscriber
+	cfg     Config
+	link    *link.Link
+	feed    *feed.Subscriber
+	tracker *tracking.Tracker
 }
 
 var _ store.Store = (*Store)(nil)
@@ -68,10 +70,11 @@ func New(client rueidis.Client, cfg Config) (*Store, error) {
 // On returns a store that uses l, and closes it.
 func On(l *link.Link, cfg Config) *Store {
 	return &Store{
-		Sender: sender.New(l, sender.Config{Process: cfg.Process, Timeout: cfg.Timeout, Confirm: cfg.Replicas > 0}),
-		cfg:    cfg,
-		link:   l,
-		feed:   feed.New(l, cfg.Timeout, cfg.Logger),
+		Sender:  sender.New(l, sender.Config{Process: cfg.Process, Timeout: cfg.Timeout, Confirm: cfg.Replicas > 0}),
+		cfg:     cfg,
+		link:    l,
+		feed:    feed.New(l, cfg.Timeout, cfg.Logger),
+		tracker: tracking.New(l, cfg.Timeout),
 	}
 }
 
@@ -100,5 +103,6 @@ func (s *Store) Ping(ctx context.Context, key string) error { return s.link.Ping
 // Close implements store.Store.
 func (s *Store) Close() {
 	s.feed.Close()
+	s.tracker.Close()
 	s.Sender.Close()
 }

@@ -1,0 +1,83 @@
+package manager
+
+import (
+	"cmp"
+	"context"
+	"iter"
+)
+
+// Watch yields the status of a lock now, and again whenever Locked, Owner, Note,
+// Sharers or Permits has changed. Followers find their leader with it:
+//
+//	for s, err := range m.Watch(ctx, "leader") {
+//		if err == nil && s.Locked {
+//			follow(s.Note) // the leader's address, from WithNote
+//		}
+//	}
+//
+// A change shows within a few round trips and a turn where Redis will track the
+// key, which takes RESP3 and the right to CLIENT TRACKING. Otherwise it shows
+// within Config.Recheck. Watch may skip a state that is over by then, or while the
+// loop's body runs, but never the latest. It gives a holder that was handed the
+// lock a turn to write its note, so that a leader is not seen without one.
+//
+// An outage is yielded as an error, once, and then the status again when Redis is
+// back. The loop ends, with no error, when ctx does or at [Manager.Close]. If it
+// cannot begin, it yields why and ends.
+//
+// A watcher takes no place in the queue, and no holder can tell that it is there.
+// Those of one name in one manager share their calls to Redis.
+func (m *Manager) Watch(ctx context.Context, name string) iter.Seq2[Status, error] {
+	return func(yield func(Status, error) bool) {
+		if err := cmp.Or(checkName(name), m.ready(ctx)); err != nil {
+			yield(Status{}, failure("watch", name, err))
+			return
+		}
+		w := make(watcher, 1)
+		defer m.lookouts.join(m, name, w)()
+		var last *sighting
+		for {
+			select {
+			case seen := <-w:
+				if m.ready(ctx) != nil {
+					return
+				}
+				if last != nil && seen.same(*last) {
+					continue
+				}
+				if last = &seen; !yield(seen.Status, failure("watch", name, seen.err)) {
+					return
+				}
+			case <-m.lookouts.ctx.Done():
+				return
+			case <-ctx.Done():
+				return
+			}
+		}
+	}
+}
+
+// A sighting is what one look at a lock found.
+type sighting struct {
+	Status
+	err error
+}
+
+func (s sighting) same(other sighting) bool {
+	if s.err != nil || other.err != nil {
+		return s.err != nil && other.err != nil && outcomeOf(s.err) == outcomeOf(other.err)
+	}
+	return s.Owner == other.Owner && s.Note == other.Note && s.Sharers == other.Sharers && s.Permits == other.Permits
+}
+
+// A watcher has room for the latest sighting that its loop has not had.
+type watcher chan sighting
+
+// show never waits, since only the lookout sends.
+func (w watcher) show(seen sighting) {
+	select {
+	case <-w:
+	default:
+	}
+	w <- seen
+}
