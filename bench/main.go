@@ -3,10 +3,10 @@
 //	go -C bench run .        # about a minute
 //	go -C bench run . -h     # the flags, presets and libraries
 //
-// docs/benchmarks.md has the commands that give its figures and charts.
+// docs/benchmarks.md has the command that gives its figures and charts.
 //
-// Progress goes to standard error, and Markdown to standard output. The exit status is 1 if the
-// holders of one of our locks overlapped, or one was lost.
+// Progress goes to standard error, and Markdown to standard output. The exit status is 1 if a
+// trial failed, the holders of one of our locks overlapped, or one was lost.
 package main
 
 import (
@@ -40,7 +40,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if err := o.makeDirectories(); err != nil {
+	if err := o.preparePaths(); err != nil {
 		return err
 	}
 	rig, err := trial.Open(ctx, o.redis)
@@ -50,15 +50,18 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	defer rig.Close()
 
 	r := newReport(o, rig.Server())
-	if err := runTrials(ctx, rig, o, stderr); err != nil {
-		return err
+	err = runTrials(ctx, rig, o, stderr) // what was measured is reported even so
+	markdown, writeCharts := r.Markdown, r.WriteCharts
+	if o.page {
+		markdown, writeCharts = r.Page, r.WriteFanOutCharts
 	}
-	_, err = io.WriteString(stdout, r.Markdown())
+	_, errWrite := io.WriteString(stdout, markdown())
+	err = errors.Join(err, errWrite)
 	if o.json != "" {
 		err = errors.Join(err, r.WriteJSON(o.json))
 	}
 	if o.charts != "" {
-		err = errors.Join(err, r.WriteCharts(o.charts))
+		err = errors.Join(err, writeCharts(o.charts))
 	}
 	if broken := r.Broken(); len(broken) > 0 {
 		err = errors.Join(err, fmt.Errorf("holders overlapped or locks were lost: %s", strings.Join(broken, ", ")))

@@ -73,7 +73,7 @@ func TestEveryGoLibraryRuns(t *testing.T) {
 		assertSound(t, row)
 		assert.Contains(t, markdown, "| "+row.Library+" ")
 	}
-	assert.Contains(t, markdown, "Against the best peer")
+	assert.Contains(t, markdown, "Ratios of the medians")
 	requirePNG(t, filepath.Join(dir, "bench-hot.png"))
 	assert.FileExists(t, filepath.Join(dir, "hot-actorlock.prof"))
 }
@@ -145,7 +145,7 @@ func TestFanOutCountsSubscriptionsAtTheServer(t *testing.T) {
 	o := &options{repeats: 1, warmup: 10 * time.Millisecond, duration: 500 * time.Millisecond}
 	for _, parked := range []int{1, 5} {
 		s := &report.Section{Name: "study", Axis: "names", Value: 1 + parked, Workload: workload.Spec{
-			FanOut: true, Asleep: true, Processes: 2, Goroutines: 3, Names: 1, Parked: parked, Hold: 5 * time.Millisecond,
+			FanOut: true, Asleep: true, Processes: 2, Goroutines: 3, Names: 1, Parked: parked, Hold: 5 * time.Millisecond, Pause: 2 * time.Millisecond,
 		}}
 		require.NoError(t, addRows(s, waysToWait))
 		o.sections = append(o.sections, s)
@@ -203,6 +203,9 @@ func TestBadFlagsAreExplained(t *testing.T) {
 		"-locks 5":                     "-locks needs -preset held",
 		"-preset lockall -names 5":     "-names 5 does not apply to lockall",
 		"-preset limit -names 0":       "-names 0 does not apply to limit",
+		"-on sentinel":                 "it must be standalone, cluster or redlock",
+		"-preset replicas -on cluster": "-on does not apply to replicas",
+		"-arrivals 0":                  "-arrivals is 0",
 		"hot":                          "write -preset hot",
 		"-speed":                       "-h lists the flags",
 	} {

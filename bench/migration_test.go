@@ -48,7 +48,7 @@ func newMixedFleet(t *testing.T) *mixedFleet {
 func (f *mixedFleet) open(t *testing.T, library string) locks.Locker {
 	l, err := locks.Find(library)
 	require.NoError(t, err)
-	locker, err := l.Open(locks.Settings{URL: f.server.URL(), Lease: time.Minute})
+	locker, err := l.Open(locks.Settings{URLs: []string{f.server.URL()}, Lease: time.Minute})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, locker.Close()) })
 	return locker

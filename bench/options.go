@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
@@ -18,10 +19,11 @@ import (
 const defaultPresets = "hot,fleet"
 
 type options struct {
-	presets, libraries string
-	redisson, quick    bool
-	workload           workload.Spec
-	given              map[string]bool // the flags that were set
+	presets, libraries          string
+	redisson, quick, tune, page bool
+	baseline                    string
+	workload                    workload.Spec
+	given                       map[string]bool // the flags that were set
 
 	redis                  string
 	warmup, duration       time.Duration
@@ -46,6 +48,12 @@ func parseOptions(args []string, help io.Writer) (*options, error) {
 		return nil, fmt.Errorf("%q is not a flag; for a preset, write -preset %[1]s", flags.Arg(0))
 	}
 	flags.Visit(func(f *flag.Flag) { o.given[f.Name] = true })
+	if o.page {
+		set(!o.given["preset"], &o.presets, "all")
+		set(!o.given["duration"], &o.duration, time.Second)
+		set(!o.given["quick"], &o.quick, true)
+		set(!o.given["redisson"], &o.redisson, true)
+	}
 	if err := o.validate(); err != nil {
 		return nil, err
 	}
@@ -57,12 +65,28 @@ func (o *options) flags() *flag.FlagSet {
 	f.StringVar(&o.presets, "preset", defaultPresets, "comma-separated `presets`, or all")
 	f.StringVar(&o.libraries, "libs", "", "comma-separated `libraries` (default: those that suit each preset)")
 	f.BoolVar(&o.redisson, "redisson", false, fmt.Sprintf("add Redisson to presets of up to %d processes; needs a JDK and Maven", maxJVMs))
+	f.BoolVar(&o.quick, "quick", false, "give each Go peer one short heat, and trials only to the winners and those that are usually the best")
+	f.BoolVar(&o.tune, "tune", false, "run only actorlock and the one or two peers that are usually the best")
+	f.BoolVar(&o.page, "page", false, "print the tables of docs/benchmarks.md; its presets, -quick, -redisson and -duration 1s become the defaults")
+	f.StringVar(&o.baseline, "baseline", "", "also run our libraries in this `program`: the same bench, built with another commit's library")
 
 	w := &o.workload
 	f.IntVar(&w.Processes, "processes", 1, "contending processes")
 	f.IntVar(&w.Goroutines, "goroutines", 1, "goroutines in each process")
 	f.IntVar(&w.Names, "names", 1, "names to pick from at random; 0 for a new name each time")
 	f.DurationVar(&w.Hold, "hold", 0, "how long a holder spins, or sleeps in a preset that says so")
+	f.DurationVar(&w.Pause, "pause", 0, "how long a goroutine sleeps after each release")
+	f.IntVar(&w.Arrivals, "arrivals", 0, "calls that fall due each second, in all; -goroutines limits how many are under way")
+	f.Func("on", "run on these `servers`: standalone, cluster or redlock", func(kind string) error {
+		switch w.On = workload.Deployment(strings.ToLower(kind)); w.On {
+		case "standalone":
+			w.On = workload.Standalone
+		case workload.Cluster, workload.Redlock:
+		default:
+			return errors.New("it must be standalone, cluster or redlock")
+		}
+		return nil
+	})
 	f.DurationVar(&w.Delay, "delay", 0, "network delay to add in each direction")
 	f.DurationVar(&w.Lease, "lease", 0, "the lease, in place of each library's own or the preset's")
 	f.IntVar(&w.Keep, "locks", 0, "how many locks a held preset takes, in place of its own number")
@@ -71,7 +95,6 @@ func (o *options) flags() *flag.FlagSet {
 	f.DurationVar(&o.duration, "duration", 500*time.Millisecond, "how long each trial is measured")
 	f.DurationVar(&o.warmup, "warmup", 200*time.Millisecond, "how long each trial runs before that")
 	f.IntVar(&o.repeats, "repeats", 3, "trials of each library on each workload")
-	f.BoolVar(&o.quick, "quick", false, "do not repeat the trials of a peer that has under half the rate of another")
 	f.StringVar(&o.json, "json", "", "write every trial's measures to this `file`")
 	f.StringVar(&o.charts, "charts", "", "write PNG charts to this `directory`")
 	f.StringVar(&o.profiles, "cpuprofile", "", "write the first Go worker's CPU profile to PRESET-LIBRARY.prof in this `directory`")
@@ -85,6 +108,8 @@ func (o *options) validate() error {
 		within("goroutines", w.Goroutines, 1, 100_000),
 		within("names", w.Names, 0, 1_000_000),
 		within("hold", w.Hold, 0, time.Second),
+		within("pause", w.Pause, 0, time.Second),
+		ifGiven(o.given["arrivals"], within("arrivals", w.Arrivals, 1, 1_000_000)),
 		within("delay", w.Delay, 0, 100*time.Millisecond),
 		ifGiven(o.given["lease"], within("lease", w.Lease, time.Second, time.Hour)),
 		ifGiven(o.given["locks"], within("locks", w.Keep, 1, 1_000_000)),
@@ -108,8 +133,16 @@ func ifGiven(given bool, err error) error {
 	return err
 }
 
-// makeDirectories finds a bad path before the trials, not after them.
-func (o *options) makeDirectories() error {
+// preparePaths finds a bad path before the trials, not after them.
+func (o *options) preparePaths() (err error) {
+	if o.baseline != "" {
+		if o.baseline, err = filepath.Abs(o.baseline); err == nil {
+			_, err = exec.LookPath(o.baseline)
+		}
+		if err != nil {
+			return fmt.Errorf("-baseline: %w", err)
+		}
+	}
 	for _, dir := range []string{o.charts, o.profiles, filepath.Dir(o.json)} {
 		if err := os.MkdirAll(filepath.Clean(dir), 0o755); err != nil {
 			return err
@@ -122,14 +155,14 @@ func usage(flags *flag.FlagSet) string {
 	var b strings.Builder
 	b.WriteString(`Usage: go -C bench run . [flags]
 
--processes, -goroutines, -names and -hold change the presets that -preset names.
+-processes, -goroutines, -names, -hold, -pause and -arrivals change the presets that -preset names.
 Without -preset they describe a workload of their own. Paths are relative to bench/.
 
 Flags:
 `)
 	flags.SetOutput(&b)
 	flags.PrintDefaults()
-	const entry = "  %-21s %s\n"
+	const entry = "  %-25s %s\n"
 	b.WriteString("\nPresets:\n")
 	for _, p := range presets {
 		about := report.Describe(p.workload)

@@ -14,7 +14,7 @@ import (
 // plan turns the flags into sections, each with an empty row for every library.
 func (o *options) plan() error {
 	for _, name := range o.presetNames() {
-		sections, libraries, err := o.expand(name)
+		sections, p, libraries, err := o.expand(name)
 		if err != nil {
 			return err
 		}
@@ -24,6 +24,12 @@ func (o *options) plan() error {
 		for _, s := range sections {
 			if err := addRows(s, libraries); err != nil {
 				return err
+			}
+			for _, row := range s.Rows { // as they were before the loop
+				row.Rival = slices.Contains(p.rivals, row.Library)
+				if o.baseline != "" && row.Kind == locks.Ours && s.Axis == "" {
+					s.Rows = append(s.Rows, &report.Row{Library: row.Library + report.BaselineSuffix, Kind: locks.Baseline, Skipped: row.Skipped})
+				}
 			}
 		}
 		o.sections = append(o.sections, sections...)
@@ -35,7 +41,7 @@ func (o *options) plan() error {
 }
 
 func (o *options) reshaped() bool {
-	return o.given["processes"] || o.given["goroutines"] || o.given["names"] || o.given["hold"]
+	return o.given["processes"] || o.given["goroutines"] || o.given["names"] || o.given["hold"] || o.given["pause"] || o.given["arrivals"]
 }
 
 func (o *options) presetNames() []string {
@@ -47,7 +53,7 @@ func (o *options) presetNames() []string {
 	}
 	var names []string
 	for _, p := range presets {
-		if p.partOf == "" {
+		if p.partOf == "" && (!o.page || !p.offPage) {
 			names = append(names, p.name)
 		}
 	}
@@ -66,34 +72,43 @@ func split(list string) []string {
 }
 
 // expand returns a preset's sections, as the flags change them, and the libraries that suit it.
-func (o *options) expand(name string) (sections []*report.Section, libraries []string, err error) {
-	p := preset{name: name, workload: o.workload}
+func (o *options) expand(name string) (sections []*report.Section, p preset, libraries []string, err error) {
+	p = preset{name: name, workload: o.workload}
 	if i := slices.IndexFunc(presets, func(p preset) bool { return p.name == name }); i >= 0 {
 		p = presets[i]
 	} else if name != fanOut && name != custom {
-		return nil, nil, fmt.Errorf("no preset is called %q; -h lists them", name)
+		return nil, p, nil, fmt.Errorf("no preset is called %q; -h lists them", name)
 	}
 	if o.reshaped() && (name == fanOut || p.workload.Keep > 0) {
-		return nil, nil, fmt.Errorf("-processes, -goroutines, -names and -hold do not apply to %s", name)
+		return nil, p, nil, fmt.Errorf("-processes, -goroutines, -names, -hold, -pause and -arrivals do not apply to %s", name)
 	}
 
 	if name == fanOut {
+		if o.workload.On != workload.Standalone {
+			return nil, p, nil, errors.New("-on does not apply to " + fanOut)
+		}
 		sections = fanOutSections()
 		for _, s := range sections {
 			s.Workload.Delay = o.workload.Delay
 		}
-		return sections, waysToWait, nil
+		return sections, p, waysToWait, nil
 	}
 	o.override(&p.workload)
-	if w := p.workload; w.Group > 0 && w.Names > 0 || w.Limit > 0 && w.Names == 0 {
-		return nil, nil, fmt.Errorf("-names %d does not apply to %s", w.Names, name)
+	if o.given["on"] {
+		p.rivals = nil // they may not run there
+	}
+	if w := p.workload; w.Group > 0 && w.Names > 0 || w.Limit+w.Sharers+w.Holders > 0 && w.Names == 0 {
+		return nil, p, nil, fmt.Errorf("-names %d does not apply to %s", w.Names, name)
+	}
+	if w := p.workload; w.Replicas > 0 && w.On != workload.Standalone {
+		return nil, p, nil, errors.New("-on does not apply to " + name)
 	}
 	for _, l := range locks.All() {
-		if p.suits(l, o.redisson) {
+		if p.suits(l, o) {
 			libraries = append(libraries, l.Name)
 		}
 	}
-	return []*report.Section{{Name: name, Workload: p.workload, Baseline: p.baseline}}, libraries, nil
+	return []*report.Section{{Name: name, Workload: p.workload, Baseline: p.baseline, Against: p.against}}, p, libraries, nil
 }
 
 func (o *options) override(w *workload.Spec) {
@@ -101,6 +116,9 @@ func (o *options) override(w *workload.Spec) {
 	set(o.given["goroutines"], &w.Goroutines, o.workload.Goroutines)
 	set(o.given["names"], &w.Names, o.workload.Names)
 	set(o.given["hold"], &w.Hold, o.workload.Hold)
+	set(o.given["pause"], &w.Pause, o.workload.Pause)
+	set(o.given["arrivals"], &w.Arrivals, o.workload.Arrivals)
+	set(o.given["on"], &w.On, o.workload.On)
 	set(o.given["delay"], &w.Delay, o.workload.Delay)
 	set(o.given["lease"], &w.Lease, o.workload.Lease)
 	if w.Keep > 0 {

@@ -12,12 +12,15 @@ import (
 
 // A preset is a workload with a name.
 type preset struct {
-	name     string
-	workload workload.Spec
-	ours     []string // which of our variants run; by default those that suit the workload
-	alone    bool     // no peer runs
-	baseline string   // see report.Section
-	partOf   string   // a preset that has all of this one's rows
+	name              string
+	workload          workload.Spec
+	ours              []string // which of our variants run; by default those that suit the workload
+	rivals            []string // the peers that are usually the best
+	java              []string // the Redisson locks that -page runs
+	alone             bool     // no peer runs
+	against, baseline string   // see report.Section
+	partOf            string   // a preset that has all of this one's rows
+	offPage           bool     // -page leaves it out
 }
 
 const (
@@ -26,44 +29,88 @@ const (
 
 	// maxJVMs keeps -redisson out of presets where warming up would take many minutes.
 	maxJVMs = 8
+
+	// nearby is the delay each way within one zone of a cloud.
+	nearby = 250 * time.Microsecond
 )
 
 var (
-	hot    = workload.Spec{Processes: 1, Goroutines: 1000, Names: 1}
-	procs4 = workload.Spec{Processes: 4, Goroutines: 1, Names: 1, Hold: 200 * time.Microsecond}
-	solo   = workload.Spec{Processes: 1, Goroutines: 1, Names: 1}
+	hot     = workload.Spec{Processes: 1, Goroutines: 1000, Names: 1}
+	procs4  = workload.Spec{Processes: 4, Goroutines: 1, Names: 1, Hold: 200 * time.Microsecond}
+	solo    = workload.Spec{Processes: 1, Goroutines: 1, Names: 1}
+	fresh   = workload.Spec{Processes: 1, Goroutines: 256}
+	service = workload.Spec{Processes: 4, Goroutines: 64, Names: 10_000, Pick: workload.Zipf, Hold: time.Millisecond, Asleep: true}
+	paced   = workload.Spec{Processes: 1, Goroutines: 256, Arrivals: 2000, Delay: nearby}
+	burst   = workload.Spec{Processes: 1, Keep: 1000, Lease: 3 * time.Second, Burst: 20_000}
 
 	presets = []preset{
-		{name: "hot", workload: hot, ours: []string{locks.Actorlock, locks.Fixed, locks.Mixed, locks.Fenced, locks.NoTurn}},
-		{name: "hot-fixed", workload: hot, ours: []string{locks.Fixed}, partOf: "hot"},
-		{name: "hot-mixed", workload: hot, ours: []string{locks.Fixed, locks.Mixed}, partOf: "hot"},
-		{name: "hot-fenced", workload: hot, ours: []string{locks.Fenced}, partOf: "hot"},
-		{name: "fleet", workload: workload.Spec{Processes: 8, Goroutines: 128, Names: 1, Hold: 50 * time.Microsecond}},
-		{name: "procs-4", workload: procs4},
-		{name: "procs-4-slow", workload: slow(procs4)},
-		{name: "procs-32", baseline: "procs-4", workload: workload.Spec{Processes: 32, Goroutines: 1, Names: 1, Hold: 200 * time.Microsecond}},
-		{name: "solo", workload: solo},
-		{name: "solo-slow", workload: slow(solo)},
-		{name: "fresh", workload: workload.Spec{Processes: 1, Goroutines: 256}},
-		{name: "service", workload: workload.Spec{
-			Processes: 4, Goroutines: 64, Names: 10_000, Pick: workload.Zipf, Hold: time.Millisecond, Asleep: true,
+		{name: "light", rivals: list("redislock"), workload: workload.Spec{Processes: 1, Goroutines: 16, Pause: 8 * time.Millisecond, Delay: nearby}},
+		{name: "paced", rivals: list("redislock"), workload: paced},
+		{name: "paced-service", rivals: list("redislock-1ms"), workload: workload.Spec{
+			Processes: 4, Goroutines: 64, Names: 10_000, Pick: workload.Zipf, Hold: time.Millisecond, Asleep: true, Arrivals: 2000, Delay: nearby,
 		}},
-		{name: "spread", workload: workload.Spec{Processes: 4, Goroutines: 64, Names: 64, Pick: workload.Own, Hold: 20 * time.Microsecond}},
+		{name: "paced-cluster", rivals: list("redislock"), workload: on(workload.Cluster, paced)},
+		{name: "paced-redlock", rivals: list("redsync"), workload: on(workload.Redlock, paced)},
+
+		{
+			name: "hot", workload: hot, rivals: list("redislock+mutex"), java: list("redisson"),
+			ours: list(locks.Actorlock, locks.Fixed, locks.Mixed, locks.Fenced, locks.NoTurn),
+		},
+		{name: "hot-fixed", workload: hot, ours: list(locks.Fixed), partOf: "hot"},
+		{name: "hot-mixed", workload: hot, ours: list(locks.Fixed, locks.Mixed), partOf: "hot"},
+		{name: "hot-fenced", workload: hot, ours: list(locks.Fenced), partOf: "hot"},
+		{name: "fleet", rivals: list("redislock+mutex"), workload: workload.Spec{
+			Processes: 8, Goroutines: 128, Names: 1, Hold: 50 * time.Microsecond, MinWindow: 2 * time.Second,
+		}},
+		{name: "procs-4", rivals: list("redislock-1ms"), java: list("redisson", "redisson-fair"), workload: procs4},
+		{name: "procs-4-slow", rivals: list("redsync-1ms"), workload: slow(procs4)},
+		{name: "procs-32", rivals: list("redislock", "redsync-1ms"), baseline: "procs-4", workload: workload.Spec{
+			Processes: 32, Goroutines: 1, Names: 1, Hold: 200 * time.Microsecond,
+		}},
+		{name: "solo", rivals: list("redislock", "rueidislock"), against: "rueidislock", java: list("redisson"), workload: solo},
+		{name: "solo-slow", rivals: list("redislock"), workload: slow(solo), offPage: true},
+		{name: "few", rivals: list("redislock"), workload: workload.Spec{Processes: 1, Goroutines: 4, Delay: nearby}},
+		{name: "fresh", rivals: list("redislock-piped", "rueidislock"), workload: fresh},
+		{name: "service", rivals: list("redislock-piped+mutex", "rueidislock+mutex"), workload: service},
+		{name: "spread", rivals: list("redislock-piped"), workload: workload.Spec{
+			Processes: 4, Goroutines: 64, Names: 64, Pick: workload.Own, Hold: 20 * time.Microsecond,
+		}},
 		{name: "replicas", workload: workload.Spec{
 			Processes: 1, Goroutines: 2000, Names: 2000, Pick: workload.Own, Replicas: 1, Delay: 10 * time.Millisecond,
 		}},
-		{name: "lockall", workload: slow(workload.Spec{Processes: 1, Goroutines: 1, Group: 1000})},
-		{name: "readers", ours: []string{locks.Shared}, workload: workload.Spec{Processes: 1, Goroutines: 1000, Names: 1, ReadPercent: 100}},
-		{name: "read-mostly", ours: []string{locks.Shared, locks.Actorlock}, workload: workload.Spec{
+		{name: "lockall", rivals: list("redislock"), workload: slow(workload.Spec{Processes: 1, Goroutines: 1, Group: 1000})},
+
+		{name: "hot-cluster", rivals: list("redislock+mutex"), workload: on(workload.Cluster, hot), offPage: true},
+		{name: "fresh-cluster", rivals: list("redislock-piped", "rueidislock"), workload: on(workload.Cluster, fresh)},
+		{name: "service-cluster", rivals: list("redislock-piped+mutex", "rueidislock+mutex"), workload: on(workload.Cluster, service)},
+		{name: "hot-redlock", rivals: list("redsync+mutex"), workload: on(workload.Redlock, hot)},
+		{name: "procs-4-redlock", rivals: list("redsync-1ms"), against: "redsync-1ms", workload: on(workload.Redlock, procs4)},
+		{name: "solo-redlock", rivals: list("redsync"), workload: on(workload.Redlock, solo), offPage: true},
+		{name: "fresh-redlock", rivals: list("redsync-1ms-piped"), workload: on(workload.Redlock, fresh), offPage: true},
+		{name: "service-redlock", rivals: list("redsync-1ms-piped+mutex"), workload: on(workload.Redlock, service)},
+
+		{name: "readers", ours: list(locks.Shared), java: list("redisson-rw"), workload: workload.Spec{
+			Processes: 1, Goroutines: 1000, Names: 1, ReadPercent: 100,
+		}},
+		{name: "read-mostly", ours: list(locks.Shared, locks.Actorlock), java: list("redisson-rw"), workload: workload.Spec{
 			Processes: 4, Goroutines: 64, Names: 1, ReadPercent: 95, Hold: time.Millisecond, Asleep: true, MinWindow: 2 * time.Second,
 		}},
-		{name: "limit", ours: []string{locks.Limited}, workload: workload.Spec{
+		{name: "limit", ours: list(locks.Limited), java: list("redisson-permits"), workload: workload.Spec{
 			Processes: 3, Goroutines: 30, Names: 1, Limit: 10, Hold: 20 * time.Millisecond, Asleep: true, MinWindow: 3 * time.Second,
 		}},
-		{name: "held", workload: workload.Spec{Processes: 1, Keep: 100_000, Lease: 30 * time.Second}},
-		{name: "held-500k", alone: true, workload: workload.Spec{Processes: 1, Keep: 500_000, Lease: 30 * time.Second}},
+		oneMoreReader("sharers-10", 10, 0),
+		oneMoreReader("sharers-1000", 1000, 0),
+		oneMoreReader("holders-100", 0, 100),
+		oneMoreReader("holders-100k", 0, 100_000),
+
+		{name: "held", rivals: list("rueidislock"), workload: workload.Spec{Processes: 1, Keep: 100_000, Lease: 15 * time.Second}},
+		{name: "held-500k", alone: true, offPage: true, workload: workload.Spec{Processes: 1, Keep: 500_000, Lease: 30 * time.Second}},
+		{name: "burst-cluster", alone: true, offPage: true, workload: on(workload.Cluster, burst)},
+		{name: "burst-redlock", alone: true, offPage: true, workload: on(workload.Redlock, burst)},
 	}
 )
+
+func list(libraries ...string) []string { return libraries }
 
 // slow puts a workload on a link with a round trip of 2 ms.
 func slow(w workload.Spec) workload.Spec {
@@ -71,10 +118,24 @@ func slow(w workload.Spec) workload.Spec {
 	return w
 }
 
+func on(servers workload.Deployment, w workload.Spec) workload.Spec {
+	w.On = servers
+	return w
+}
+
+func oneMoreReader(name string, sharers, holders int) preset {
+	return preset{name: name, ours: list(locks.Shared), alone: true, workload: workload.Spec{
+		Processes: 1, Goroutines: 1, Names: 1, ReadPercent: 100, Sharers: sharers, Holders: holders,
+	}}
+}
+
 // suits reports whether a library would show anything of its own on the preset's workload.
-func (p preset) suits(l locks.Library, redisson bool) bool {
+func (p preset) suits(l locks.Library, o *options) bool {
 	w := p.workload
+	variant := l.Name != locks.Actorlock && l.Mode == locks.Exclusive
 	switch {
+	case l.Kind == locks.Ours && variant && (o.page || o.tune) && p.partOf == "":
+		return false
 	case l.Kind == locks.Ours && p.ours != nil:
 		return slices.Contains(p.ours, l.Name)
 	case l.Kind == locks.Ours:
@@ -82,9 +143,11 @@ func (p preset) suits(l locks.Library, redisson bool) bool {
 	case p.alone, l.Kind == locks.Model, l.Kind == locks.Control, l.Lacks(w) != "", l.Mode != modeFor(w):
 		return false
 	case l.Kind == locks.JavaPeer:
-		return redisson && w.Processes <= maxJVMs
-	case l.LocalMutex:
-		return rivalsInProcess(w)
+		return o.redisson && w.Processes <= maxJVMs && (!o.page || slices.Contains(p.java, l.Name))
+	case o.tune && p.rivals != nil:
+		return slices.Contains(p.rivals, l.Name)
+	case l.ForRedlock && w.On != workload.Redlock, l.LocalMutex && !rivalsInProcess(w), l.Pipelined && (w.Goroutines == 1 || w.Names == 1):
+		return false
 	case l.QuickRetry:
 		return w.Names > 0 && w.Processes*w.Goroutines > 1
 	}
@@ -119,18 +182,19 @@ func fanOutSections() []*report.Section {
 			Workload: workload.Spec{
 				FanOut: true, Asleep: true, Processes: processes, Goroutines: goroutines, Names: 1, Parked: parked,
 				Hold:  5 * time.Millisecond, // about a turn, so that most of our handovers too go through Redis
+				Pause: 2 * time.Millisecond, // so that the next grant goes to one that had to be woken
 				Lease: time.Hour,            // the models do not renew
 			},
 		})
 	}
 	// With fewer than two goroutines nobody would wait.
-	for _, n := range []int{2, 100, 1000, 10_000} {
+	for _, n := range []int{2, 100, 10_000} {
 		add("goroutines per name", n, 2, n/2, 0)
 	}
-	for _, n := range []int{1, 2, 8, 32} {
+	for _, n := range []int{2, 8, 32} {
 		add("processes", n, n, 4, 0)
 	}
-	for _, n := range []int{1, 100, 1000, 10_000} {
+	for _, n := range []int{1, 100, 10_000} {
 		add("waited names", n, 2, 2, n-1)
 	}
 	return sections

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/actorlock/actorlock/bench/internal/locks"
@@ -17,6 +18,27 @@ import (
 type step struct {
 	section *report.Section
 	row     *report.Row
+	heat    bool
+}
+
+// heatWindow is long enough to tell which peers are worth their trials.
+const heatWindow = 250 * time.Millisecond
+
+// heats has a step for every Go peer of each workload that has several.
+func heats(sections []*report.Section) []step {
+	var steps []step
+	for _, s := range sections {
+		var field []step
+		for _, row := range s.Rows {
+			if row.Kind == locks.Peer && row.Skipped == "" && s.Workload.Keep == 0 {
+				field = append(field, step{s, row, true})
+			}
+		}
+		if len(field) > 1 {
+			steps = append(steps, field...)
+		}
+	}
+	return steps
 }
 
 // schedule interleaves the trials. Each round runs every library on every workload, and starts
@@ -29,8 +51,8 @@ func schedule(sections []*report.Section, repeats int) []step {
 				continue
 			}
 			for i := range s.Rows {
-				if row := s.Rows[(i+round*len(s.Rows)/repeats)%len(s.Rows)]; row.Skipped == "" {
-					steps = append(steps, step{s, row})
+				if row := s.Rows[(i+round*len(s.Rows)/repeats)%len(s.Rows)]; row.Skipped == "" && !s.Outclassed(row) {
+					steps = append(steps, step{s, row, false})
 				}
 			}
 		}
@@ -38,27 +60,44 @@ func schedule(sections []*report.Section, repeats int) []step {
 	return steps
 }
 
-// runTrials fills in the rows of the options' sections.
-func runTrials(ctx context.Context, rig *trial.Rig, o *options, progress io.Writer) error {
+// runTrials fills in the rows of the options' sections. A trial that fails costs only its own row.
+func runTrials(ctx context.Context, rig *trial.Rig, o *options, progress io.Writer) (failures error) {
 	began := time.Now()
-	steps := schedule(o.sections, o.repeats)
-	for i, s := range steps {
-		_, _ = fmt.Fprintf(progress, "%3d/%d %4.0fs  %-20s %-21s ", i+1, len(steps), time.Since(began).Seconds(), s.section.Name, s.row.Library)
-		outcome, err := s.run(ctx, rig, o)
-		_, _ = fmt.Fprintln(progress, outcome)
-		if err != nil {
-			return fmt.Errorf("%s in %s: %w", s.row.Library, s.section.Name, err)
+	run := func(what string, steps []step) {
+		for i, s := range steps {
+			if ctx.Err() != nil || s.row.Failure != "" || s.row.Skipped != "" {
+				continue
+			}
+			_, _ = fmt.Fprintf(progress, "%s %3d/%d %5.1fs  %-22s %-25s ", what, i+1, len(steps), time.Since(began).Seconds(), s.section.Name, s.row.Library)
+			outcome, err := s.run(ctx, rig, o)
+			if why, ok := errors.AsType[trial.Unfit](err); ok {
+				s.row.Skipped, outcome = string(why), "left out"
+			} else if err != nil {
+				s.row.Failure, outcome = err.Error(), err.Error()
+				failures = errors.Join(failures, fmt.Errorf("%s in %s: %w", s.row.Library, s.section.Name, err))
+			}
+			_, _ = fmt.Fprintln(progress, outcome)
 		}
 	}
-	return nil
+	if o.quick {
+		run("heat", heats(o.sections))
+	}
+	run("trial", schedule(o.sections, o.repeats))
+	return errors.Join(failures, ctx.Err())
 }
 
 func (s step) run(ctx context.Context, rig *trial.Rig, o *options) (outcome string, err error) {
-	if o.quick && s.section.Outclassed(s.row) {
-		return "far behind; not run again", nil
+	plan := trial.Plan{Spec: s.section.Workload, Warmup: o.warmup, Duration: max(o.duration, s.section.Workload.MinWindow)}
+	switch {
+	case s.heat:
+		plan.Warmup, plan.Duration = o.warmup/2, min(o.duration, heatWindow)
+	case plan.FanOut && o.page: // it counts, and compares no rates
+		plan.Duration /= 2
 	}
-	plan := trial.Plan{Spec: s.section.Workload, Warmup: o.warmup, Duration: o.duration}
-	if plan.Library, err = locks.Find(s.row.Library); err != nil {
+	if s.row.Kind == locks.Baseline {
+		plan.Worker = o.baseline
+	}
+	if plan.Library, err = locks.Find(strings.TrimSuffix(s.row.Library, report.BaselineSuffix)); err != nil {
 		return "", err
 	}
 	if o.profiles != "" {
@@ -74,13 +113,16 @@ func (s step) run(ctx context.Context, rig *trial.Rig, o *options) (outcome stri
 		return fmt.Sprintf("%9.0f bytes a lock", upkeep.BytesPerLock), nil
 	}
 	m, err := rig.Contend(ctx, plan)
-	if why, ok := errors.AsType[trial.Unfit](err); ok {
-		s.row.Skipped = string(why)
-		return "left out", nil
-	}
 	if err != nil {
 		return "", err
 	}
-	s.row.Trials = append(s.row.Trials, m)
+	if s.heat {
+		s.row.Heat = &m
+	} else {
+		s.row.Trials = append(s.row.Trials, m)
+	}
+	if plan.Timed() {
+		return fmt.Sprintf("%9d µs in lock and unlock", m.Time.Microseconds()), nil
+	}
 	return fmt.Sprintf("%9.0f a second", m.Rate), nil
 }

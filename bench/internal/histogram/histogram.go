@@ -62,3 +62,13 @@ func (c Counts) Quantile(q float64) time.Duration {
 	}
 	return 0
 }
+
+// Mean returns 0 if there are none.
+func (c Counts) Mean() time.Duration {
+	var sum, total float64
+	for d, n := range c {
+		sum += float64(d) * float64(n)
+		total += float64(n)
+	}
+	return time.Duration(sum / max(total, 1))
+}

@@ -2,15 +2,11 @@ package locks
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"math/rand/v2"
-	"net"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-	"github.com/redis/rueidis"
-
+	"github.com/actorlock/actorlock/bench/internal/workload"
 	"github.com/actorlock/actorlock/manager"
 )
 
@@ -36,20 +32,14 @@ func openActorlock(turn time.Duration, options ...manager.Option) func(Settings)
 }
 
 func dialActorlock(s Settings, turn time.Duration, options ...manager.Option) (*actorlock, error) {
-	cfg := manager.Config{Lease: s.Lease, Turn: turn, Replicas: s.Replicas}
-	if s.Messages != nil {
-		target, err := redis.ParseURL(s.URL)
-		if err != nil {
-			return nil, err
-		}
-		dial := s.Messages.dialer(target)
-		cfg.ClientOption = func(o *rueidis.ClientOption) {
-			o.DialCtxFn = func(ctx context.Context, addr string, _ *net.Dialer, _ *tls.Config) (net.Conn, error) {
-				return dial(ctx, target.Network, addr)
-			}
-		}
+	cfg := manager.Config{Lease: s.Lease, Turn: turn, Replicas: s.Replicas, ClientOption: s.applyToRueidis}
+	var m *manager.Manager
+	var err error
+	if s.On == workload.Redlock {
+		m, err = manager.OpenRedlock(s.URLs, cfg)
+	} else {
+		m, err = manager.Open(s.URLs[0], cfg)
 	}
-	m, err := manager.Open(s.URL, cfg)
 	if err != nil {
 		return nil, err
 	}

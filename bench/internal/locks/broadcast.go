@@ -28,12 +28,12 @@ var (
 // A broadcast lock announces each release on a channel of the lock's name. It is the common part
 // of the fan-out study's two models, which handle no faults: a waiter relies on its message.
 type broadcast struct {
-	*redis.Client
+	redis.UniversalClient
 	lease time.Duration
 }
 
 func openBroadcast(s Settings) (*broadcast, error) {
-	client, err := dialGoRedis(s)
+	client, err := dialGoRedis(s, s.URLs[0])
 	return &broadcast{client, cmp.Or(s.Lease, 30*time.Second)}, err
 }
 

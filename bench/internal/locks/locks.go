@@ -42,7 +42,11 @@ type Renewed interface {
 
 // Settings are what a library needs to connect.
 type Settings struct {
-	URL string
+	On workload.Deployment
+	// URLs has one for each of Redlock's servers, and otherwise one.
+	URLs []string
+	// Detours has the relay for each host:port of a slow Cluster, whose nodes tell clients their true addresses.
+	Detours map[string]string
 	// Lease replaces the library's default, if it is not 0.
 	Lease time.Duration
 	// Limit is how many may hold a Semaphore.
@@ -51,6 +55,12 @@ type Settings struct {
 	Replicas int
 	// NoLoop says that the server is new enough for rueidislock's NoLoopTracking.
 	NoLoop bool
+	// Pipelined has go-redis send the commands of concurrent callers together, as rueidis always does.
+	Pipelined bool
+	// SlowLink says that a delay is added to the network.
+	SlowLink bool
+	// Idle says that the client will send next to nothing, so that its buffers can be small.
+	Idle bool
 	// Messages, if it is not nil, counts what the fan-out study's libraries receive.
 	Messages *MessageCounter `json:"-"`
 }
@@ -63,6 +73,7 @@ const (
 	Peer          // another Go library
 	JavaPeer      // runs in the Java worker, so it has no Open
 	Model         // a way to wait, written for the fan-out study
+	Baseline      // one of ours, in a worker that was built from another commit
 	Control       // excludes nobody
 )
 
@@ -85,15 +96,26 @@ type Library struct {
 	// Versus names another of our libraries, whose rate on the same workload this one's is compared with.
 	Versus string
 
+	Redlock    bool // it can hold a lock on a majority of servers
+	ForRedlock bool // it is worth running only on Redlock
 	Groups     bool // its Locker is a GroupLocker
 	Renews     bool // its Held is a Renewed
 	QuickRetry bool // it differs from another library only in how it waits
+	Pipelined  bool // it differs from another library only when a process uses several names at once
 	LocalMutex bool // it differs from another library only when a process's goroutines compete
 }
 
 // Lacks says why the library cannot run a workload, in words that follow "it". It is empty if it can.
 func (l Library) Lacks(w workload.Spec) string {
 	switch {
+	case w.On == workload.Redlock && !l.Redlock:
+		return "does not run on Redlock here"
+	case w.On == workload.Cluster && w.Group > 0 && l.Kind != Ours:
+		return "cannot take names of several slots in one call"
+	case l.Kind == JavaPeer && (w.On != workload.Standalone || w.Timed()):
+		return "runs only flat out, on one server"
+	case w.Sharers+w.Holders > 0 && l.Name != Shared:
+		return "is not " + Shared
 	case w.Keep > 0 && !l.Renews:
 		return "is not a Go library that renews its locks"
 	case w.Group > 0 && !l.Groups:
@@ -123,13 +145,21 @@ const (
 // All returns every library.
 func All() []Library {
 	peers := []Library{
-		{Name: "redsync", About: "its defaults: a retry every 50 to 250 ms", Open: openRedsync(0)},
-		{Name: "redsync-1ms", About: "a retry every 1 ms", Open: openRedsync(time.Millisecond), QuickRetry: true},
+		{Name: "redsync", About: "its defaults: a retry every 50 to 250 ms", Open: openRedsync(), Redlock: true},
+		{Name: "redsync-1ms", About: "a retry every 1 ms", Open: openRedsync(everyMillisecond), Redlock: true, QuickRetry: true},
+		{Name: "redsync-failfast", About: "a retry every 1 ms, and no wait for servers beyond a majority", Open: openRedsync(everyMillisecond, failFast), Redlock: true, ForRedlock: true},
 		{Name: "redislock", About: "bsm/redislock, with the 100 ms retry of its example", Open: openRedislock(100 * time.Millisecond), Groups: true},
 		{Name: "redislock-1ms", About: "a retry every 1 ms", Open: openRedislock(time.Millisecond), Groups: true, QuickRetry: true},
 		{Name: "rueidislock", About: "one key and NOLOOP tracking, as its README advises", Open: openRueidislock, Renews: true},
 	}
+	peers = append(peers,
+		pipelined("redislock", openRedislock(100*time.Millisecond), Library{}),
+		pipelined("redislock-1ms", openRedislock(time.Millisecond), Library{QuickRetry: true}),
+		pipelined("redsync-1ms", openRedsync(everyMillisecond), Library{Redlock: true, ForRedlock: true}))
 	all := ourLibraries() // whose Kind is the zero one
+	for i := range all {
+		all[i].Redlock = all[i].Mode != Semaphore
+	}
 	for _, peer := range peers {
 		peer.Kind = Peer
 		all = append(all, peer, behindMutex(peer))
@@ -141,7 +171,7 @@ func All() []Library {
 		Library{Name: "redisson-permits", About: "Redisson's RPermitExpirableSemaphore; needs a JDK and Maven", Kind: JavaPeer, Mode: Semaphore},
 		Library{Name: PerGoroutine, About: "each waiter subscribes, and a release wakes them all", Kind: Model, Open: openPerGoroutine},
 		Library{Name: PerProcess, About: "each process subscribes, and a release wakes one waiter in each", Kind: Model, Open: openPerProcess},
-		Library{Name: NoLock, About: "no lock: shows the harness's own cost, and that overlaps are caught", Kind: Control, Open: openNoLock},
+		Library{Name: NoLock, About: "no lock: shows the harness's own cost, and that overlaps are caught", Kind: Control, Redlock: true, Open: openNoLock},
 	)
 }
 

@@ -2,11 +2,8 @@ package locks
 
 import (
 	"bytes"
-	"context"
 	"net"
 	"sync/atomic"
-
-	"github.com/redis/go-redis/v9"
 )
 
 // A MessageCounter counts the pub/sub messages that arrive on a process's sockets. Redis keeps no
@@ -15,17 +12,6 @@ type MessageCounter struct{ atomic.Int64 }
 
 // mark ends the first word of both a message and an smessage.
 var mark = []byte("message\r\n")
-
-func (m *MessageCounter) dialer(options *redis.Options) func(ctx context.Context, network, addr string) (net.Conn, error) {
-	dial := redis.NewDialer(options)
-	return func(ctx context.Context, network, addr string) (net.Conn, error) {
-		conn, err := dial(ctx, network, addr)
-		if err != nil {
-			return nil, err
-		}
-		return &countingConn{Conn: conn, messages: m}, nil
-	}
-}
 
 type countingConn struct {
 	net.Conn

@@ -13,6 +13,9 @@ func behindMutex(peer Library) Library {
 		About:      peer.Name + " behind a sync.Mutex for each name",
 		Kind:       peer.Kind,
 		QuickRetry: peer.QuickRetry,
+		Redlock:    peer.Redlock,
+		ForRedlock: peer.ForRedlock,
+		Pipelined:  peer.Pipelined,
 		LocalMutex: true,
 		Open: func(s Settings) (Locker, error) {
 			inner, err := peer.Open(s)

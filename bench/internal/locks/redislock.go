@@ -19,7 +19,7 @@ type redislockLocker struct {
 
 func openRedislock(retry time.Duration) func(Settings) (Locker, error) {
 	return func(s Settings) (Locker, error) {
-		client, err := dialGoRedis(s)
+		client, err := dialGoRedis(s, s.URLs[0])
 		if err != nil {
 			return nil, err
 		}

@@ -2,36 +2,51 @@ package locks
 
 import (
 	"context"
+	"errors"
 	"io"
 	"math"
 	"time"
 
 	"github.com/go-redsync/redsync/v4"
+	"github.com/go-redsync/redsync/v4/redis"
 	"github.com/go-redsync/redsync/v4/redis/goredis/v9"
 )
 
+var (
+	everyMillisecond = redsync.WithRetryDelay(time.Millisecond)
+	failFast         = redsync.WithFailFast(true)
+)
+
 type redsyncLocker struct {
-	io.Closer
+	clients []io.Closer
 	redsync *redsync.Redsync
 	options []redsync.Option
 }
 
-// openRedsync keeps redsync's own delay if retry is 0.
-func openRedsync(retry time.Duration) func(Settings) (Locker, error) {
+func openRedsync(options ...redsync.Option) func(Settings) (Locker, error) {
 	return func(s Settings) (Locker, error) {
-		client, err := dialGoRedis(s)
-		if err != nil {
-			return nil, err
-		}
-		options := []redsync.Option{redsync.WithTries(math.MaxInt)} // it would give up after 32
-		if retry > 0 {
-			options = append(options, redsync.WithRetryDelay(retry))
-		}
+		l := &redsyncLocker{options: append(options, redsync.WithTries(math.MaxInt))} // it would give up after 32
 		if s.Lease > 0 {
-			options = append(options, redsync.WithExpiry(s.Lease))
+			l.options = append(l.options, redsync.WithExpiry(s.Lease))
 		}
-		return &redsyncLocker{client, redsync.New(goredis.NewPool(client)), options}, nil
+		var pools []redis.Pool
+		for _, url := range s.URLs {
+			client, err := dialGoRedis(s, url)
+			if err != nil {
+				return nil, errors.Join(err, l.Close())
+			}
+			l.clients, pools = append(l.clients, client), append(pools, goredis.NewPool(client))
+		}
+		l.redsync = redsync.New(pools...)
+		return l, nil
 	}
+}
+
+func (l *redsyncLocker) Close() (err error) {
+	for _, client := range l.clients {
+		err = errors.Join(err, client.Close())
+	}
+	return err
 }
 
 func (l *redsyncLocker) Lock(ctx context.Context, name string) (Held, error) {
@@ -42,6 +57,6 @@ func (l *redsyncLocker) Lock(ctx context.Context, name string) (Held, error) {
 type redsyncHeld struct{ mutex *redsync.Mutex }
 
 func (h redsyncHeld) Unlock() error {
-	_, err := h.mutex.Unlock() // with one server, false comes with an error
+	_, err := h.mutex.Unlock() // false comes with an error
 	return err
 }

@@ -11,10 +11,11 @@ import (
 type rueidisLocker struct{ locker rueidislock.Locker }
 
 func openRueidislock(s Settings) (Locker, error) {
-	client, err := rueidis.ParseURL(s.URL)
+	client, err := rueidis.ParseURL(s.URLs[0])
 	if err != nil {
 		return nil, err
 	}
+	s.applyToRueidis(&client)
 	locker, err := rueidislock.NewLocker(rueidislock.LockerOption{
 		ClientOption:   client,
 		KeyMajority:    1,

@@ -11,6 +11,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/actorlock/actorlock/bench/internal/alarm"
 )
 
 // A Relay passes on all that it reads, in either direction, a fixed time later.
@@ -33,18 +35,18 @@ type parcel struct {
 
 // Start listens on loopback, and relays each connection to target, a host:port.
 func Start(target string, delay time.Duration) (*Relay, error) {
-	alarm, err := newAlarm()
+	clock, err := alarm.New()
 	if err != nil {
 		return nil, err
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return nil, errors.Join(err, alarm.Close())
+		return nil, errors.Join(err, clock.Close())
 	}
 	r := &Relay{listener: listener, delay: delay, parcels: make(chan parcel, 1<<16)}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	r.running.Go(func() { r.accept(target) })
-	r.running.Go(func() { r.deliver(alarm) })
+	r.running.Go(func() { r.deliver(clock) })
 	return r, nil
 }
 
@@ -93,12 +95,12 @@ func (r *Relay) collect(from, to net.Conn) {
 }
 
 // deliver ignores a connection's errors, since the reader of that connection meets them too.
-func (r *Relay) deliver(alarm *alarm) {
-	defer func() { _ = alarm.Close() }()
+func (r *Relay) deliver(clock *alarm.Alarm) {
+	defer func() { _ = clock.Close() }()
 	for {
 		select {
 		case p := <-r.parcels:
-			alarm.sleepUntil(p.due)
+			clock.SleepUntil(p.due)
 			if p.data == nil {
 				_ = p.to.Close()
 			} else {

@@ -23,10 +23,10 @@ var (
 
 var sans = font.Font{Typeface: "Liberation", Variant: "Sans"}
 
-// WriteCharts writes a PNG for each workload of contention, and for each axis of the fan-out study.
+// WriteCharts writes a PNG for each workload that runs flat out, and for each axis of the fan-out study.
 func (r *Report) WriteCharts(dir string) error {
 	for _, s := range r.Sections {
-		if s.Axis != "" || len(s.measured()) == 0 {
+		if s.Axis != "" || s.Workload.Timed() || len(s.measured()) == 0 {
 			continue
 		}
 		p, err := barChart(s)
@@ -38,6 +38,11 @@ func (r *Report) WriteCharts(dir string) error {
 			return err
 		}
 	}
+	return r.WriteFanOutCharts(dir)
+}
+
+// WriteFanOutCharts writes only those of the fan-out study.
+func (r *Report) WriteFanOutCharts(dir string) error {
 	for _, axis := range r.axes() {
 		panels, err := fanOutCharts(axis)
 		if err != nil {

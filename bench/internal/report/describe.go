@@ -9,12 +9,41 @@ import (
 
 // Describe puts a workload into words.
 func Describe(w workload.Spec) string {
+	parts := describeContention(w)
 	if w.Keep > 0 {
-		return fmt.Sprintf("%s held and renewed for longer than a lease of %v", plural(w.Keep, "lock", "locks"), w.Lease)
+		parts = []string{fmt.Sprintf("%s held and renewed for longer than a lease of %v", plural(w.Keep, "lock", "locks"), w.Lease)}
 	}
+	if w.Burst > 0 {
+		parts = append(parts, plural(w.Burst, "more name", "more names")+" asked for at once")
+	}
+	if w.Delay > 0 {
+		parts = append(parts, duration(w.Delay.Seconds())+" of delay each way")
+	}
+	switch w.On {
+	case workload.Cluster:
+		parts = append(parts, fmt.Sprintf("on a Cluster of %d", workload.Servers))
+	case workload.Redlock:
+		parts = append(parts, fmt.Sprintf("on Redlock with %d servers", workload.Servers))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func describeContention(w workload.Spec) []string {
 	parts := []string{
 		plural(w.Processes, "process", "processes") + " of " + plural(w.Goroutines, "goroutine", "goroutines"),
 		describeNames(w), describeHold(w),
+	}
+	if w.Pause > 0 {
+		parts = append(parts, duration(w.Pause.Seconds())+" pauses")
+	}
+	if w.Arrivals > 0 {
+		parts = append(parts, plural(w.Arrivals, "arrival", "arrivals")+" a second")
+	}
+	if w.Sharers > 0 {
+		parts = append(parts, "beside "+plural(w.Sharers, "sharing process", "sharing processes"))
+	}
+	if w.Holders > 0 {
+		parts = append(parts, "beside "+plural(w.Holders, "local holder", "local holders"))
 	}
 	if w.ReadPercent > 0 {
 		parts = append(parts, fmt.Sprintf("%d%% reads", w.ReadPercent))
@@ -25,10 +54,7 @@ func Describe(w workload.Spec) string {
 	if w.Replicas > 0 {
 		parts = append(parts, plural(w.Replicas, "replica", "replicas"))
 	}
-	if w.Delay > 0 {
-		parts = append(parts, duration(w.Delay.Seconds())+" of delay each way")
-	}
-	return strings.Join(parts, ", ")
+	return parts
 }
 
 func describeNames(w workload.Spec) string {

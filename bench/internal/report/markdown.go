@@ -31,6 +31,15 @@ func contentionColumns(s *Section) []column {
 		medianOf("Locks/s", rate, figure), withRange("Range", rate, figure),
 		medianOf("Wait p50", waitP50, duration), medianOf("p99", waitP99, duration), medianOf("max", waitMax, duration),
 	}
+	if s.Workload.Timed() {
+		columns = []column{
+			medianOf("In lock and unlock", meanTime, duration), withRange("Range", meanTime, duration),
+			medianOf("p50", timeP50, duration), medianOf("p99", timeP99, duration), medianOf("Locks/s", rate, figure),
+		}
+	}
+	if s.Workload.Arrivals > 0 {
+		columns = append(columns, medianOf("Began late by", lateP50, duration))
+	}
 	if p := s.Workload.ReadPercent; p > 0 && p < 100 {
 		columns = append(columns, medianOf("Writers' p99", writerWaitP99, duration))
 	}
@@ -71,13 +80,15 @@ func hundredths(x float64) string {
 	return strconv.FormatFloat(x, 'f', 2, 64)
 }
 
+func (r *Report) preamble() string {
+	return fmt.Sprintf("%s; %s; %s.\nPeers: %s.\nFigures are the median of %s of at least %v, each after at least %v of warm-up.\n",
+		r.Machine, r.Go, r.Server, strings.Join(r.Modules, ", "), plural(r.Repeats, "trial", "trials"), r.Duration, r.Warmup)
+}
+
 // Markdown returns the tables, and then the ratios.
 func (r *Report) Markdown() string {
-	parts := []string{fmt.Sprintf(`%s; %s; %s.
-Peers: %s.
-Figures are the median of %s of %v, each after at least %v of warm-up. Overlaps are the total.
-Reads (of sockets, by Redis), scripts, commands, messages and CPU are for each acquisition.
-`, r.Machine, r.Go, r.Server, strings.Join(r.Modules, ", "), plural(r.Repeats, "trial", "trials"), r.Duration, r.Warmup)}
+	parts := []string{r.preamble() + "Overlaps are the total. Reads (of sockets, by Redis), scripts, commands, messages and CPU\n" +
+		"are for each acquisition, summed over the servers.\n"}
 
 	for _, s := range r.Sections {
 		if s.Axis != "" {
@@ -93,7 +104,7 @@ Reads (of sockets, by Redis), scripts, commands, messages and CPU are for each a
 		parts = append(parts, s.notes()...)
 	}
 	if len(r.axes()) > 0 {
-		parts = append(parts, "Fan-out trials last whole seconds, and longer where a release wakes thousands of goroutines.\n")
+		parts = append(parts, "Our fan-out trials last whole seconds. A model's last longer where a release wakes thousands of goroutines.\n")
 	}
 	for _, axis := range r.axes() {
 		rows := [][]string{heading(fanOutColumns, strings.ToUpper(axis[0].Axis[:1])+axis[0].Axis[1:], "Way to wait")}
@@ -118,7 +129,7 @@ func heading(columns []column, labels ...string) []string {
 func (s *Section) cells(columns []column, labels ...string) [][]string {
 	var rows [][]string
 	for _, row := range s.Rows {
-		if row.Skipped != "" {
+		if len(row.Trials) == 0 && row.Upkeep == nil {
 			continue
 		}
 		cells := append(append([]string{}, labels...), row.Library)
@@ -132,17 +143,27 @@ func (s *Section) cells(columns []column, labels ...string) [][]string {
 
 // departures tells where a section was not measured as the report's first lines say.
 func (r *Report) departures(s *Section) []string {
-	var notes, fewer []string
+	var notes, behind []string
 	if s.Workload.MinWindow > r.Duration {
 		notes = append(notes, fmt.Sprintf("These trials last %v.\n", s.Workload.MinWindow))
 	}
-	for _, row := range s.measured() {
-		if len(row.Trials) < r.Repeats {
-			fewer = append(fewer, fmt.Sprintf("%s (%d)", row.Library, len(row.Trials)))
+	for _, row := range s.Rows {
+		if s.Outclassed(row) {
+			behind = append(behind, fmt.Sprintf("%s (%s)", row.Library, s.speed().cell(row.heat())))
 		}
 	}
-	if len(fewer) > 0 {
-		notes = append(notes, "These peers were far behind another, and had fewer trials: "+strings.Join(fewer, ", ")+".\n")
+	if len(behind) > 0 {
+		notes = append(notes, "These peers lost a short heat, and had no trials: "+strings.Join(behind, ", ")+".\n")
+	}
+	return append(notes, r.shortfalls(s)...)
+}
+
+// shortfalls names the rows that a failure or an interrupt left with too few trials.
+func (r *Report) shortfalls(s *Section) (notes []string) {
+	for _, row := range s.measured() {
+		if len(row.Trials) < r.Repeats {
+			notes = append(notes, fmt.Sprintf("%s had only %s in %s.\n", row.Library, plural(len(row.Trials), "trial", "trials"), s.Name))
+		}
 	}
 	return notes
 }
@@ -153,6 +174,9 @@ func (s *Section) notes() []string {
 	for _, row := range s.Rows {
 		if row.Skipped != "" {
 			notes = append(notes, fmt.Sprintf("%s was left out of %s: it %s.\n", row.Library, s.Name, row.Skipped))
+		}
+		if row.Failure != "" {
+			notes = append(notes, fmt.Sprintf("%s failed in %s: %s.\n", row.Library, s.Name, row.Failure))
 		}
 		first := ""
 		for _, m := range row.Trials {

@@ -12,6 +12,10 @@ type measure func(trial.Measures) float64
 func rate(m trial.Measures) float64          { return m.Rate }
 func share(m trial.Measures) float64         { return m.Share }
 func inside(m trial.Measures) float64        { return m.Inside }
+func meanTime(m trial.Measures) float64      { return m.Time.Seconds() }
+func timeP50(m trial.Measures) float64       { return m.TimeP50.Seconds() }
+func timeP99(m trial.Measures) float64       { return m.TimeP99.Seconds() }
+func lateP50(m trial.Measures) float64       { return m.LateP50.Seconds() }
 func waitP50(m trial.Measures) float64       { return m.WaitP50.Seconds() }
 func waitP99(m trial.Measures) float64       { return m.WaitP99.Seconds() }
 func waitMax(m trial.Measures) float64       { return m.WaitMax.Seconds() }
@@ -53,4 +57,41 @@ func (r *Row) total(of measure) (sum float64) {
 		sum += of(m)
 	}
 	return sum
+}
+
+// A yardstick is a measure by which libraries are ranked.
+type yardstick struct {
+	title  string
+	of     measure
+	format func(float64) string
+	less   bool // is better
+}
+
+var (
+	byRate     = yardstick{"Locks a second", rate, figure, false}
+	byTime     = yardstick{"Time in lock and unlock", meanTime, duration, true}
+	byTimeP50  = yardstick{"Time p50", timeP50, duration, true}
+	byTimeP99  = yardstick{"Time p99", timeP99, duration, true}
+	byWaitP99  = yardstick{"Wait p99", waitP99, duration, true}
+	byShare    = yardstick{"Least/most", share, hundredths, false}
+	byRedisCPU = yardstick{"Redis CPU a lock", redisCPU, duration, true}
+)
+
+// speed is the yardstick that says which library is the best on a workload.
+func (s *Section) speed() yardstick {
+	if s.Workload.Timed() {
+		return byTime
+	}
+	return byRate
+}
+
+// details are the other yardsticks that mean something on a workload.
+func (s *Section) details() []yardstick {
+	switch {
+	case s.Workload.Timed():
+		return []yardstick{byTimeP50, byTimeP99, byRedisCPU}
+	case s.Workload.Processes > 1:
+		return []yardstick{byWaitP99, byShare, byRedisCPU}
+	}
+	return []yardstick{byWaitP99, byRedisCPU}
 }

@@ -1,41 +1,62 @@
 package report
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/actorlock/actorlock/bench/internal/locks"
+	"github.com/actorlock/actorlock/bench/internal/trial"
 )
 
 // starved is the share, of what the most served process got, below which a process counts as starved.
 const starved = 0.1
 
-func (s *Section) peers() []*Row {
-	return slices.DeleteFunc(s.measured(), func(r *Row) bool { return r.Kind != locks.Peer && r.Kind != locks.JavaPeer })
-}
-
-// bestPeer returns the fastest peer whose least served process got at least that share, or nil.
-func (s *Section) bestPeer(least float64) *Row {
-	var best *Row
-	for _, row := range s.peers() {
-		if row.median(share) >= least && (best == nil || row.median(rate) > best.median(rate)) {
+// best returns the first of the best rows, or nil if there are no rows.
+func (y yardstick) best(rows []*Row) (best *Row) {
+	for _, row := range rows {
+		if best == nil || y.less && row.median(y.of) < best.median(y.of) || !y.less && row.median(y.of) > best.median(y.of) {
 			best = row
 		}
 	}
 	return best
 }
 
-// lightestPeer returns the peer that takes the least Redis CPU for a lock. There must be a peer.
-func (s *Section) lightestPeer() *Row {
-	return slices.MinFunc(s.peers(), func(a, b *Row) int { return cmp.Compare(a.median(redisCPU), b.median(redisCPU)) })
+// A match is a peer that our speed is compared with, and why, if it is not the fastest.
+type match struct {
+	peer *Row
+	why  string
 }
 
-// Outclassed reports whether the trials so far rule a peer out of every ratio: another that
-// starves nobody has twice its rate, and it is not the lightest. Where all starve, the fastest is the bar.
+// matches returns the fastest Go peer, the fastest that starves no process, and the one that the
+// section names. Each peer comes once.
+func (s *Section) matches() []match {
+	peers := s.ofKind(locks.Peer)
+	fair := slices.DeleteFunc(slices.Clone(peers), func(r *Row) bool { return r.median(share) < starved })
+	var matches []match
+	for _, m := range []match{
+		{s.speed().best(peers), ""}, {s.speed().best(fair), " (the best that starves nobody)"}, {s.row(s.Against), " (not the best)"},
+	} {
+		if m.peer != nil && !slices.ContainsFunc(matches, func(other match) bool { return other.peer == m.peer }) {
+			matches = append(matches, m)
+		}
+	}
+	return matches
+}
+
+// Outclassed reports whether a peer has had a heat, is no rival, and is not among the heats' matches.
 func (s *Section) Outclassed(row *Row) bool {
-	if !slices.Contains(s.peers(), row) || row == s.lightestPeer() {
+	if row.Heat == nil || row.Rival {
 		return false
 	}
-	bar := cmp.Or(s.bestPeer(starved), s.bestPeer(0))
-	return 2*row.median(rate) < bar.median(rate)
+	heats := Section{Workload: s.Workload, Against: s.Against}
+	for _, r := range s.Rows {
+		if r.Heat != nil {
+			heats.Rows = append(heats.Rows, r.heat())
+		}
+	}
+	return !slices.ContainsFunc(heats.matches(), func(m match) bool { return m.peer.Library == row.Library })
+}
+
+// heat returns a row whose only trial is this one's heat.
+func (r *Row) heat() *Row {
+	return &Row{Library: r.Library, Kind: r.Kind, Trials: []trial.Measures{*r.Heat}}
 }

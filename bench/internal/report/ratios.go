@@ -9,44 +9,51 @@ import (
 
 // ratios compares our figures with the peers', and with our own under other conditions.
 func (r *Report) ratios() []string {
-	rows := [][]string{{
-		"Workload", "Library", "Against the best peer", "Against the best that starves no process", "Least/most",
-		"Wait p99 against the best peer", "Redis CPU against the lightest peer",
-	}}
+	rows := [][]string{{"Workload", "Library", "Measure", "Against", "Ours", "Theirs", "Ratio"}}
 	var sentences []string
 	for _, s := range r.Sections {
-		for _, row := range s.measured() {
-			if row.Kind != locks.Ours || s.Axis != "" {
-				continue
-			}
+		if s.Axis != "" {
+			continue
+		}
+		for _, row := range s.ofKind(locks.Ours) {
+			rows = append(rows, s.comparisons(row)...)
 			sentences = slices.Concat(sentences, r.scaling(s, row), s.versus(row))
-			best := s.bestPeer(0)
-			if best == nil {
-				continue
-			}
-			fair, served := "", ""
-			if s.Workload.Processes > 1 {
-				fair, served = row.against(s.bestPeer(starved), rate), hundredths(row.median(share))
-			}
-			rows = append(rows, []string{
-				s.Name, row.Library, row.against(best, rate), fair, served,
-				row.against(best, waitP99), row.against(s.lightestPeer(), redisCPU),
-			})
 		}
 	}
 	if len(rows) == 1 {
 		return sentences
 	}
-	legend := fmt.Sprintf("The best peer is the one with the highest rate, and the lightest takes the least Redis CPU for a lock.\n"+
+	legend := fmt.Sprintf("Each measure is against the Go peer that did best in it, and then against any Redisson lock or baseline.\n"+
 		"A process is starved if it gets less than %v of what the most served one gets.\n", starved)
 	return append([]string{"### Ratios of the medians\n", table(4, rows), legend}, sentences...)
 }
 
-func (r *Row) against(other *Row, of measure) string {
-	if other == nil || other.median(of) == 0 {
-		return "there is none"
+func (s *Section) comparisons(ours *Row) (rows [][]string) {
+	for i, y := range append([]yardstick{s.speed()}, s.details()...) {
+		matches := s.matches()
+		if i > 0 {
+			matches = []match{{peer: y.best(s.ofKind(locks.Peer))}}
+		}
+		matches = append(matches, match{peer: y.best(s.ofKind(locks.JavaPeer))}, match{peer: s.row(ours.Library + BaselineSuffix)})
+		for _, m := range matches {
+			if m.peer != nil {
+				rows = append(rows, []string{
+					s.Name, ours.Library, y.title, m.peer.Library + m.why, y.cell(ours), y.cell(m.peer), ours.ratio(m.peer, y.of),
+				})
+			}
+		}
 	}
-	return figure(r.median(of)/other.median(of)) + "× " + other.Library
+	return rows
+}
+
+func (y yardstick) cell(r *Row) string { return y.format(r.median(y.of)) }
+
+// ratio is empty if the other's figure is 0.
+func (r *Row) ratio(other *Row, of measure) string {
+	if other.median(of) == 0 {
+		return ""
+	}
+	return figure(r.median(of)/other.median(of)) + "×"
 }
 
 // versus compares a row with the other of ours that it names, if that was run.
@@ -55,7 +62,7 @@ func (s *Section) versus(row *Row) []string {
 	if other == nil {
 		return nil
 	}
-	return []string{fmt.Sprintf("In %s the rate of %s is %s.\n", s.Name, row.Library, row.against(other, rate))}
+	return []string{fmt.Sprintf("In %s the rate of %s is %s %s.\n", s.Name, row.Library, row.ratio(other, rate), other.Library)}
 }
 
 // scaling compares a row with the same library's in the section's baseline, if that was run.

@@ -27,6 +27,8 @@ type Section struct {
 	Workload workload.Spec
 	// Baseline names a section that differs only in having fewer processes.
 	Baseline string `json:",omitempty"`
+	// Against names a peer to compare with, whether it is the best or not.
+	Against string `json:",omitempty"`
 	// Axis is what this section of the fan-out study varies, and Value is how much of it there is.
 	Axis  string `json:",omitempty"`
 	Value int    `json:",omitempty"`
@@ -37,11 +39,17 @@ type Section struct {
 type Row struct {
 	Library string
 	Kind    locks.Kind       `json:"-"`
-	Versus  string           `json:"-"` // see [locks.Library]
+	Versus  string           `json:"-"`          // see [locks.Library]
+	Rival   bool             `json:"-"`          // a peer that is usually the best here, so it runs whatever its heat shows
+	Heat    *trial.Measures  `json:",omitempty"` // a short trial, which only decides whether a peer runs
 	Trials  []trial.Measures `json:",omitempty"`
 	Upkeep  *trial.Upkeep    `json:",omitempty"`
 	Skipped string           `json:",omitempty"` // why
+	Failure string           `json:",omitempty"` // what ended a trial early; the row then gets no more
 }
+
+// BaselineSuffix ends the name of a library that runs in a worker from another commit.
+const BaselineSuffix = "@baseline"
 
 // WriteJSON writes every trial's measures.
 func (r *Report) WriteJSON(path string) error {
@@ -69,6 +77,11 @@ func (r *Report) Broken() []string {
 // measured returns the rows that have trials.
 func (s *Section) measured() []*Row {
 	return slices.DeleteFunc(slices.Clone(s.Rows), func(r *Row) bool { return len(r.Trials) == 0 })
+}
+
+// ofKind returns the measured rows of one kind.
+func (s *Section) ofKind(kind locks.Kind) []*Row {
+	return slices.DeleteFunc(s.measured(), func(r *Row) bool { return r.Kind != kind })
 }
 
 // row returns the measured row of a library, or nil.

@@ -2,6 +2,7 @@ package report
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -24,13 +25,17 @@ func TestRatiosUseMediansAndTheBestPeer(t *testing.T) {
 		{Name: "many", Baseline: "few", Workload: workload.Spec{Processes: 32}, Rows: []*Row{
 			rowOf("ours", locks.Ours, 0.9, 9000, 1200, 10),
 			rowOf("greedy", locks.Peer, 0, 2400),
-			rowOf("fair", locks.JavaPeer, 0.5, 400),
+			rowOf("fair", locks.Peer, 0.5, 400),
+			rowOf("ours"+BaselineSuffix, locks.Baseline, 1, 600),
 			rowOf("slow", locks.Peer, 1, 100),
 			rowOf("none", locks.Control, 1, 1e6),
 		}},
 	}}
 	text := r.Markdown()
-	assert.Regexp(t, `\| many +\| ours +\| 0.5× greedy +\| 3× fair +\| +0.90 \|`, text)
+	assert.Regexp(t, `\| many +\| ours +\| Locks a second +\| greedy +\| +1,200 \| +2,400 \| +0.5× \|`, text)
+	assert.Regexp(t, `\| fair \(the best that starves nobody\) \| +1,200 \| +400 \| +3× \|`, text)
+	assert.Regexp(t, `\| Least/most +\| slow +\| +0.90 \| +1.00 \| +0.9× \|`, text)
+	assert.Regexp(t, `\| Locks a second +\| ours@baseline +\| +1,200 \| +600 \| +2× \|`, text)
 	assert.Regexp(t, `\| ours +\| +1,200 \| +10 to 9,000 \|`, text)
 	assert.Contains(t, text, "With 32 processes ours has 0.75 of its rate with 4")
 }
@@ -55,22 +60,43 @@ func TestWaitsAndRedisCPUAreComparedWithTheRightPeer(t *testing.T) {
 		row("light", locks.Peer, "", trial.Measures{Rate: 100, WaitP99: 5, RedisCPU: 10}),
 	}}}}
 	text := r.Markdown()
-	assert.Regexp(t, `\| 1.5× fast .*\| +0.25× fast \| +0.8× light \|`, text)
+	assert.Regexp(t, `\| Locks a second +\| fast .* 1.5× \|`, text)
+	assert.Regexp(t, `\| Wait p99 +\| light .* 2× \|`, text)
+	assert.Regexp(t, `\| Redis CPU a lock +\| light .* 0.8× \|`, text)
 	assert.Contains(t, text, "In s the rate of variant is 0.8× ours.")
 	assert.Contains(t, text, " 92.5% |")
 }
 
-func TestOnlyPeersThatCannotBeInARatioAreOutclassed(t *testing.T) {
-	s := Section{Rows: []*Row{
-		rowOf("lightest", locks.Peer, 0, 1), // the first of equals
-		rowOf("ours", locks.Ours, 1, 1),
-		rowOf("greedy", locks.Peer, 0, 9000),
-		rowOf("fair", locks.Peer, 0.5, 400),
-		rowOf("close", locks.Peer, 0, 200),
-		rowOf("far", locks.JavaPeer, 1, 199),
-		rowOf("untried", locks.Peer, 0),
+func TestOnlyRivalsAndTheWinnersOfHeatsGoOn(t *testing.T) {
+	peer := func(library string, share, rate float64) *Row {
+		return &Row{Library: library, Kind: locks.Peer, Rival: library == "rival", Heat: &trial.Measures{Rate: rate, Share: share}}
+	}
+	s := Section{Against: "named", Rows: []*Row{
+		{Library: "ours"}, peer("greedy", 0, 9000), peer("behind", 0, 8000), peer("fair", 0.5, 400), peer("named", 1, 2), peer("rival", 1, 1),
 	}}
 	for _, row := range s.Rows {
-		assert.Equal(t, row.Library == "far", s.Outclassed(row), row.Library)
+		assert.Equal(t, row.Library == "behind", s.Outclassed(row), row.Library)
 	}
+}
+
+func TestThePageRanksALightLoadByTimeAndGivesOurFiguresOnce(t *testing.T) {
+	timed := func(library string, kind locks.Kind, rate float64, d time.Duration) *Row {
+		return &Row{Library: library, Kind: kind, Trials: []trial.Measures{{Rate: rate, Share: 1, Time: d, TimeP99: 2 * d, RedisCPU: d / 100}}}
+	}
+	r := Report{Repeats: 2, Sections: []*Section{
+		{Name: "light", Against: "busy", Workload: workload.Spec{Processes: 1, Pause: time.Millisecond}, Rows: []*Row{
+			timed(locks.Actorlock, locks.Ours, 1, 3*time.Millisecond),
+			timed("busy", locks.Peer, 9, 6*time.Millisecond),
+			timed("prompt", locks.Peer, 1, 2*time.Millisecond),
+		}},
+		{Name: "solo", Workload: workload.Spec{Processes: 1}, Rows: []*Row{
+			rowOf(locks.Actorlock, locks.Ours, 1, 50, 50), rowOf("go", locks.Peer, 1, 100, 100), rowOf("java", locks.JavaPeer, 1, 200, 200),
+		}},
+	}}
+	page := r.Page()
+	assert.Contains(t, page, "| `light` | prompt | 1.5× | 3 ms / 2 ms | 6 ms / 4 ms | 30 µs / 20 µs |\n"+
+		"| `light` | busy (not the best) | 0.5× | ″ / 6 ms | ″ / 12 ms | ″ / 60 µs |\n\n## Flat out")
+	assert.Contains(t, page, "| `solo` | go | 0.5× | 50 / 100 |")
+	assert.Contains(t, page, "| `solo` | java | 200 | 0.25× |")
+	assert.Contains(t, page, "prompt had only 1 trial in light")
 }

@@ -9,9 +9,12 @@ import (
 	"github.com/actorlock/actorlock/bench/internal/worker"
 )
 
-// Contend runs a trial in which goroutines take and release locks as fast as they can.
+// Contend runs a trial in which goroutines take and release locks.
 func (r *Rig) Contend(ctx context.Context, p Plan) (m Measures, err error) {
 	if err := r.admit(p); err != nil {
+		return m, err
+	}
+	if r, err = r.on(ctx, p.On); err != nil {
 		return m, err
 	}
 	if p.Replicas > 0 {
@@ -21,7 +24,6 @@ func (r *Rig) Contend(ctx context.Context, p Plan) (m Measures, err error) {
 		}
 		defer done()
 	}
-	p.Duration = max(p.Duration, p.MinWindow)
 	if p.FanOut {
 		p = stretch(p)
 	}
@@ -81,7 +83,7 @@ func (r *Rig) workAt(ctx context.Context, t time.Time) (work, error) {
 	if err := sleep(ctx, time.Until(t)); err != nil {
 		return work{}, err
 	}
-	return r.server.work(ctx)
+	return r.servers.work(ctx)
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

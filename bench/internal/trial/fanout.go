@@ -13,8 +13,8 @@ import (
 func (r *Rig) admit(p Plan) error {
 	const pool = 100 // room for a process's other connections
 	need := p.Processes*(p.Goroutines+pool) + p.Parked
-	if p.Library.Name == locks.PerGoroutine && need > r.server.maxClients {
-		return Unfit(fmt.Sprintf("needs more connections than the server's maxclients of %d", r.server.maxClients))
+	if p.Library.Name == locks.PerGoroutine && need > r.servers[0].maxClients {
+		return Unfit(fmt.Sprintf("needs more connections than the server's maxclients of %d", r.servers[0].maxClients))
 	}
 	return nil
 }
@@ -23,9 +23,11 @@ func (r *Rig) admit(p Plan) error {
 // subscriptions. Then it lets go of the names that are not parked, and measures the handovers.
 func (r *Rig) fanOut(ctx context.Context, p Plan, workers crew, job worker.Job) (m Measures, err error) {
 	settings := job.Settings()
-	if settings.URL, err = asBystander(settings.URL); err != nil {
+	url, err := asBystander(job.URL)
+	if err != nil {
 		return m, err
 	}
+	settings.URLs = []string{url}
 	locker, err := p.Library.Open(settings)
 	if err != nil {
 		return m, err
@@ -39,7 +41,7 @@ func (r *Rig) fanOut(ctx context.Context, p Plan, workers crew, job worker.Job) 
 		return m, err
 	}
 	// The workers connect only when they get their job.
-	idle, err := r.server.audience(ctx)
+	idle, err := r.servers[0].audience(ctx)
 	if err != nil {
 		return m, err
 	}
@@ -66,7 +68,7 @@ func (r *Rig) settle(ctx context.Context, kind locks.Kind, subscriptions int) (a
 	var lastWork work
 	for {
 		done, errWork := r.workAt(ctx, time.Now().Add(100*time.Millisecond))
-		current, err := r.server.audience(ctx)
+		current, err := r.servers[0].audience(ctx)
 		if err := errors.Join(errWork, err); err != nil {
 			return current, err
 		}
@@ -85,7 +87,9 @@ func stretch(p Plan) Plan {
 		herd := time.Duration(p.Processes*p.Goroutines) * 100 * time.Microsecond
 		p.Warmup, p.Duration = max(p.Warmup, herd), max(p.Duration, 4*herd)
 	}
-	// Our waiters ask Redis again once a second, which a part of a second could miss.
-	p.Duration = (p.Duration + time.Second - 1).Truncate(time.Second)
+	if p.Library.Kind == locks.Ours {
+		// Our waiters ask Redis again once a second, which a part of a second could miss.
+		p.Duration = (p.Duration + time.Second - 1).Truncate(time.Second)
+	}
 	return p
 }

@@ -18,6 +18,9 @@ type Upkeep struct {
 
 // Keep runs a trial in which one process takes p.Keep locks and has them renewed.
 func (r *Rig) Keep(ctx context.Context, p Plan) (u Upkeep, err error) {
+	if r, err = r.on(ctx, p.On); err != nil {
+		return u, err
+	}
 	err = r.stage(ctx, p, func(ctx context.Context, workers crew, job worker.Job) error {
 		if err := workers[0].Encode(job); err != nil {
 			return err
@@ -26,7 +29,7 @@ func (r *Rig) Keep(ctx context.Context, p Plan) (u Upkeep, err error) {
 		if err != nil {
 			return err
 		}
-		keys, err := r.server.keys(ctx, job.Prefix)
+		keys, err := r.servers.countKeys(ctx, p.On, job.Prefix+worker.KeptPrefix)
 		if err != nil {
 			return err
 		}
@@ -36,13 +39,9 @@ func (r *Rig) Keep(ctx context.Context, p Plan) (u Upkeep, err error) {
 			GoroutinesPerLock: float64(kept[0].Rest.Goroutines) / float64(p.Keep),
 			PeakGoroutines:    kept[0].Peak.Goroutines,
 			Lost:              kept[0].Lost,
-			Missing:           p.Keep - len(keys),
+			Missing:           p.Keep - keys,
 		}
-		if err := tell(workers, worker.Signal{}); err != nil {
-			return err
-		}
-		_, err = hear[worker.Result](workers)
-		return err
+		return nil
 	})
 	return u, err
 }

@@ -20,7 +20,11 @@ type Measures struct {
 	WriterWaitP99             time.Duration // only where some calls read
 	HandoverP50, HandoverP99  time.Duration // from a release to that name's next grant
 
-	// For each acquisition. If there was none, these are the totals.
+	// Only where the workload is timed.
+	Time, TimeP50, TimeP99 time.Duration // in lock and unlock together; the first is the mean
+	LateP50                time.Duration // from when a call fell due until it began, which is part of its time
+
+	// For each acquisition, summed over the servers. If there was none, these are the totals.
 	Reads     float64 // of sockets, by Redis: round trips, unless requests are pipelined
 	Scripts   float64
 	Commands  float64 // with those that scripts call
@@ -41,7 +45,10 @@ func combine(results []worker.Result, before, after work, window time.Duration) 
 	var acquisitions, messages int64
 	var cpu time.Duration
 	waits, writerWaits, handovers := histogram.Counts{}, histogram.Counts{}, histogram.Counts{}
+	times, lateness := histogram.Counts{}, histogram.Counts{}
 	for _, r := range results {
+		times.Add(r.Times)
+		lateness.Add(r.Lateness)
 		m.Served = append(m.Served, r.Acquisitions)
 		acquisitions += r.Acquisitions
 		messages += r.Messages
@@ -57,6 +64,8 @@ func combine(results []worker.Result, before, after work, window time.Duration) 
 	m.Rate = float64(acquisitions) / window.Seconds()
 	m.Share = float64(slices.Min(m.Served)) / float64(max(slices.Max(m.Served), 1))
 	m.WaitP50, m.WaitP99, m.WaitMax = waits.Quantile(0.5), waits.Quantile(0.99), waits.Quantile(1)
+	m.Time, m.TimeP50, m.TimeP99 = times.Mean(), times.Quantile(0.5), times.Quantile(0.99)
+	m.LateP50 = lateness.Quantile(0.5)
 	m.WriterWaitP99 = writerWaits.Quantile(0.99)
 	m.HandoverP50, m.HandoverP99 = handovers.Quantile(0.5), handovers.Quantile(0.99)
 

@@ -11,13 +11,13 @@ import (
 // a new one: a primary goes on keeping a backlog after its replicas have left, which would slow
 // the trials that follow.
 func (r *Rig) replicated(ctx context.Context, n int) (_ *Rig, done func(), err error) {
-	if r.server.own == nil {
-		if r.server.replicas < n {
-			return nil, nil, Unfit(fmt.Sprintf("needs more replicas than the server's %d", r.server.replicas))
+	if r.servers[0].own == nil {
+		if r.servers[0].replicas < n {
+			return nil, nil, Unfit(fmt.Sprintf("needs more replicas than the server's %d", r.servers[0].replicas))
 		}
 		return r, func() {}, nil
 	}
-	primary, err := openServer(ctx, "")
+	primary, err := startServer(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -36,5 +36,5 @@ func (r *Rig) replicated(ctx context.Context, n int) (_ *Rig, done func(), err e
 		}
 		replicas = append(replicas, replica)
 	}
-	return &Rig{server: primary, dir: r.dir}, done, nil
+	return &Rig{servers: deployment{primary}, dir: r.dir}, done, nil
 }

@@ -4,6 +4,7 @@
 package trial
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -31,13 +32,15 @@ type Plan struct {
 	workload.Spec
 	Library          locks.Library
 	Warmup, Duration time.Duration
+	Worker           string // the program that Go workers run, if it is not this one
 	Profile          string // where the first worker writes a CPU profile, if anywhere
 }
 
-// A Rig runs trials, one at a time, on one server.
+// A Rig runs trials, one at a time.
 type Rig struct {
-	server *server
-	dir    string
+	servers deployment
+	others  map[workload.Deployment]deployment
+	dir     string
 
 	// Each Go trial has new processes. JVMs take long to warm up, so they stay.
 	jvms crew
@@ -46,7 +49,13 @@ type Rig struct {
 
 // Open uses the server at url, or starts one if url is empty.
 func Open(ctx context.Context, url string) (*Rig, error) {
-	s, err := openServer(ctx, url)
+	var s *server
+	var err error
+	if url == "" {
+		s, err = startServer(ctx)
+	} else {
+		s, err = openServer(ctx, url, nil)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -55,18 +64,21 @@ func Open(ctx context.Context, url string) (*Rig, error) {
 		s.close()
 		return nil, err
 	}
-	return &Rig{server: s, dir: dir}, nil
+	return &Rig{servers: deployment{s}, others: map[workload.Deployment]deployment{}, dir: dir}, nil
 }
 
 // Server returns the server's kind and version.
 func (r *Rig) Server() string {
-	return r.server.version
+	return r.servers[0].version
 }
 
 // Close ends all that the rig started.
 func (r *Rig) Close() {
 	r.jvms.close()
-	r.server.close()
+	r.servers.close()
+	for _, d := range r.others {
+		d.close()
+	}
 	_ = os.RemoveAll(r.dir)
 }
 
@@ -74,22 +86,22 @@ func (r *Rig) Close() {
 func (r *Rig) stage(ctx context.Context, p Plan, run func(context.Context, crew, worker.Job) error) (err error) {
 	prefix := "bench:" + rand.Text()[:16] + ":"
 	// This runs last, when neither a worker nor the route can deliver another command.
-	defer func() { err = errors.Join(err, r.server.remove(prefix)) }()
-
-	url, closeRoute, err := r.server.route(p.Delay)
-	if err != nil {
-		return err
-	}
-	defer closeRoute()
+	defer func() { err = errors.Join(err, r.servers.remove(prefix)) }()
 
 	job := worker.Job{
 		Spec:    p.Spec,
-		URL:     url,
-		NoLoop:  r.server.noLoop,
+		NoLoop:  r.servers[0].noLoop,
 		Library: p.Library.Name,
 		Prefix:  prefix,
 		Witness: filepath.Join(r.dir, rand.Text()),
 		Profile: p.Profile,
+	}
+	relays, err := r.servers.route(&job)
+	for _, relay := range relays {
+		defer relay.Close()
+	}
+	if err != nil {
+		return err
 	}
 	if err := witness.Create(job.Witness, max(p.Names, 1)); err != nil {
 		return err
@@ -109,7 +121,11 @@ func (r *Rig) stage(ctx context.Context, p Plan, run func(context.Context, crew,
 	defer workers.guard(ctx)()
 
 	if err = run(ctx, workers, job); err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
+		err = context.Cause(ctx)
+	}
+	if err != nil && p.Library.Kind == locks.JavaPeer { // they may be in the middle of a dialogue
+		r.jvms.close()
+		r.jvms = nil
 	}
 	return err
 }
@@ -118,7 +134,7 @@ func (r *Rig) hire(p Plan) (workers crew, dismiss func(), err error) {
 	if p.Library.Kind != locks.JavaPeer {
 		self, err := os.Executable()
 		if err == nil {
-			err = workers.grow(p.Processes, []string{self})
+			err = workers.grow(p.Processes, []string{cmp.Or(p.Worker, self)})
 		}
 		return workers, workers.close, err
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -13,11 +12,10 @@ import (
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/mod/semver"
 
-	"github.com/actorlock/actorlock/bench/internal/relay"
 	"github.com/actorlock/actorlock/internal/rig/redistest"
 )
 
-// A server is the Redis that the trials run on, and what it can tell about them.
+// A server is a Redis that the trials run on, and what it can tell about them.
 type server struct {
 	url        string
 	client     *redis.Client
@@ -28,21 +26,24 @@ type server struct {
 	replicas   int
 }
 
-// openServer starts a server if address is empty.
-func openServer(ctx context.Context, address string) (_ *server, err error) {
-	s := &server{url: address}
+// startServer starts a server with more arguments.
+func startServer(ctx context.Context, args ...string) (*server, error) {
+	// The fan-out study opens 10,000 connections, which is all that the default allows.
+	own, err := redistest.StartServer(append(args, "--maxclients", "12000", "--tcp-backlog", "4096")...)
+	if err != nil {
+		return nil, err
+	}
+	return openServer(ctx, own.URL(), own)
+}
+
+// openServer closes own, if it is not nil, with the result or on an error.
+func openServer(ctx context.Context, address string, own *redistest.Server) (_ *server, err error) {
+	s := &server{url: address, own: own}
 	defer func() {
 		if err != nil {
 			s.close()
 		}
 	}()
-	if address == "" {
-		// The fan-out study opens 10,000 connections, which is all that the default allows.
-		if s.own, err = redistest.StartServer("--maxclients", "12000", "--tcp-backlog", "4096"); err != nil {
-			return nil, err
-		}
-		s.url = s.own.URL()
-	}
 	options, err := redis.ParseURL(s.url)
 	if err != nil { // its text may quote the password
 		return nil, errors.New("-redis must be a URL such as redis://user:password@localhost:6379/0")
@@ -58,8 +59,8 @@ func openServer(ctx context.Context, address string) (_ *server, err error) {
 		return nil, errors.Join(fmt.Errorf("the server at %s does not answer INFO as Redis 6.2 or later does; "+
 			"the benchmark takes no figures from a stand-in such as miniredis", options.Addr), err)
 	}
-	if mode := cmp.Or(info["redis_mode"], info["server_mode"]); mode != "standalone" {
-		return nil, fmt.Errorf("the server at %s is in %s mode; the benchmark needs a standalone one", options.Addr, mode)
+	if mode := cmp.Or(info["redis_mode"], info["server_mode"]); mode != "standalone" && own == nil {
+		return nil, fmt.Errorf("the server at %s is in %s mode; -redis takes a standalone one", options.Addr, mode)
 	}
 	s.version = "Redis " + info["redis_version"]
 	if v := info["valkey_version"]; v != "" {
@@ -80,32 +81,20 @@ func (s *server) close() {
 	}
 }
 
-// route returns a URL that reaches the server with delay added in each direction.
-func (s *server) route(delay time.Duration) (address string, done func(), err error) {
-	if delay == 0 {
-		return s.url, func() {}, nil
-	}
-	u, err := url.Parse(s.url)
-	if err != nil || u.Scheme != "redis" {
-		return "", nil, errors.New("a delay needs a redis:// URL: the relay that adds it carries only plain TCP")
-	}
-	slow, err := relay.Start(s.client.Options().Addr, delay)
-	if err != nil {
-		return "", nil, err
-	}
-	u.Host = slow.Addr()
-	return u.String(), slow.Close, nil
-}
-
 func (s *server) info(ctx context.Context) (map[string]string, error) {
 	text, err := s.client.Info(ctx, "all").Result()
-	fields := map[string]string{}
+	return fields(text), err
+}
+
+// fields reads a reply in the form of INFO's.
+func fields(text string) map[string]string {
+	values := map[string]string{}
 	for line := range strings.Lines(text) {
 		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
-			fields[name] = value
+			values[name] = value
 		}
 	}
-	return fields, err
+	return values
 }
 
 // number reads a field of INFO. One that is absent, as for a command never run, is 0.

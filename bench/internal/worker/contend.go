@@ -8,14 +8,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/actorlock/actorlock/bench/internal/alarm"
 	"github.com/actorlock/actorlock/bench/internal/histogram"
 	"github.com/actorlock/actorlock/bench/internal/locks"
 	"github.com/actorlock/actorlock/bench/internal/witness"
 )
-
-// pause keeps a goroutine of the fan-out study from taking back the lock that it has just
-// released, so that the next grant goes to one that had to be woken.
-const pause = 2 * time.Millisecond
 
 var epoch = time.Now()
 
@@ -24,16 +21,17 @@ func now() int64 {
 	return epoch.UnixNano() + int64(time.Since(epoch))
 }
 
-// A contest is one process's goroutines taking locks as fast as they can. The loop is the same
-// for every library.
+// A contest is one process's goroutines taking locks. The loop is the same for every library.
 type contest struct {
-	job   Job
-	calls calls
-	names []string
-	rooms []witness.Room
+	job      Job
+	calls    calls
+	names    []string
+	rooms    []witness.Room
+	arrivals arrivals
 
 	start, end atomic.Int64 // of the window; far off until the driver has sent it
 
+	times, lateness                        histogram.Recorder
 	waits, writerWaits, handovers          histogram.Recorder
 	acquisitions, inside, overlaps, errors atomic.Int64
 	firstError                             string
@@ -45,6 +43,10 @@ func contend(driver Conn, job Job, locker locks.Locker, messages *locks.MessageC
 		return Result{}, err
 	}
 	c := &contest{job: job, calls: newCalls(job.Spec, locker), names: Names(job.Prefix, job.Names), rooms: w.Rooms}
+	if c.arrivals.alarm, err = alarm.New(); err != nil {
+		return Result{}, errors.Join(err, w.Close())
+	}
+	defer func() { _ = c.arrivals.alarm.Close() }()
 	c.start.Store(math.MaxInt64)
 	c.end.Store(math.MaxInt64)
 	if err := errors.Join(driver.Encode(Signal{}), driver.Decode(&Signal{})); err != nil {
@@ -61,12 +63,16 @@ func contend(driver Conn, job Job, locker locks.Locker, messages *locks.MessageC
 	result.Errors, result.FirstError = c.errors.Load(), c.firstError
 	result.Waits, result.Handovers = c.waits.Counts(), c.handovers.Counts()
 	result.WriterWaits, result.Inside = c.writerWaits.Counts(), time.Duration(c.inside.Load())
+	result.Times, result.Lateness = c.times.Counts(), c.lateness.Counts()
 	return result, nil
 }
 
 // begin starts the goroutines, and returns a function that ends them.
 func (c *contest) begin() (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
+	if c.job.Arrivals > 0 {
+		c.arrivals.startAt(now(), c.job)
+	}
 	var running sync.WaitGroup
 	for i := range c.job.Goroutines {
 		running.Go(func() { c.loop(ctx, i) })
@@ -77,6 +83,7 @@ func (c *contest) begin() (stop func()) {
 	return func() {
 		cancel()
 		running.Wait()
+		c.recordBacklog()
 	}
 }
 
@@ -122,15 +129,16 @@ func (c *contest) loop(ctx context.Context, goroutine int) {
 	for ctx.Err() == nil {
 		name, room := pick()
 		call, writes := c.calls.next()
-		asked := now()
+		asked := c.arrive()
+		if asked >= c.end.Load() {
+			return
+		}
 		held, ok := c.lock(ctx, call, name)
 		granted := now()
 
 		// Past the end nobody enters a room: rueidislock frees a lock when its context is cancelled.
 		if end := c.end.Load(); !ok || granted >= end {
-			if asked < end {
-				c.recordWait(end-asked, writes)
-			}
+			c.recordCutOff(end-asked, writes)
 			if ok {
 				_ = held.Unlock() // the trial is over, and its keys will be removed
 			}
@@ -152,13 +160,44 @@ func (c *contest) loop(ctx context.Context, goroutine int) {
 		if granted >= start {
 			acquisitions++
 			c.recordWait(granted-asked, writes)
+			if c.job.Timed() {
+				c.times.Record(time.Duration(granted - asked + now() - left))
+			}
 			if lastRelease != 0 {
 				c.handovers.Record(time.Duration(granted - lastRelease))
 			}
 		}
-		if c.job.FanOut {
-			time.Sleep(pause)
-		}
+		time.Sleep(c.job.Pause)
+	}
+}
+
+// arrive returns when the next call should begin, with the time that its wait counts from.
+func (c *contest) arrive() int64 {
+	if c.job.Arrivals == 0 {
+		return now()
+	}
+	due := c.arrivals.await(c.end.Load)
+	if due >= c.start.Load() && due < c.end.Load() {
+		c.lateness.Record(time.Duration(now() - due))
+	}
+	return due
+}
+
+// recordBacklog counts the calls that fell due in the window, and found no goroutine free until its end.
+func (c *contest) recordBacklog() {
+	end := c.end.Load()
+	if c.job.Arrivals == 0 || end == math.MaxInt64 {
+		return
+	}
+	for due := c.arrivals.due; due < end; due += c.arrivals.gap {
+		c.recordCutOff(end-due, false)
+	}
+}
+
+func (c *contest) recordCutOff(nanoseconds int64, writes bool) {
+	c.recordWait(nanoseconds, writes)
+	if c.job.Timed() {
+		c.times.Record(time.Duration(nanoseconds))
 	}
 }
 

@@ -4,15 +4,19 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/actorlock/actorlock/bench/internal/locks"
 )
 
+// KeptPrefix comes after the job's in the name of each lock that is kept.
+const KeptPrefix = "kept."
+
 // keep takes locks and holds them for longer than their lease, so that only renewal saves them.
 func keep(driver Conn, job Job, locker locks.Locker) error {
-	names := Names(job.Prefix, job.Keep)
+	names := Names(job.Prefix+KeptPrefix, job.Keep)
 	held := make([]locks.Held, len(names))
 	before := restingFootprint()
 
@@ -23,9 +27,20 @@ func keep(driver Conn, job Job, locker locks.Locker) error {
 	if err != nil {
 		return err
 	}
+	var burst errgroup.Group
+	for _, name := range Names(job.Prefix+"burst.", job.Burst) {
+		burst.Go(func() error {
+			time.Sleep(job.Lease / 4) // just before the first renewals
+			h, err := locker.Lock(context.Background(), name)
+			if err != nil {
+				return err
+			}
+			return h.Unlock()
+		})
+	}
 	// Renewals come each half or third of a lease, so sevenths meet them at a new phase each time.
 	peak := peakFootprint(job.Lease+job.Lease/10, job.Lease/7)
-	if err := stopProfile(); err != nil {
+	if err := errors.Join(stopProfile(), burst.Wait()); err != nil {
 		return err
 	}
 
@@ -37,11 +52,8 @@ func keep(driver Conn, job Job, locker locks.Locker) error {
 			kept.Lost++
 		}
 	}
-	if err := errors.Join(driver.Encode(kept), driver.Decode(&Signal{})); err != nil {
-		return err
-	}
-	ReleaseAll(held)
-	return nil
+	// The locks stay renewed while the driver counts their keys. It then ends this process.
+	return errors.Join(driver.Encode(kept), driver.Decode(&Signal{}))
 }
 
 // TakeAll locks each name into held, which is as long as names.

@@ -14,11 +14,9 @@
 //
 //	Job          →
 //	             ←    Kept      they are still held
-//	Signal       →              release them
-//	             ←    Result    an empty one
 //
-// A worker then waits for another job, and exits when its input ends. The Java worker speaks the
-// first of these dialogues.
+// A Go worker serves one job, and leaves what it still holds for the driver to remove. The Java
+// worker speaks the first dialogue, again and again until its input ends.
 package worker
 
 import (
@@ -34,8 +32,10 @@ import (
 // A Job is one process's part in a trial.
 type Job struct {
 	workload.Spec
-	URL     string
-	NoLoop  bool // see [locks.Settings]
+	URL     string // of the first server, which is all that the Java worker reads
+	URLs    []string
+	Detours map[string]string // see [locks.Settings]
+	NoLoop  bool              // see [locks.Settings]
 	Library string
 	Prefix  string // of every name
 	Process int    // from 0
@@ -48,7 +48,10 @@ type Job struct {
 
 // Settings returns what the job's library needs to connect.
 func (j Job) Settings() locks.Settings {
-	return locks.Settings{URL: j.URL, NoLoop: j.NoLoop, Lease: j.Lease, Limit: j.Limit, Replicas: j.Replicas}
+	return locks.Settings{
+		On: j.On, URLs: j.URLs, Detours: j.Detours, SlowLink: j.Delay > 0,
+		NoLoop: j.NoLoop, Lease: j.Lease, Limit: j.Limit, Replicas: j.Replicas,
+	}
 }
 
 // A Signal says that the next step may begin.
@@ -64,6 +67,8 @@ type Result struct {
 	Acquisitions int64
 	Waits        histogram.Counts // with those that the window's end cut off
 	WriterWaits  histogram.Counts // those of Waits that were not to read, if any were
+	Times        histogram.Counts // a wait and the Unlock after it; only if the workload is timed
+	Lateness     histogram.Counts // from when a call fell due until it began
 	Handovers    histogram.Counts // from a release to that name's next grant
 	Inside       time.Duration    // how much of the window was spent holding, summed over the holders
 	CPU          time.Duration

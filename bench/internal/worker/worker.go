@@ -2,9 +2,7 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strconv"
 
@@ -14,26 +12,22 @@ import (
 // Variable is set in the environment of a program that is started as a worker.
 const Variable = "ACTORLOCK_BENCH_WORKER"
 
-// Divert serves jobs and exits if this process was started as a worker. Otherwise it returns.
+// Divert serves a job and exits if this process was started as a worker. Otherwise it returns.
 func Divert() {
 	if os.Getenv(Variable) == "" {
 		return
 	}
 	driver := NewConn(os.Stdin, os.Stdout)
-	for {
-		var job Job
-		err := driver.Decode(&job)
-		if err == nil {
-			err = serve(driver, job)
-		}
-		if errors.Is(err, io.EOF) && job.Library == "" {
-			os.Exit(0)
-		}
-		if err != nil {
-			fmt.Fprintf(os.Stderr, "worker %d of %s: %v\n", job.Process, job.Library, err)
-			os.Exit(1)
-		}
+	var job Job
+	err := driver.Decode(&job)
+	if err == nil {
+		err = serve(driver, job)
 	}
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "worker %d of %s: %v\n", job.Process, job.Library, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
 }
 
 func serve(driver Conn, job Job) error {
@@ -49,16 +43,20 @@ func serve(driver Conn, job Job) error {
 	if err != nil {
 		return err
 	}
-	var result Result
-	switch err = prime(job, locker); {
-	case err != nil:
-	case job.Keep > 0:
-		err = keep(driver, job, locker)
-	default:
-		result, err = contend(driver, job, locker, messages)
+	if err := prime(job, locker); err != nil {
+		return err
 	}
-	// The driver kills a worker that has answered, so calls in flight must end first.
-	if err := errors.Join(err, locker.Close()); err != nil {
+	if job.Keep > 0 {
+		return keep(driver, job, locker)
+	}
+	if err := seatReaders(job, library, locker); err != nil {
+		return err
+	}
+	result, err := contend(driver, job, locker, messages)
+	if err == nil && job.Holders == 0 { // Close would wait for those
+		err = locker.Close() // the driver removes the keys once it has an answer, so calls in flight must end first
+	}
+	if err != nil {
 		return err
 	}
 	return driver.Encode(result)

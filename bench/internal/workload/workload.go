@@ -5,6 +5,7 @@ import "time"
 
 // A Spec is one workload. Every library is given the same one.
 type Spec struct {
+	On         Deployment
 	Processes  int
 	Goroutines int // in each process
 	Names      int // 0 means a new name each time
@@ -14,23 +15,48 @@ type Spec struct {
 	Delay      time.Duration // added to the network in each direction
 	Lease      time.Duration // 0 leaves each library its default
 
+	// Without either of these, a goroutine asks again as soon as it has released.
+	Pause    time.Duration // after each release
+	Arrivals int           // calls that fall due each second in all the processes, evenly spaced, whatever became of the earlier ones
+
 	ReadPercent int // of the calls, which may share a name with each other
 	Limit       int // how many may hold a name at once, as in a semaphore
 	Group       int // how many new names each call takes together
 	Replicas    int // how many must confirm each grant
 
+	// These hold the first name's read lock throughout.
+	Sharers int // other managers, each of which is a process to Redis
+	Holders int // other callers of the measured manager
+
 	// MinWindow is the shortest window that sees each caller served many times.
 	MinWindow time.Duration
 
-	// FanOut has every goroutine waiting, and counted, before the first release. It adds a pause
-	// after each release, and counts messages.
+	// FanOut has every goroutine waiting, and counted, before the first release. It also counts
+	// messages.
 	FanOut bool
 	// Parked is how many more names are waited for, each by one goroutine, and never released.
 	Parked int
 
 	// Keep is how many locks one process keeps for longer than their lease, in place of contending.
 	Keep int
+	// Burst is how many more names are asked for, all at once, while those are kept.
+	Burst int
 }
+
+// Timed reports whether the workload sets the pace, so that libraries differ in time and not in rate.
+func (w Spec) Timed() bool { return w.Pause > 0 || w.Arrivals > 0 }
+
+// A Deployment is the servers that a workload runs on.
+type Deployment string
+
+const (
+	Standalone Deployment = ""
+	Cluster    Deployment = "cluster" // primaries, with no replicas
+	Redlock    Deployment = "redlock" // independent servers
+)
+
+// Servers is how many a Cluster or Redlock has.
+const Servers = 3
 
 // A Pick is how a goroutine chooses its next name.
 type Pick string

@@ -1,4 +1,4 @@
-package relay
+package alarm
 
 import (
 	"os"
@@ -7,22 +7,23 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// An alarm sleeps on a timer of the kernel's. On Linux an idle Go program waits in whole
-// milliseconds, so time.Sleep would make the link slower for a library that sends less.
-type alarm struct {
+// An Alarm sleeps on a timer of the kernel's, for one goroutine at a time.
+type Alarm struct {
 	*os.File
 	fd int
 }
 
-func newAlarm() (*alarm, error) {
+// New returns an alarm, which must be closed.
+func New() (*Alarm, error) {
 	fd, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_NONBLOCK|unix.TFD_CLOEXEC)
 	if err != nil {
 		return nil, err
 	}
-	return &alarm{os.NewFile(uintptr(fd), "timerfd"), fd}, nil
+	return &Alarm{os.NewFile(uintptr(fd), "timerfd"), fd}, nil
 }
 
-func (a *alarm) sleepUntil(t time.Time) {
+// SleepUntil returns at once if t has passed.
+func (a *Alarm) SleepUntil(t time.Time) {
 	left := time.Until(t)
 	if left <= 0 {
 		return

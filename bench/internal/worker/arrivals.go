@@ -1,0 +1,36 @@
+package worker
+
+import (
+	"sync"
+	"time"
+
+	"github.com/actorlock/actorlock/bench/internal/alarm"
+)
+
+// arrivals deals out the times at which one process's calls fall due. They follow from the first
+// alone, so a library that stalls is charged for every call that it kept from starting.
+type arrivals struct {
+	mu       sync.Mutex // its holder sleeps for the next call, and then makes it with no handoff
+	alarm    *alarm.Alarm
+	due, gap int64
+}
+
+// startAt fits a process's calls between those of the others.
+func (a *arrivals) startAt(t int64, job Job) {
+	each := int64(time.Second) / int64(job.Arrivals)
+	a.gap = each * int64(job.Processes)
+	a.due = t - t%a.gap + a.gap + each*int64(job.Process)
+}
+
+// await returns when the next call falls due, and says when that was. It does not wait for one
+// that is due after end.
+func (a *arrivals) await(end func() int64) (due int64) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	due = a.due
+	a.due += a.gap
+	if due < end() {
+		a.alarm.SleepUntil(epoch.Add(time.Duration(due - epoch.UnixNano())))
+	}
+	return due
+}
