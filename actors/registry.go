@@ -35,6 +35,9 @@ type Registry struct {
 	closed  atomic.Bool // set under mu
 	stopped chan struct{}
 
+	// Callers line up for door before they ask for mu. A flood of them would else keep
+	// the store's goroutines, which retire actors, from sending any renewal for seconds.
+	door   sync.Mutex
 	mu     sync.Mutex
 	actors map[string]*lockActor
 }
@@ -70,6 +73,8 @@ func (r *Registry) Claim(key string, c *Claim) error {
 
 // actorFor returns nil once the registry is closed.
 func (r *Registry) actorFor(key string) *lockActor {
+	r.door.Lock()
+	defer r.door.Unlock()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.Closed() {

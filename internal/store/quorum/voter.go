@@ -27,6 +27,9 @@ type Voter struct {
 	lease time.Duration
 	clock Clock
 
+	// First acquires line up for door before they ask for mu. Else
+	// each reply and each renewal would wait behind all of a flood of callers.
+	door    sync.Mutex
 	mu      sync.Mutex // guards every member, vote and job
 	members []*member
 }
@@ -45,6 +48,10 @@ func NewVoter(members []Member, lease time.Duration, clock Clock) *Voter {
 func (v *Voter) Submit(req *store.Request, class store.Class, to store.Receiver) store.Pending {
 	// A copy, because a slow member still needs it when the caller has its answer.
 	vote := &vote{voter: v, request: *req, to: to, stop: func() bool { return false }}
+	if class == store.Arriving {
+		v.door.Lock()
+		defer v.door.Unlock()
+	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	vote.askAll(asking, &vote.request, class)
