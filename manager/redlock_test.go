@@ -225,6 +225,20 @@ func TestRedlockCloseLetsAReleaseReachAFarServer(t *testing.T) {
 	require.Zero(t, number(t, servers[2], "EXISTS", "job"))
 }
 
+func TestRedlockCloseLetsAReleaseReachAStalledServer(t *testing.T) {
+	t.Parallel()
+	servers := startGroup(t, 3)
+	m := warm(t, open(t, manager.Config{Timeout: patience}, servers.URLs()...))
+	h := lock(t, m, "job")
+	awaitKey(t, servers, "job", 1)
+	servers[2].Freeze()
+	require.NoError(t, h.Extend(t.Context(), never)) // the release must wait in the process for this
+	unlockEach(t, h)
+	time.AfterFunc(500*time.Millisecond, servers[2].Thaw) // well after it counts as stalled
+	require.NoError(t, m.Close(t.Context()))
+	awaitKey(t, servers, "job", 0)
+}
+
 func TestRedlockWidensABareMajoritySoon(t *testing.T) {
 	t.Parallel()
 	servers := startGroup(t, 3)

@@ -143,7 +143,7 @@ func (s suite) WaitingWriterHoldsBackLaterReadersWhoThenEnterTogether(t *testing
 	c := s.open(t, cfg)
 	h := lock(t, a, "job", read)
 	writer := queueUp(t, b, "job")
-	s.awaitQueueOn(t, len(s.clients), "job")
+	s.awaitQueueEverywhere(t, "job")
 	requireTaken(t, c, "job", read)
 	readers := []<-chan attempt{queueUp(t, c, "job", read), queueUp(t, c, "job", read), queueUp(t, a, "job", read)}
 	awaitWaitingProcesses(t, a, 3)
@@ -173,8 +173,7 @@ func (s suite) ReadersResumeBehindAWriterThatGivesUp(t *testing.T) {
 		lock(t, managers[0], "job", read)
 		ctx, giveUp := context.WithCancel(t.Context())
 		writer := goLock(ctx, managers[in[0]], "job")
-		// A lagging Redlock server may be sent the reader's renewal in place of the writer's attempt.
-		s.awaitQueueOn(t, s.majority(), "job")
+		s.awaitQueueEverywhere(t, "job")
 		reader := queueUp(t, managers[in[1]], "job", read)
 		giveUp()
 		require.ErrorIs(t, receive(t, writer).err, context.Canceled)
@@ -347,6 +346,6 @@ func (s suite) CloseSeesSharersOut(t *testing.T) {
 			unlockEach(t, h)
 		}
 		require.NoError(t, receive(t, done))
-		s.awaitCleanAfterClose(t, b)
+		s.awaitClean(t, b)
 	})
 }

@@ -102,8 +102,8 @@ func (s suite) doKey(t *testing.T, command, key string, args ...string) (first r
 	return first
 }
 
-// awaitOn waits until something holds on n servers. ok sees the suite narrowed to one of them.
-func (s suite) awaitOn(t *testing.T, n int, what string, ok func(server suite) bool) {
+// awaitOnAll waits until something holds on every server. ok sees the suite narrowed to one of them.
+func (s suite) awaitOnAll(t *testing.T, what string, ok func(server suite) bool) {
 	t.Helper()
 	eventually(t, what, func() bool {
 		server, agree := s, 0
@@ -112,13 +112,11 @@ func (s suite) awaitOn(t *testing.T, n int, what string, ok func(server suite) b
 				agree++
 			}
 		}
-		return agree >= n
+		return agree == len(s.clients)
 	})
 }
 
-func (s suite) majority() int { return len(s.clients)/2 + 1 }
-
-// answers returns a test for awaitOn: that a command on key gives want.
+// answers returns a test for awaitOnAll: that a command on key gives want.
 func answers(command, key string, want int64) func(server suite) bool {
 	return func(server suite) bool {
 		c := server.clients[0]
@@ -130,19 +128,19 @@ func answers(command, key string, want int64) func(server suite) bool {
 // awaitEverywhere waits until the servers that a majority did not wait for have the lock too.
 func (s suite) awaitEverywhere(t *testing.T, name string) {
 	t.Helper()
-	s.awaitOn(t, len(s.clients), "every server has the key", answers("EXISTS", s.prefix+name, 1))
+	s.awaitOnAll(t, "every server has the key", answers("EXISTS", s.prefix+name, 1))
 }
 
 // awaitSharersEverywhere is awaitEverywhere for the shares of n processes.
 func (s suite) awaitSharersEverywhere(t *testing.T, name string, n int64) {
 	t.Helper()
-	s.awaitOn(t, len(s.clients), "every server has the shares", answers("HLEN", s.prefix+name, n+1)) // one field is the mode
+	s.awaitOnAll(t, "every server has the shares", answers("HLEN", s.prefix+name, n+1)) // one field is the mode
 }
 
-// awaitQueueOn waits until n servers have the place of the first process that waits.
-func (s suite) awaitQueueOn(t *testing.T, n int, name string) {
+// awaitQueueEverywhere is awaitEverywhere for the place of the first process that waits.
+func (s suite) awaitQueueEverywhere(t *testing.T, name string) {
 	t.Helper()
-	s.awaitOn(t, n, "the servers have the queue", answers("EXISTS", scripts.QueueKey(s.prefix+name), 1))
+	s.awaitOnAll(t, "every server has the queue", answers("EXISTS", scripts.QueueKey(s.prefix+name), 1))
 }
 
 // remove deletes a held lock behind its holder's back.
@@ -180,15 +178,6 @@ func (s suite) keys() []string { return s.list("KEYS", "*") }
 
 func (s suite) channels() []string {
 	return slices.DeleteFunc(append(s.list("PUBSUB", "CHANNELS"), s.list("PUBSUB", "SHARDCHANNELS")...), isNotices)
-}
-
-// awaitCleanAfterClose is awaitClean once a manager has closed. Close does not
-// wait for a Redlock server that has stalled, so that may keep a key.
-func (s suite) awaitCleanAfterClose(t *testing.T, stillOpen *manager.Manager) {
-	t.Helper()
-	awaitIdle(t, stillOpen)
-	s.awaitOn(t, s.majority(), "a majority has no keys", func(server suite) bool { return len(server.keys()) == 0 })
-	eventually(t, "nobody listens", func() bool { return len(s.channels()) == 0 })
 }
 
 func (s suite) awaitClean(t *testing.T, managers ...*manager.Manager) {

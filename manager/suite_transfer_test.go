@@ -75,7 +75,7 @@ func (s suite) TransferFromInsideDoOutlivesItsManager(t *testing.T) {
 	h, err := b.Resume(t.Context(), "job", ticket)
 	require.NoError(t, err)
 	unlockEach(t, h)
-	s.awaitCleanAfterClose(t, b)
+	s.awaitClean(t, b)
 }
 
 func (s suite) TicketWorksOnce(t *testing.T) {

@@ -166,15 +166,16 @@ func (p *play) win(req store.Request) {
 const done, lost, refused, split = store.Done, store.Lost, store.Refused, store.Split
 
 var (
-	hour     = store.Stake{TTL: time.Hour}
-	bar      = store.Bar{Owner: "bar", TTL: time.Hour}
-	acquire  = store.Request{Op: store.Acquire, Want: store.Want{Stake: hour}}
-	grow     = store.Request{Op: store.Acquire, Keep: hour, Want: store.Want{Stake: hour}}
-	resume   = store.Request{Op: store.Acquire, Bar: bar, Want: store.Want{Stake: hour, Resume: true}}
-	renew    = store.Request{Op: store.Renew, Keep: hour}
-	release  = store.Request{Op: store.Release}
-	shrink   = store.Request{Op: store.Release, Keep: hour}
-	transfer = store.Request{Op: store.Transfer, Bar: bar}
+	hour       = store.Stake{TTL: time.Hour}
+	bar        = store.Bar{Owner: "bar", TTL: time.Hour}
+	acquire    = store.Request{Op: store.Acquire, Want: store.Want{Stake: hour}}
+	grow       = store.Request{Op: store.Acquire, Keep: hour, Want: store.Want{Stake: hour}}
+	waitBeside = store.Request{Op: store.Acquire, Keep: hour, Want: store.Want{Stake: hour}, Place: store.Place{Patience: time.Hour}}
+	resume     = store.Request{Op: store.Acquire, Bar: bar, Want: store.Want{Stake: hour, Resume: true}}
+	renew      = store.Request{Op: store.Renew, Keep: hour}
+	release    = store.Request{Op: store.Release}
+	shrink     = store.Request{Op: store.Release, Keep: hour}
+	transfer   = store.Request{Op: store.Transfer, Bar: bar}
 )
 
 func TestVerdicts(t *testing.T) {
@@ -324,6 +325,7 @@ func TestWhatALaggingServerIsSent(t *testing.T) {
 	}{
 		"only the last":     {[]store.Request{acquire, renew, release, acquire, release}, ops{store.Release}},
 		"what others need":  {[]store.Request{acquire, renew, renew, renew}, ops{store.Acquire, store.Restore}},
+		"a place":           {[]store.Request{waitBeside, renew, renew}, ops{store.Acquire, store.Restore}},
 		"a bar and its key": {[]store.Request{acquire, transfer, acquire, release}, ops{store.Acquire, store.Transfer, store.Release}},
 	} {
 		t.Run(name, func(t *testing.T) {
