@@ -20,15 +20,23 @@ import (
 
 var (
 	schemes    = []string{"redis", "rediss", "valkey", "valkeys", "unix"}
-	parameters = []string{
-		"addr", "client_cache", "client_name", "db", "dial_timeout", "master_set", "max_retries",
-		"protocol", "sentinel_password", "sentinel_username", "skip_verify", "write_timeout",
-	}
+	parameters = strings.Fields(`addr client_name db dial_timeout master_name master_set protocol
+		sentinel_password sentinel_username skip_verify tls_verify_node_host write_timeout`)
+	// ignored are the parameters of go-redis and rueidis that tune what we do not have:
+	// pools, retries, buffers, a cache, and reading from replicas.
+	ignored = strings.Fields(`auth_empty_password client_cache conn_max_idle_time conn_max_lifetime conn_max_lifetime_jitter
+		conn_max_lifetime_reap_interval context_timeout_enabled dialer_retries dialer_retry_timeout disableIdentity
+		disable_identity failing_timeout_seconds identitySuffix identity_suffix idle_timeout max_active_conns
+		max_concurrent_dials max_conn_age max_idle_conns max_redirects max_retries max_retry_backoff min_idle_conns
+		min_retry_backoff pipeline_min_idle_conns pipeline_pool_size pipeline_read_buffer_size pipeline_write_buffer_size
+		pool_fifo pool_size pool_timeout read_buffer_size read_only read_timeout replica_only route_by_latency
+		route_by_latency_tolerance route_randomly sentinel_auth_empty_password unstable_resp3 use_disconnected_replicas write_buffer_size`)
 
 	// connectionString matches the form of StackExchange.Redis, which Azure's portal gives.
 	connectionString = regexp.MustCompile(`(?i)^([^@?]*[,;])?\s*(password|user|ssl|abortConnect)\s*=`)
 	secondURL        = regexp.MustCompile(`(?i)[,;\s](rediss?|valkeys?|unix)://`)
 
+	errEscape           = errors.New("cannot be read: percent-encode any / ? # @ % or space in the password")
 	errConnectionString = errors.New("is a connection string: write host:6380,password=PASSWORD,ssl=True " +
 		"as rediss://:PASSWORD@host:6380, and percent-encode any / ? # or % in the password")
 )
@@ -48,23 +56,11 @@ func readURL(text string) (opt rueidis.ClientOption, err error) {
 	if err != nil {
 		return opt, err
 	}
-	query, err := url.ParseQuery(u.RawQuery)
+	query, err := readQuery(u.RawQuery)
 	if err != nil {
-		return opt, errors.New("has parameters that cannot be read")
+		return opt, err
 	}
-	for name := range query {
-		if !slices.Contains(parameters, name) {
-			return opt, fmt.Errorf("has the parameter %.30q, which is none of %s", name, strings.Join(parameters, ", "))
-		}
-	}
-	for _, name := range []string{"dial_timeout", "write_timeout"} {
-		if d, err := time.ParseDuration(query.Get(name)); query.Has(name) && (err != nil || d < 0) {
-			return opt, fmt.Errorf("has a %s that is not a duration such as 5s", name)
-		}
-	}
-	if _, err := strconv.ParseBool(cmp.Or(query.Get("skip_verify"), "true")); err != nil {
-		return opt, errors.New("has a skip_verify that is neither true nor false")
-	}
+	u.RawQuery = query.Encode()
 	if u.Scheme != "unix" {
 		u.Path = strings.TrimRight(u.Path, "/")
 	}
@@ -79,12 +75,19 @@ func readURL(text string) (opt rueidis.ClientOption, err error) {
 		return opt, nil
 	}
 
-	port := "6379"
-	if opt.Sentinel.MasterSet != "" {
+	port, watch := "6379", &opt.Sentinel
+	watch.Username, watch.Password = query.Get("sentinel_username"), query.Get("sentinel_password")
+	if query.Has("master_name") { // go-redis's form, in which what comes before the @ is for the sentinels
+		watch.MasterSet, watch.Username, watch.Password = query.Get("master_name"), opt.Username, opt.Password
+		opt.Username, opt.Password = query.Get("username"), query.Get("password")
+	} else if watch.MasterSet != "" {
 		port = "26379"
-		opt.Sentinel.Username, opt.Sentinel.Password = query.Get("sentinel_username"), query.Get("sentinel_password")
-		if opt.Sentinel.TLSConfig = opt.TLSConfig.Clone(); opt.TLSConfig != nil {
-			opt.Sentinel.TLSConfig.ServerName = "" // each sentinel answers to its own name
+	}
+	if opt.TLSConfig != nil {
+		watch.TLSConfig = opt.TLSConfig.Clone()
+		watch.TLSConfig.ServerName = "" // each sentinel answers to its own name
+		if each, _ := strconv.ParseBool(query.Get("tls_verify_node_host")); each {
+			opt.TLSConfig.ServerName = ""
 		}
 	}
 	opt.InitAddress = nil
@@ -96,6 +99,45 @@ func readURL(text string) (opt rueidis.ClientOption, err error) {
 		opt.InitAddress = append(opt.InitAddress, addr)
 	}
 	return opt, nil
+}
+
+// readQuery checks the parameters, and returns them as rueidis reads them.
+func readQuery(text string) (url.Values, error) {
+	query, err := url.ParseQuery(text)
+	goRedis := query.Get("master_name") != ""
+	for name, values := range query {
+		value := values[0]
+		known := slices.Contains(parameters, name) || (goRedis && (name == "username" || name == "password"))
+		_, notBool := strconv.ParseBool(cmp.Or(value, "true"))
+		switch {
+		case slices.Contains(ignored, name):
+		case !known && strings.Contains(text, "@"): // the ? may be a password's
+			return nil, errEscape
+		case !known:
+			return nil, fmt.Errorf("has the parameter %.30q, which is none of %s, nor one of go-redis's", name, strings.Join(parameters, ", "))
+		case name != "addr" && len(slices.Compact(values)) > 1: // rueidis would take the first, and go-redis the last
+			return nil, fmt.Errorf("has two values for %s", name)
+		case goRedis && (name == "master_set" || strings.HasPrefix(name, "sentinel_")):
+			return nil, fmt.Errorf("has both master_name and %s, which differ on where the sentinels' password goes", name)
+		case strings.Contains(name, "verify") && notBool != nil:
+			return nil, fmt.Errorf("has a %s that is neither true nor false", name)
+		case value == "" && name != "skip_verify" && name != "addr":
+			delete(query, name)
+		case strings.HasSuffix(name, "_timeout"):
+			if _, err := strconv.Atoi(value); err == nil {
+				value += "s"
+			}
+			d, err := time.ParseDuration(value)
+			if err != nil {
+				return nil, fmt.Errorf("has a %s that is not a duration such as 5s", name)
+			}
+			query.Set(name, max(d, 0).String()) // go-redis's -1, for none, gets the default
+		}
+	}
+	if err != nil {
+		return nil, errors.New("has parameters that cannot be read")
+	}
+	return query, nil
 }
 
 // splitURL parses text with the first of its comma-separated hosts, and returns them all.
@@ -119,8 +161,8 @@ func splitURL(text string) (*url.URL, []string, error) {
 	}
 	end := strings.IndexAny(rest+"/", "/?#")
 	authority, tail := rest[:end], rest[end:]
-	errEscape := errors.New("cannot be read: percent-encode any / ? # @ % or space in the password")
-	if strings.Contains(tail, "#") || (scheme != "unix" && strings.Contains(tail, "@")) {
+	// Only in a parameter's value can a later @ be anything but the end of the password.
+	if path, _, _ := strings.Cut(tail, "="); strings.Contains(tail, "#") || (scheme != "unix" && strings.Contains(path, "@")) {
 		return nil, nil, errEscape
 	}
 	at := strings.LastIndexByte(authority, '@') + 1

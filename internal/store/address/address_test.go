@@ -1,7 +1,9 @@
 package address
 
 import (
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -51,28 +53,32 @@ func TestSentinelsGetTLSAndTheirOwnPassword(t *testing.T) {
 
 func TestBrokenURLsNameTheCauseAndNeverThePassword(t *testing.T) {
 	for url, want := range map[string]string{
-		"":                                "is empty",
-		"  ":                              "is empty",
-		"redis://":                        "has no host",
-		"redis://:hunter2@":               "has no host",
-		"redis://a,,b":                    "has no host",
-		"unix://":                         "no socket path",
-		"http://:hunter2@cache":           "must start with",
-		"redis-sentinel://:hunter2@cache": "master_set",
-		"redis://:hunter2/x@cache":        "percent-encode",
-		"redis://me:1/hunter2@cache":      "percent-encode",
-		"redis://:hunter2#x@cache":        "percent-encode",
-		"redis://:x?hunter2@cache":        "percent-encode",
-		"redis://:hunter2%zz@cache":       "percent-encode",
-		"redis://me:hunter2":              "host or port",
-		"redis://:hunter2@cache:99999":    "port outside",
-		"redis://:hunter2@cache/one":      "database number",
-		"redis://:hunter2@cache/-1":       "database number",
-		"redis://cache?password=hunter2":  `parameter "password"`,
-		"redis:/cache:6379":               "must start with",
-		"redis://cache?dial_timeout=5":    "dial_timeout that is not a duration",
-		"rediss://cache?skip_verify=yes":  "neither true nor false",
-		"redis://cache?masterset=hunter2": "master_set",
+		"":                                     "is empty",
+		"  ":                                   "is empty",
+		"redis://":                             "has no host",
+		"redis://:hunter2@":                    "has no host",
+		"redis://a,,b":                         "has no host",
+		"unix://":                              "no socket path",
+		"http://:hunter2@cache":                "must start with",
+		"redis-sentinel://:hunter2@cache":      "master_set",
+		"redis://:hunter2/x@cache":             "percent-encode",
+		"redis://me:1/hunter2@cache":           "percent-encode",
+		"redis://:hunter2#x@cache":             "percent-encode",
+		"redis://:x?hunter2@cache":             "percent-encode",
+		"redis://:hunter2%zz@cache":            "percent-encode",
+		"redis://me:hunter2":                   "host or port",
+		"redis://:hunter2@cache:99999":         "port outside",
+		"redis://:hunter2@cache/one":           "database number",
+		"redis://:hunter2@cache/-1":            "database number",
+		"redis://cache?password=hunter2":       `parameter "password"`,
+		"redis:/cache:6379":                    "must start with",
+		"redis://cache?db=1&db=2":              "two values for db",
+		"unix://:1?hunter2@/run/redis":         "percent-encode",
+		"redis://a?master_name=m&master_set=m": "both master_name and master_set",
+		"redis://cache?pool_sise=5":            `parameter "pool_sise"`,
+		"redis://cache?dial_timeout=soon":      "dial_timeout that is not a duration",
+		"rediss://cache?skip_verify=yes":       "neither true nor false",
+		"redis://cache?masterset=hunter2":      "master_set",
 
 		"cache:6380,password=hunter2=,ssl=True,abortConnect=False": "rediss://:PASSWORD@host:6380",
 		"cache:6380, Password = a/b@hunter2#, ssl=True":            "connection string",
@@ -89,4 +95,53 @@ func TestBrokenURLsNameTheCauseAndNeverThePassword(t *testing.T) {
 		require.ErrorContains(t, err, "a right one is redis://", url)
 		require.NotContains(t, err.Error(), "hunter2", url)
 	}
+}
+
+func TestGoRedisURLsWorkAsTheyAre(t *testing.T) {
+	plain, err := Parse("redis://me:secret@cache:6380/2")
+	require.NoError(t, err)
+	for _, query := range []string{
+		"pool_size=20&min_idle_conns=2&max_retries=-1&min_retry_backoff=8ms&read_timeout=3&pool_fifo=true&conn_max_lifetime=1h",
+		"max_redirects=8&read_only=true&route_by_latency=1&failing_timeout_seconds=15",
+		"dial_timeout=-1&write_timeout=0&db=&protocol=3",
+	} {
+		opt, err := Parse("redis://me:secret@cache:6380/2?" + query)
+		require.NoError(t, err, query)
+		opt.DisableRetry = plain.DisableRetry
+		require.Equal(t, plain, opt, query)
+	}
+
+	opt, err := Parse("rediss://cache?dial_timeout=3&write_timeout=1.5s&tls_verify_node_host=1&client_name=me@web")
+	require.NoError(t, err)
+	require.Equal(t, []time.Duration{3 * time.Second, 1500 * time.Millisecond}, []time.Duration{opt.Dialer.Timeout, opt.ConnWriteTimeout})
+	require.Equal(t, []string{"", "me@web"}, []string{opt.TLSConfig.ServerName, opt.ClientName})
+
+	opt, err = Parse("redis://watcher:watch@a:26379/1?master_name=m&addr=b:26379&username=me&password=d@ta&replica_only=false")
+	require.NoError(t, err)
+	require.Equal(t, []string{"a:26379", "b:26379"}, opt.InitAddress)
+	require.Equal(t, []string{"m", "watcher", "watch", "me", "d@ta"},
+		[]string{opt.Sentinel.MasterSet, opt.Sentinel.Username, opt.Sentinel.Password, opt.Username, opt.Password})
+}
+
+// FuzzParse puts a password, with anything around it and nothing escaped, before the @.
+func FuzzParse(f *testing.F) {
+	const secret = "hunter2"
+	f.Add("redis://me", "", "", "cache:6379/0")
+	f.Add("rediss://", "1?", "=x", "a,[::1]:1?addr=c&dial_timeout=5&skip_verify")
+	f.Add("unix://", "1?db=1&", "/", "/run/redis.sock?db=1")
+	f.Add("", "%", "#", "a?master_name=m&password=x&pool_size=1")
+	f.Add("valkey://", "a@b/", ",ssl=", "a?master_set=m&sentinel_password=x")
+	f.Fuzz(func(t *testing.T, start, before, after, rest string) {
+		for _, url := range []string{start + before + after + rest, start + ":" + before + secret + after + "@" + rest} {
+			opt, err := Parse(url)
+			if err == nil {
+				require.NotEmpty(t, opt.InitAddress, url)
+				continue
+			}
+			require.ErrorIs(t, err, errs.ErrInvalid, url)
+			if !strings.Contains(start+before+after+rest, secret) {
+				require.NotContains(t, err.Error(), secret, url)
+			}
+		}
+	})
 }
