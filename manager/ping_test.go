@@ -23,10 +23,12 @@ func TestPingWritesNothing(t *testing.T) {
 	changes := func() string { return infoOf(t, server, "persistence")["rdb_changes_since_last_save"] }
 	before := changes()
 	require.NotEmpty(t, before)
-	for replicas := range 2 {
-		require.NoError(t, open(t, manager.Config{Replicas: replicas}, server.URL()).Ping(t.Context()))
-	}
+	require.NoError(t, open(t, manager.Config{}, server.URL()).Ping(t.Context()))
 	require.Equal(t, before, changes())
+
+	// Replicas can only confirm a write, but it is undone in the same script.
+	require.NoError(t, open(t, manager.Config{Replicas: 1}, server.URL()).Ping(t.Context()))
+	require.Zero(t, number(t, server, "DBSIZE"))
 }
 
 func TestPingFailsWhileTheServerRefusesWrites(t *testing.T) {

@@ -1,12 +1,14 @@
--- Fails if the server would refuse what a lock needs. It changes nothing.
+-- Fails if the server would refuse what a lock needs. It leaves nothing.
 --
 -- KEYS[1]  any key that the user may lock
+-- ARGV[1]  if there is one, the replicas get something to confirm
 --
 -- Replies  1
 
 local time = redis.pcall('TIME')
 if time.err then
-  return redis.error_reply('ERR locks need TIME, which a script may not call here: ' .. time.err)
+  return redis.error_reply('ERR a script may not call TIME here, so a free lock can be taken, ' ..
+    'but waiting, fencing, read locks and semaphores fail: ' .. time.err)
 end
 
 if redis.acl_check_cmd then -- from Redis 7
@@ -22,5 +24,11 @@ end
 local write = redis.pcall('ZADD', KEYS[1], 'XX', '0', '~actorlock/ping')
 if type(write) == 'table' and write.err and not string.find(write.err, 'WRONGTYPE') then
   return write
+end
+
+-- WAIT does not ask a replica about a connection that has changed nothing.
+if ARGV[1] and redis.call('EXISTS', KEYS[1]) == 0 then
+  redis.call('HSET', KEYS[1], '~actorlock/ping', '1')
+  redis.call('DEL', KEYS[1])
 end
 return 1

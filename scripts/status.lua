@@ -19,7 +19,7 @@ function operations.status(r)
     permits = permits + share.permits
   end
   local ttl = redis.call('PTTL', r.lock)
-  return { oldest.owner or '', note_of(r, oldest.field), digits(ttl), waiting(r), #key.shares, digits(permits) }
+  return { oldest.owner or '', note_of(r, oldest.field), digits(ttl), r.queue and waiting(r) or 0, #key.shares, digits(permits) }
 end
 
 function operations.peek(r)

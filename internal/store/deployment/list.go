@@ -4,18 +4,19 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"slices"
 	"strings"
 
 	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/internal/store"
 	"github.com/actorlock/actorlock/internal/store/link"
-	"github.com/actorlock/actorlock/internal/store/sender"
 	"github.com/actorlock/actorlock/internal/store/wire"
 )
 
 // scanCount is how many keys one SCAN looks at, which takes under a millisecond.
 const scanCount = 1000
+
+var errProxy = &errs.Fault{Lasting: true, Err: errors.New("locks cannot be listed here: the server may be a proxy, " +
+	"whose SCAN may leave out shards; list each server behind it instead")}
 
 var glob = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`)
 
@@ -62,8 +63,9 @@ func Pages(start func() Pager) iter.Seq2[store.Status, error] {
 // A Cursor is how far a scan has come. The zero Cursor is the start.
 type Cursor struct {
 	begun     bool
-	primaries []link.Node // that are not finished
-	at        uint64      // in the first of them
+	primaries []*link.Node // that are not finished
+	conn      *link.Conn   // to the first of them
+	at        uint64       // a SCAN cursor, which means nothing to another server
 }
 
 // Done reports whether the scan is complete.
@@ -80,9 +82,17 @@ func (s *Store) Scan(ctx context.Context, prefix string, from Cursor) (keys []st
 	if len(next.primaries) == 0 {
 		return nil, next, err
 	}
-	node := next.primaries[0]
-	scan := node.B().Scan().Cursor(next.at).Match(glob.Replace(prefix) + "*").Count(scanCount).Type("hash")
-	page, err := node.Do(ctx, scan.Build()).AsScanEntry()
+	conn, err := next.primaries[0].Conn(ctx)
+	switch {
+	case err != nil:
+		return nil, from, err
+	case conn.Peer().Kind == store.Unknown:
+		return nil, from, errProxy
+	case conn != next.conn:
+		next.conn, next.at = conn, 0
+	}
+	scan := conn.B().Scan().Cursor(next.at).Match(glob.Replace(prefix) + "*").Count(scanCount).Type("hash")
+	page, err := conn.Do(ctx, scan.Build()).AsScanEntry()
 	if err != nil {
 		return nil, from, link.Classify(err)
 	}
@@ -93,42 +103,29 @@ func (s *Store) Scan(ctx context.Context, prefix string, from Cursor) (keys []st
 }
 
 // Peek returns the status of those of keys that are our locks.
-func (s *Store) Peek(ctx context.Context, keys []string) ([]store.Status, error) {
+func (s *Store) Peek(ctx context.Context, keys []string) (locks []store.Status, err error) {
 	ctx, cancel := context.WithTimeout(ctx, s.cfg.Timeout)
 	defer cancel()
-	codec, err := s.codec(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if codec.Cluster {
-		return s.peek(ctx, codec, keys, 1) // the keys of a page seldom share a slot
-	}
-	return s.peek(ctx, codec, keys, sender.NamesInACall(codec.Peer))
-}
-
-func (s *Store) peek(ctx context.Context, codec wire.Codec, keys []string, perCall int) (locks []store.Status, err error) {
-	batches := slices.Collect(slices.Chunk(keys, perCall))
-	calls := make([]link.Call, len(batches))
-	for i, batch := range batches {
-		calls[i] = codec.Peek(batch)
-	}
-	var singles []string
-	for i, result := range s.link.Run(ctx, calls) {
-		found, err := wire.DecodePeek(batches[i], result)
-		switch {
-		case err == nil:
-			locks = append(locks, found...)
-		case len(batches[i]) > 1 && sender.MayBeOneNames(result.Err):
-			singles = append(singles, batches[i]...)
-		case !deniedKey(err):
+	// While a slot moves, Redis refuses a call that names a key which is not there, as
+	// most queues are not. So such keys are then read without theirs.
+	for _, queues := range []bool{true, false} {
+		var moving []string
+		encode := func(c wire.Codec, some []string) link.Call { return c.Peek(some, queues) }
+		err = s.callEach(ctx, keys, encode, func(_ []int, some []string, result link.Result) error {
+			found, err := wire.DecodePeek(some, result)
+			switch locks = append(locks, found...); {
+			case queues && link.SlotIsMoving(err):
+				moving = append(moving, some...)
+			case !deniedKey(err):
+				return err
+			}
+			return nil
+		})
+		if keys = moving; err != nil {
 			return nil, err
 		}
 	}
-	if singles == nil {
-		return locks, nil
-	}
-	rest, err := s.peek(ctx, codec, singles, 1)
-	return append(locks, rest...), err
+	return locks, nil
 }
 
 // deniedKey reports whether the ACL refused a key and not the command. SCAN shows

@@ -19,12 +19,12 @@ type feedKey struct {
 type feed struct {
 	feedKey
 	subscriber *Subscriber
-	node       link.Node
+	node       *link.Node
 	sharded    bool
 	pending    chan struct{} // signals that subs has changed
 
 	// Only run uses these.
-	line       *line
+	current    *connection
 	shedFailed time.Time
 
 	// The subscriber's mutex guards these.
@@ -61,16 +61,16 @@ func (f *feed) run() {
 	}
 	s.mu.Unlock()
 	if s.ctx.Err() == nil && !errors.Is(err, errIdle) {
-		f.node.Doubt()
+		f.node.RefreshLayout()
 		s.logger.Debug("actorlock: a subscriber connection ended", "server", f.addr, "error", err)
 	}
 }
 
 func (f *feed) serve() (err error) {
-	if f.line, err = f.dial(); err != nil {
+	if f.current, err = f.dial(); err != nil {
 		return err
 	}
-	defer func() { f.line.conn.Close() }()
+	defer func() { f.current.conn.Close() }()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for err == nil {
@@ -84,7 +84,7 @@ func (f *feed) serve() (err error) {
 			err = f.flush()
 		case <-timer.C:
 			err = f.shed()
-		case err = <-f.line.broken:
+		case err = <-f.current.broken:
 			return err
 		case <-f.subscriber.ctx.Done():
 			return nil
@@ -93,7 +93,7 @@ func (f *feed) serve() (err error) {
 	return err
 }
 
-// flush subscribes to the added channels that the line lacks, and tells their watchers.
+// flush subscribes to the added channels that the connection lacks, and tells their watchers.
 func (f *feed) flush() error {
 	s := f.subscriber
 	var standing, lacking []*subscription
@@ -101,7 +101,7 @@ func (f *feed) flush() error {
 	for _, sub := range f.added {
 		switch {
 		case sub.feed != f:
-		case f.line.channels[sub.channel]:
+		case f.current.channels[sub.channel]:
 			standing = append(standing, sub)
 		default:
 			lacking = append(lacking, sub)
@@ -114,7 +114,7 @@ func (f *feed) flush() error {
 	if len(lacking) == 0 {
 		return nil
 	}
-	refusals, err := f.line.subscribe(lacking)
+	refusals, err := f.current.subscribe(lacking)
 	if err != nil {
 		return err
 	}
@@ -131,7 +131,7 @@ func (f *feed) tell(subs []*subscription) {
 	f.subscriber.mu.Lock()
 	for _, sub := range subs {
 		for _, w := range sub.watchers {
-			if !w.told && sub.feed == f && f.line.channels[sub.channel] {
+			if !w.told && sub.feed == f && f.current.channels[sub.channel] {
 				w.told, owed = true, append(owed, w)
 			}
 		}
@@ -146,11 +146,11 @@ func (f *feed) tell(subs []*subscription) {
 func (f *feed) refused(sub *subscription, err error) {
 	s := f.subscriber
 	if !errs.Lasting(err) {
-		f.line.drop(sub.channel)
+		f.current.drop(sub.channel)
 		return
 	}
 	s.mu.Lock()
-	f.line.channels[sub.channel] = false
+	f.current.channels[sub.channel] = false
 	if sub.feed == f {
 		f.remove(sub)
 	}

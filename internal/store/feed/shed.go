@@ -49,7 +49,9 @@ func (f *feed) shedDue() (due time.Time, ok bool) {
 	return due, true
 }
 
-func (f *feed) overfull() bool { return len(f.line.channels)-len(f.subs) > max(maxStale, len(f.subs)) }
+func (f *feed) overfull() bool {
+	return len(f.current.channels)-len(f.subs) > max(maxStale, len(f.subs))
+}
 
 // idle reports whether no name is watched.
 func (f *feed) idle() bool {
@@ -66,9 +68,9 @@ func (f *feed) shed() error {
 	s := f.subscriber
 	s.mu.Lock()
 	keep := slices.Collect(maps.Values(f.subs))
-	stale, overfull := len(f.line.channels), f.overfull()
+	stale, overfull := len(f.current.channels), f.overfull()
 	for channel := range f.subs {
-		if _, ok := f.line.channels[channel]; ok {
+		if _, ok := f.current.channels[channel]; ok {
 			stale--
 		}
 	}
@@ -95,8 +97,8 @@ func (f *feed) shed() error {
 	return nil
 }
 
-// prepare returns a new line on which subs stand.
-func (f *feed) prepare(subs []*subscription) (*line, error) {
+// prepare returns a new connection on which subs stand.
+func (f *feed) prepare(subs []*subscription) (*connection, error) {
 	next, err := f.dial()
 	if err != nil {
 		return nil, err
@@ -112,18 +114,18 @@ func (f *feed) prepare(subs []*subscription) (*line, error) {
 	return next, nil
 }
 
-// switchTo drains the old line before it closes it. Otherwise:
+// switchTo drains the old connection before it closes it. Otherwise:
 //
-//  1. A message is published, and is slow on its way down the old line.
-//  2. The new line subscribes, too late for it.
-//  3. The old line is closed, and no watcher is told of a gap.
+//  1. A message is published, and is slow on its way down the old connection.
+//  2. The new connection subscribes, too late for it.
+//  3. The old connection is closed, and no watcher is told of a gap.
 //
-// Any reply on the old line comes after that message. It is asked for a
+// Any reply on the old connection comes after that message. It is asked for a
 // subscription, since under RESP2 rueidis sends other commands by another connection.
-func (f *feed) switchTo(next *line, kept *subscription) error {
-	old := f.line
+func (f *feed) switchTo(next *connection, kept *subscription) error {
+	old := f.current
 	defer old.conn.Close()
-	f.line = next
+	f.current = next
 	_, err := old.subscribe([]*subscription{kept})
 	return err
 }

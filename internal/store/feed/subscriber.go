@@ -185,14 +185,14 @@ func (s *Subscriber) place() {
 	ctx, cancel := context.WithTimeout(s.ctx, s.timeout)
 	defer cancel()
 	traits, err := s.link.Connect(ctx)
-	var anyNode link.Node // classic messages reach every node
+	var anyNode *link.Node // classic messages reach every node
 	for _, sub := range subs {
 		node := anyNode
 		switch {
 		case err != nil: // the rest would fail too
 		case traits.Sharded && sub.kind != Notices:
 			node, err = s.link.Primary(ctx, sub.channel)
-		case node.Client == nil:
+		case node == nil:
 			anyNode, err = s.link.Primary(ctx, "")
 			node = anyNode
 		}
@@ -211,7 +211,7 @@ func (s *Subscriber) place() {
 }
 
 // feedFor starts the feed if need be. The caller holds mu.
-func (s *Subscriber) feedFor(node link.Node, traits link.Traits, kind Kind) *feed {
+func (s *Subscriber) feedFor(node *link.Node, traits link.Traits, kind Kind) *feed {
 	key := feedKey{node.Addr, kind == Redisson}
 	f := s.feeds[key]
 	if f == nil {

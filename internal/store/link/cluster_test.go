@@ -3,12 +3,15 @@
 package link
 
 import (
+	"errors"
+	"log/slog"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/actorlock/actorlock/internal/rig/redistest"
+	"github.com/actorlock/actorlock/internal/store"
 )
 
 func TestCallsReachEveryPrimaryOfACluster(t *testing.T) {
@@ -31,14 +34,9 @@ func TestCallsReachEveryPrimaryOfACluster(t *testing.T) {
 
 	confirm := func(calls []Call) {
 		t.Helper()
-		asked := 0
-		results, unconfirmed := l.RunConfirmed(t.Context(), calls, func([]Result) bool {
-			asked++
-			return true
-		})
+		results, unconfirmed := confirmed(t.Context(), l, calls, true)
 		require.NoError(t, unconfirmed)
 		requireAnswered(t, calls, results)
-		require.Equal(t, 1, asked)
 	}
 	confirm(calls)
 	require.Len(t, network.Sent("WAIT"), 3)
@@ -48,9 +46,7 @@ func TestCallsReachEveryPrimaryOfACluster(t *testing.T) {
 	confirm(calls)
 }
 
-// rueidis asks the nodes for the layout at moments of its own choosing. The test
-// stands in for that, as often as it can.
-func TestDialsThatRueidisMakesByItselfArePacedToo(t *testing.T) {
+func TestEveryKindOfDialKeepsOnePace(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.Must(t, redistest.StartCluster)
 	for _, server := range cluster.Servers {
@@ -67,11 +63,31 @@ func TestDialsThatRueidisMakesByItselfArePacedToo(t *testing.T) {
 
 	began, before := time.Now(), network.Dials(node.Addr)
 	for time.Since(began) < time.Second {
-		require.Error(t, knock(t.Context(), node))
+		_, err := node.Dial(t.Context())
+		require.Error(t, err)
+		_, err = node.askLayout(t.Context())
+		require.Error(t, err)
 	}
 	require.LessOrEqual(t, network.Dials(node.Addr)-before, int(time.Since(began)/dialPause)+2)
 	require.ErrorContains(t, l.Run(t.Context(), calls)[0].Err, "connection refused")
 
 	require.NoError(t, primary.Restart())
-	require.Eventually(t, func() bool { return node.server.reach(t.Context()) == nil }, time.Minute, time.Millisecond)
+	require.Eventually(t, func() bool { return l.Run(t.Context(), calls)[0].Err == nil }, time.Minute, time.Millisecond)
+}
+
+func TestEachPrimaryIsAPeerOfItsOwn(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.Must(t, redistest.StartCluster)
+	evicting, err := cluster.Primary("0")
+	require.NoError(t, err)
+	require.NoError(t, evicting.Do("CONFIG", "SET", "maxmemory", "1gb").Error())
+	require.NoError(t, evicting.Do("CONFIG", "SET", "maxmemory-policy", "allkeys-lru").Error())
+	for _, l := range []*Link{open(t, cluster.URL(), Config{Logger: slog.New(slog.DiscardHandler)}), lend(t, evicting.Addr())} {
+		calls := sets("", 20)
+		for i, result := range l.Run(t.Context(), calls) {
+			primary, err := cluster.Primary(calls[i].Keys[0])
+			require.NoError(t, errors.Join(err, result.Err))
+			require.Equal(t, store.Peer{Kind: store.ClusterNode, Run: runOf(t, primary), Started: result.Peer.Started, Keeps: primary != evicting}, *result.Peer)
+		}
+	}
 }

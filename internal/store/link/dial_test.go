@@ -30,7 +30,7 @@ func TestANodeMayHaveACertificateForItselfOrForTheSeed(t *testing.T) {
 		l := newLink(Config{})
 		defer l.Close()
 		d := &net.Dialer{Timeout: time.Minute, Resolver: resolver(net.IPv4(127, 0, 0, 1))}
-		conn, err := l.dialer(rueidis.ClientOption{InitAddress: []string{seed + ":1"}})(
+		conn, err := dialer{l, rueidis.ClientOption{InitAddress: []string{seed + ":1"}}}.secure(
 			t.Context(), strings.Replace(server.Addr(), "127.0.0.1", node, 1), d, named(trust, verified))
 		if err == nil {
 			require.NoError(t, conn.Close())

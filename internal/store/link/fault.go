@@ -22,26 +22,36 @@ var ErrCrossSlot = errors.New("the keys lie in different slots")
 var (
 	// errTimeout stands in for context.DeadlineExceeded, which would tell a caller
 	// that its own context had ended.
-	errTimeout = fmt.Errorf("no reply in time: %w", os.ErrDeadlineExceeded)
-	errClosed  = &errs.Fault{Err: rueidis.ErrClosing, Lasting: true, Unsent: true}
+	errTimeout      = fmt.Errorf("no reply in time: %w", os.ErrDeadlineExceeded)
+	errClosed       = &errs.Fault{Err: rueidis.ErrClosing, Lasting: true, Unsent: true}
+	errSessionEnded = errors.New("the server is no longer the primary")
 )
 
-// Before Redis 7 a script buries a refusal in its own message, so most of these
+// Before Redis 7 a script buries a refusal in its own message, so some of these
 // match anywhere in it.
 var (
 	// passing matches the refusals of a server that is starting, failing over,
 	// resharding or full, and of a proxy that has lost its server.
 	passing = regexp.MustCompile(`\b(ASK|BUSY|CLUSTERDOWN|LOADING|MASTERDOWN|MISCONF|MOVED|NOREPLICAS|OOM|READONLY|REDIRECT|TRYAGAIN|UNBLOCKED)\b` +
 		`|max number of clients|non local key|cluster is down|replica instances|no upstream host|upstream failure|Out of memory`)
+	// beforeScript matches those that Redis gives in place of starting a script.
+	beforeScript = regexp.MustCompile(`^(ASK|BUSY|CLUSTERDOWN|CROSSSLOT|LOADING|MOVED|NOAUTH|NOPERM|NOSCRIPT|TRYAGAIN|unknown command)\b`)
 	// fromReplica matches those of a server that is not a primary.
 	fromReplica = regexp.MustCompile(`\b(MASTERDOWN|READONLY|REDIRECT)\b`)
-	// atTheDoor matches those that can end a new connection. rueidis passes them
-	// off as the reply to whichever call made it dial.
-	atTheDoor = regexp.MustCompile(`^(BUSY|DENIED|NOAUTH|WRONGPASS|(ERR )?max number of clients)\b`)
+	// movingSlot matches those of a call of which only some keys have moved.
+	movingSlot = regexp.MustCompile(`\b(ASK|TRYAGAIN)\b|non local key`)
+	// redirection matches a Cluster's, with the host and the port to go to.
+	redirection = regexp.MustCompile(`^(ASK|MOVED) \d+ \[?(\S*?)\]?:(\d+)$`)
+	// notReady matches those that leave a new connection of no use.
+	notReady = regexp.MustCompile(`^(BUSY|LOADING|NOAUTH|WRONGPASS)\b`)
+	// turnedAway matches the first sentence of what a server says unasked before it hangs up.
+	turnedAway = regexp.MustCompile(`^-((?:DENIED|ERR max number of clients)[^.\r]*)`)
+	// noSelect matches a sentinel's answer to a URL with a database number.
+	noSelect = regexp.MustCompile(`(?i)unknown command .select`)
 )
 
-// Classify turns an error of rueidis into a *errs.Fault. It leaves alone nil, a
-// Fault and an errs.ErrInvalid.
+// Classify turns an error of rueidis into a *errs.Fault, of a request that may have
+// run. It leaves alone nil, a Fault and an errs.ErrInvalid.
 func Classify(err error) error {
 	if _, done := errors.AsType[*errs.Fault](err); done || err == nil || errors.Is(err, errs.ErrInvalid) {
 		return err
@@ -56,16 +66,32 @@ func Classify(err error) error {
 		}
 		return &errs.Fault{Err: err, Lasting: denied(err) || !passing.MatchString(text)}
 	}
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return &errs.Fault{Err: err, Lasting: true, Unsent: true}
-	}
-	op, ok := errors.AsType[*net.OpError](err)
-	dialling := ok && op.Op == "dial"
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = errTimeout
 	}
-	return &errs.Fault{Err: err, Unsent: dialling}
+	return &errs.Fault{Err: err, Lasting: alert(err) || errors.As(err, new(*tls.CertificateVerificationError))}
 }
+
+// ranNothing reports whether the reply to a call proves that it changed nothing. Any
+// other error proves nothing: a proxy may send one of its own after the script has run.
+func ranNothing(err error) bool {
+	text := refusal(err)
+	return demoted(err) || (beforeScript.MatchString(text) && !strings.Contains(text, "user_script"))
+}
+
+// SlotIsMoving reports whether a call was refused because only some of its keys have moved.
+func SlotIsMoving(err error) bool { return !denied(err) && movingSlot.MatchString(refusal(err)) }
+
+// alert reports whether the server has refused this client's certificate, or the lack of one.
+func alert(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && op.Op == "remote error" && strings.Contains(op.Err.Error(), "certificate")
+}
+
+// saidFirst is a refusal that a server sent before any command.
+type saidFirst string
+
+func (e saidFirst) Error() string { return string(e) }
 
 // shortened is an error that shows only a part of its cause.
 type shortened struct {
@@ -81,7 +107,8 @@ func refusal(err error) string {
 	if reply, ok := errors.AsType[*rueidis.RedisError](err); ok {
 		return reply.Error()
 	}
-	return ""
+	words, _ := errors.AsType[saidFirst](err)
+	return string(words)
 }
 
 // denied reports an ACL's refusal. It may quote a lock's name, which may be any word.
@@ -92,14 +119,13 @@ func denied(err error) bool {
 
 func demoted(err error) bool { return !denied(err) && fromReplica.MatchString(refusal(err)) }
 
-// unreachable reports whether an error of rueidis leaves no connection to count on.
-func unreachable(err error) bool {
-	text := refusal(err)
-	return err != nil && (text == "" || atTheDoor.MatchString(text))
-}
-
 // unsent classifies an error that came before any call was sent.
 func unsent(err error) error { return errs.WithUnsent(Classify(err), true) }
 
-// perhapsSent is for the error of a call of which an earlier copy may have run.
-func perhapsSent(err error) error { return errs.WithUnsent(err, false) }
+// hint adds a remark to a Fault.
+func hint(err error, remark string) error {
+	if fault, ok := errors.AsType[*errs.Fault](err); ok {
+		return &errs.Fault{Err: fmt.Errorf("%w (%s)", fault.Err, remark), Lasting: fault.Lasting, Unsent: fault.Unsent}
+	}
+	return err
+}

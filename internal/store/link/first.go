@@ -13,7 +13,7 @@ const askNextAfter = 100 * time.Millisecond
 // first returns the first answer that ask gets from any of addrs, or else the
 // first error. It moves on to the next address when one fails or is slow, and
 // hands any later answers to discard.
-func first[T any](ctx context.Context, c *crew, addrs []string, ask func(context.Context, string) (T, error), discard func(T)) (none T, err error) {
+func first[T any](ctx context.Context, g *goroutines, addrs []string, ask func(context.Context, string) (T, error), discard func(T)) (none T, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	type answer struct {
@@ -26,7 +26,7 @@ func first[T any](ctx context.Context, c *crew, addrs []string, ask func(context
 		if len(addrs) > 0 {
 			addr := addrs[0]
 			addrs, due, slow = addrs[1:], due+1, time.After(askNextAfter)
-			started := c.start(func() {
+			started := g.start(func() {
 				value, err := ask(ctx, addr)
 				select {
 				case answers <- answer{value, err}:

@@ -3,181 +3,152 @@ package link
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"maps"
+	"math/rand/v2"
 	"net"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/redis/rueidis"
-
 	"github.com/actorlock/actorlock/scripts"
 )
 
-// layoutPause spaces the looks at a Cluster's layout, each of which may dial a
-// node that is down.
-const layoutPause = 500 * time.Millisecond
+const (
+	// topologyRefresh bounds how long a link in use overlooks a failover.
+	topologyRefresh = 2 * time.Second
+	// layoutPause spaces the looks at a Cluster's layout, each of which may dial a
+	// node that is down.
+	layoutPause = 500 * time.Millisecond
+)
 
-// A Node is one primary.
-type Node struct {
-	rueidis.Client
-	Addr   string
-	server *server
-}
-
-// A layout says which primary serves each slot of a Cluster. rueidis routes
-// scripts by itself, but does not tell, and subscriptions and WAIT need to know.
+// A layout says which primary serves each slot of a Cluster. One that has failed stays
+// in it until a replica takes over, so that its keys are not taken for absent.
 type layout struct {
 	ranges []slotRange // in order
+	addrs  []string    // of primaries and replicas
 	seen   time.Time
 }
 
 type slotRange struct {
 	first, last int
-	node        Node
+	primary     *Node
 }
 
 // Route returns the address of the primary that was last known to serve key. That
-// is "" if none is known, or outside a Cluster. It never waits.
+// is "" before the link has connected, and outside a Cluster. It never waits.
 func (l *Link) Route(key string) string {
-	if s := l.session.Load(); s != nil {
-		return s.route(key)
+	if s := l.session.Load(); s != nil && s.Cluster {
+		return s.lookUp(key).Addr
 	}
 	return ""
 }
 
 // Primary returns the node that serves a key or a sharded channel.
-func (l *Link) Primary(ctx context.Context, key string) (Node, error) {
-	s, err := l.connect(ctx)
-	if err != nil {
-		return Node{}, err
-	}
-	return s.primary(ctx, key)
-}
-
-// Primaries returns the nodes that serve keys, sorted by address.
-func (l *Link) Primaries(ctx context.Context) ([]Node, error) {
+func (l *Link) Primary(ctx context.Context, key string) (*Node, error) {
 	s, err := l.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if !s.Cluster {
-		return []Node{s.only()}, nil
-	}
-	if known := s.layout.Load(); known == nil || time.Since(known.seen) > layoutPause {
-		if err := s.refreshing.do(ctx, l, s.refresh); err != nil {
-			return nil, unsent(err)
+	// An idle link does not watch the layout. If that is out of date, a node that is
+	// there says so, but one that has gone cannot.
+	node := s.lookUp(key)
+	if s.Cluster && time.Since(s.layout.Load().seen) > topologyRefresh {
+		if s.refreshing.start(); !node.shared.Load().alive() && s.refreshing.do(ctx) == nil {
+			node = s.lookUp(key)
 		}
 	}
-	return primariesOf(s.layout.Load().ranges), nil
+	return node, nil
 }
 
-// Doubt says that the node has turned down a key or a channel that it was thought to serve.
-func (n Node) Doubt() { n.server.session.doubt() }
+// Primaries returns the nodes that serve keys, sorted by address.
+func (l *Link) Primaries(ctx context.Context) ([]*Node, error) {
+	s, err := l.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if s.Cluster && time.Since(s.layout.Load().seen) > layoutPause {
+		err = s.refreshing.do(ctx)
+	}
+	if known := s.layout.Load(); known != nil && len(known.ranges) > 0 {
+		return known.primaries(), err
+	}
+	return []*Node{s.home}, err
+}
 
-// doubt starts a new look at a Cluster's layout.
-func (s *session) doubt() {
-	if s.Cluster {
-		s.refreshing.start(s.link, s.refresh)
+// RefreshLayout starts a new look at a Cluster's layout. Call it when the node fails,
+// or turns down a key or a channel that it was thought to serve.
+func (n *Node) RefreshLayout() {
+	if s := n.session; s.layout.Load() != nil {
+		s.refreshing.start()
 	}
 }
 
-// only returns the primary outside a Cluster.
-func (s *session) only() Node {
-	return Node{s.Client, strings.Join(slices.Sorted(maps.Keys(s.Nodes())), ","), s.server("")}
+// lookUp returns key's primary. If it has none, any node will say what is wrong.
+func (s *session) lookUp(key string) *Node {
+	if known := s.layout.Load(); known != nil {
+		slot := scripts.Slot(key)
+		i, _ := slices.BinarySearchFunc(known.ranges, slot, func(r slotRange, slot int) int { return r.last - slot })
+		if i < len(known.ranges) && known.ranges[i].first <= slot {
+			return known.ranges[i].primary
+		}
+	}
+	return s.home
 }
 
-func (s *session) route(key string) string {
-	if !s.Cluster {
-		return ""
-	}
-	return s.lookUp(key).Addr
-}
-
-// lookUp returns the zero Node if no primary is known for key.
-func (s *session) lookUp(key string) Node {
-	known := s.layout.Load()
-	if known == nil || time.Since(known.seen) > topologyRefresh {
-		s.doubt()
-	}
-	if known == nil {
-		return Node{}
-	}
-	slot := scripts.Slot(key)
-	i, _ := slices.BinarySearchFunc(known.ranges, slot, func(r slotRange, slot int) int { return r.last - slot })
-	if i == len(known.ranges) || known.ranges[i].first > slot {
-		return Node{}
-	}
-	return known.ranges[i].node
-}
-
-func (s *session) primary(ctx context.Context, key string) (Node, error) {
-	if !s.Cluster {
-		return s.only(), nil
-	}
-	if node := s.lookUp(key); node.Client != nil {
-		return node, nil
-	}
-	err := s.refreshing.do(ctx, s.link, s.refresh)
-	if node := s.lookUp(key); node.Client != nil {
-		return node, nil
-	}
-	return Node{}, unsent(cmp.Or(err, fmt.Errorf("no known node serves slot %d", scripts.Slot(key))))
-}
-
+// refresh asks the nodes in a new order each time, since one may be cut off from the rest.
 func (s *session) refresh() error {
 	ctx, cancel := context.WithTimeout(s.ctx, s.link.cfg.Timeout)
 	defer cancel()
-	nodes := s.Nodes()
-	// The keys come in a different order each time.
-	ranges, err := first(ctx, &s.link.crew, slices.Collect(maps.Keys(nodes)), func(ctx context.Context, addr string) ([]slotRange, error) {
-		// A dial of our own would end with ctx, and fail a check that had joined it.
-		if err := s.server(addr).reach(ctx); err != nil {
-			return nil, err
-		}
-		return askSlots(ctx, nodes[addr], addr)
-	}, func([]slotRange) {})
+	addrs := slices.Clone(s.layout.Load().addrs)
+	rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] })
+	found, err := first(ctx, &s.link.running, append(addrs, s.seeds...), func(ctx context.Context, addr string) (*layout, error) {
+		return s.node(addr).askLayout(ctx)
+	}, func(*layout) {})
+	if err == nil {
+		s.layout.Store(found)
+	}
+	return err
+}
+
+// askLayout reads CLUSTER SLOTS, whose rows are: first, last, [host, port, ...], ...
+func (n *Node) askLayout(ctx context.Context) (*layout, error) {
+	conn, err := n.Conn(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	ranges = slices.DeleteFunc(ranges, func(r slotRange) bool { return nodes[r.node.Addr] == nil })
-	for i, r := range ranges {
-		ranges[i].node = Node{nodes[r.node.Addr], r.node.Addr, s.server(r.node.Addr)}
-	}
-	slices.SortFunc(ranges, func(a, b slotRange) int { return a.first - b.first })
-	s.layout.Store(&layout{ranges, time.Now()})
-	return nil
-}
-
-func primariesOf(ranges []slotRange) (nodes []Node) {
-	for _, r := range ranges {
-		nodes = append(nodes, r.node)
-	}
-	slices.SortFunc(nodes, func(a, b Node) int { return strings.Compare(a.Addr, b.Addr) })
-	return slices.CompactFunc(nodes, func(a, b Node) bool { return a.Addr == b.Addr })
-}
-
-// askSlots reads CLUSTER SLOTS, whose rows are: first, last, [host, port, ...], ...
-// Its nodes have only their addresses.
-func askSlots(ctx context.Context, client rueidis.Client, addr string) (ranges []slotRange, err error) {
-	rows, err := client.Do(ctx, client.B().ClusterSlots().Build()).ToArray()
+	rows, err := conn.Do(ctx, conn.B().ClusterSlots().Build()).ToArray()
+	found := &layout{seen: time.Now()}
 	for _, row := range rows {
-		fields, _ := row.ToArray()
-		if len(fields) < 3 {
-			continue
+		cells, _ := row.ToArray()
+		for i := 2; i < len(cells); i++ {
+			endpoint, _ := cells[i].ToArray()
+			if len(endpoint) < 2 {
+				continue
+			}
+			port, _ := endpoint[1].AsInt64()
+			node := n.neighbour(text(endpoint[0]), strconv.FormatInt(port, 10))
+			if found.addrs = append(found.addrs, node.Addr); i == 2 {
+				first, _ := cells[0].AsInt64()
+				last, _ := cells[1].AsInt64()
+				found.ranges = append(found.ranges, slotRange{int(first), int(last), node})
+			}
 		}
-		primary, _ := fields[2].ToArray()
-		if len(primary) < 2 {
-			continue
-		}
-		first, _ := fields[0].AsInt64()
-		last, _ := fields[1].AsInt64()
-		host, _ := primary[0].ToString()
-		port, _ := primary[1].AsInt64()
-		host = cmp.Or(host, hostOf(addr)) // none means the host that was asked
-		ranges = append(ranges, slotRange{int(first), int(last), Node{Addr: net.JoinHostPort(host, strconv.FormatInt(port, 10))}})
 	}
-	return ranges, err
+	slices.SortFunc(found.ranges, func(a, b slotRange) int { return a.first - b.first })
+	slices.Sort(found.addrs)
+	found.addrs = slices.Compact(found.addrs)
+	return found, Classify(err)
+}
+
+// neighbour returns the node that n has named. With no host, it means its own.
+func (n *Node) neighbour(host, port string) *Node {
+	return n.session.node(net.JoinHostPort(cmp.Or(host, hostOf(n.Addr)), port))
+}
+
+func (y *layout) primaries() (nodes []*Node) {
+	for _, r := range y.ranges {
+		nodes = append(nodes, r.primary)
+	}
+	slices.SortFunc(nodes, func(a, b *Node) int { return strings.Compare(a.Addr, b.Addr) })
+	return slices.Compact(nodes)
 }

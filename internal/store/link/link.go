@@ -1,40 +1,38 @@
 // Package link keeps the connections to one standalone server, Sentinel group or
-// Cluster, and runs scripts on them.
+// Cluster, and runs scripts on them. It knows nothing of locks.
 //
-// It finds its way back after a fault, at a pace that a sick server can bear, and
-// tells passing faults from lasting ones. It knows nothing of locks.
+// A [Link] has a session, which has a [Node] for each server, which has [Conn]s.
+// rueidis speaks the protocol on a Conn, and does nothing else. Left to redial and
+// to route, it would send a call to a peer that nobody has asked what it is, and
+// could not say which peer had replied.
 package link
 
 import (
 	"cmp"
 	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/redis/rueidis"
-
-	"github.com/actorlock/actorlock/internal/store"
 )
 
 // Config is what every link needs.
 type Config struct {
 	Timeout   time.Duration // of work that the link does on its own
 	KeepAlive time.Duration // for Open: how often an idle connection is tested
-	Replicas  int           // for which RunConfirmed waits
+	Replicas  int           // that must confirm a write
 	Logger    *slog.Logger
 
 	// ClientOption has the last word on what Open passes to rueidis.
 	ClientOption func(*rueidis.ClientOption)
-	// Vet may refuse a new session.
-	Vet func(context.Context, rueidis.Client) error
 }
 
-// Traits are what a link has learnt of its servers.
+// Traits are what a link has learnt of its servers as a whole.
 type Traits struct {
 	Cluster bool
 	Sharded bool // pub/sub
-	Peer    store.Peer
 }
 
 // A Link is safe for concurrent use. Its errors match errs.ErrInvalid or are a
@@ -43,12 +41,28 @@ type Link struct {
 	cfg    Config
 	source source
 
-	session atomic.Pointer[session] // nil until it is made, and once it has ended
-	opening job
+	session atomic.Pointer[session] // the latest, which may have ended
+	opening pacer
 
-	ctx    context.Context // ends at Close
-	cancel context.CancelFunc
-	crew   crew
+	crossSlot atomic.Bool // a peer has answered CROSSSLOT, whatever it says that it is
+	onlyRESP2 atomic.Bool // a peer has answered NOPROTO, at which rueidis gives up
+	evicting  sync.Once   // the warning
+
+	ctx     context.Context // ends at Close
+	cancel  context.CancelFunc
+	running goroutines
+}
+
+// A source is where a link's connections come from.
+type source interface {
+	// seeds returns the addresses at which s may begin, and whether they may be nodes
+	// of a Cluster. It sees to it that s ends if they go out of date.
+	seeds(s *session) (addrs []string, cluster bool, err error)
+	// dial gives c its client, and has c closed when that breaks. If the dial fails, so
+	// does every command of that client.
+	dial(c *Conn, addr string) error
+	// explain adds the likely cause to a failure to connect.
+	explain(err error) error
 }
 
 // Open returns a link to the servers that opt names. It connects on first use.
@@ -58,7 +72,7 @@ func Open(opt rueidis.ClientOption, cfg Config) *Link {
 	return l
 }
 
-// New returns a link that uses client, and leaves it open.
+// New returns a link that takes its connections from client, and leaves it open.
 func New(client rueidis.Client, cfg Config) *Link {
 	l := newLink(cfg)
 	l.source = lentSource{client}
@@ -67,7 +81,8 @@ func New(client rueidis.Client, cfg Config) *Link {
 
 func newLink(cfg Config) *Link {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
-	l := &Link{cfg: cfg, opening: job{pause: dialPause}}
+	l := &Link{cfg: cfg}
+	l.opening = pacer{link: l, work: l.open, pause: dialPause}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	return l
 }
@@ -84,5 +99,5 @@ func (l *Link) Connect(ctx context.Context) (Traits, error) {
 // Close returns when the link's goroutines have ended.
 func (l *Link) Close() {
 	l.cancel()
-	l.crew.dismiss()
+	l.running.wait()
 }

@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,30 +12,115 @@ import (
 	"github.com/actorlock/actorlock/internal/store"
 )
 
-// identify asks a peer what it is. One that will not say is no error.
-func identify(ctx context.Context, client rueidis.Client) (peer store.Peer, err error) {
-	reply := client.Do(ctx, client.B().Hello().Build())
-	hello, _ := reply.AsMap()
-	mode := hello["mode"]
-	switch text, _ := mode.ToString(); text {
-	case "standalone":
-		peer.Kind = store.OneServer
-	case "cluster":
-		peer.Kind = store.ClusterNode
+// policyLife is how long an eviction policy is believed. Then the next calls take
+// the question along, so that an idle connection asks nothing.
+const policyLife = 5 * time.Second
+
+var kinds = map[string]store.Kind{"standalone": store.OneServer, "cluster": store.ClusterNode}
+
+// Peer says what is now at the other end of a link that has one primary.
+func (l *Link) Peer(ctx context.Context) (*store.Peer, error) {
+	s, err := l.connect(ctx)
+	if err != nil {
+		return nil, err
 	}
-	if err := reply.NonRedisError(); err != nil {
-		return peer, err
+	conn, err := s.home.Conn(ctx)
+	if err != nil {
+		return nil, err
 	}
-	reply = client.Do(ctx, client.B().Info().Build())
-	text, _ := reply.ToString()
+	return conn.Peer(), nil
+}
+
+// identify asks the peer of a new connection what it is. One that will not say is
+// no error, but one that is too busy to say is.
+func (s *session) identify(c *Conn, addr string) error {
+	ctx, cancel := context.WithTimeout(s.ctx, s.link.cfg.Timeout)
+	defer cancel()
+	replies := c.DoMulti(ctx, c.B().Hello().Build(), c.B().ClientId().Build(), c.B().Info().Section("server").Build(), askPolicy(c))
+	if strings.Contains(refusal(replies[0].Error()), "wrong number of arguments") { // miniredis
+		replies[0] = c.Do(ctx, c.B().Hello().Protover(3).Build())
+	}
+	for _, reply := range replies {
+		if err := reply.Error(); reply.NonRedisError() != nil || notReady.MatchString(refusal(err)) {
+			return err
+		}
+	}
+	hello, _ := replies[0].AsMap()
+	info := fields(replies[2])
+	c.mode, c.role = text(hello["mode"]), text(hello["role"])
+	var peer store.Peer // a proxy's INFO is one shard's, or a sum over them
+	if direct(hello, replies[1], info["run_id"] != "") {
+		peer.Kind, peer.Run = kinds[c.mode], info["run_id"]
+		if seconds, err := strconv.Atoi(info["uptime_in_seconds"]); err == nil {
+			peer.Started = time.Now().Add(-time.Duration(seconds) * time.Second)
+		}
+	}
+	s.learnPolicy(c, addr, peer, replies[3])
+	return nil
+}
+
+// direct reports whether a reply to HELLO is that of a server at the end of this very
+// connection. Its "standalone" is no proof, since proxies say that too:
+//
+//   - Envoy answers under a name of its own, or passes on its servers' answer without the id.
+//   - Camellia answers as Redis does, in RESP2, with a made-up id.
+//
+// So CLIENT ID must agree, or be denied as only a server's ACL does. Some services
+// take CLIENT away, and for them RESP3 and a run id will do.
+func direct(hello map[string]rueidis.RedisMessage, clientID rueidis.RedisResult, hasRun bool) bool {
+	name, id, proto := text(hello["server"]), hello["id"], hello["proto"]
+	claimed, errClaimed := id.ToInt64()
+	if errClaimed != nil || !slices.Contains([]string{"redis", "valkey"}, name) {
+		return name == "miniredis"
+	}
+	actual, err := clientID.ToInt64()
+	if err == nil {
+		return actual == claimed
+	}
+	version, _ := proto.ToInt64()
+	return denied(err) || (version == 3 && hasRun)
+}
+
+func askPolicy(c *Conn) rueidis.Completed { return c.B().Info().Section("memory").Build() }
+
+// mustAskPolicy reports true to one caller, each time that the policy has grown old.
+func (c *Conn) mustAskPolicy() bool {
+	due, now := c.policyDue.Load(), time.Now().UnixNano()
+	return due != 0 && now >= due && c.policyDue.CompareAndSwap(due, now+int64(policyLife))
+}
+
+// learnPolicy makes peer c's, with what it has replied to askPolicy.
+func (s *session) learnPolicy(c *Conn, addr string, peer store.Peer, reply rueidis.RedisResult) {
+	info := fields(reply)
+	policy := info["maxmemory_policy"]
+	keeps := policy == "noeviction" || info["maxmemory"] == "0"
+	peer.Keeps = keeps && peer.Kind != store.Unknown
+	c.peer.Store(&peer)
+	if policy == "" {
+		return
+	}
+	c.policyDue.Store(time.Now().Add(policyLife).UnixNano())
+	if !keeps {
+		s.link.evicting.Do(func() {
+			s.link.cfg.Logger.Warn("actorlock: Redis may evict a held lock when its memory is full; "+
+				"a server with maxmemory-policy noeviction would not", "server", addr, "policy", policy)
+		})
+	}
+}
+
+// fields reads a reply to INFO. A refusal has none.
+func fields(reply rueidis.RedisResult) map[string]string {
+	all, _ := reply.ToString()
 	info := map[string]string{}
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(all) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
 		info[name] = value
 	}
-	peer.Run, peer.Keeps = info["run_id"], info["maxmemory"] == "0" || info["maxmemory_policy"] == "noeviction"
-	if seconds, err := strconv.Atoi(info["uptime_in_seconds"]); err == nil {
-		peer.Started = time.Now().Add(-time.Duration(seconds) * time.Second)
-	}
-	return peer, reply.NonRedisError()
+	return info
+}
+
+// text returns "" for what is missing, or is no string.
+func text(m rueidis.RedisMessage) string {
+	s, _ := m.ToString()
+	return s
 }

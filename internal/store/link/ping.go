@@ -3,15 +3,12 @@ package link
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"strconv"
 
-	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/scripts"
 )
 
-// Ping checks that every primary would grant a lock, and writes nothing. It
+// Ping checks that every primary would grant a lock, and leaves nothing. It
 // declares keys that start with key.
 func (l *Link) Ping(ctx context.Context, key string) error {
 	primaries, err := l.Primaries(ctx)
@@ -25,11 +22,9 @@ func (l *Link) Ping(ctx context.Context, key string) error {
 		keys[l.Route(other)] = other
 	}
 	for route, key := range keys {
-		err := l.ping(ctx, key)
-		if fault, ok := errors.AsType[*errs.Fault](err); ok && route != "" {
-			return &errs.Fault{Err: fmt.Errorf("%s: %w", route, fault.Err), Lasting: fault.Lasting}
-		}
-		if err != nil {
+		if err := l.ping(ctx, key); err != nil && route != "" {
+			return hint(err, "at "+route)
+		} else if err != nil {
 			return err
 		}
 	}
@@ -37,10 +32,11 @@ func (l *Link) Ping(ctx context.Context, key string) error {
 }
 
 func (l *Link) ping(ctx context.Context, key string) error {
-	calls := []Call{{Script: scripts.Ping, Keys: []string{key}}}
-	if l.cfg.Replicas == 0 {
-		return l.Run(ctx, calls)[0].Err
+	call := Call{Script: scripts.Ping, Keys: []string{key}}
+	var wrote func([]int, Result) bool
+	if l.cfg.Replicas > 0 {
+		call.Args, wrote = []string{"write"}, func([]int, Result) bool { return true }
 	}
-	results, unconfirmed := l.RunConfirmed(ctx, calls, func([]Result) bool { return true })
-	return cmp.Or(results[0].Err, unconfirmed)
+	result := l.run(ctx, []Call{call}, wrote)[0]
+	return cmp.Or(result.Err, result.Unconfirmed)
 }

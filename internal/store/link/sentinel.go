@@ -7,151 +7,183 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/redis/rueidis"
-
-	"github.com/actorlock/actorlock/internal/errs"
 )
 
 // sentinels find a group's primary, and end a session when it has another.
 //
-// rueidis's Sentinel client would do that too. But it waits out each silent
-// sentinel in turn, and starts one more retry loop at each failure for as long
-// as the primary is down.
+// rueidis's Sentinel client would do that too. But it believes the first sentinel
+// that answers, waits out each silent one in turn, and starts one more retry loop at
+// each failure for as long as the primary is down.
 type sentinels struct {
-	opt rueidis.ClientOption
+	session *session // for the connections to the sentinels; it lasts as long as the link
+	set     string
+	given   []string
+	news    chan struct{} // signals that one has announced a failover
 
 	mu    sync.Mutex
-	addrs []string // those given, and those that they have named
+	addrs []string        // those given, and those that they have named
+	ids   map[string]bool // of those that they have named
+	epoch int64           // of the last view that was believed
 }
 
-// A witness is a sentinel that has answered, and the primary that it named.
-type witness struct {
-	rueidis.Client
+// A view is what one sentinel says. Each failover has a higher epoch than the last.
+type view struct {
 	primary string
+	epoch   int64
+	err     error
 }
 
-func newSentinels(opt rueidis.ClientOption) *sentinels {
-	return &sentinels{opt: opt, addrs: slices.Clone(opt.InitAddress)}
+func newSentinels(d dialer) *sentinels {
+	own := d.opt.Sentinel
+	d.opt.Username, d.opt.Password, d.opt.ClientName = own.Username, own.Password, own.ClientName
+	d.opt.Dialer, d.opt.TLSConfig, d.opt.SelectDB = own.Dialer, own.TLSConfig, 0
+	g := &sentinels{
+		set: own.MasterSet, given: d.opt.InitAddress, news: make(chan struct{}, 1),
+		addrs: slices.Clone(d.opt.InitAddress), ids: map[string]bool{},
+	}
+	g.session = newSession(d.link, func(c *Conn, addr string) error {
+		err := d.dial(c, addr)
+		if err == nil {
+			g.listen(c)
+		}
+		return err
+	})
+	return g
 }
 
-func (g *sentinels) connect(s *session) error {
-	w, err := g.find(s)
-	if err != nil {
-		return err
+// listen subscribes to a sentinel's announcements. They only speed things up, so it may refuse.
+func (g *sentinels) listen(c *Conn) {
+	c.SetPubSubHooks(rueidis.PubSubHooks{OnMessage: func(m rueidis.PubSubMessage) {
+		if strings.HasPrefix(m.Message, g.set+" ") {
+			select {
+			case g.news <- struct{}{}:
+			default:
+			}
+		}
+	}})
+	ctx, cancel := context.WithTimeout(c.ctx, g.session.link.cfg.Timeout)
+	defer cancel()
+	c.Do(ctx, c.B().Subscribe().Channel("+switch-master").Build())
+}
+
+// follow returns the primary's address, and ends s once the sentinels name another.
+// While none answers, s goes on.
+func (g *sentinels) follow(s *session) (string, error) {
+	found := g.find(s.ctx)
+	if found.err != nil {
+		return "", found.err
 	}
-	if !s.link.crew.start(func() { g.watch(s, w) }) {
-		w.Close()
+	s.link.running.start(func() {
+		defer s.cancel()
+		for now := found; s.ctx.Err() == nil && (now.err != nil || now.primary == found.primary); now = g.find(s.ctx) {
+			select {
+			case <-g.news:
+			case <-time.After(topologyRefresh):
+			case <-s.ctx.Done():
+			}
+		}
+	})
+	if err := s.node(found.primary).replace(); err != nil {
+		return "", err
 	}
-	if err := s.dial(alone(g.opt, w.primary)); err != nil {
-		return err
+	if s.node(found.primary).shared.Load().role == "replica" {
+		return "", fmt.Errorf("a sentinel names %s, which is not a primary", found.primary)
 	}
-	role, err := s.Do(s.ctx, s.B().Role().Build()).ToArray()
-	if err != nil {
-		return err
-	}
-	if len(role) > 0 {
-		if text, _ := role[0].ToString(); text == "master" {
-			return nil
+	return found.primary, nil
+}
+
+// find asks every sentinel, and returns the latest view. After the first answer the others
+// get only a moment, unless it is older than what was believed before. Otherwise:
+//
+//  1. Sentinel A misses a failover, and the old primary stays up.
+//  2. This process hears of the new primary from B, and takes a lock there.
+//  3. A answers before B. The process goes back, and shares no lock with the others.
+//
+// An older view wins only when no sentinel with a newer is there, as after the group
+// has been set up anew.
+func (g *sentinels) find(ctx context.Context) view {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	best, views, began := view{err: rueidis.ErrNoAddr, epoch: -1}, make(chan view), time.Now()
+	var enough <-chan time.Time
+	for asked, answered := 0, 0; ; answered++ {
+		g.mu.Lock()
+		fresh, believed := g.addrs[asked:], g.epoch // an answer may have named more sentinels
+		g.mu.Unlock()
+		for _, addr := range fresh {
+			g.session.link.running.start(func() {
+				select {
+				case views <- g.ask(ctx, addr):
+				case <-ctx.Done():
+				}
+			})
+		}
+		if asked += len(fresh); answered == asked {
+			return g.believe(best)
+		}
+		if enough == nil && best.epoch >= believed {
+			enough = time.After(max(askNextAfter, time.Since(began))) // those just named have yet to be dialled
+		}
+		select {
+		case v := <-views:
+			if v.epoch > best.epoch || answered == 0 {
+				best = v
+			}
+		case <-enough:
+			return g.believe(best)
+		case <-ctx.Done():
+			return view{err: errSessionEnded}
 		}
 	}
-	return &errs.Fault{Err: fmt.Errorf("a sentinel names %s, which is not a primary", w.primary)}
 }
 
-// alone returns opt for one server.
-func alone(opt rueidis.ClientOption, addr string) rueidis.ClientOption {
-	opt.InitAddress, opt.ForceSingleClient, opt.Sentinel = []string{addr}, true, rueidis.SentinelOption{}
-	return opt
-}
-
-// find starts with another sentinel each time, since one may be out of date.
-func (g *sentinels) find(s *session) (witness, error) {
-	g.mu.Lock()
-	addrs := g.addrs
-	if len(addrs) > 0 {
-		g.addrs = slices.Concat(addrs[1:], addrs[:1])
-	}
-	g.mu.Unlock()
-	return first(s.ctx, &s.link.crew, addrs, g.call, witness.Close)
-}
-
-func (g *sentinels) call(ctx context.Context, addr string) (w witness, err error) {
-	opt, own := alone(g.opt, addr), g.opt.Sentinel
-	opt.Username, opt.Password, opt.ClientName = own.Username, own.Password, own.ClientName
-	opt.Dialer, opt.TLSConfig, opt.SelectDB = own.Dialer, own.TLSConfig, 0
-	if w.Client, err = newClient(opt); err != nil {
-		return w, err
-	}
-	if w.primary, err = g.ask(ctx, w); err != nil {
-		w.Close()
-	}
-	return w, err
-}
-
-// ask returns the primary's address, and learns of the other sentinels.
-func (g *sentinels) ask(ctx context.Context, sentinel rueidis.Client) (string, error) {
-	set := g.opt.Sentinel.MasterSet
-	replies := sentinel.DoMulti(ctx,
-		sentinel.B().SentinelSentinels().Master(set).Build(),
-		sentinel.B().SentinelGetMasterAddrByName().Master(set).Build())
-	others, err := replies[0].ToArray()
-	primary, errPrimary := replies[1].AsStrSlice()
-	if err != nil || len(primary) != 2 {
-		return "", cmp.Or(err, errPrimary, errors.New("a sentinel named no primary"))
-	}
+func (g *sentinels) believe(v view) view {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if v.err == nil {
+		g.epoch = v.epoch
+	}
+	return v
+}
+
+// ask returns a sentinel's view, and learns of the others from it.
+func (g *sentinels) ask(ctx context.Context, addr string) view {
+	c, err := g.session.node(addr).Conn(ctx)
+	if err != nil {
+		return view{err: hint(err, "at the sentinel "+addr), epoch: -1}
+	}
+	ctx, cancel := context.WithTimeout(ctx, g.session.link.cfg.Timeout)
+	defer cancel()
+	// MASTER has an address too, but keeps the old one until a failover is quite over.
+	replies := c.DoMulti(ctx, c.B().Arbitrary("SENTINEL", "MYID").Build(), c.B().Arbitrary("SENTINEL", "MASTER", g.set).Build(),
+		c.B().SentinelGetMasterAddrByName().Master(g.set).Build(), c.B().SentinelSentinels().Master(g.set).Build())
+	id, _ := replies[0].ToString()
+	state, _ := replies[1].AsStrMap()
+	primary, errPrimary := replies[2].AsStrSlice()
+	others, err := replies[3].ToArray()
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	switch {
+	case err != nil || len(primary) != 2:
+		return view{err: cmp.Or(err, errPrimary, errors.New("a sentinel named no primary")), epoch: -1}
+	case !g.ids[id] && !slices.Contains(g.given, addr):
+		// Addresses are used again, and most groups are called mymaster.
+		return view{err: fmt.Errorf("%s is no longer the sentinel that it was", addr), epoch: -1}
+	}
 	for _, other := range others {
-		fields, _ := other.AsStrMap()
-		if addr := net.JoinHostPort(fields["ip"], fields["port"]); !slices.Contains(g.addrs, addr) {
+		named, _ := other.AsStrMap()
+		g.ids[named["runid"]] = named["runid"] != ""
+		if addr := net.JoinHostPort(named["ip"], named["port"]); !slices.Contains(g.addrs, addr) {
 			g.addrs = append(g.addrs, addr)
 		}
 	}
-	return net.JoinHostPort(primary[0], primary[1]), nil
-}
-
-// watch ends s once a sentinel names another primary than w did. While no
-// sentinel answers, s goes on.
-func (g *sentinels) watch(s *session, w witness) {
-	defer s.end()
-	for primary := w.primary; g.listen(s, w, primary); {
-		for found := false; !found; {
-			if !sleep(s.ctx, dialPause) {
-				return
-			}
-			next, err := g.find(s)
-			w, found = next, err == nil
-		}
-	}
-}
-
-// listen returns false once w names another primary. It returns true if it is time
-// to ask another sentinel: w has failed, or the primary is down and w may be cut
-// off from those who have replaced it.
-func (g *sentinels) listen(s *session, w witness, primary string) bool {
-	defer w.Close()
-	for w.primary == primary {
-		g.awaitNews(s.ctx, w)
-		var err error
-		if w.primary, err = g.ask(s.ctx, w); err != nil || (w.primary == primary && s.server("").down.Load()) {
-			return true
-		}
-	}
-	return false
-}
-
-// awaitNews returns when the sentinel announces a failover or goes away, or when
-// it is time to ask in case an announcement was missed.
-func (g *sentinels) awaitNews(ctx context.Context, sentinel rueidis.Client) {
-	set := g.opt.Sentinel
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(set.TopologyRefreshInterval, topologyRefresh))
-	defer cancel()
-	_ = sentinel.Receive(ctx, sentinel.B().Subscribe().Channel("+switch-master").Build(), func(m rueidis.PubSubMessage) {
-		if strings.HasPrefix(m.Message, set.MasterSet+" ") {
-			cancel()
-		}
-	})
-	sleep(ctx, dialPause) // in case it failed at once
+	epoch, _ := strconv.ParseInt(state["config-epoch"], 10, 64)
+	return view{primary: net.JoinHostPort(primary[0], primary[1]), epoch: epoch}
 }

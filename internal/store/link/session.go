@@ -2,100 +2,138 @@ package link
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/redis/rueidis"
-
 	"github.com/actorlock/actorlock/internal/errs"
+	"github.com/actorlock/actorlock/internal/store"
 )
 
 // minSession spaces the redials of an address that keeps leading to a replica.
 const minSession = time.Second
 
-// A session is a client, and what was learnt of its servers. rueidis redials
-// broken connections within it. It ends when sound connections lead to the wrong
-// server, and takes them all with it.
+var (
+	errSentinel = &errs.Fault{Lasting: true, Err: errors.New("the server is a sentinel, so the URL needs ?master_set=NAME")}
+	errCluster  = &errs.Fault{Lasting: true, Err: errors.New("the server is a node of a Cluster, but the client takes it " +
+		"for the only server; the user must be allowed CLUSTER SLOTS, and for a client of your own CLUSTER SHARDS")}
+	errSeveral = &errs.Fault{Lasting: true, Err: errors.New("several addresses mean a Cluster, which these " +
+		"servers are not; sentinels need ?master_set=NAME, and independent servers OpenRedlock")}
+)
+
+// A session is a link's idea of where its servers are. Broken connections are
+// replaced within it. It ends when sound connections lead to the wrong server, and
+// takes them all with it.
 type session struct {
-	rueidis.Client
 	Traits
 	link  *Link
+	dial  func(c *Conn, addr string) error
 	began time.Time
 
 	ctx    context.Context
 	cancel context.CancelFunc
 
-	servers sync.Map // *server, by route
+	seeds []string
+	home  *Node    // the seed that answered first; outside a Cluster, the only node
+	nodes sync.Map // *Node, by address
 
-	layout     atomic.Pointer[layout]
-	refreshing job
+	layout     atomic.Pointer[layout] // nil outside a Cluster, and until the session is open
+	refreshing pacer
+}
+
+func newSession(l *Link, dial func(*Conn, string) error) *session {
+	s := &session{link: l, dial: dial}
+	s.refreshing = pacer{link: l, work: s.refresh, pause: layoutPause}
+	s.ctx, s.cancel = context.WithCancel(l.ctx)
+	return s
+}
+
+func (s *session) node(addr string) *Node {
+	n, ok := s.nodes.Load(addr)
+	if !ok {
+		n, _ = s.nodes.LoadOrStore(addr, newNode(s, addr))
+	}
+	return n.(*Node)
 }
 
 // connect returns the session, and makes one if there is none.
 func (l *Link) connect(ctx context.Context) (*session, error) {
 	for {
-		if s := l.session.Load(); s != nil {
+		if s := l.session.Load(); s != nil && s.ctx.Err() == nil {
 			return s, nil
 		}
-		if err := l.opening.do(ctx, l, l.open); err != nil {
-			return nil, l.source.explain(unsent(err))
+		if err := l.opening.do(ctx); err != nil {
+			return nil, l.source.explain(err)
 		}
 	}
 }
 
 func (l *Link) open() error {
-	if l.session.Load() != nil {
+	if s := l.session.Load(); s != nil && s.ctx.Err() == nil {
 		return nil
 	}
-	s := &session{link: l, refreshing: job{pause: layoutPause}}
-	s.ctx, s.cancel = context.WithCancel(l.ctx)
-	err := l.source.connect(s)
-	if err == nil {
-		err = s.probe()
-	}
-	if err != nil {
+	s := newSession(l, l.source.dial)
+	if err := s.begin(); err != nil {
 		s.cancel()
 		return err
 	}
 	s.began = time.Now()
 	l.session.Store(s)
-	l.crew.atEnd(s.ctx, s.end)
 	return nil
 }
 
-// end has the next caller make a new session.
-func (s *session) end() {
-	s.link.session.CompareAndSwap(s, nil)
-	s.cancel()
+// begin connects to a seed, and learns from it whether there are more servers.
+func (s *session) begin() (err error) {
+	var mayBeCluster bool
+	if s.seeds, mayBeCluster, err = s.link.source.seeds(s); err != nil {
+		return err
+	}
+	s.home, err = first(s.ctx, &s.link.running, s.seeds, func(_ context.Context, addr string) (*Node, error) {
+		return s.node(addr), s.node(addr).replace()
+	}, func(*Node) {})
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, s.link.cfg.Timeout)
+	defer cancel()
+	conn := s.home.shared.Load()
+	isNode := conn.Peer().Kind == store.ClusterNode
+	switch {
+	case conn.mode == "sentinel":
+		return errSentinel
+	case !mayBeCluster && !isNode:
+		return nil
+	}
+
+	found, err := s.home.askLayout(ctx)
+	several := err == nil && len(found.primaries()) > 1
+	switch {
+	case err != nil && !errs.Lasting(err):
+		return err
+	case isNode && (denied(err) || (several && !mayBeCluster)):
+		return errCluster
+	case !mayBeCluster || err != nil || (conn.mode == "standalone" && !several): // miniredis answers as a Cluster of one
+		if len(s.seeds) > 1 {
+			return errSeveral
+		}
+		return nil
+	}
+	// Redisson decides by the same command, so the two agree.
+	if err = Classify(conn.Do(ctx, conn.B().PubsubShardnumsub().Build()).Error()); err != nil && !errs.Lasting(err) {
+		return err
+	}
+	s.Traits = Traits{Cluster: true, Sharded: err == nil}
+	s.layout.Store(found)
+	return nil
 }
 
-// leaveReplica ends a session whose server has said that it is no primary, and
+// leave ends a session whose only server has said that it is not the primary, and
 // reports whether it has ended. The address may lead to the new primary by now.
-func (s *session) leaveReplica() bool {
+func (s *session) leave() bool {
 	if !s.Cluster && time.Since(s.began) >= minSession {
-		s.end()
+		s.cancel()
 		s.link.cfg.Logger.Debug("actorlock: the server is a replica, so its address is dialled again")
 	}
 	return s.ctx.Err() != nil
-}
-
-func (s *session) probe() (err error) {
-	ctx, cancel := context.WithTimeout(s.ctx, s.link.cfg.Timeout)
-	defer cancel()
-	if s.Peer, err = identify(ctx, s.Client); err != nil {
-		return err
-	}
-	if s.Cluster = s.Mode() == rueidis.ClientModeCluster; s.Cluster {
-		// Redisson decides by the same command, so the two agree.
-		err := Classify(s.Do(ctx, s.B().PubsubShardnumsub().Build()).Error())
-		if err != nil && !errs.Lasting(err) {
-			return err
-		}
-		s.Sharded = err == nil
-	}
-	if vet := s.link.cfg.Vet; vet != nil {
-		return vet(ctx, s.Client)
-	}
-	return nil
 }

@@ -3,7 +3,6 @@ package sender
 import (
 	"cmp"
 	"errors"
-	"regexp"
 	"slices"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 	"github.com/actorlock/actorlock/internal/store"
 	"github.com/actorlock/actorlock/internal/store/link"
 	"github.com/actorlock/actorlock/internal/store/wire"
-	"github.com/actorlock/actorlock/scripts"
 )
 
 // A flight is the requests that leave together. Its worker uses its slices again.
@@ -20,22 +18,23 @@ type flight struct {
 	confirm bool
 
 	entries []*entry
-	reqs    []*store.Request // of entries
-	batches []batch
-	calls   []link.Call // of batches
+	batch   link.Batch       // whose names are positions in entries
+	reqs    []*store.Request // of the call at hand
+	codec   wire.Codec
 	sent    time.Time
 	fault   error
-}
-
-// A batch is the entries that share a script call.
-type batch struct {
-	from, to int
-	resent   bool // an earlier copy may have run
 }
 
 // fly sends the entries, unless connecting failed, and answers each. It returns
 // an error if the server is failing.
 func (f *flight) fly(codec wire.Codec, unconnected error) (fault error) {
+	b := &f.batch
+	if b.Encode == nil {
+		if b.Encode, b.Receive = f.encode, f.receive; f.confirm {
+			b.Wrote = f.wrote
+		}
+	}
+	b.Keys = b.Keys[:0]
 	f.entries = slices.DeleteFunc(f.entries, func(e *entry) bool {
 		err := cmp.Or(unconnected, codec.Check(e.req))
 		if err != nil {
@@ -43,132 +42,54 @@ func (f *flight) fly(codec wire.Codec, unconnected error) (fault error) {
 		}
 		return err != nil
 	})
-	f.pack(NamesInACall(codec.Peer), codec.Cluster || codec.Peer.Kind == store.ClusterNode || f.sender.sharded.Load())
-	f.sent, f.fault = time.Now(), unconnected
-	for batches := f.batches; len(batches) > 0; {
-		batches = f.exchange(codec, batches)
+	for _, e := range f.entries {
+		b.Keys = append(b.Keys, e.req.Key)
 	}
+	f.codec, f.sent, f.fault = codec, time.Now(), unconnected
+	f.sender.link.Send(f.sender.limited(), b)
 	clear(f.entries)
 	clear(f.reqs)
 	return f.fault
 }
 
-// NamesInACall returns how many names may share a script call to peer. It goes by
-// what the peer has said of itself, and never by an error that failed to come.
-func NamesInACall(peer store.Peer) int {
-	if peer.Kind == store.Unknown {
-		return 1
+func (f *flight) requests(names []int) []*store.Request {
+	clear(f.reqs)
+	f.reqs = f.reqs[:0]
+	for _, i := range names {
+		f.reqs = append(f.reqs, f.entries[i].req)
 	}
-	return CallSize
+	return f.reqs
 }
 
-// pack cuts the entries into batches. Where slots matter, a script call takes one.
-func (f *flight) pack(size int, bySlot bool) {
-	if bySlot && len(f.entries) > 1 {
-		for _, e := range f.entries {
-			e.slot = uint16(scripts.Slot(e.req.Key)) //nolint:gosec // below 16,384
-		}
-		slices.SortStableFunc(f.entries, func(a, b *entry) int { return cmp.Compare(a.slot, b.slot) })
-	}
-	f.reqs, f.batches = f.reqs[:0], f.batches[:0]
-	from := 0
-	for i, e := range f.entries {
-		f.reqs = append(f.reqs, e.req)
-		if to := i + 1; to == len(f.entries) || to-from == size || f.entries[to].slot != e.slot {
-			f.batches, from = append(f.batches, batch{from: from, to: to}), to
-		}
-	}
-}
+func (f *flight) encode(call *link.Call, names []int) { f.codec.Encode(call, f.requests(names)) }
 
-// exchange sends batches and answers their entries, but for those that it
-// returns to be sent singly.
-func (f *flight) exchange(codec wire.Codec, batches []batch) (singles []batch) {
-	f.calls = slices.Grow(f.calls[:0], len(batches))[:len(batches)]
-	for i, b := range batches {
-		codec.Encode(&f.calls[i], f.reqs[b.from:b.to])
-	}
-	results, unconfirmed := f.run(batches)
-	if unconfirmed != nil {
-		f.fault = unconfirmed
-	}
-	for i, b := range batches {
-		result := b.own(results[i])
-		err := f.deliver(b, result, unconfirmed)
-		if errors.Is(result.Err, link.ErrCrossSlot) {
-			f.sender.sharded.Store(true)
-		}
-		switch {
-		case err == nil:
-		case b.to-b.from > 1 && MayBeOneNames(result.Err):
-			for at := b.from; at < b.to; at++ {
-				singles = append(singles, batch{at, at + 1, result.Resent})
-			}
-		default:
-			f.fail(b, result, err)
-		}
-	}
-	return singles
-}
-
-// own adds to a result what b knows of earlier copies.
-func (b batch) own(result link.Result) link.Result {
-	result.Resent = result.Resent || b.resent
-	return result
-}
-
-func (f *flight) run(batches []batch) (results []link.Result, unconfirmed error) {
-	ctx := f.sender.limited()
-	if !f.confirm {
-		return f.sender.link.Run(ctx, f.calls), nil
-	}
-	return f.sender.link.RunConfirmed(ctx, f.calls, func(results []link.Result) (wrote bool) {
-		for i, b := range batches {
-			reqs := f.reqs[b.from:b.to]
-			// A call that failed has nothing to confirm.
-			_ = wire.Decode(reqs, b.own(results[i]), func(i int, reply store.Reply, err error) {
-				wrote = wrote || (err == nil && reqs[i].Counts(reply.Outcome))
-			})
-		}
-		return wrote
+func (f *flight) wrote(names []int, result link.Result) (wrote bool) {
+	// A call that failed has nothing to confirm.
+	_ = wire.Decode(f.requests(names), result, func(i int, reply store.Reply, err error) {
+		wrote = wrote || (err == nil && f.reqs[i].Counts(reply.Outcome))
 	})
+	return wrote
 }
 
-// deliver answers b's entries, or none if it returns the error of the whole call.
-func (f *flight) deliver(b batch, result link.Result, unconfirmed error) error {
-	return wire.Decode(f.reqs[b.from:b.to], result, func(i int, reply store.Reply, err error) {
-		e := f.entries[b.from+i]
-		if err == nil && unconfirmed != nil && e.req.Counts(reply.Outcome) {
-			reply, err = store.Reply{}, errs.WithUnsent(unconfirmed, false)
+func (f *flight) receive(names []int, result link.Result) {
+	f.fault = cmp.Or(result.Unconfirmed, f.fault)
+	err := wire.Decode(f.requests(names), result, func(i int, reply store.Reply, err error) {
+		e := f.entries[names[i]]
+		if err == nil && result.Unconfirmed != nil && e.req.Counts(reply.Outcome) {
+			reply, err = store.Reply{}, result.Unconfirmed
 		}
 		reply.Sent = f.sent
 		e.to.Receive(reply, err)
 	})
-}
-
-// fail answers b's entries with the error of their whole call.
-func (f *flight) fail(b batch, result link.Result, err error) {
 	switch {
-	case errors.Is(result.Err, link.ErrCrossSlot):
+	case err == nil:
+		return
+	case errors.Is(err, link.ErrCrossSlot):
 		err = wire.ErrCounterSlot
-	case result.Resent:
-		err = errs.WithUnsent(err, false)
-	case result.Err != nil && errs.Lasting(err):
-		err = errs.WithUnsent(err, true) // the server turned it away
-	}
-	if !errs.Lasting(err) {
+	case !errs.Lasting(err):
 		f.fault = err
 	}
-	for _, e := range f.entries[b.from:b.to] {
-		e.to.Receive(store.Reply{}, err)
+	for _, i := range names {
+		f.entries[i].to.Receive(store.Reply{}, err)
 	}
-}
-
-// movingSlot matches the refusals of a call of which only some keys have moved.
-var movingSlot = regexp.MustCompile(`\b(ASK|TRYAGAIN)\b|non local key`)
-
-// MayBeOneNames reports whether a call for several names may have been refused
-// for the sake of one, such as a key that the ACL denies. Then the others will
-// succeed if they are sent singly.
-func MayBeOneNames(err error) bool {
-	return err != nil && !errs.Unsent(err) && (errs.Lasting(err) || movingSlot.MatchString(err.Error()))
 }

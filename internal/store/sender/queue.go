@@ -16,7 +16,6 @@ type entry struct {
 	prev, next *entry
 	class      store.Class
 	queued     bool
-	slot       uint16 // of its key, where slots matter
 }
 
 // A queue has the unsent entries of each class, in order of arrival. They are

@@ -25,9 +25,6 @@ import (
 const (
 	maxFlights = 8   // to one primary
 	flightSize = 512 // requests
-	// CallSize is how many names a script call has at most. It holds Redis for
-	// about a millisecond.
-	CallSize = 128
 	// Fewer requests than smallFlight wait up to flightGap for the flight before them
 	// to return, since a call costs Redis as much as several names. More leave at once,
 	// so that Redis has work while this process reads replies.
@@ -55,7 +52,6 @@ type Sender struct {
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
 	timeout atomic.Pointer[sharedTimeout]
-	sharded atomic.Bool // the server looks standalone, but has answered CROSSSLOT
 
 	mu        sync.Mutex // guards every route and entry, and is never held for a Receiver
 	routes    map[destination]*route

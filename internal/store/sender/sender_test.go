@@ -167,7 +167,7 @@ func TestWhatWaitsLeavesInOrderAndInFewCalls(t *testing.T) {
 	server.Thaw()
 	requireDone(t, append(append(rechecks, arrivals...), holder))
 	require.True(t, arrivals[0].reply.Sent.After(boarding), "validity counts from the write")
-	require.Equal(t, maxFlights-1+2*flightSize/CallSize+1, scriptCalls(t, server)-before)
+	require.Equal(t, maxFlights-1+2*flightSize/link.CallSize+1, scriptCalls(t, server)-before)
 	require.Zero(t, s.Backlog().Unsent)
 	require.Positive(t, s.Backlog().Waited)
 }
@@ -261,7 +261,7 @@ func TestScriptFlush(t *testing.T) {
 	s := open(t, alone(server.Addr()), Config{})
 	for _, op := range []func(string) *store.Request{acquire, renew, release} {
 		require.NoError(t, server.Do("SCRIPT", "FLUSH").Error())
-		requireDone(t, together(t, s, each(op, "", 3*CallSize)...))
+		requireDone(t, together(t, s, each(op, "", 3*link.CallSize)...))
 	}
 }
 
@@ -292,7 +292,7 @@ func TestReplicas(t *testing.T) {
 	s := open(t, alone(primary.Addr()), Config{Confirm: true, Timeout: 4 * time.Second})
 	before, err := primary.Calls("wait")
 	require.NoError(t, err)
-	requireDone(t, together(t, s, each(acquire, "", 2*CallSize)...))
+	requireDone(t, together(t, s, each(acquire, "", 2*link.CallSize)...))
 	after, err := primary.Calls("wait")
 	require.NoError(t, err)
 	require.Equal(t, 1, after-before)

@@ -28,7 +28,7 @@ type conn struct {
 }
 
 // join returns the connection to node, which may not be ready yet.
-func (t *Tracker) join(node link.Node) *conn {
+func (t *Tracker) join(node *link.Node) *conn {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	c := t.conns[node.Addr]
@@ -54,7 +54,7 @@ func (t *Tracker) leave(c *conn) {
 }
 
 // serve returns when the connection has ended.
-func (c *conn) serve(node link.Node) error {
+func (c *conn) serve(node *link.Node) error {
 	wire, err := node.Dial(c.ctx)
 	if err != nil {
 		return err

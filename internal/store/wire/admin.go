@@ -32,7 +32,17 @@ func DecodeStatus(key string, result link.Result) (store.Status, error) {
 }
 
 // Peek returns the call that reads those of keys that are our locks.
-func (c Codec) Peek(keys []string) link.Call { return c.admin("peek", nil, keys...) }
+// Without queues it finds nobody waiting.
+func (c Codec) Peek(keys []string, queues bool) (call link.Call) {
+	if queues {
+		return c.admin("peek", nil, keys...)
+	}
+	c.begin(&call, scripts.Admin)
+	for _, key := range keys {
+		add(&call, "peek", key, 1, 0, "", string(terms(nil).json()))
+	}
+	return call
+}
 
 // DecodePeek reads the reply to Peek.
 func DecodePeek(keys []string, result link.Result) (locks []store.Status, err error) {

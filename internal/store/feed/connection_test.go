@@ -63,7 +63,7 @@ func TestAReplacementLosesNoMessage(t *testing.T) {
 	})
 }
 
-func TestALineThatCannotBeDrainedIsAGap(t *testing.T) {
+func TestAConnectionThatCannotBeDrainedIsAGap(t *testing.T) {
 	onRedis(t, func(t *testing.T, server *redistest.Server, proxy *redistest.Proxy, heard <-chan string) {
 		proxy.SilenceSubscribers()
 		require.NoError(t, server.Do("PUBLISH", "kept", "lost").Error())

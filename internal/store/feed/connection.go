@@ -12,11 +12,11 @@ import (
 // channelsPerTrip is few enough for a server to subscribe to in milliseconds.
 const channelsPerTrip = 2048
 
-// A line is one connection of a feed.
+// A connection is a feed's, with the channels that stand on it.
 //
 // It uses rueidis's hooks, because Client.Receive costs a goroutine for each
 // channel and can stall the connection that renewals use.
-type line struct {
+type connection struct {
 	feed   *feed
 	conn   *link.Conn
 	broken <-chan error
@@ -26,30 +26,30 @@ type line struct {
 	channels map[string]bool
 }
 
-func (f *feed) dial() (*line, error) {
+func (f *feed) dial() (*connection, error) {
 	conn, err := f.node.Dial(f.subscriber.ctx)
 	if err != nil {
 		return nil, err
 	}
-	l := &line{feed: f, conn: conn, channels: map[string]bool{}}
-	l.broken = conn.SetPubSubHooks(rueidis.PubSubHooks{
+	c := &connection{feed: f, conn: conn, channels: map[string]bool{}}
+	c.broken = conn.SetPubSubHooks(rueidis.PubSubHooks{
 		OnMessage: func(m rueidis.PubSubMessage) { f.subscriber.deliver(m.Channel, m.Message) },
 		OnSubscription: func(event rueidis.PubSubSubscription) {
 			if event.Kind == "sunsubscribe" { // the server's doing, when a slot has moved
-				l.drop(event.Channel)
+				c.drop(event.Channel)
 			}
 		},
 	})
-	return l, nil
+	return c, nil
 }
 
 // drop has a channel placed anew.
-func (l *line) drop(channel string) {
-	f := l.feed
-	f.node.Doubt()
+func (c *connection) drop(channel string) {
+	f := c.feed
+	f.node.RefreshLayout()
 	f.subscriber.mu.Lock()
 	defer f.subscriber.mu.Unlock()
-	l.channels[channel] = false
+	c.channels[channel] = false
 	if sub := f.subs[channel]; sub != nil {
 		f.subscriber.lose(sub)
 	}
@@ -57,28 +57,28 @@ func (l *line) drop(channel string) {
 
 // subscribe returns the server's refusals, or an error if the connection failed.
 // Each command has one channel, since an ACL refuses a command as a whole.
-func (l *line) subscribe(subs []*subscription) (refusals map[*subscription]error, err error) {
-	s := l.feed.subscriber
+func (c *connection) subscribe(subs []*subscription) (refusals map[*subscription]error, err error) {
+	s := c.feed.subscriber
 	refusals = map[*subscription]error{}
 	for batch := range slices.Chunk(subs, channelsPerTrip) {
 		var commands rueidis.Commands
 		var owners []*subscription
 		s.mu.Lock()
 		for _, sub := range batch {
-			l.channels[sub.channel] = true // first, or this could undo a drop that follows the reply
-			sharded := l.feed.sharded && sub.kind != Notices
+			c.channels[sub.channel] = true // first, or this could undo a drop that follows the reply
+			sharded := c.feed.sharded && sub.kind != Notices
 			if sharded {
-				commands, owners = append(commands, l.conn.B().Ssubscribe().Channel(sub.channel).Build()), append(owners, sub)
+				commands, owners = append(commands, c.conn.B().Ssubscribe().Channel(sub.channel).Build()), append(owners, sub)
 			}
 			// An older Redisson, or one with sharding turned off, publishes the classic way.
 			if !sharded || sub.kind == Redisson {
-				commands, owners = append(commands, l.conn.B().Subscribe().Channel(sub.channel).Build()), append(owners, sub)
+				commands, owners = append(commands, c.conn.B().Subscribe().Channel(sub.channel).Build()), append(owners, sub)
 			}
 		}
 		s.mu.Unlock()
 
 		ctx, cancel := context.WithTimeout(s.ctx, s.timeout)
-		replies := l.conn.DoMulti(ctx, commands...)
+		replies := c.conn.DoMulti(ctx, commands...)
 		cancel()
 		for i, reply := range replies {
 			if err := reply.NonRedisError(); err != nil {

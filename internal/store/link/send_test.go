@@ -58,7 +58,14 @@ func requireAnswered(t *testing.T, calls []Call, results []Result) {
 	}
 }
 
-func always([]Result) bool { return true }
+// confirmed runs calls, and waits for the replicas if wrote.
+func confirmed(ctx context.Context, l *Link, calls []Call, wrote bool) (results []Result, unconfirmed error) {
+	results = l.run(ctx, calls, func([]int, Result) bool { return wrote })
+	for _, result := range results {
+		unconfirmed = cmp.Or(unconfirmed, result.Unconfirmed)
+	}
+	return results, unconfirmed
+}
 
 func TestAScriptIsSentOnce(t *testing.T) {
 	t.Parallel()
@@ -100,7 +107,7 @@ func TestACallIsSentAgainOnceAndSaysSo(t *testing.T) {
 	for _, run := range []func() []Result{
 		func() []Result { return l.Run(t.Context(), calls) },
 		func() []Result {
-			results, _ := l.RunConfirmed(t.Context(), calls, always)
+			results, _ := confirmed(t.Context(), l, calls, true)
 			return results
 		},
 	} {
@@ -168,7 +175,7 @@ func TestWaitFollowsTheWritesOnTheirOwnConnection(t *testing.T) {
 	l.Run(t.Context(), sets("shared", 1))
 	calls := sets("confirmed", 50)
 	for _, wrote := range []bool{true, false, true} {
-		results, unconfirmed := l.RunConfirmed(t.Context(), calls, func([]Result) bool { return wrote })
+		results, unconfirmed := confirmed(t.Context(), l, calls, wrote)
 		require.NoError(t, unconfirmed)
 		requireAnswered(t, calls, results)
 	}
@@ -185,11 +192,11 @@ func TestEveryReplicaThatIsAskedForMustConfirm(t *testing.T) {
 	replicaOf(t, server.Addr())
 	second := replicaOf(t, server.Addr())
 	l := open(t, server.URL(), Config{Replicas: 2, Timeout: 2 * time.Second})
-	_, unconfirmed := l.RunConfirmed(t.Context(), sets("", 1), always)
+	_, unconfirmed := confirmed(t.Context(), l, sets("", 1), true)
 	require.NoError(t, unconfirmed)
 
 	second.Freeze()
-	_, unconfirmed = l.RunConfirmed(t.Context(), sets("", 1), always)
+	_, unconfirmed = confirmed(t.Context(), l, sets("", 1), true)
 	require.ErrorContains(t, unconfirmed, "1 of 2 replicas")
 }
 
@@ -203,7 +210,7 @@ func TestConfirmationKeepsToItsConnections(t *testing.T) {
 	for range 5 * maxWaits {
 		callers.Go(func() {
 			for range 10 {
-				results, unconfirmed := l.RunConfirmed(t.Context(), sets("", 1), always)
+				results, unconfirmed := confirmed(t.Context(), l, sets("", 1), true)
 				assert.NoError(t, cmp.Or(results[0].Err, unconfirmed))
 			}
 		})

@@ -1,0 +1,113 @@
+package link
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/redis/rueidis"
+
+	"github.com/actorlock/actorlock/internal/store"
+	"github.com/actorlock/actorlock/scripts"
+)
+
+// CallSize is how many names a script call has at most. It holds Redis for about
+// a millisecond.
+const CallSize = 128
+
+// A Call is a script with its keys and arguments. It has at least one key, and
+// on a Cluster its keys lie in one slot. Running it twice must do no harm.
+type Call struct {
+	Script     *scripts.Script
+	Keys, Args []string
+}
+
+// A Result is the answer to a Call.
+type Result struct {
+	Message rueidis.RedisMessage
+	// Err has been through Classify. It is Unsent if no copy of the call changed anything.
+	Err error
+	// Resent says that an earlier copy of the call may have run too.
+	Resent bool
+	// Peer gave the reply. It is nil after an error.
+	Peer *store.Peer
+	// Unconfirmed says why no write in the reply counts, if too few replicas confirmed it.
+	Unconfirmed error
+}
+
+// A Batch is work on some names, each of which is known by its position in Keys. Which
+// of them share a call is decided only once the connection is in hand, and so its peer.
+//
+// The functions are called one at a time, and must not wait. A Batch can be sent again
+// once Send has returned.
+type Batch struct {
+	// Keys has the key by which each name is routed.
+	Keys []string
+	// Encode makes call one for names, with the first one's key first. It may use call's slices again.
+	Encode func(call *Call, names []int)
+	// Receive is told once of each name. A result with an error may be for any number of them.
+	Receive func(names []int, result Result)
+	// Wrote, if it is set, says whether a reply counts only once Config.Replicas have confirmed it.
+	Wrote func(names []int, result Result) bool
+
+	mu    sync.Mutex // held for the functions, and guards call
+	call  Call
+	names []int
+	slots []int // by name
+}
+
+// Send returns when each name of b has had its result.
+func (l *Link) Send(ctx context.Context, b *Batch) { l.sendAll(ctx, b, attempt{}) }
+
+// Run sends calls of one name each, and returns a result for each.
+func (l *Link) Run(ctx context.Context, calls []Call) []Result { return l.run(ctx, calls, nil) }
+
+func (l *Link) run(ctx context.Context, calls []Call, wrote func([]int, Result) bool) []Result {
+	results := make([]Result, len(calls))
+	b := &Batch{
+		Encode: func(call *Call, names []int) { *call = calls[names[0]] },
+		Receive: func(names []int, result Result) {
+			for _, i := range names {
+				results[i] = result
+			}
+		},
+		Wrote: wrote,
+	}
+	for _, call := range calls {
+		b.Keys = append(b.Keys, call.Keys[0])
+	}
+	l.sendAll(ctx, b, attempt{singly: true})
+	return results
+}
+
+func (l *Link) sendAll(ctx context.Context, b *Batch, first attempt) {
+	b.names, b.slots = b.names[:0], slices.Grow(b.slots[:0], len(b.Keys))[:len(b.Keys)]
+	for i := range b.Keys {
+		b.names = append(b.names, i)
+	}
+	if len(b.names) > 0 {
+		l.send(ctx, b, first, b.names)
+	}
+}
+
+// cut appends to calls the names of each script call to peer. It goes by what the peer
+// has said of itself, and never by an error that failed to come.
+func (b *Batch) cut(calls [][]int, names []int, peer *store.Peer, singly, bySlot bool) [][]int {
+	size := CallSize
+	if singly || peer.Kind == store.Unknown || len(names) == 1 {
+		size = 1
+	}
+	if bySlot = size > 1 && (bySlot || peer.Kind == store.ClusterNode); bySlot {
+		for _, i := range names {
+			b.slots[i] = scripts.Slot(b.Keys[i])
+		}
+		slices.SortStableFunc(names, func(i, j int) int { return b.slots[i] - b.slots[j] })
+	}
+	from := 0
+	for to := 1; to <= len(names); to++ {
+		if to == len(names) || to-from == size || (bySlot && b.slots[names[to]] != b.slots[names[from]]) {
+			calls, from = append(calls, names[from:to]), to
+		}
+	}
+	return calls
+}

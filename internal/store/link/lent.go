@@ -1,0 +1,65 @@
+package link
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redis/rueidis"
+)
+
+// lentPrimaryCheck is how often a lent Sentinel client is asked for its primary.
+const lentPrimaryCheck = 100 * time.Millisecond
+
+// A lentSource takes dedicated connections from a client that belongs to the user.
+type lentSource struct{ client rueidis.Client }
+
+func (lentSource) explain(err error) error { return err }
+
+func (src lentSource) seeds(s *session) (addrs []string, cluster bool, err error) {
+	known := func() []string { return slices.Sorted(maps.Keys(src.client.Nodes())) }
+	addrs = known()
+	switch src.client.Mode() {
+	case rueidis.ClientModeCluster:
+		return addrs, true, nil
+	case rueidis.ClientModeSentinel:
+		// The client follows a failover, but its dedicated connections stay behind.
+		began := addrs
+		s.link.running.start(func() {
+			defer s.cancel()
+			for sleep(s.ctx, lentPrimaryCheck) && slices.Equal(known(), began) {
+				continue
+			}
+		})
+	}
+	return []string{strings.Join(addrs, ",")}, false, nil
+}
+
+func (src lentSource) dial(c *Conn, addr string) error {
+	client := src.client
+	if client.Mode() == rueidis.ClientModeCluster {
+		if client = client.Nodes()[addr]; client == nil {
+			return fmt.Errorf("the client knows no working node at %s", addr)
+		}
+	}
+	c.DedicatedClient, _ = client.Dedicate()
+	// Only to one who has set hooks does rueidis tell that a connection has broken.
+	broken := c.SetPubSubHooks(rueidis.PubSubHooks{OnSubscription: func(rueidis.PubSubSubscription) {}})
+	go func() {
+		if err := <-broken; err != nil {
+			c.Close()
+		}
+	}()
+	return nil
+}
+
+// meet makes a lent client learn of the node to which key is redirected. It does not
+// know one that has no slots yet, until it has followed a redirection by itself.
+func (src lentSource) meet(ctx context.Context, to *Node, key string) {
+	if src.client.Nodes()[to.Addr] == nil {
+		src.client.Do(ctx, src.client.B().Exists().Key(key).Build())
+	}
+}

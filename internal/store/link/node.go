@@ -1,0 +1,181 @@
+package link
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"sync/atomic"
+
+	"github.com/redis/rueidis"
+
+	"github.com/actorlock/actorlock/internal/store"
+)
+
+// maxWaits bounds the connections to one primary that are in use for WAIT, which
+// blocks the connection that it is sent on.
+const maxWaits = 8
+
+// A Conn is one connection, which is never redialled: so all of its replies come from
+// one peer. It ends when it breaks, or with its session.
+//
+// It is never given back to rueidis, which would then unsubscribe on it. If the
+// server refuses an unsubscribe, rueidis panics on a goroutine of its own.
+type Conn struct {
+	rueidis.DedicatedClient
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	mode, role string // as HELLO gave them
+	peer       atomic.Pointer[store.Peer]
+	policyDue  atomic.Int64 // in Unix nanoseconds; 0 if the peer will not tell its policy
+}
+
+// Peer says what is at the other end.
+func (c *Conn) Peer() *store.Peer { return c.peer.Load() }
+
+// Close does not wait.
+func (c *Conn) Close() { c.cancel(nil) }
+
+func (c *Conn) alive() bool { return c != nil && c.ctx.Err() == nil }
+
+// A Node is one address, and a session's connections to it.
+type Node struct {
+	Addr    string
+	session *session
+
+	// Calls share one connection, so that a release stays behind the timed-out
+	// acquire that it undoes.
+	shared    atomic.Pointer[Conn]
+	replacing pacer
+
+	dialling pacer         // every dial of Addr is a run of this
+	idle     chan *Conn    // just dialled, or kept for the next WAIT
+	waits    chan struct{} // has a token for each connection in use for WAIT
+}
+
+func newNode(s *session, addr string) *Node {
+	// The room for one more is for a dial whose caller has left.
+	n := &Node{Addr: addr, session: s, idle: make(chan *Conn, maxWaits+1), waits: make(chan struct{}, maxWaits)}
+	n.replacing = pacer{link: s.link, work: n.replace, pause: dialPause}
+	n.dialling = pacer{link: s.link, work: n.stock, pause: dialPause, eager: true}
+	return n
+}
+
+// Conn returns the connection that calls share. Do not close it.
+func (n *Node) Conn(ctx context.Context) (*Conn, error) {
+	if !n.shared.Load().alive() {
+		if err := n.replacing.do(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return n.shared.Load(), nil
+}
+
+func (n *Node) replace() error {
+	if n.shared.Load().alive() {
+		return nil
+	}
+	conn, err := n.Dial(n.session.link.ctx)
+	if err == nil {
+		n.shared.Store(conn)
+	}
+	return err
+}
+
+// Dial returns a connection for the caller alone.
+func (n *Node) Dial(ctx context.Context) (*Conn, error) {
+	for {
+		select {
+		case conn := <-n.idle:
+			if conn.alive() {
+				return conn, nil
+			}
+		default:
+			if err := n.dialling.do(ctx); err != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
+// stock dials a connection, unless one is idle.
+func (n *Node) stock() error {
+	if len(n.idle) > 0 {
+		return nil
+	}
+	s, conn := n.session, new(Conn)
+	conn.ctx, conn.cancel = context.WithCancelCause(s.ctx)
+	err := s.dial(conn, n.Addr)
+	if err == nil {
+		if !s.link.running.start(func() { <-conn.ctx.Done(); conn.DedicatedClient.Close() }) {
+			conn.DedicatedClient.Close()
+		}
+		err = s.identify(conn, n.Addr)
+	}
+	if err == nil && conn.alive() {
+		n.keep(conn)
+		return nil
+	}
+	conn.Close()
+	n.RefreshLayout()
+	switch cause := context.Cause(conn.ctx); {
+	case s.ctx.Err() != nil:
+		return errSessionEnded
+	case strings.HasPrefix(refusal(err), "NOPROTO") && !s.link.onlyRESP2.Swap(true):
+		return n.stock()
+	case !errors.Is(cause, context.Canceled):
+		return cause // the server's own words, where rueidis saw only that it hung up
+	}
+	return cmp.Or(err, io.EOF)
+}
+
+// keep makes conn idle.
+func (n *Node) keep(conn *Conn) {
+	select {
+	case n.idle <- conn:
+	default:
+		conn.Close()
+	}
+}
+
+// drop closes a connection that has failed. The idle ones are unlikely to be better.
+func (n *Node) drop(conn *Conn) {
+	for {
+		conn.Close()
+		select {
+		case conn = <-n.idle:
+		default:
+			return
+		}
+	}
+}
+
+// take returns the connection for some calls. If a WAIT is to follow them, the
+// connection is theirs alone until giveBack.
+func (n *Node) take(ctx context.Context, forWait bool) (*Conn, error) {
+	if !forWait {
+		return n.Conn(ctx)
+	}
+	select {
+	case n.waits <- struct{}{}:
+	case <-ctx.Done():
+		return nil, unsent(ctx.Err())
+	}
+	conn, err := n.Dial(ctx)
+	if err != nil {
+		<-n.waits
+	}
+	return conn, err
+}
+
+// giveBack keeps conn for the next WAIT, unless a reply may still be on its way.
+func (n *Node) giveBack(conn *Conn, unanswered bool) {
+	if unanswered {
+		n.drop(conn)
+	} else {
+		n.keep(conn)
+	}
+	<-n.waits
+}

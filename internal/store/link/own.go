@@ -1,0 +1,71 @@
+package link
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"io"
+	"strings"
+	"syscall"
+
+	"github.com/redis/rueidis"
+)
+
+// An ownSource dials by the options that Open was given.
+type ownSource struct {
+	dialer
+	sentinels *sentinels // or nil
+}
+
+func newOwnSource(l *Link, opt rueidis.ClientOption) *ownSource {
+	opt.AlwaysPipelining, opt.DisableCache, opt.DisableRetry = true, true, true
+	opt.ReadBufferEachConn, opt.WriteBufferEachConn = 32<<10, 32<<10
+
+	// By default a silent connection would be trusted for 12 s.
+	opt.Dialer.KeepAlive = l.cfg.KeepAlive
+	opt.Dialer.Timeout = cmp.Or(opt.Dialer.Timeout, l.cfg.Timeout)
+	opt.ConnWriteTimeout = cmp.Or(opt.ConnWriteTimeout, l.cfg.Timeout)
+	opt.Sentinel.Dialer = opt.Dialer
+
+	if l.cfg.ClientOption != nil {
+		l.cfg.ClientOption(&opt)
+	}
+	src := &ownSource{dialer: dialer{l, opt}}
+	if opt.Sentinel.MasterSet != "" {
+		src.sentinels = newSentinels(src.dialer)
+	}
+	return src
+}
+
+func (src *ownSource) seeds(s *session) (addrs []string, cluster bool, err error) {
+	switch opt := src.opt; {
+	case src.sentinels != nil:
+		primary, err := src.sentinels.follow(s)
+		return []string{primary}, false, err
+	case opt.ForceSingleClient:
+		return opt.InitAddress[:min(1, len(opt.InitAddress))], false, nil
+	default:
+		return opt.InitAddress, true, nil
+	}
+}
+
+// explain guesses only until the link has connected once, which shows that the URL is right.
+func (src *ownSource) explain(err error) error {
+	opt, said := src.opt, refusal(err)
+	login := strings.HasPrefix(said, "WRONGPASS") || strings.HasPrefix(said, "NOAUTH")
+	switch {
+	case src.link.session.Load() != nil:
+	case opt.TLSConfig == nil && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)):
+		return hint(err, "if the server expects TLS, use rediss://; a proxy that hangs up at HELLO, as twemproxy does, cannot be used")
+	case opt.TLSConfig != nil && (errors.Is(err, errTimeout) || errors.As(err, new(tls.RecordHeaderError))):
+		return hint(err, "if the server does not expect TLS, use redis://")
+	case login && opt.Username != "" && opt.Password == "":
+		return hint(err, "the URL has a user and no password; a password alone is written redis://:password@host")
+	case login && src.sentinels != nil:
+		return hint(err, "with master_set, the primary's password goes before the @ and the sentinels' in sentinel_password; "+
+			"with master_name, the sentinels' goes before the @ and the primary's in password")
+	case src.sentinels == nil && (login && strings.HasSuffix(opt.InitAddress[0], ":26379") || noSelect.MatchString(said)):
+		return hint(err, "if the server is a sentinel, the URL needs ?master_set=NAME")
+	}
+	return err
+}

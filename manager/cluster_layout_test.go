@@ -1,0 +1,184 @@
+//go:build topology
+
+package manager_test
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/redis/rueidis"
+	"github.com/stretchr/testify/require"
+
+	"github.com/actorlock/actorlock/internal/rig/redistest"
+	"github.com/actorlock/actorlock/manager"
+)
+
+// halfMove moves key to target, and leaves its slot migrating.
+func halfMove(t *testing.T, key string, source, target *redistest.Server) {
+	t.Helper()
+	id := func(s *redistest.Server) string {
+		id, err := do(t, s, "CLUSTER", "MYID").ToString()
+		require.NoError(t, err)
+		return id
+	}
+	slot := strconv.Itoa(number(t, source, "CLUSTER", "KEYSLOT", key))
+	do(t, target, "CLUSTER", "SETSLOT", slot, "IMPORTING", id(source))
+	do(t, source, "CLUSTER", "SETSLOT", slot, "MIGRATING", id(target))
+	host, port, _ := net.SplitHostPort(target.Addr())
+	do(t, source, "MIGRATE", host, port, key, "0", "10000")
+}
+
+// otherPrimary returns a primary that does not serve key.
+func otherPrimary(t *testing.T, cluster *redistest.Cluster, key string) (own, other *redistest.Server) {
+	t.Helper()
+	own, err := cluster.Primary(key)
+	require.NoError(t, err)
+	if other = cluster.Servers[0]; other == own {
+		other = cluster.Servers[1]
+	}
+	return own, other
+}
+
+// requireRenewedOn waits until h's key, which is on its way to server, is renewed there.
+func requireRenewedOn(t *testing.T, h *manager.Hold, server *redistest.Server) {
+	t.Helper()
+	before := callsOf(t, server, "pexpire")
+	eventually(t, "it is renewed where its key is", func() bool {
+		require.NoError(t, context.Cause(h.Context()))
+		return callsOf(t, server, "pexpire") > before+1
+	})
+}
+
+func TestARedirectionWithNoHostMeansTheHostThatGaveIt(t *testing.T) {
+	t.Parallel()
+	if len(list(t, redistest.NewServer(t), "CONFIG", "GET", "cluster-preferred-endpoint-type")) == 0 {
+		t.Skip("needs Redis 7")
+	}
+	cluster := redistest.Must(t, redistest.StartCluster)
+	for _, server := range cluster.Servers {
+		configure(t, server, "cluster-preferred-endpoint-type", "unknown-endpoint")
+	}
+	// Only the name in the URL leads to the servers, as when they are on another machine.
+	remote := func(opt *rueidis.ClientOption) {
+		opt.DialCtxFn = func(ctx context.Context, addr string, d *net.Dialer, _ *tls.Config) (net.Conn, error) {
+			port, ok := strings.CutPrefix(addr, "cluster.test:")
+			if !ok {
+				return nil, syscall.ECONNREFUSED
+			}
+			return d.DialContext(ctx, "tcp", "127.0.0.1:"+port)
+		}
+	}
+	source, target := otherPrimary(t, cluster, "job")
+	m := open(t, manager.Config{Lease: 3 * time.Second, ClientOption: remote}, strings.Replace(source.URL(), "127.0.0.1", "cluster.test", 1))
+	h := lock(t, m, "job")
+	halfMove(t, "job", source, target)
+	requireRenewedOn(t, h, target)
+}
+
+func TestAHoldFollowsItsSlotToANodeThatHasNoneYet(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.Must(t, redistest.StartCluster)
+	source, _ := otherPrimary(t, cluster, "job")
+	added := redistest.Must(t, cluster.StartEmptyShard)
+	cfg := manager.Config{Lease: 3 * time.Second, Replicas: 1}
+	holds := map[string]*manager.Hold{
+		"{job}:own":  lock(t, open(t, cfg, cluster.URL()), "{job}:own"),
+		"{job}:lent": lock(t, lend(t, cfg, cluster.URL()), "{job}:lent"),
+	}
+	for key := range holds {
+		halfMove(t, key, source, added[0])
+	}
+	for moved := time.Now(); time.Since(moved) < cfg.Lease; {
+		for _, h := range holds {
+			requireRenewedOn(t, h, added[0])
+		}
+	}
+}
+
+func TestAFailedShardFailsListAndPing(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.Must(t, redistest.StartCluster)
+	for _, server := range cluster.Servers {
+		configure(t, server, "cluster-require-full-coverage", "no", "cluster-replica-no-failover", "yes")
+	}
+	failed, healthy := otherPrimary(t, cluster, "job")
+	failed.Kill()
+	eventually(t, "the others agree that it has failed", func() bool {
+		nodes, _ := do(t, healthy, "CLUSTER", "NODES").ToString()
+		return strings.Contains(nodes, "master,fail ")
+	})
+	for _, m := range []*manager.Manager{open(t, manager.Config{}, healthy.URL()), lend(t, manager.Config{}, healthy.URL())} {
+		requirePingSays(t, m, failed.Addr())
+		_, err := listNames(t, m)
+		require.ErrorContains(t, err, failed.Addr())
+	}
+}
+
+func TestAnIdleManagerLeavesTheClusterAloneAndStillFollowsAFailover(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.Must(t, redistest.StartCluster)
+	var network redistest.Network
+	m := open(t, manager.Config{ClientOption: network.Carry}, cluster.URL())
+	requireFree(t, m, "job")
+	asked := func() int { return strings.Count(strings.Join(network.Sent("CLUSTER"), ""), "\r\nCLUSTER\r\n") }
+	time.Sleep(time.Second) // for a look that had begun
+	before := asked()
+	time.Sleep(4 * time.Second)
+	require.Equal(t, before, asked())
+
+	old, _ := otherPrimary(t, cluster, "job")
+	require.NoError(t, cluster.Failover("job"))
+	old.Kill()
+	requireFree(t, m, "job")
+}
+
+// A countedConn takes itself off a count when it is closed.
+type countedConn struct {
+	net.Conn
+	closed func()
+}
+
+func (c countedConn) Close() error {
+	c.closed()
+	return c.Conn.Close()
+}
+
+func TestCloseDuringAHandshakeLeavesNoConnection(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.Must(t, redistest.StartCluster)
+	slow := redistest.NewProxy(t, cluster.Servers[1].Addr())
+	handshake := slow.Once(redistest.Command("HELLO"), redistest.HoldReply)
+	var sockets atomic.Int64
+	m := open(t, manager.Config{Timeout: patience, ClientOption: dialThrough(func(conn net.Conn) net.Conn {
+		sockets.Add(1)
+		return countedConn{conn, sync.OnceFunc(func() { sockets.Add(-1) })}
+	})}, slow.URL()+","+cluster.Servers[0].Addr())
+	require.NoError(t, m.Ping(t.Context()))
+	<-handshake.Sprung()
+	require.NoError(t, m.Close(t.Context()))
+	handshake.Release()
+	eventually(t, "every socket is closed", func() bool { return sockets.Load() == 0 })
+}
+
+func TestListWhileASlotIsMoving(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.Must(t, redistest.StartCluster)
+	m := open(t, manager.Config{Lease: never}, cluster.URL())
+	source, target := otherPrimary(t, cluster, "job")
+	lock(t, m, "{job}:stays")
+	lock(t, m, "{job}:moves")
+	do(t, source, "HSET", "{job}:data", "field", "value")
+	halfMove(t, "{job}:moves", source, target)
+	names, err := listNames(t, m)
+	require.NoError(t, err)
+	require.ElementsMatch(t, []string{"{job}:stays", "{job}:moves"}, names)
+	crash(t, m)
+}
