@@ -1,9 +1,8 @@
 // Bench measures actorlock beside other Redis locks, in separate processes, on a real Redis.
 //
 //	go -C bench run .        # about a minute
+//	go -C bench run . -page  # the tables of docs/benchmarks.md
 //	go -C bench run . -h     # the flags, presets and libraries
-//
-// docs/benchmarks.md has the command that gives its figures and charts.
 //
 // Progress goes to standard error, and Markdown to standard output. The exit status is 1 if a
 // trial failed, the holders of one of our locks overlapped, or one was lost.

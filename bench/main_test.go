@@ -63,6 +63,7 @@ func assertSound(t *testing.T, row *report.Row) {
 }
 
 func TestEveryGoLibraryRuns(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	r, markdown := bench(t, "-preset", "hot", "-processes", "2", "-goroutines", "2", "-hold", "50us",
 		"-warmup", "10ms", "-charts", dir, "-cpuprofile", dir)
@@ -80,11 +81,13 @@ func TestEveryGoLibraryRuns(t *testing.T) {
 
 // With one goroutine in each process, only the shared file can tell.
 func TestWitnessCatchesALockThatExcludesNobody(t *testing.T) {
+	t.Parallel()
 	r, _ := bench(t, "-libs", locks.NoLock, "-processes", "2", "-hold", "1ms")
 	assert.Positive(t, r.Sections[0].Rows[0].Trials[0].Overlaps)
 }
 
 func TestWitnessCatchesTooManyPermitsAndUnguardedReads(t *testing.T) {
+	t.Parallel()
 	for _, preset := range []string{"limit", "readers"} {
 		r, _ := bench(t, "-preset", preset, "-libs", locks.NoLock, "-processes", "1", "-goroutines", "11", "-hold", "20ms")
 		assert.Positive(t, r.Sections[0].Rows[0].Trials[0].Overlaps, preset)
@@ -92,6 +95,7 @@ func TestWitnessCatchesTooManyPermitsAndUnguardedReads(t *testing.T) {
 }
 
 func TestManyNamesRun(t *testing.T) {
+	t.Parallel()
 	r, _ := bench(t, "-preset", "service,spread,replicas", "-libs", locks.Actorlock, "-goroutines", "2", "-delay", "1ms")
 	require.Len(t, r.Sections, 3)
 	for _, s := range r.Sections {
@@ -100,6 +104,7 @@ func TestManyNamesRun(t *testing.T) {
 }
 
 func TestOurReadLocksAndPermitsAreShared(t *testing.T) {
+	t.Parallel()
 	r, markdown := bench(t, "-preset", "read-mostly,limit", "-processes", "2", "-goroutines", "8", "-hold", "20ms")
 	for _, s := range r.Sections {
 		for _, row := range s.Rows {
@@ -111,6 +116,7 @@ func TestOurReadLocksAndPermitsAreShared(t *testing.T) {
 }
 
 func TestLockAllTakesEveryName(t *testing.T) {
+	t.Parallel()
 	r, _ := bench(t, "-preset", "lockall", "-libs", "redislock,redsync")
 	rows := r.Sections[0].Rows
 	assertSound(t, rows[0])
@@ -119,17 +125,20 @@ func TestLockAllTakesEveryName(t *testing.T) {
 }
 
 func TestReplicasAreLeftOutOnAServerThatHasNone(t *testing.T) {
+	t.Parallel()
 	_, markdown := bench(t, "-preset", "replicas", "-redis", redistest.NewServer(t).URL())
 	assert.Contains(t, markdown, "it needs more replicas than the server's 0")
 }
 
 func TestWaitsThatTheEndCutsOffAreCounted(t *testing.T) {
+	t.Parallel()
 	// One goroutine holds the lock from the start until after the end, so no other wait is over.
 	r, _ := bench(t, "-libs", locks.Actorlock, "-goroutines", "2", "-hold", "1s", "-warmup", "400ms")
 	assert.Greater(t, r.Sections[0].Rows[0].Trials[0].WaitMax, 300*time.Millisecond)
 }
 
 func TestHeldLocksOutliveTheirLease(t *testing.T) {
+	t.Parallel()
 	r, _ := bench(t, "-preset", "held", "-locks", "500", "-lease", "3s")
 	require.Len(t, r.Sections[0].Rows, 2)
 	for _, row := range r.Sections[0].Rows {
@@ -141,6 +150,7 @@ func TestHeldLocksOutliveTheirLease(t *testing.T) {
 }
 
 func TestFanOutCountsSubscriptionsAtTheServer(t *testing.T) {
+	t.Parallel()
 	redistest.Require(t)
 	o := &options{repeats: 1, warmup: 10 * time.Millisecond, duration: 500 * time.Millisecond}
 	for _, parked := range []int{1, 5} {
@@ -169,11 +179,13 @@ func TestFanOutCountsSubscriptionsAtTheServer(t *testing.T) {
 	}
 	r, dir := newReport(o, rig.Server()), t.TempDir()
 	assert.Contains(t, r.Markdown(), "Fan-out by names")
+	assert.Contains(t, r.Page(), "| 6 names | sub-per-process | 7 |")
 	require.NoError(t, r.WriteCharts(dir))
 	requirePNG(t, filepath.Join(dir, "bench-fanout-names.png"))
 }
 
 func TestAGivenServerIsLeftAsItWas(t *testing.T) {
+	t.Parallel()
 	server := redistest.NewServer(t)
 	require.NoError(t, server.Do("SET", "bench:theirs", "1").Error())
 

@@ -57,6 +57,7 @@ func (f *mixedFleet) open(t *testing.T, library string) locks.Locker {
 func forEachPeer(t *testing.T, test func(t *testing.T, f *mixedFleet, peer locks.Locker)) {
 	for _, library := range []string{"redsync-1ms", "redislock-1ms"} {
 		t.Run(library, func(t *testing.T) {
+			t.Parallel()
 			f := newMixedFleet(t)
 			test(t, f, f.open(t, library))
 		})
@@ -75,6 +76,7 @@ func lockDespiteWrongType(ctx context.Context, locker locks.Locker) (locks.Held,
 }
 
 func TestAPeersLockExcludesOurs(t *testing.T) {
+	t.Parallel()
 	forEachPeer(t, func(t *testing.T, f *mixedFleet, peer locks.Locker) {
 		// Half the peer's lease, so that only its release can end our wait.
 		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
@@ -98,6 +100,7 @@ func TestAPeersLockExcludesOurs(t *testing.T) {
 }
 
 func TestOurLockExcludesRedsync(t *testing.T) {
+	t.Parallel()
 	f := newMixedFleet(t)
 	ours, err := f.manager.Lock(t.Context(), shared)
 	require.NoError(t, err)
@@ -119,6 +122,7 @@ func TestOurLockExcludesRedsync(t *testing.T) {
 }
 
 func TestOurLockExcludesRedislock(t *testing.T) {
+	t.Parallel()
 	f, ctx := newMixedFleet(t), t.Context()
 	retry := &redislock.Options{RetryStrategy: redislock.LinearBackoff(time.Millisecond)}
 	stale, err := redislock.Obtain(ctx, f.client, shared, time.Minute, retry)
@@ -141,6 +145,7 @@ func TestOurLockExcludesRedislock(t *testing.T) {
 }
 
 func TestMixedContentionHasOneHolder(t *testing.T) {
+	t.Parallel()
 	forEachPeer(t, func(t *testing.T, f *mixedFleet, peer locks.Locker) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()

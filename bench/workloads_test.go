@@ -14,6 +14,8 @@ import (
 
 	"github.com/actorlock/actorlock/bench/internal/locks"
 	"github.com/actorlock/actorlock/bench/internal/report"
+	"github.com/actorlock/actorlock/bench/internal/trial"
+	"github.com/actorlock/actorlock/bench/internal/workload"
 	"github.com/actorlock/actorlock/internal/rig/redistest"
 )
 
@@ -114,4 +116,22 @@ func TestEveryPresetsRivalsCanRunIt(t *testing.T) {
 			assert.True(t, slices.ContainsFunc(s.Rows, func(r *report.Row) bool { return r.Library == peer && r.Skipped == "" }), "%s in %s", peer, p.name)
 		}
 	}
+}
+
+func TestLocksAreKeptOnRedlockBesideABurst(t *testing.T) {
+	t.Parallel()
+	redistest.Require(t)
+	rig, err := trial.Open(t.Context(), "")
+	require.NoError(t, err)
+	defer rig.Close()
+	plan := trial.Plan{Spec: workload.Spec{On: workload.Redlock, Processes: 1, Keep: 20, Burst: 200, Lease: 3 * time.Second}}
+	plan.Library, err = locks.Find(locks.Actorlock)
+	require.NoError(t, err)
+
+	upkeep, err := rig.Keep(t.Context(), plan)
+	require.NoError(t, err)
+	assert.Greater(t, upkeep.PeakGoroutines, 100)
+	assert.Zero(t, upkeep.Failed)
+	assert.Zero(t, upkeep.Lost)
+	assert.Zero(t, upkeep.Missing, "a key on three servers is one lock, and the burst's do not count")
 }

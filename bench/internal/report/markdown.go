@@ -178,6 +178,9 @@ func (s *Section) notes() []string {
 		if row.Failure != "" {
 			notes = append(notes, fmt.Sprintf("%s failed in %s: %s.\n", row.Library, s.Name, row.Failure))
 		}
+		if row.Upkeep != nil && row.Upkeep.Failed > 0 {
+			notes = append(notes, fmt.Sprintf("%s had %s in the burst of %s.\n", row.Library, plural(row.Upkeep.Failed, "error", "errors"), s.Name))
+		}
 		first := ""
 		for _, m := range row.Trials {
 			first = cmp.Or(first, m.FirstError)

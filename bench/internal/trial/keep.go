@@ -14,6 +14,7 @@ type Upkeep struct {
 	PeakGoroutines    int // for all the locks
 	Lost              int // by the library's own account
 	Missing           int // keys that Redis no longer had
+	Failed            int // calls of the burst that returned an error
 }
 
 // Keep runs a trial in which one process takes p.Keep locks and has them renewed.
@@ -39,6 +40,7 @@ func (r *Rig) Keep(ctx context.Context, p Plan) (u Upkeep, err error) {
 			GoroutinesPerLock: float64(kept[0].Rest.Goroutines) / float64(p.Keep),
 			PeakGoroutines:    kept[0].Peak.Goroutines,
 			Lost:              kept[0].Lost,
+			Failed:            kept[0].Failed,
 			Missing:           p.Keep - keys,
 		}
 		return nil

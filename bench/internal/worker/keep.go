@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -27,26 +29,17 @@ func keep(driver Conn, job Job, locker locks.Locker) error {
 	if err != nil {
 		return err
 	}
-	var burst errgroup.Group
-	for _, name := range Names(job.Prefix+"burst.", job.Burst) {
-		burst.Go(func() error {
-			time.Sleep(job.Lease / 4) // just before the first renewals
-			h, err := locker.Lock(context.Background(), name)
-			if err != nil {
-				return err
-			}
-			return h.Unlock()
-		})
-	}
+	awaitBurst := startBurst(job, locker)
 	// Renewals come each half or third of a lease, so sevenths meet them at a new phase each time.
 	peak := peakFootprint(job.Lease+job.Lease/10, job.Lease/7)
-	if err := errors.Join(stopProfile(), burst.Wait()); err != nil {
+	failed := awaitBurst()
+	if err := stopProfile(); err != nil {
 		return err
 	}
 
 	rest := restingFootprint()
 	runtime.KeepAlive(names) // they were part of the first footprint
-	kept := Kept{Rest: rest.minus(before), Peak: peak.atLeast(rest).minus(before)}
+	kept := Kept{Rest: rest.minus(before), Peak: peak.atLeast(rest).minus(before), Failed: failed}
 	for _, h := range held {
 		if h.(locks.Renewed).Err() != nil {
 			kept.Lost++
@@ -54,6 +47,26 @@ func keep(driver Conn, job Job, locker locks.Locker) error {
 	}
 	// The locks stay renewed while the driver counts their keys. It then ends this process.
 	return errors.Join(driver.Encode(kept), driver.Decode(&Signal{}))
+}
+
+// startBurst has a goroutine lock and unlock each name of the job's burst, all at once and just
+// before the first renewals. The function that it returns waits for them, and says how many failed.
+func startBurst(job Job, locker locks.Locker) (await func() int) {
+	var running sync.WaitGroup
+	var failed atomic.Int64
+	at := time.Now().Add(job.Lease / 4)
+	for _, name := range Names(job.Prefix+"burst.", job.Burst) {
+		running.Go(func() {
+			time.Sleep(time.Until(at))
+			if held, err := locker.Lock(context.Background(), name); err != nil || held.Unlock() != nil {
+				failed.Add(1)
+			}
+		})
+	}
+	return func() int {
+		running.Wait()
+		return int(failed.Load())
+	}
 }
 
 // TakeAll locks each name into held, which is as long as names.

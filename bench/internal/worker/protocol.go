@@ -82,6 +82,7 @@ type Result struct {
 type Kept struct {
 	Rest, Peak Footprint // beyond that of the process without them
 	Lost       int       // by the library's own account
+	Failed     int       // calls of the burst that returned an error
 }
 
 // A Conn is one end of the dialogue.

@@ -44,7 +44,7 @@ type Spec struct {
 }
 
 // Timed reports whether the workload sets the pace, so that libraries differ in time and not in rate.
-func (w Spec) Timed() bool { return w.Pause > 0 || w.Arrivals > 0 }
+func (w Spec) Timed() bool { return !w.FanOut && (w.Pause > 0 || w.Arrivals > 0) }
 
 // A Deployment is the servers that a workload runs on.
 type Deployment string
