@@ -198,7 +198,8 @@ func (t *tally) refusal() store.Reply {
 		}
 	}
 	reply.Wait = ofMajority(t.electorate, waits)
-	if t.said(store.Done) > 0 {
+	// A holder that has a majority will send a message, whatever the rest granted.
+	if t.said(store.Done) > 0 && named < t.majority() {
 		reply.Outcome = store.Split
 	} else if t.said(store.Foreign) > 0 {
 		reply.Outcome = store.Foreign

@@ -158,7 +158,7 @@ func (v *vote) decide() {
 	default:
 		place := req.Place
 		place.Position = v.reply.Position
-		v.undo(place, place != req.Place && (v.reply.Outcome == store.Split || v.clocksDiffer()))
+		v.undo(place, place != req.Place && (v.said(store.Done) > 0 || v.clocksDiffer()))
 	}
 }
 

@@ -169,6 +169,7 @@ var (
 	hour       = store.Stake{TTL: time.Hour}
 	bar        = store.Bar{Owner: "bar", TTL: time.Hour}
 	acquire    = store.Request{Op: store.Acquire, Want: store.Want{Stake: hour}}
+	wait       = store.Request{Op: store.Acquire, Want: store.Want{Stake: hour}, Place: store.Place{Patience: time.Hour}}
 	grow       = store.Request{Op: store.Acquire, Keep: hour, Want: store.Want{Stake: hour}}
 	waitBeside = store.Request{Op: store.Acquire, Keep: hour, Want: store.Want{Stake: hour}, Place: store.Place{Patience: time.Hour}}
 	resume     = store.Request{Op: store.Acquire, Bar: bar, Want: store.Want{Stake: hour, Resume: true}}
@@ -196,12 +197,14 @@ func TestVerdicts(t *testing.T) {
 		"what was kept is gone":           {grow, said{done, lost, lost}, lost},
 		"a ticket is used":                {resume, said{lost, lost, silent}, lost},
 		"a ticket is contested":           {resume, said{lost, lost, done}, split},
+		"a ticket may be good":            {resume, said{done, lost, cut}, cut},
 		"a renewal is unknown":            {renew, said{done, lost, cut}, cut},
 		"a renewal outwaits a stall":      {renew, said{done, lost, silent}, silent},
 		"a renewal is lost":               {renew, said{lost, lost, silent}, lost},
 		"a release may have been held":    {release, said{done, lost, silent}, done},
 		"a release was not held":          {release, said{done, lost, lost}, lost},
 		"a release that keeps is unknown": {shrink, said{done, lost, cut}, cut},
+		"a transfer does without a stall": {transfer, said{done, done, silent}, done},
 		"a transfer is unknown":           {transfer, said{done, lost, cut}, cut},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -263,6 +266,56 @@ func TestALostVoteIsUndoneWithTheAgreedPosition(t *testing.T) {
 	}
 	reply, _ := p.told()
 	require.Equal(t, store.Reply{Outcome: split, Sent: p.now, Position: 9, Wait: time.Second}, reply)
+}
+
+func TestARefusalCostsNoSecondRoundUnlessClocksDiffer(t *testing.T) {
+	for ahead, want := range map[time.Duration][]store.Op{time.Millisecond: nil, time.Second: {store.Release}} {
+		p := newPlay(t, 3)
+		p.submit(wait)
+		sent := p.now
+		p.pass(2 * time.Millisecond)
+		p.answer(0, store.Reply{Outcome: refused, Sent: sent, Position: 1}, nil)
+		p.answer(1, store.Reply{Outcome: refused, Sent: sent, Position: 1 + ahead.Microseconds()}, nil)
+		p.say(silent, silent, refused)
+		for i := range 3 {
+			require.Equal(t, want, p.drain(i))
+		}
+	}
+}
+
+func TestALateAnswerIsUndoneUnlessItIsARefusal(t *testing.T) {
+	for late, want := range map[store.Outcome][]store.Op{refused: nil, done: {store.Release}, cut: {store.Release}} {
+		p := newPlay(t, 3)
+		p.submit(acquire)
+		p.say(refused, refused, late)
+		require.Equal(t, want, p.drain(2))
+		require.Zero(t, p.members[2].background+p.members[2].calls+len(p.members[2].queues))
+	}
+}
+
+func TestARefusalNamesTheHolderThatMostServersDo(t *testing.T) {
+	for name, c := range map[string]struct {
+		owners []string // "" grants
+		want   store.Outcome
+	}{
+		"it has a majority": {[]string{"", "", "a", "a", "a"}, refused},
+		"nobody has":        {[]string{"", "", "b", "a", "a"}, split},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPlay(t, 5)
+			p.submit(wait)
+			for i, owner := range c.owners {
+				if owner == "" {
+					p.answer(i, store.Reply{Outcome: done, Evictable: i == 1}, nil)
+				} else {
+					p.answer(i, store.Reply{Outcome: refused, Holder: store.Holder{Owner: owner, Note: "of " + owner}}, nil)
+				}
+			}
+			p.say(done, done)
+			reply, _ := p.told()
+			require.Equal(t, store.Reply{Outcome: c.want, Sent: p.now, Evictable: true, Holder: store.Holder{Owner: "a", Note: "of a"}}, reply)
+		})
+	}
 }
 
 func TestTokensAreStoredBeforeTheyAreUsed(t *testing.T) {

@@ -1,0 +1,112 @@
+package quorum
+
+import (
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/actorlock/actorlock/internal/errs"
+	"github.com/actorlock/actorlock/internal/store"
+	"github.com/actorlock/actorlock/scripts"
+)
+
+// Servers 1 and 2 grant, and server 0 answers last, if at all.
+func TestAGrantThatNeedsARestartedServer(t *testing.T) {
+	const s, m, h, old, unknown = time.Second, time.Minute, time.Hour, 48 * time.Hour, -1
+	type ages = [3]time.Duration
+	type answer func(*play)
+	heldBy := func(p *play, owner string) {
+		p.answer(0, store.Reply{Outcome: refused, Holder: store.Holder{Owner: owner}}, nil)
+	}
+	heldFor := func(d time.Duration) answer {
+		return func(p *play) { heldBy(p, store.Owner(scripts.OwnerPrefix+"rival", p.now.Add(-d).UnixMicro())) }
+	}
+	var (
+		foreign  answer = func(p *play) { heldBy(p, "another client") }
+		reserved answer = func(p *play) { p.say(refused) }
+		stalled  answer = func(p *play) { p.pass(2 * stallAfter) }
+		cutOff   answer = func(p *play) { p.say(cut) }
+		down     answer = func(p *play) { p.answer(0, store.Reply{}, &errs.Fault{Err: syscall.ECONNREFUSED, Unsent: true}) }
+	)
+	for name, c := range map[string]struct {
+		ages  ages
+		lease time.Duration
+		last  answer // nil if it is not waited for
+		want  store.Outcome
+	}{
+		"none has restarted":                 {ages{old, old - h, old - 2*h}, s, nil, done},
+		"a new deployment":                   {ages{3 * s, s, s}, s, nil, done},
+		"only the last has restarted":        {ages{s, old, old}, s, nil, done},
+		"long ago":                           {ages{old, 2 * h, old}, s, nil, done},
+		"within a long lease":                {ages{old, 2 * h, old}, 3 * h, heldFor(150 * m), split},
+		"a hold from before":                 {ages{old, 10 * m, old}, s, heldFor(11 * m), split},
+		"a hold from well after":             {ages{old, 10 * m, old}, s, heldFor(8 * m), done},
+		"a holder whose clock is far ahead":  {ages{old, 10 * s, old}, s, heldFor(-h), split},
+		"another client's hold":              {ages{old, 10 * m, old}, s, foreign, split},
+		"both have restarted":                {ages{old, s, s}, s, heldFor(m), split},
+		"a waiter, and no holder":            {ages{old, s, old}, s, reserved, done},
+		"the last is stalled":                {ages{old, 20 * s, old}, s, stalled, cut},
+		"the last is cut off":                {ages{old, 20 * s, old}, s, cutOff, cut},
+		"cut off, but the lease is over":     {ages{old, 40 * s, old}, s, cutOff, done},
+		"cut off, and a longer lease is not": {ages{old, 40 * s, old}, m, cutOff, cut},
+		"the last is down":                   {ages{old, s, old}, s, down, done},
+		"no ages, and a holder":              {ages{unknown, unknown, unknown}, s, heldFor(s), split},
+		"no ages, and the last is cut off":   {ages{unknown, unknown, unknown}, s, cutOff, done},
+		"no age of the last, and a holder":   {ages{unknown, s, s}, s, heldFor(m), split},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPlay(t, 3)
+			for i, age := range c.ages {
+				if p.puppets[i].peer.Started = p.now.Add(-age); age == unknown {
+					p.puppets[i].peer = store.Peer{}
+				}
+			}
+			p.win(release)
+			p.drain(2)
+
+			p.submit(store.Request{Op: store.Acquire, Want: store.Want{Stake: store.Stake{TTL: c.lease}}})
+			p.say(silent, done, done)
+			if c.last != nil {
+				require.Empty(t, p.replies)
+				c.last(p)
+			}
+			undone := len(p.drain(1)) + len(p.drain(2))
+			reply, err := p.told()
+			if c.want == cut {
+				require.ErrorContains(t, err, "restarted")
+				require.False(t, errs.Lasting(err) || errs.Unsent(err))
+			} else {
+				require.Equal(t, c.want, reply.Outcome)
+			}
+			require.Equal(t, c.want != done, undone == 2)
+		})
+	}
+}
+
+func TestAnAddressThatLeadsToAnotherServerIsAsARestart(t *testing.T) {
+	p := newPlay(t, 3)
+	p.win(release)
+	p.drain(2)
+	p.puppets[1].peer.Run = "another, just as old"
+	for req, waits := range map[*store.Request]bool{&renew: false, &grow: false, &resume: false, &acquire: true} {
+		p.submit(*req)
+		p.say(silent, done, done)
+		require.Equal(t, waits, len(p.replies) == 0)
+		p.drain(0)
+		_, err := p.told()
+		require.NoError(t, err)
+	}
+}
+
+func TestAServerVotesOnce(t *testing.T) {
+	p := newPlay(t, 3)
+	p.puppets[2].peer = p.puppets[0].peer
+	p.submit(renew)
+	p.say(done, cut, done)
+	_, err := p.told()
+	require.ErrorIs(t, err, errs.ErrInvalid)
+	require.ErrorContains(t, err, "URLs 1 and 3 name the same server")
+	p.win(renew)
+}
