@@ -82,7 +82,10 @@ func (v *vote) doubt() {
 			_, serial, _ := store.ParseOwner(owner) // 0 for another client's, whose age is unknown
 			began := time.UnixMicro(min(serial, v.began.UnixMicro())).Add(-clockSlack)
 			if v.needsRestarted(began, true) && v.needsRestarted(v.horizon(), true) {
-				v.reply, v.err = v.refusal(), nil
+				// A try must vote again, since the other may be a rival that is losing too.
+				if v.reply, v.err = v.refusal(), nil; v.req.Place.Patience > 0 {
+					v.reply.Outcome, v.reply.Wait = j.reply.Outcome, j.reply.Wait
+				}
 				return
 			}
 		// Where no server listens, none remembers.

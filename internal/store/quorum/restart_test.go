@@ -85,6 +85,18 @@ func TestAGrantThatNeedsARestartedServer(t *testing.T) {
 	}
 }
 
+func TestAWaiterWaitsForAHolderThatOneServerRemembers(t *testing.T) {
+	p := newPlay(t, 3)
+	p.puppets[1].peer.Started = p.now
+	p.submit(wait)
+	p.say(silent, done, done)
+	holder := store.Holder{Owner: "rival"}
+	p.answer(0, store.Reply{Outcome: refused, Holder: holder, Wait: time.Second}, nil)
+	p.say(silent, done, done)
+	reply, _ := p.told()
+	require.Equal(t, store.Reply{Outcome: refused, Sent: p.now, Holder: holder, Wait: time.Second}, reply)
+}
+
 func TestAnAddressThatLeadsToAnotherServerIsAsARestart(t *testing.T) {
 	p := newPlay(t, 3)
 	p.win(release)
