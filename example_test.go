@@ -298,13 +298,14 @@ func Example_semaphore() {
 	fmt.Println("permits in use:", must(b.Status(ctx, "vendor")).Permits)
 
 	call := func(context.Context) error { return nil }
-	fmt.Println(b.Do(ctx, "vendor", call, limit, manager.WithWait(0)))
+	err := b.Do(ctx, "vendor", call, limit, manager.WithWait(0))
+	fmt.Println("a third call is kept out:", errors.Is(err, manager.ErrNotAcquired))
 	check(export.Unlock())
 	fmt.Println(b.Do(ctx, "vendor", call, limit, manager.WithWait(0)))
 	check(lookup.Unlock())
 	// Output:
 	// permits in use: 3
-	// actorlock: lock "vendor": lock is taken
+	// a third call is kept out: true
 	// <nil>
 }
 
@@ -322,7 +323,7 @@ func Example_transferAndResume() {
 	ticket := must(h.Transfer(ctx, time.Minute)) // send it along with the job
 
 	_, err := worker.TryLock(ctx, "order:42")
-	fmt.Println("without the ticket:", err)
+	fmt.Println("without the ticket, it is taken:", errors.Is(err, manager.ErrNotAcquired))
 
 	h = must(worker.Resume(ctx, "order:42", ticket))
 	fmt.Println("with the ticket:", h.Err())
@@ -331,7 +332,7 @@ func Example_transferAndResume() {
 	_, err = worker.Resume(ctx, "order:42", ticket) // the queue has delivered the job twice
 	fmt.Println("a second time, it is lost:", errors.Is(err, manager.ErrLost))
 	// Output:
-	// without the ticket: actorlock: lock "order:42": lock is taken
+	// without the ticket, it is taken: true
 	// with the ticket: <nil>
 	// a second time, it is lost: true
 }

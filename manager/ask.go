@@ -3,16 +3,24 @@ package manager
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/actorlock/actorlock/actors"
 )
 
 // ask makes one call to the store outside any actor.
-func ask[T any](ctx context.Context, m *Manager, call func(context.Context) (T, error)) (none T, _ error) {
+func ask[T any](ctx context.Context, m *Manager, call func(context.Context) (T, error)) (T, error) {
+	if err := m.check(ctx); err != nil {
+		return *new(T), err
+	}
+	return askWithin(ctx, m, m.cfg.Timeout, call)
+}
+
+func askWithin[T any](ctx context.Context, m *Manager, limit time.Duration, call func(context.Context) (T, error)) (none T, _ error) {
 	if err := m.ready(ctx); err != nil {
 		return none, err
 	}
-	limited, cancel := context.WithTimeout(ctx, m.cfg.Timeout)
+	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 
 	// rueidis ignores the context while it waits for another caller's dial.

@@ -23,11 +23,14 @@ func (m *Manager) queue(ctx context.Context, outer carrier, name string, o *opti
 	if ctx.Err() != nil {
 		return attempt{}, m.contextError(ctx)
 	}
-	h := &claimant{single: single{manager: m, name: name, mode: o.mode(), caller: ctx, outer: outer}}
+	h := &claimant{single: single{manager: m, name: name, mode: o.mode()}}
+	h.caller, h.outer = o.lineage(ctx, outer)
 	h.front.of, h.claim, h.own.Request = &h.single, &h.own, o.Request
+	h.listing.ended = h.caller.Done()
 	if err := m.actors.Claim(m.cfg.Prefix+name, h.claim); err != nil {
 		return attempt{}, err
 	}
+	m.roster.add(&h.single)
 	return attempt{hold: &h.single, queued: true}, nil
 }
 
@@ -41,10 +44,19 @@ func (a *attempt) await(done <-chan struct{}, timeUp <-chan time.Time) (err erro
 	case <-done:
 		err = claim.Withdraw()
 	}
-	if a.queued = false; err != nil {
-		a.hold = nil
+	return a.answered(err)
+}
+
+// answered is told of the claim's answer, and returns it as the caller is to read it.
+func (a *attempt) answered(answer error) error {
+	h := a.hold
+	if a.queued = false; answer == nil {
+		h.listing.holds.Store(true)
+		return nil
 	}
-	return err
+	a.hold = nil
+	h.manager.roster.remove(h)
+	return h.manager.describe(h.name, answer)
 }
 
 // unlessEnded returns what to make of an attempt's answer, given its context. It
@@ -67,9 +79,14 @@ func (a *attempt) keep() (h *single) {
 	return h
 }
 
-// abandon gives back whatever the attempt has, and does not wait for Redis.
-func (a *attempt) abandon() {
-	if h := a.keep(); h != nil && (!a.queued || h.claim.Withdraw() == nil) {
-		h.depart((*actors.Claim).Undo)
+// abandon gives back whatever the attempt has, and does not wait for Redis. If
+// that takes a release, it returns the channel of its answer.
+func (a *attempt) abandon() <-chan error {
+	if a.queued {
+		_ = a.answered(a.hold.claim.Withdraw())
 	}
+	if h := a.keep(); h != nil {
+		return h.depart((*actors.Claim).Undo).answer
+	}
+	return nil
 }

@@ -47,6 +47,11 @@ type Config struct {
 	// MaxWaiters is how many callers may wait for one name. Default: 100,000.
 	MaxWaiters int
 
+	// LongHold is when a hold is worth a warning in the log: it is still not
+	// unlocked so long after its context ended, or a caller in this process has
+	// waited so long for it. Nothing is released. Negative: never. Default: a minute.
+	LongHold time.Duration
+
 	// Prefix is put before every name to make its key. Default: none, as in Redisson.
 	Prefix string
 
@@ -54,8 +59,8 @@ type Config struct {
 	// counts. Default: none.
 	Replicas int
 
-	// Logger gets faults and lost locks. A healthy manager logs nothing above
-	// Debug. The handler runs on a goroutine of its own, so it cannot hold up a
+	// Logger gets faults, and lost and stuck locks. A healthy manager logs nothing
+	// above Debug. The handler runs on a goroutine of its own, so it cannot hold up a
 	// lock; if it falls 1,000 lines behind, lines are dropped. Default: slog.Default().
 	Logger *slog.Logger
 
@@ -76,15 +81,20 @@ func (c Config) complete() (Config, error) {
 	c.Recheck = cmp.Or(c.Recheck, time.Second)
 	c.Timeout = cmp.Or(c.Timeout, 2*time.Second)
 	c.MaxWaiters = cmp.Or(c.MaxWaiters, 100_000)
+	c.LongHold = cmp.Or(c.LongHold, time.Minute)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 
-	var turn error
+	var turn, longHold error
+	if c.LongHold > 0 {
+		longHold = within("Config.LongHold", c.LongHold, minTime, math.MaxInt64)
+	}
 	if c.Turn > 0 {
 		turn = within("Config.Turn", c.Turn, time.Microsecond, time.Hour)
 	}
 	return c, errors.Join(
 		within("Config.Lease", c.Lease, minTime, maxLease),
 		turn,
+		longHold,
 		within("Config.Recheck", c.Recheck, minTime, time.Hour),
 		within("Config.Timeout", c.Timeout, minTime, time.Hour),
 		within("Config.MaxWaiters", c.MaxWaiters, 1, math.MaxInt),

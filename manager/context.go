@@ -58,11 +58,40 @@ func Detach(ctx context.Context) context.Context {
 type cancellable struct {
 	context.Context
 	cancel context.CancelCauseFunc
+	parent guarded
 }
 
 func newCancellable(parent context.Context) *cancellable {
-	ctx, cancel := context.WithCancelCause(parent)
-	return &cancellable{ctx, cancel}
+	c := &cancellable{parent: guarded{parent, parent.Done()}}
+	c.Context, c.cancel = context.WithCancelCause(&c.parent)
+	return c
+}
+
+// guarded is a caller's context that cannot panic. One from a pool may, once its
+// request is over. Package context calls it then on a goroutine of its own, or on
+// one of ours, where a panic would end the process.
+type guarded struct {
+	context.Context
+	done <-chan struct{}
+}
+
+func (g *guarded) Done() <-chan struct{} { return g.done }
+
+func (g *guarded) Err() (err error) {
+	if !isClosed(g.done) {
+		return nil
+	}
+	defer func() {
+		if _ = recover(); err == nil { // or it already serves its next request
+			err = context.Canceled
+		}
+	}()
+	return g.Context.Err()
+}
+
+func (g *guarded) Value(key any) any {
+	defer func() { _ = recover() }()
+	return g.Context.Value(key)
 }
 
 // A holdContext is a hold, seen as its context. What can be cancelled is made

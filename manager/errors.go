@@ -13,7 +13,8 @@ import (
 // only [context.Canceled], and [context.Cause] tells why.
 var (
 	// ErrNotAcquired means that the wait ended while the lock was held by
-	// another, or reserved for an earlier waiter.
+	// another, or reserved for an earlier waiter. The message says which, and names
+	// the holder, how long it has held, its note and, in this process, its call site.
 	ErrNotAcquired = errs.ErrNotAcquired
 
 	// ErrUnavailable means that Redis was out of reach or refused to serve. It
@@ -42,6 +43,11 @@ type Error struct {
 	Op   string // such as "lock" or "unlock"
 	Name string // empty if the operation has none
 	Err  error
+
+	// Owner is who had the lock when a wait ended with [ErrNotAcquired], as
+	// Status.Owner gives it. It is empty if that is not known, or if the lock was
+	// reserved for an earlier waiter.
+	Owner string
 }
 
 func (e *Error) Error() string {
@@ -63,7 +69,11 @@ func failure(op, name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return &Error{Op: op, Name: name, Err: err}
+	e := &Error{Op: op, Name: name, Err: err}
+	if o, ok := errors.AsType[*obstacle](err); ok {
+		e.Owner = o.Owner
+	}
+	return e
 }
 
 // wrap is failure for a defer statement.
@@ -98,6 +108,8 @@ func (m *Manager) withContextError(ctx context.Context, err error) error {
 	switch ended := m.contextError(ctx); {
 	case errors.Is(ended, err):
 		return ended
+	case errors.Is(err, ctx.Err()):
+		return err
 	case errors.Is(context.Cause(ctx), err): // it is the hold that the call was about
 		return fmt.Errorf("%w: %w", ctx.Err(), err)
 	default:

@@ -40,6 +40,8 @@ type gate struct {
 	permits   int32 // of those inside
 	exclusive bool  // the one inside is
 
+	ended <-chan struct{} // of the context of the latest call that came
+
 	waiting list.List     // of entrant
 	crowded chan struct{} // what wanted last returned
 }

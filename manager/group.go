@@ -19,6 +19,7 @@ type group struct {
 	outer    carrier      // the innermost hold that LockAll's context carries
 	ctx      *cancellable // ends with any member
 	unlocked atomic.Bool
+	warned   bool // that it is stuck; only a sweep uses it
 
 	wantedOnce sync.Once
 	anyWaiter  <-chan struct{} // what Wanted returns
@@ -32,7 +33,9 @@ func newGroup(caller context.Context, m *Manager) *group {
 }
 
 func (g *group) add(member *single) {
+	member.mu.Lock() // a sweep may be looking
 	member.group = g
+	member.mu.Unlock()
 	g.members = append(g.members, member)
 	member.claim.Bind(&g.ctx.cancel)
 }
@@ -46,6 +49,8 @@ func (g *group) lookUp(name string) (*single, carrier) {
 }
 
 func (g *group) context() context.Context { return g.ctx.Context }
+
+func (g *group) lockName() string { return "" }
 
 func (g *group) fence() int64 { return 0 }
 

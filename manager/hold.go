@@ -15,6 +15,7 @@ type Hold struct{ of backing }
 
 // A backing is what stands behind a Hold: a single name, a group, or nothing.
 type backing interface {
+	lockName() string
 	unlock() error
 	err() error
 	context() context.Context
@@ -31,6 +32,10 @@ func (h *Hold) backing() backing {
 	return h.of
 }
 
+// Name returns the name that is held, without Config.Prefix: of a hold from
+// [Manager.LockAny], the one that it got. It is "" for a hold from LockAll.
+func (h *Hold) Name() string { return h.backing().lockName() }
+
 // Unlock ends the hold. When the last Unlock of a lock and its re-entries
 // returns nil, the lock is free or has passed on; so have a limited hold's permits.
 //
@@ -45,6 +50,7 @@ func (h *Hold) Err() error { return h.backing().err() }
 
 // Context returns the context that was given to Lock, which now also ends when
 // the hold does. Its [context.Cause] is then [ErrLost], [ErrReleased] or [ErrClosed].
+// With [WithDetached] it ends only then.
 //
 // It carries the hold. A call on the same manager with it, or with one derived
 // from it, enters the lock again with no call to Redis, and shares its lease,
@@ -128,6 +134,7 @@ var errNoHold = errs.Invalidf("the Hold is nil, or did not come from a Manager")
 // noHold stands behind a nil or zero Hold.
 type noHold struct{}
 
+func (noHold) lockName() string                            { return "" }
 func (noHold) unlock() error                               { return failure("unlock", "", errNoHold) }
 func (noHold) err() error                                  { return failure("hold", "", errNoHold) }
 func (noHold) extend(context.Context, time.Duration) error { return failure("extend", "", errNoHold) }

@@ -42,7 +42,7 @@ func (m *Manager) Do(ctx context.Context, name string, fn func(context.Context) 
 // every kind are served in order of arrival.
 //
 // The hold's context is derived from ctx. To limit the wait and not the work,
-// use WithWait and not a deadline.
+// use WithWait, or give [WithDetached].
 //
 // If ctx comes from a hold of the same name and manager, Lock enters that lock
 // again with no call to Redis: see [Hold.Context].
@@ -57,6 +57,7 @@ func (m *Manager) TryLock(ctx context.Context, name string, opts ...Option) (*Ho
 	return h.hold(), err
 }
 
+// lockWith must be called straight from the exported method, whose caller it records.
 func (m *Manager) lockWith(ctx context.Context, name string, wait time.Duration, opts []Option) (*single, error) {
 	if err := cmp.Or(m.check(ctx), checkName(name)); err != nil {
 		return nil, failure("lock", name, err)
@@ -65,17 +66,13 @@ func (m *Manager) lockWith(ctx context.Context, name string, wait time.Duration,
 	if err != nil {
 		return nil, failure("lock", name, err)
 	}
-	h, err := m.lock(ctx, name, &o)
-	return h, failure("lock", name, err)
-}
-
-// lock re-enters a name, or else waits for it.
-func (m *Manager) lock(ctx context.Context, name string, o *options) (*single, error) {
 	outer := innermost(ctx)
-	if h, err := m.reenter(ctx, outer, name, o); h != nil || err != nil {
-		return h, err
+	h, err := m.reenter(ctx, outer, name, &o)
+	if h == nil && err == nil {
+		o.Site = callSite(2) // only now, since it costs as much as a re-entry
+		h, err = m.acquire(ctx, outer, name, &o)
 	}
-	return m.acquire(ctx, outer, name, o)
+	return h, failure("lock", name, err)
 }
 
 // acquire waits for a claim of its own.
@@ -107,6 +104,14 @@ func (o *options) explain(err error) error {
 		return fmt.Errorf("%w (it was %v)", err, o.wait) // perhaps a number without its unit
 	}
 	return err
+}
+
+// callLimit returns how long a step that waits only for Redis may take.
+func (m *Manager) callLimit(o *options) time.Duration {
+	if o.deadline.IsZero() {
+		return m.cfg.Timeout
+	}
+	return min(m.cfg.Timeout, time.Until(o.deadline))
 }
 
 // waitEnd yields when the call must stop waiting.

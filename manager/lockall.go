@@ -30,14 +30,9 @@ const (
 // The hold ends when any name is lost. Its context re-enters each name, and
 // [FromContext] gives the hold, and so the token, of each.
 func (m *Manager) LockAll(ctx context.Context, names []string, opts ...Option) (*Hold, error) {
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	if err := cmp.Or(m.check(ctx), within("the number of names", len(names), 1, maxNames)); err != nil {
-		return nil, failure("lock", "", err)
-	}
-	for _, name := range names {
-		if err := checkName(name); err != nil {
-			return nil, failure("lock", name, err)
-		}
+	names, err := m.distinct(ctx, names, maxNames)
+	if err != nil {
+		return nil, err
 	}
 	began := time.Now()
 	o, err := m.options(forever, opts)
@@ -46,8 +41,11 @@ func (m *Manager) LockAll(ctx context.Context, names []string, opts ...Option) (
 	}
 	o.Propped = true // or the first lease could run out during the wait for the last
 	o.contention = &contention{began: began}
+	o.Site = callSite(1)
 
-	g := newGroup(ctx, m)
+	parent, _ := o.lineage(ctx, nil)
+	g := newGroup(parent, m)
+	o.group = g
 	kept := false
 	defer func() {
 		if !kept { // an error, or a panic in the user's code
@@ -68,23 +66,44 @@ func (m *Manager) LockAll(ctx context.Context, names []string, opts ...Option) (
 	return &g.front, nil
 }
 
+// distinct returns the names of a call in order, each once, or the call's error.
+func (m *Manager) distinct(ctx context.Context, names []string, most int) ([]string, error) {
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	if err := cmp.Or(m.check(ctx), within("the number of names", len(names), 1, most)); err != nil {
+		return nil, failure("lock", "", err)
+	}
+	for _, name := range names {
+		if err := checkName(name); err != nil {
+			return nil, failure("lock", name, err)
+		}
+	}
+	return names, nil
+}
+
 // gather adds the names to g, in order. The loss of one ends the wait for the rest.
 //
 // It tries many at once, and waits for the first that it does not get. Then it
 // starts again from two, and doubles. If it tried all the rest each time, n taken
 // names would cost n² tries.
 func (g *group) gather(caller context.Context, names []string, o *options) error {
+	ctx := g.context()
+	if o.detached { // the wait ends with the caller too, and re-enters what that holds
+		either := newCancellable(caller)
+		defer either.cancel(nil)
+		defer context.AfterFunc(ctx, func() { either.cancel(context.Cause(g.ctx)) })()
+		ctx = either.Context
+	}
 	for batch := len(names); len(g.members) < len(names); batch *= 2 {
 		var refusal error
 		// Two callers that will not wait could each get a part of a batch, and neither win.
 		if rest := names[len(g.members):]; !o.Try && len(rest) > 1 {
-			if refusal = g.try(rest[:min(batch, len(rest))], *o); refusal == nil {
+			if refusal = g.try(ctx, rest[:min(batch, len(rest))], *o); refusal == nil {
 				continue
 			}
 		}
 		name := names[len(g.members)]
 		o.contention.note(name, refusal)
-		member, err := g.manager.lock(g.context(), name, o)
+		member, err := g.manager.lock(ctx, name, o)
 		if err != nil {
 			if g.ctx.Err() != nil && caller.Err() == nil { // not the caller's doing
 				return cmp.Or(g.err(), failure("lock", name, context.Cause(g.ctx)))
@@ -98,16 +117,21 @@ func (g *group) gather(caller context.Context, names []string, o *options) error
 	return nil
 }
 
+// lock re-enters a name, or else waits for it.
+func (m *Manager) lock(ctx context.Context, name string, o *options) (*single, error) {
+	outer := innermost(ctx)
+	if h, err := m.reenter(ctx, outer, name, o); h != nil || err != nil {
+		return h, err
+	}
+	return m.acquire(ctx, outer, name, o)
+}
+
 // try asks for all the names at once, and adds them to g up to the first that it
 // does not get. It returns why it did not, and gives back any that come after.
 // Tries do not wait for a holder, so having those for a moment cannot deadlock.
-func (g *group) try(names []string, o options) (refusal error) {
-	m, ctx, began := g.manager, g.context(), time.Now()
-	limit := m.cfg.Timeout
-	if !o.deadline.IsZero() {
-		limit = min(limit, o.deadline.Sub(began))
-	}
-	limited, cancel := context.WithTimeout(ctx, limit)
+func (g *group) try(ctx context.Context, names []string, o options) (refusal error) {
+	m, began := g.manager, time.Now()
+	limited, cancel := context.WithTimeout(ctx, m.callLimit(&o))
 	defer cancel()
 	o.Try = true
 
@@ -118,7 +142,7 @@ func (g *group) try(names []string, o options) (refusal error) {
 		}
 	}()
 	for i, name := range names {
-		if tries[i], refusal = g.begin(name, &o); refusal != nil {
+		if tries[i], refusal = m.begin(ctx, name, &o); refusal != nil {
 			tries = tries[:i]
 			break
 		}
@@ -138,14 +162,15 @@ func (g *group) try(names []string, o options) (refusal error) {
 }
 
 // begin starts one try.
-func (g *group) begin(name string, o *options) (attempt, error) {
-	if h, err := g.manager.reenter(g.context(), g, name, o); h != nil || err != nil {
+func (m *Manager) begin(ctx context.Context, name string, o *options) (attempt, error) {
+	outer := innermost(ctx)
+	if h, err := m.reenter(ctx, outer, name, o); h != nil || err != nil {
 		return attempt{hold: h}, err
 	}
 	if err := o.checkTimes(); err != nil {
 		return attempt{}, err
 	}
-	return g.manager.queue(g.context(), g, name, o)
+	return m.queue(ctx, outer, name, o)
 }
 
 // refreshLeases gives the fixed leases back the time that the other names took.

@@ -16,7 +16,9 @@
 // Make one Manager for the process. Its callers queue for a name in memory,
 // first come, first served, and share one subscription and one renewal timer.
 //
-// To see what is held and why, use [Manager.List] and [WithNote]; to break a lock,
+// To take several names, use [Manager.LockAll], or [Manager.LockAny] for one of a
+// pool. To see what is held and why, use [Manager.List], [Manager.Parties] and
+// [WithNote]; to follow a leader, [Manager.Watch]; to break a lock,
 // [Manager.Revoke]; to finish in another process, [Hold.Transfer].
 //
 // A name is any non-empty string of up to 4 KiB. Every error of a call is an
@@ -48,6 +50,7 @@ type Manager struct {
 	store     store.Store
 	actors    *actors.Registry
 	lookouts  *lookouts
+	roster    *roster
 	log       *logqueue.Queue
 	telemetry telemetry
 }
@@ -102,7 +105,7 @@ func build(cfg Config, open func(deployment.Config) (store.Store, error)) (_ *Ma
 	}
 	log := logqueue.New(cfg.Logger.Handler())
 	cfg.Logger = log.Logger() // so that every layer can log without waiting
-	m := &Manager{cfg: cfg, process: store.NewProcessID(), lookouts: newLookouts(), log: log}
+	m := &Manager{cfg: cfg, process: store.NewProcessID(), lookouts: newLookouts(), roster: newRoster(cfg), log: log}
 	m.store, err = open(deployment.Config{
 		Process:      m.process,
 		Lease:        cfg.Lease,
@@ -150,6 +153,7 @@ func (m *Manager) Close(ctx context.Context) (err error) {
 	}
 	m.lookouts.close()
 	err = m.actors.Close(ctx)
+	m.roster.close()
 	m.telemetry.close()
 	brief, cancel := context.WithTimeout(ctx, lastLines)
 	defer cancel()

@@ -2,6 +2,7 @@ package manager
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"time"
 
@@ -27,7 +28,11 @@ type options struct {
 
 	limited, weighted bool // WithLimit and WithWeight were given, be it with 0
 
-	contention *contention // that a LockAll has met so far
+	detached bool
+
+	// Of a LockAll.
+	group      *group
+	contention *contention // that it has met so far
 }
 
 // WithWait limits how long the call may take, Redis's part included: Redisson's
@@ -111,6 +116,28 @@ func WithWeight(n int) Option {
 // another shows its own note there only once it has outlasted Config.Turn.
 func WithNote(text string) Option {
 	return func(o options) options { o.Note = text; return o }
+}
+
+// WithDetached makes ctx limit only the wait. The hold's context keeps ctx's values,
+// but not its deadline, its cancellation or its other holds, and ends only with
+// the hold. It is for a hold that outlives its request, as behind an interface
+// whose callers cancel ctx as soon as Lock returns.
+//
+// If ctx carries a hold of the same name, the call still re-enters it.
+func WithDetached() Option {
+	return func(o options) options { o.detached = true; return o }
+}
+
+// lineage returns the parent of the hold's context, and the innermost hold that it
+// carries, for a call that waits with ctx, which carries outer.
+func (o *options) lineage(ctx context.Context, outer carrier) (context.Context, carrier) {
+	switch {
+	case o.group != nil:
+		return o.group.context(), o.group
+	case o.detached:
+		return Detach(ctx), nil
+	}
+	return ctx, outer
 }
 
 // options applies opts, and refuses what not even a re-entry may ask for.

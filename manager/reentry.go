@@ -23,7 +23,8 @@ func (m *Manager) reenter(ctx context.Context, outer carrier, name string, o *op
 	case err != nil:
 		return nil, m.withContextError(ctx, err)
 	}
-	h := &single{manager: m, name: name, mode: o.mode(), claim: parent.claim, caller: ctx, outer: outer, parent: parent}
+	h := &single{manager: m, name: name, mode: o.mode(), claim: parent.claim, parent: parent}
+	h.caller, h.outer = o.lineage(ctx, outer)
 	h.front.of = h
 	return h, nil
 }
@@ -35,10 +36,13 @@ func (h *single) enter(ctx context.Context, o *options) error {
 	if errors.Is(context.Cause(ctx), ErrClosed) {
 		cancelled = nil
 	}
-	place, err := h.approach(o, cancelled)
+	place, err := h.approach(o, done, cancelled)
 	if place == nil {
 		return err
 	}
+	waiter := &single{name: h.name}
+	h.manager.roster.add(waiter)
+	defer h.manager.roster.remove(waiter)
 	admitted, end := place.Value.(entrant).admitted, h.keepVigil().end
 	select {
 	case <-admitted:
@@ -56,11 +60,11 @@ func (h *single) enter(ctx context.Context, o *options) error {
 	h.gate.waiting.Remove(place)
 	h.admitLocked() // those behind it may fit
 	// Of two reasons that came together, the end of the hold is the true one.
-	return cmp.Or(h.stateLocked(), context.Cause(end), ErrNotAcquired)
+	return cmp.Or(h.stateLocked(), context.Cause(end), h.takenInside())
 }
 
 // approach lets a call in, refuses it, or else returns its place in the queue.
-func (h *single) approach(o *options, cancelled error) (*list.Element, error) {
+func (h *single) approach(o *options, done <-chan struct{}, cancelled error) (*list.Element, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	want := o.mode()
@@ -73,11 +77,14 @@ func (h *single) approach(o *options, cancelled error) (*list.Element, error) {
 	if h.gate == nil {
 		h.gate = &gate{whole: h.mode}
 	}
+	if h.gate.ended = done; o.detached {
+		h.gate.ended = nil
+	}
 	switch {
 	case h.gate.tryEnter(want):
 		return nil, nil
 	case o.Try:
-		return nil, ErrNotAcquired
+		return nil, h.takenInside()
 	}
 	return h.gate.join(want), nil
 }

@@ -21,11 +21,13 @@ type single struct {
 	name    string
 	mode    mode
 	claim   *actors.Claim
-	caller  context.Context // as given to Lock
+	caller  context.Context // as given to Lock, unless it was detached
 	outer   carrier         // the innermost hold that caller carries, of any name
 	parent  *single         // the hold that this one re-entered
 	group   *group          // that this one is a member of
 	since   time.Duration   // on the telemetry's clock, if the time held is recorded
+
+	listing listing // of a hold that made a claim
 
 	ctx atomic.Pointer[cancellable] // nil until the context is used; set under mu
 
@@ -48,6 +50,8 @@ func (h *single) hold() *Hold {
 	}
 	return &h.front
 }
+
+func (h *single) lockName() string { return h.name }
 
 func (h *single) fence() int64 { return h.claim.Token() }
 
@@ -109,7 +113,9 @@ func (h *single) finish(release func(*actors.Claim) <-chan error) (*single, <-ch
 		}
 		release = (*actors.Claim).Release // the parent was used, whatever became of h
 	}
-	return h, release(h.claim)
+	answer := release(h.claim)
+	h.manager.roster.remove(h)
+	return h, answer
 }
 
 // wait returns what Unlock does, or nil if limit is closed first.

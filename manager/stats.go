@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/actorlock/actorlock/scripts"
 )
 
 const longestQueues = 10
@@ -14,8 +16,8 @@ type Stats struct {
 	// Process is how this manager's locks start their Status.Owner.
 	Process string
 
-	// How waits for a lock have ended. LockAll counts once for each name, and
-	// re-entry not at all. A context's deadline counts as a wait that ran out.
+	// How waits for a lock have ended. LockAll counts once for each name, LockAny
+	// once, and re-entry not at all. A context's deadline counts as a wait that ran out.
 	Acquired    int64
 	NotAcquired int64
 	Unavailable int64
@@ -29,7 +31,7 @@ type Stats struct {
 	Lost           int64 // holds that ended before their Unlock
 
 	Actors        int // names in use
-	Waiters       int
+	Waiters       int // a LockAny that is first in line counts once for each name
 	Subscriptions int
 
 	// LongestQueues has up to ten names, the one with the most waiters first.
@@ -51,6 +53,9 @@ type Holding struct {
 	Name  string
 	Note  string // from [WithNote]
 	Since time.Time
+
+	// Caller is the file and line that took the lock, as in "/src/app/job.go:42".
+	Caller string
 }
 
 // A Queue is the callers that wait for one name in one manager.
@@ -83,7 +88,9 @@ func (m *Manager) Stats() Stats {
 		SendWait:       backlog.Waited,
 	}
 	for _, h := range a.Oldest {
-		s.OldestHolds = append(s.OldestHolds, Holding{Name: m.nameOf(h.Key), Note: h.Note, Since: h.Since})
+		if !scripts.IsPoolKey(h.Key) {
+			s.OldestHolds = append(s.OldestHolds, Holding{Name: m.nameOf(h.Key), Note: h.Note, Since: h.Since, Caller: siteText(h.Site)})
+		}
 	}
 	var queues []Queue
 	for key, waiters := range a.Waiters {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/actorlock/actorlock/internal/store"
+	"github.com/actorlock/actorlock/scripts"
 )
 
 // Status is the state of a lock at one moment. It is the zero Status for a lock
@@ -102,7 +103,7 @@ func (m *Manager) List(ctx context.Context, prefix string) iter.Seq2[Entry, erro
 				return
 			}
 			// With no name left, it is the lock of a manager that has a shorter prefix.
-			if name := m.nameOf(s.Key); name != "" && !yield(Entry{name, m.status(s.Key, s)}, nil) {
+			if name := m.nameOf(s.Key); name != "" && !scripts.IsPoolKey(name) && !yield(Entry{name, m.status(s.Key, s)}, nil) {
 				return
 			}
 		}

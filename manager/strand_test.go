@@ -103,6 +103,11 @@ var usesOfALock = map[string]func(context.Context, *manager.Manager){
 			return err
 		})
 	},
+	"LockAny": func(ctx context.Context, m *manager.Manager) {
+		_, _ = m.Lock(context.Background(), "x", manager.WithFixedLease(100*time.Millisecond)) // so that it waits
+		h, _ := m.LockAny(ctx, []string{"x"})
+		_ = h.Unlock()
+	},
 	"LockAll": func(ctx context.Context, m *manager.Manager) {
 		_ = m.Do(ctx, "y", func(ctx context.Context) error {
 			h, err := m.LockAll(ctx, []string{"w", "x", "y", "z"}, manager.WithFixedLease(never))

@@ -149,7 +149,7 @@ func (s suite) StatsNameTheOldestHolds(t *testing.T) {
 	oldest := m.Stats().OldestHolds
 	require.Len(t, oldest, 10)
 	for i, h := range oldest {
-		require.Equal(t, manager.Holding{Name: names[i+1], Note: "for " + names[i+1], Since: h.Since}, h)
+		require.Equal(t, manager.Holding{Name: names[i+1], Note: "for " + names[i+1], Since: h.Since, Caller: h.Caller}, h)
 		require.WithinRange(t, h.Since, began.Add(-time.Millisecond), time.Now())
 	}
 	unlockEach(t, holds[1:]...)

@@ -41,7 +41,7 @@ func (m *Manager) Resume(ctx context.Context, name, ticket string, opts ...Optio
 	if err != nil {
 		return nil, err
 	}
-	o.Resumes = &bar
+	o.Resumes, o.Site = &bar, callSite(1)
 	h, err := m.acquire(ctx, innermost(ctx), name, &o)
 	return h.hold(), err
 }
@@ -60,6 +60,7 @@ func (h *single) transfer(ctx context.Context, d time.Duration) (_ string, err e
 	if err := h.endForTransfer(ctx.Err()); err != nil {
 		return "", h.manager.withContextError(ctx, err)
 	}
+	h.manager.roster.remove(h)
 	sent := false
 	defer func() {
 		if !sent { // the user's context or meter panicked

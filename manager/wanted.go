@@ -67,7 +67,7 @@ func anyOf(signals []<-chan struct{}, ended <-chan struct{}) <-chan struct{} {
 		stops := []<-chan struct{}{ended, result.Done()}
 		var cases []reflect.SelectCase
 		for _, c := range slices.Concat(stops, some) {
-			cases = append(cases, reflect.SelectCase{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(c)})
+			cases = append(cases, receiveFrom(c))
 		}
 		go func() {
 			if chosen, _, _ := reflect.Select(cases); chosen >= len(stops) {

@@ -149,7 +149,7 @@ func (s *Server) Held() []string {
 	var held []string
 	for _, key := range s.redis.Keys() {
 		fields, _ := s.redis.HKeys(key) // an error means that it is no lock
-		if slices.ContainsFunc(fields, func(field string) bool { return strings.HasPrefix(field, scripts.OwnerPrefix) }) {
+		if !scripts.IsPoolKey(key) && slices.ContainsFunc(fields, func(field string) bool { return strings.HasPrefix(field, scripts.OwnerPrefix) }) {
 			held = append(held, key)
 		}
 	}

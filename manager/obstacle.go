@@ -1,0 +1,82 @@
+package manager
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/actorlock/actorlock/actors"
+	"github.com/actorlock/actorlock/internal/store"
+)
+
+// callSite returns where the function so many calls up was called from: 1 is the
+// function that calls callSite. Each frame that it passes costs a hot name about 1%.
+func callSite(up int) uintptr {
+	var pc [1]uintptr
+	runtime.Callers(up+2, pc[:])
+	return pc[0]
+}
+
+func siteText(site uintptr) string {
+	frame, _ := runtime.CallersFrames([]uintptr{site}).Next()
+	return fmt.Sprintf("%s:%d", frame.File, frame.Line)
+}
+
+// An obstacle is an ErrNotAcquired that says who was in the way. It is put into
+// words only if it is read, since most failed tries never are.
+type obstacle struct {
+	actors.Taken
+	at     time.Time // when the wait ended
+	inside bool      // the call re-entered a hold, and met another that had
+}
+
+// describe makes an obstacle of a claim's answer, if that is a refusal.
+func (m *Manager) describe(name string, answer error) error {
+	taken, ok := errors.AsType[*actors.Taken](answer)
+	if !ok {
+		return answer
+	}
+	o := &obstacle{Taken: *taken, at: time.Now()}
+	if !o.Local {
+		o.Since = store.Granted(o.Owner)
+		// Whether a semaphore has room is for Redis to say, even if its holders are here.
+		if process, _, _ := store.ParseOwner(o.Owner); process == m.process {
+			if h, ok := m.actors.Holder(m.cfg.Prefix + name); ok {
+				o.Local, o.Note, o.Since, o.Site = true, h.Note, h.Since, h.Site
+			}
+		}
+	}
+	return o
+}
+
+// takenInside is the refusal of a call that would re-enter h.
+func (h *single) takenInside() error {
+	return &obstacle{Taken: actors.Taken{Local: true, Note: h.claim.Note, Site: h.claim.Site}, inside: true}
+}
+
+func (o *obstacle) Unwrap() error { return ErrNotAcquired }
+
+// Error quotes what came from Redis, which may be any bytes.
+func (o *obstacle) Error() string {
+	var text strings.Builder
+	text.WriteString(ErrNotAcquired.Error())
+	switch {
+	case o.inside:
+		fmt.Fprintf(&text, " by another call inside the hold from %s", siteText(o.Site))
+	case o.Local:
+		fmt.Fprintf(&text, " by a caller in this process at %s, as %q", siteText(o.Site), o.Owner)
+	case o.Owner != "":
+		fmt.Fprintf(&text, " by %.200q", o.Owner)
+	default:
+		text.WriteString(": it is reserved for an earlier waiter")
+	}
+	if !o.Since.IsZero() {
+		fmt.Fprintf(&text, ", held for %v", max(o.at.Sub(o.Since), 0).Round(time.Millisecond)) // its clock may be ahead
+	}
+	if o.Note != "" {
+		fmt.Fprintf(&text, ", with the note %.256q", o.Note)
+	}
+	return text.String()
+}

@@ -1,0 +1,121 @@
+package manager
+
+import (
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A roster lists a manager's waiters and holds, so that one timer can look over
+// them all for a stuck lock. A nil roster lists nothing.
+type roster struct {
+	pages [16]page // so that callers seldom meet at a mutex
+	armed atomic.Bool
+	stuck stuckFinder
+
+	mu     sync.Mutex
+	timer  *time.Timer
+	closed bool
+}
+
+type page struct {
+	sync.Mutex
+	listed []*single
+	_      [32]byte // fills a cache line
+}
+
+// A listing is a single's entry in the roster.
+type listing struct {
+	ended  <-chan struct{} // of the caller's context, so that a sweep runs none of the user's code
+	holds  atomic.Bool     // or else it waits
+	slot   int32           // its index in the page plus 1, or 0 once it is removed. The page's mutex guards it.
+	page   uint8
+	warned bool // only a sweep uses it
+}
+
+func newRoster(cfg Config) *roster {
+	if cfg.LongHold < 0 {
+		return nil
+	}
+	return &roster{stuck: stuckFinder{long: cfg.LongHold, logger: cfg.Logger}}
+}
+
+func (r *roster) add(h *single) {
+	if r == nil {
+		return
+	}
+	h.listing.page = uint8(rand.Uint32() % uint32(len(r.pages)))
+	p := &r.pages[h.listing.page]
+	p.Lock()
+	p.listed = append(p.listed, h)
+	h.listing.slot = int32(len(p.listed))
+	p.Unlock()
+	if !r.armed.Load() {
+		r.arm()
+	}
+}
+
+// remove may be called twice.
+func (r *roster) remove(h *single) {
+	if r == nil {
+		return
+	}
+	p := &r.pages[h.listing.page]
+	p.Lock()
+	defer p.Unlock()
+	if slot, n := h.listing.slot, len(p.listed); slot > 0 {
+		last := p.listed[n-1]
+		p.listed[slot-1], last.listing.slot = last, slot
+		p.listed[n-1], p.listed, h.listing.slot = nil, p.listed[:n-1], 0
+	}
+}
+
+// arm has a sweep follow. Two periods are the most by which a warning is late.
+func (r *roster) arm() {
+	if r.armed.Swap(true) {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.closed {
+		r.timer = time.AfterFunc(min(r.stuck.long/20, 5*time.Second), r.sweep)
+	}
+}
+
+func (r *roster) sweep() {
+	r.armed.Store(false) // first, so that whatever is added too late for this sweep has the next
+	var listed []*single
+	for i := range r.pages {
+		p := &r.pages[i]
+		p.Lock()
+		if listed = append(listed, p.listed...); len(p.listed) == 0 {
+			p.listed = nil // gives back the memory of a burst
+		}
+		p.Unlock()
+	}
+	// A hold that is lost is in nobody's way, and need never be unlocked.
+	listed = slices.DeleteFunc(listed, func(h *single) bool {
+		over := h.listing.holds.Load() && h.claim.Err() != nil
+		if over {
+			r.remove(h)
+		}
+		return over
+	})
+	r.stuck.look(listed)
+	if len(listed) > 0 {
+		r.arm()
+	}
+}
+
+func (r *roster) close() {
+	if r == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed = true; r.timer != nil {
+		r.timer.Stop()
+	}
+}

@@ -1,0 +1,101 @@
+package manager
+
+import (
+	"cmp"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/actorlock/actorlock/scripts"
+)
+
+// A stuckFinder warns, once for a hold, when it has been in one of two states for
+// Config.LongHold: its context has ended, or a caller in this process waits for it.
+// It counts from the sweep that first saw the state, so no caller reads a clock for it.
+type stuckFinder struct {
+	long   time.Duration
+	logger *slog.Logger
+
+	mu    sync.Mutex
+	since map[symptom]time.Time // of those that the latest sweep saw
+}
+
+type symptom struct {
+	of   *single
+	kind symptomKind
+}
+
+type symptomKind uint8
+
+const (
+	waits     symptomKind = iota // it is a caller that has no lock yet
+	awaited                      // it is a hold of a name for which a caller waits
+	forgotten                    // it is a hold whose context has ended
+)
+
+func (f *stuckFinder) look(listed []*single) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now, before := time.Now(), f.since
+	f.since = map[symptom]time.Time{}
+	lasts := func(h *single, kind symptomKind) bool {
+		since := cmp.Or(before[symptom{h, kind}], now)
+		f.since[symptom{h, kind}] = since
+		return now.Sub(since) >= f.long
+	}
+
+	var holds []*single
+	waiters := map[string]*single{} // by name: one who has waited long, or nil if none has yet
+	for _, h := range listed {
+		switch {
+		case scripts.IsPoolKey(h.name): // its holder only waits
+		case h.listing.holds.Load():
+			holds = append(holds, h)
+		case lasts(h, waits):
+			waiters[h.name] = h
+		case waiters[h.name] == nil:
+			waiters[h.name] = nil
+		}
+	}
+	for _, h := range holds {
+		// A hold must have been in the way all that time, or each one of a long queue would be blamed.
+		if waiter, ok := waiters[h.name]; ok && lasts(h, awaited) && waiter != nil {
+			f.warn(h, "actorlock: a caller in this process has waited long for this hold", waiter)
+		}
+		if h.contextEnded() && lasts(h, forgotten) {
+			f.warn(h, "actorlock: this hold is not unlocked, long after its context ended", nil)
+		}
+	}
+}
+
+func (f *stuckFinder) warn(h *single, message string, waiter *single) {
+	h.mu.Lock()
+	warned, unlocked := &h.listing.warned, h.ended != nil
+	if h.group != nil {
+		warned = &h.group.warned
+	}
+	h.mu.Unlock()
+	if *warned {
+		return
+	}
+	*warned = true
+
+	attrs := []any{"name", h.name, "note", h.claim.Note, "caller", siteText(h.claim.Site), "after", f.long}
+	if waiter != nil && waiter.claim != nil { // one that re-enters has no claim
+		attrs = append(attrs, "waiter", siteText(waiter.claim.Site))
+	}
+	if unlocked {
+		attrs = append(attrs, "hint", "that caller has unlocked, but a call that re-entered its hold has not")
+	}
+	f.logger.Warn(message, attrs...)
+}
+
+// contextEnded speaks, once h is unlocked, of the calls that are still inside it.
+func (h *single) contextEnded() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.ended != nil {
+		return !h.gate.empty() && isClosed(h.gate.ended)
+	}
+	return isClosed(h.listing.ended)
+}

@@ -1,0 +1,27 @@
+package scripts
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+)
+
+const (
+	poolInfix  = ":actorlock:pool:"
+	poolDigits = 16
+)
+
+// PoolKey names the lock at which callers queue for any one of some locks, which
+// are sorted. It starts with the first, so that one ACL pattern covers them all.
+func PoolKey(locks []string) string {
+	digest := sha256.New()
+	for _, lock := range locks {
+		_, _ = fmt.Fprintf(digest, "%d:%s", len(lock), lock) // a hash never fails
+	}
+	return fmt.Sprintf("%s%s%x", locks[0], poolInfix, digest.Sum(nil)[:poolDigits/2])
+}
+
+// IsPoolKey reports whether a key came from PoolKey.
+func IsPoolKey(key string) bool {
+	return len(key) > poolDigits && strings.HasSuffix(key[:len(key)-poolDigits], poolInfix)
+}
