@@ -113,9 +113,9 @@ func (h *Hold) Wanted() <-chan struct{} { return h.backing().wanted() }
 //	...
 //	queue.Send(Job{Order: 42, Ticket: ticket}) // a worker resumes, and unlocks
 //
-// Nothing renews the lock meanwhile, and after d it is free. d is from 10 ms to a
-// year. The ticket is text that is safe in a URL or in JSON. It shows this
-// process's host name, and is no secret from those who can read Redis.
+// The lock keeps its note meanwhile. Nothing renews it, and after d it is free. d
+// is from 10 ms to a year. The ticket is text that is safe in a URL or in JSON. It
+// shows this process's host name, and is no secret from those who can read Redis.
 //
 // The hold ends as released: its context ends, and a deferred Unlock does no harm
 // and returns [ErrReleased]. ctx may be the hold's own context, as inside

@@ -129,7 +129,7 @@ func build(cfg Config, open func(deployment.Config) (store.Store, error)) (_ *Ma
 
 // Ping checks that a lock could work: on every primary of a Cluster, or on a
 // majority of Redlock's servers. If not, its error names the cause. It tries
-// once and writes nothing, so it suits a health check.
+// once and leaves nothing, so it suits a health check.
 func (m *Manager) Ping(ctx context.Context) (err error) {
 	defer wrap(&err, "ping", "")
 	_, err = ask(ctx, m, func(ctx context.Context) (struct{}, error) {

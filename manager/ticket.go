@@ -10,6 +10,7 @@ import (
 
 	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/internal/store"
+	"github.com/actorlock/actorlock/scripts"
 )
 
 // A ticket names the bar that a transfer has left in Redis. It is URL-safe base64 of
@@ -24,10 +25,21 @@ const (
 	ticketHead     = 8 + 4
 	maxTicket      = 1024
 	transferSuffix = "/transfer"
+	notedSuffix    = "-noted" + transferSuffix // the bar has a note, for which a ticket has no room
 )
 
-func newTransferBar(process string, d time.Duration) store.Bar {
-	return store.Bar{Owner: process + ":" + rand.Text()[:13] + transferSuffix, TTL: d}
+func newTransferBar(process string, d time.Duration, note string) store.Bar {
+	suffix := transferSuffix
+	if note != "" {
+		suffix = notedSuffix
+	}
+	return store.Bar{Owner: process + ":" + rand.Text()[:13] + suffix, TTL: d, Note: note}
+}
+
+// isTransferBar reports whether Transfer could have made bar. Anyone can compute a checksum.
+func isTransferBar(bar store.Bar) bool {
+	return strings.HasPrefix(bar.Owner, scripts.OwnerPrefix) && strings.HasSuffix(bar.Owner, transferSuffix) &&
+		minTime <= bar.TTL && bar.TTL <= maxLease
 }
 
 func writeTicket(key string, bar store.Bar) string {
@@ -46,7 +58,7 @@ func readTicket(key, ticket string) (store.Bar, error) {
 	}
 	if data, err := base64.RawURLEncoding.DecodeString(ticket); err == nil && len(data) > ticketHead {
 		bar := store.Bar{Owner: string(data[ticketHead:]), TTL: time.Duration(binary.BigEndian.Uint64(data))}
-		if writeTicket(key, bar) == ticket && strings.HasSuffix(bar.Owner, transferSuffix) {
+		if writeTicket(key, bar) == ticket && isTransferBar(bar) {
 			return bar, nil
 		}
 	}

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/actorlock/actorlock/internal/errs"
+	"github.com/actorlock/actorlock/internal/store"
 )
 
 // Resume takes over a lock that [Hold.Transfer] has reserved, in this process or
@@ -17,10 +19,10 @@ import (
 //		// Too late, or another worker was first.
 //	}
 //
-// The new hold has the options given here, and none of the old one's. With
-// [WithFence], its token is higher than any before it. It never re-enters a hold
-// that ctx carries. Like [Manager.Lock], it sits out an outage for as long as ctx
-// and [WithWait] allow.
+// The new hold has the options given here, and none of the old one's, not even its
+// note. With [WithFence], its token is higher than any before it. It never re-enters
+// a hold that ctx carries. Like [Manager.Lock], it sits out an outage for as long as
+// ctx and [WithWait] allow. If it fails, the reservation is put back.
 //
 // A ticket works once. One that was used, or has lapsed, is [ErrLost]. One that
 // is garbled or belongs to another name or Config.Prefix is [ErrInvalid], and so
@@ -41,9 +43,26 @@ func (m *Manager) Resume(ctx context.Context, name, ticket string, opts ...Optio
 	if err != nil {
 		return nil, err
 	}
+	bar.Note = m.noteOf(ctx, name, bar, &o)
 	o.Resumes, o.Site = &bar, callSite(1)
 	h, err := m.acquire(ctx, innermost(ctx), name, &o)
 	return h.hold(), err
+}
+
+// noteOf reads a bar's note, for a Resume that fails to put back. The grant's own
+// reply would not do: that it never came is one of the ways to fail.
+func (m *Manager) noteOf(ctx context.Context, name string, bar store.Bar, o *options) string {
+	if !strings.HasSuffix(bar.Owner, notedSuffix) {
+		return ""
+	}
+	// If Redis is away, the lock matters more than its note.
+	s, _ := askWithin(ctx, m, m.callLimit(o)/2, func(ctx context.Context) (store.Status, error) {
+		return m.store.Status(ctx, m.cfg.Prefix+name)
+	})
+	if s.Owner != bar.Owner {
+		return ""
+	}
+	return s.Note
 }
 
 func (g *group) transfer(context.Context, time.Duration) (string, error) {
@@ -78,7 +97,7 @@ func (h *single) transfer(ctx context.Context, d time.Duration) (_ string, err e
 			defer cancel()
 		}
 	}
-	done, bar := ctx.Done(), newTransferBar(h.manager.process, d)
+	done, bar := ctx.Done(), newTransferBar(h.manager.process, d, h.claim.Note)
 
 	sent = true
 	select {

@@ -83,6 +83,7 @@ type Place struct {
 type Bar struct {
 	Owner string
 	TTL   time.Duration
+	Note  string // the request that writes the bar carries it as its own
 }
 
 // Undo returns the request that takes back whatever the Acquire r was granted.
@@ -90,7 +91,7 @@ type Bar struct {
 func (r *Request) Undo(place Place) *Request {
 	undo := &Request{Op: Release, Key: r.Key, Serial: r.Serial, Since: r.Since, Keep: r.Keep, Note: r.Note, Place: place}
 	if r.Want.Resume {
-		undo.Bar = r.Bar
+		undo.Bar, undo.Note = r.Bar, r.Bar.Note
 	}
 	return undo
 }
