@@ -73,6 +73,9 @@ func (v *vote) horizon() time.Time { return v.began.Add(-max(longestHold, v.leas
 
 func (v *vote) lease() time.Duration { return max(v.voter.lease, v.req.Want.TTL) }
 
+// needsAll reports whether a grant rests on a restart so recent that silence counts against it.
+func (v *vote) needsAll() bool { return v.needsRestarted(v.began.Add(-v.lease()), false) }
+
 // doubt takes back the verdict on a grant, if a server that did not join in may
 // know of a hold that a restarted one has forgotten.
 func (v *vote) doubt() {
@@ -89,7 +92,7 @@ func (v *vote) doubt() {
 				return
 			}
 		// Where no server listens, none remembers.
-		case !j.replied() && !errors.Is(j.err, syscall.ECONNREFUSED) && v.needsRestarted(v.began.Add(-v.lease()), false):
+		case !j.replied() && !errors.Is(j.err, syscall.ECONNREFUSED) && v.needsAll():
 			cause := fmt.Errorf("a server has restarted within the lease, and %s, which may know of a holder, does not answer", j.member.Name)
 			v.reply, v.err = store.Reply{}, &errs.Fault{Err: cause}
 		}

@@ -27,6 +27,7 @@ func TestAGrantThatNeedsARestartedServer(t *testing.T) {
 		foreign  answer = func(p *play) { heldBy(p, "another client") }
 		reserved answer = func(p *play) { p.say(refused) }
 		stalled  answer = func(p *play) { p.pass(2 * stallAfter) }
+		far      answer = func(p *play) { p.pass(2 * stallAfter); p.say(done) }
 		cutOff   answer = func(p *play) { p.say(cut) }
 		down     answer = func(p *play) { p.answer(0, store.Reply{}, &errs.Fault{Err: syscall.ECONNREFUSED, Unsent: true}) }
 	)
@@ -47,7 +48,8 @@ func TestAGrantThatNeedsARestartedServer(t *testing.T) {
 		"another client's hold":              {ages{old, 10 * m, old}, s, foreign, split},
 		"both have restarted":                {ages{old, s, s}, s, heldFor(m), split},
 		"a waiter, and no holder":            {ages{old, s, old}, s, reserved, done},
-		"the last is stalled":                {ages{old, 20 * s, old}, s, stalled, cut},
+		"the last is far away":               {ages{old, 20 * s, old}, s, far, done},
+		"stalled, but the lease is over":     {ages{old, 40 * s, old}, s, stalled, done},
 		"the last is cut off":                {ages{old, 20 * s, old}, s, cutOff, cut},
 		"cut off, but the lease is over":     {ages{old, 40 * s, old}, s, cutOff, done},
 		"cut off, and a longer lease is not": {ages{old, 40 * s, old}, m, cutOff, cut},

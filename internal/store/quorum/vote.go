@@ -114,7 +114,8 @@ func (v *vote) waiting() (patience time.Duration, waits bool) {
 	if v.count((*job).answered) < v.majority() {
 		return 0, !v.beaten()
 	}
-	needed := !v.won() && !v.failed() && (v.holding() || !v.quorate())
+	won := v.won()
+	needed := (won && v.needsAll()) || (!won && !v.failed() && (v.holding() || !v.quorate()))
 	for _, j := range v.jobs {
 		if j.answered() {
 			continue
@@ -126,7 +127,7 @@ func (v *vote) waiting() (patience time.Duration, waits bool) {
 			patience = max(patience, stallAfter, now.Sub(v.began)/2)
 		}
 	}
-	if !v.won() {
+	if !won {
 		return patience, patience > 0 && !v.beaten()
 	}
 	// A majority is enough, but for a grant in doubt (see restart.go) and for a transfer:
