@@ -8,8 +8,6 @@ import (
 	"net"
 	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -138,34 +136,6 @@ func TestAnIdleManagerLeavesTheClusterAloneAndStillFollowsAFailover(t *testing.T
 	require.NoError(t, cluster.Failover("job"))
 	old.Kill()
 	requireFree(t, m, "job")
-}
-
-// A countedConn takes itself off a count when it is closed.
-type countedConn struct {
-	net.Conn
-	closed func()
-}
-
-func (c countedConn) Close() error {
-	c.closed()
-	return c.Conn.Close()
-}
-
-func TestCloseDuringAHandshakeLeavesNoConnection(t *testing.T) {
-	t.Parallel()
-	cluster := redistest.Must(t, redistest.StartCluster)
-	slow := redistest.NewProxy(t, cluster.Servers[1].Addr())
-	handshake := slow.Once(redistest.Command("HELLO"), redistest.HoldReply)
-	var sockets atomic.Int64
-	m := open(t, manager.Config{Timeout: patience, ClientOption: dialThrough(func(conn net.Conn) net.Conn {
-		sockets.Add(1)
-		return countedConn{conn, sync.OnceFunc(func() { sockets.Add(-1) })}
-	})}, slow.URL()+","+cluster.Servers[0].Addr())
-	require.NoError(t, m.Ping(t.Context()))
-	<-handshake.Sprung()
-	require.NoError(t, m.Close(t.Context()))
-	handshake.Release()
-	eventually(t, "every socket is closed", func() bool { return sockets.Load() == 0 })
 }
 
 func TestListWhileASlotIsMoving(t *testing.T) {

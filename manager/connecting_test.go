@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -63,6 +64,39 @@ func TestAGrantThatAProxyAnswersWithItsOwnErrorIsUndone(t *testing.T) {
 	eventually(t, "the key has gone", func() bool { return number(t, server, "EXISTS", "job") == 0 })
 }
 
+// A countedConn takes itself off a count when it is closed.
+type countedConn struct {
+	net.Conn
+	closed func()
+}
+
+func (c countedConn) Close() error {
+	c.closed()
+	return c.Conn.Close()
+}
+
+func TestCloseDuringAHandshakeLeavesNoConnection(t *testing.T) {
+	t.Parallel()
+	_, proxy := proxied(t)
+	var sockets atomic.Int64
+	m := open(t, manager.Config{Timeout: patience, ClientOption: dialThrough(func(conn net.Conn) net.Conn {
+		sockets.Add(1)
+		return countedConn{conn, sync.OnceFunc(func() { sockets.Add(-1) })}
+	})}, proxy.URL())
+	require.NoError(t, m.Ping(t.Context()))
+	handshake := proxy.Once(redistest.Command("HELLO"), redistest.HoldReply)
+	proxy.Cut()
+	pinged := make(chan error, 1)
+	go func() { pinged <- m.Ping(t.Context()) }()
+	<-handshake.Sprung()
+
+	defer time.AfterFunc(300*time.Millisecond, handshake.Release).Stop() // if Close waits for it
+	require.NoError(t, m.Close(t.Context()))
+	handshake.Release()
+	receive(t, pinged)
+	eventually(t, "every socket is closed", func() bool { return sockets.Load() == 0 })
+}
+
 func TestPingGivesTheServersOwnWords(t *testing.T) {
 	t.Parallel()
 	t.Run("maxclients", func(t *testing.T) {
@@ -77,7 +111,7 @@ func TestPingGivesTheServersOwnWords(t *testing.T) {
 	})
 	t.Run("protected mode", func(t *testing.T) {
 		t.Parallel()
-		server := redistest.NewServer(t)
+		server := redistest.NewServer(t, "--protected-mode", "yes")
 		m := open(t, manager.Config{ClientOption: func(opt *rueidis.ClientOption) {
 			opt.Dialer.LocalAddr = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 2)} // which Redis does not count as local
 		}}, server.URL())

@@ -1,7 +1,7 @@
 -- Fails if the server would refuse what a lock needs. It leaves nothing.
 --
 -- KEYS[1]  any key that the user may lock
--- ARGV[1]  if there is one, the replicas get something to confirm
+-- ARGV[1]  how many replicas are to confirm a write
 --
 -- Replies  1
 
@@ -27,7 +27,7 @@ if type(write) == 'table' and write.err and not string.find(write.err, 'WRONGTYP
 end
 
 -- WAIT does not ask a replica about a connection that has changed nothing.
-if ARGV[1] and redis.call('EXISTS', KEYS[1]) == 0 then
+if ARGV[1] ~= '0' and redis.call('EXISTS', KEYS[1]) == 0 then
   redis.call('HSET', KEYS[1], '~actorlock/ping', '1')
   redis.call('DEL', KEYS[1])
 end

@@ -2,12 +2,12 @@ package errs
 
 import "errors"
 
-// A Fault is a request that got no answer from the lock. Unless Unsent, it may
-// have run, or may yet.
+// A Fault is a request that got no answer from the lock. It alone says whether the
+// request may have run: unless Unsent, it has, or may yet, and must be undone.
 type Fault struct {
 	Err     error
 	Lasting bool // trying again will not help
-	Unsent  bool
+	Unsent  bool // it never left this process, or Redis is known to have refused every copy
 }
 
 func (f *Fault) Error() string   { return ErrUnavailable.Error() + ": " + f.Err.Error() }

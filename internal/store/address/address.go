@@ -167,10 +167,8 @@ func splitURL(text string) (*url.URL, []string, error) {
 	}
 	at := strings.LastIndexByte(authority, '@') + 1
 	hosts := strings.Split(authority[at:], ",")
-	if scheme != "unix" {
-		if _, err := complete(hosts[0], "6379"); err != nil {
-			return nil, nil, err
-		}
+	if _, err := complete(hosts[0], "6379"); err != nil && scheme != "unix" {
+		return nil, nil, err
 	}
 	u, err := url.Parse(scheme + "://" + authority[:at] + strings.TrimSpace(hosts[0]) + tail)
 	if err != nil {
@@ -191,14 +189,8 @@ func complete(host, defaultPort string) (string, error) {
 	case err != nil || (strings.Contains(u.Hostname(), ":") && host[0] != '['):
 		return "", errors.New("has a host or port that cannot be read")
 	}
-	name, port := u.Hostname(), u.Port()
-	if name == "" {
-		name = "localhost" // ":6379", as net.Dial reads it
-	}
-	if port == "" {
-		port = defaultPort
-	}
-	number, err := strconv.ParseUint(port, 10, 16)
+	name := cmp.Or(u.Hostname(), "localhost") // ":6379", as net.Dial reads it
+	number, err := strconv.ParseUint(cmp.Or(u.Port(), defaultPort), 10, 16)
 	if err != nil || number == 0 {
 		return "", errors.New("has a port outside 1 to 65535")
 	}

@@ -98,7 +98,10 @@ func (s *Store) WatchNotices(check func(key string)) {
 }
 
 // Ping implements store.Store. On a Cluster it asks every primary.
-func (s *Store) Ping(ctx context.Context, key string) error { return s.link.Ping(ctx, key) }
+func (s *Store) Ping(ctx context.Context, key string) error {
+	_, err := s.link.Ping(ctx, key)
+	return err
+}
 
 // Close implements store.Store.
 func (s *Store) Close() {

@@ -20,7 +20,7 @@ func (s *Store) call(ctx context.Context, encode func(wire.Codec) link.Call) lin
 	if err != nil {
 		return link.Result{Err: err}
 	}
-	return s.link.Run(ctx, []link.Call{encode(codec)})[0]
+	return s.link.Run(ctx, encode(codec))
 }
 
 // Status implements store.Store.

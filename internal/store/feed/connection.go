@@ -55,11 +55,10 @@ func (c *connection) drop(channel string) {
 	}
 }
 
-// subscribe returns the server's refusals, or an error if the connection failed.
+// subscribe passes on the server's refusals, and returns an error if the connection failed.
 // Each command has one channel, since an ACL refuses a command as a whole.
-func (c *connection) subscribe(subs []*subscription) (refusals map[*subscription]error, err error) {
+func (c *connection) subscribe(subs []*subscription, refused func(*subscription, error)) error {
 	s := c.feed.subscriber
-	refusals = map[*subscription]error{}
 	for batch := range slices.Chunk(subs, channelsPerTrip) {
 		var commands rueidis.Commands
 		var owners []*subscription
@@ -82,12 +81,12 @@ func (c *connection) subscribe(subs []*subscription) (refusals map[*subscription
 		cancel()
 		for i, reply := range replies {
 			if err := reply.NonRedisError(); err != nil {
-				return nil, err
+				return err
 			}
-			if err := link.Classify(reply.Error()); err != nil && refusals[owners[i]] == nil {
-				refusals[owners[i]] = err
+			if err := reply.Error(); err != nil {
+				refused(owners[i], link.Classify(err))
 			}
 		}
 	}
-	return refusals, nil
+	return nil
 }

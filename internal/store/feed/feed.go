@@ -2,6 +2,7 @@ package feed
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/actorlock/actorlock/internal/errs"
@@ -51,8 +52,7 @@ func (f *feed) remove(sub *subscription) {
 }
 
 func (f *feed) run() {
-	s := f.subscriber
-	err := f.serve()
+	s, err := f.subscriber, f.serve()
 
 	s.mu.Lock()
 	delete(s.feeds, f.feedKey)
@@ -74,11 +74,7 @@ func (f *feed) serve() (err error) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for err == nil {
-		if due, ok := f.shedDue(); ok {
-			timer.Reset(time.Until(due))
-		} else {
-			timer.Stop()
-		}
+		timer.Reset(time.Until(f.shedDue()))
 		select {
 		case <-f.pending:
 			err = f.flush()
@@ -96,33 +92,18 @@ func (f *feed) serve() (err error) {
 // flush subscribes to the added channels that the connection lacks, and tells their watchers.
 func (f *feed) flush() error {
 	s := f.subscriber
-	var standing, lacking []*subscription
 	s.mu.Lock()
-	for _, sub := range f.added {
-		switch {
-		case sub.feed != f:
-		case f.current.channels[sub.channel]:
-			standing = append(standing, sub)
-		default:
-			lacking = append(lacking, sub)
-		}
-	}
+	added := f.added
 	f.added = nil
+	lacking := slices.DeleteFunc(slices.Clone(added), func(sub *subscription) bool { return sub.feed != f || f.current.channels[sub.channel] })
 	s.mu.Unlock()
 
-	f.tell(standing)
-	if len(lacking) == 0 {
-		return nil
+	f.tell(added) // those that stand already
+	err := f.current.subscribe(lacking, f.refused)
+	if err == nil {
+		f.tell(lacking)
 	}
-	refusals, err := f.current.subscribe(lacking)
-	if err != nil {
-		return err
-	}
-	for sub, refusal := range refusals {
-		f.refused(sub, refusal)
-	}
-	f.tell(lacking)
-	return nil
+	return err
 }
 
 // tell gives "" to the watchers who are owed it, of those subs that stand.
@@ -155,10 +136,7 @@ func (f *feed) refused(sub *subscription, err error) {
 		f.remove(sub)
 	}
 	s.mu.Unlock()
-	if sub.kind != Notices {
-		s.denied.Do(func() {
-			s.logger.Warn("actorlock: cannot subscribe, so waiters will notice a release only when they recheck",
-				"server", f.addr, "error", err)
-		})
+	if sub.kind != Notices && !s.denied.Swap(true) {
+		s.logger.Warn("actorlock: cannot subscribe, so waiters will notice a release only when they recheck", "server", f.addr, "error", err)
 	}
 }

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -26,27 +27,25 @@ const (
 
 var errIdle = errors.New("nothing is watched")
 
-// shedDue returns when to shed the stale channels, if there may be any.
-func (f *feed) shedDue() (due time.Time, ok bool) {
+// shedDue returns when to shed the stale channels.
+func (f *feed) shedDue() time.Time {
 	f.subscriber.mu.Lock()
 	defer f.subscriber.mu.Unlock()
-	switch {
+	due := f.firstLeft.Add(maxStaleAge)
+	switch idle := f.lastLeft.Add(maxIdle); {
 	case f.firstLeft.IsZero():
-		return due, false
+		return time.Now().Add(time.Hour) // none is stale
 	case f.overfull():
 		due = f.firstLeft
 	case f.redisson:
 		due = f.firstLeft.Add(maxRedissonStaleAge)
-	default:
-		due = f.firstLeft.Add(maxStaleAge)
-		if idle := f.lastLeft.Add(maxIdle); f.idle() && idle.Before(due) {
-			due = idle
-		}
+	case idle.Before(due) && f.idle():
+		due = idle
 	}
 	if retry := f.shedFailed.Add(shedPause); retry.After(due) {
-		due = retry
+		return retry
 	}
-	return due, true
+	return due
 }
 
 func (f *feed) overfull() bool {
@@ -68,25 +67,25 @@ func (f *feed) shed() error {
 	s := f.subscriber
 	s.mu.Lock()
 	keep := slices.Collect(maps.Values(f.subs))
-	stale, overfull := len(f.current.channels), f.overfull()
-	for channel := range f.subs {
-		if _, ok := f.current.channels[channel]; ok {
-			stale--
-		}
-	}
-	firstLeft := f.firstLeft
+	stale := slices.ContainsFunc(slices.Collect(maps.Keys(f.current.channels)), func(channel string) bool { return f.subs[channel] == nil })
+	firstLeft, overfull := f.firstLeft, f.overfull()
 	f.firstLeft = time.Time{}
 	s.mu.Unlock()
 	if len(keep) == 0 {
 		return errIdle
 	}
-	if stale == 0 {
+	if !stale {
 		return nil
 	}
 
-	next, err := f.prepare(keep)
+	next, err := f.dial()
 	if err == nil {
-		return f.switchTo(next, keep[0])
+		var refusal error
+		err = next.subscribe(keep, func(_ *subscription, err error) { refusal = err })
+		if err = cmp.Or(err, refusal); err == nil {
+			return f.switchTo(next, keep[0])
+		}
+		next.conn.Close()
 	}
 	if overfull {
 		return err // a gap is better than no bound
@@ -95,23 +94,6 @@ func (f *feed) shed() error {
 	defer s.mu.Unlock()
 	f.firstLeft, f.shedFailed = firstLeft, time.Now()
 	return nil
-}
-
-// prepare returns a new connection on which subs stand.
-func (f *feed) prepare(subs []*subscription) (*connection, error) {
-	next, err := f.dial()
-	if err != nil {
-		return nil, err
-	}
-	refusals, err := next.subscribe(subs)
-	for _, refusal := range refusals {
-		err = refusal
-	}
-	if err != nil {
-		next.conn.Close()
-		return nil, err
-	}
-	return next, nil
 }
 
 // switchTo drains the old connection before it closes it. Otherwise:
@@ -126,6 +108,5 @@ func (f *feed) switchTo(next *connection, kept *subscription) error {
 	old := f.current
 	defer old.conn.Close()
 	f.current = next
-	_, err := old.subscribe([]*subscription{kept})
-	return err
+	return old.subscribe([]*subscription{kept}, func(*subscription, error) {})
 }

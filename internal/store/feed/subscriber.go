@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/actorlock/actorlock/internal/store/link"
@@ -42,13 +43,12 @@ type Subscriber struct {
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
 	pending chan struct{} // signals that unplaced has grown
-	denied  sync.Once
+	denied  atomic.Bool   // and the log has been told
 
 	mu       sync.Mutex // also guards the subscriptions and the feeds
-	started  bool
 	watched  map[string]*subscription
 	unplaced []*subscription
-	failed   bool // since the last placing
+	failed   atomic.Bool // since the last placing
 	feeds    map[feedKey]*feed
 }
 
@@ -72,6 +72,7 @@ func New(l *link.Link, timeout time.Duration, logger *slog.Logger) *Subscriber {
 		pending: make(chan struct{}, 1), watched: map[string]*subscription{}, feeds: map[feedKey]*feed{},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.workers.Go(s.run)
 	return s
 }
 
@@ -81,10 +82,6 @@ func New(l *link.Link, timeout time.Duration, logger *slog.Logger) *Subscriber {
 func (s *Subscriber) Watch(channel string, kind Kind, hear func(message string)) (stop func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.started {
-		s.started = true
-		s.workers.Go(s.run)
-	}
 	sub, w := s.watched[channel], &watcher{hear: hear}
 	if sub == nil {
 		sub = &subscription{channel: channel, kind: kind}
@@ -101,9 +98,6 @@ func (s *Subscriber) Watch(channel string, kind Kind, hear func(message string))
 
 // Close returns when the subscriber's goroutines have ended.
 func (s *Subscriber) Close() {
-	s.mu.Lock()
-	s.started = true // so that none starts after the wait
-	s.mu.Unlock()
 	s.cancel()
 	s.workers.Wait()
 }
@@ -135,8 +129,7 @@ func (s *Subscriber) deliver(channel, message string) {
 // unplace has run find a feed for sub. The caller holds mu.
 func (s *Subscriber) unplace(sub *subscription) {
 	if !sub.unplaced {
-		sub.unplaced = true
-		s.unplaced = append(s.unplaced, sub)
+		sub.unplaced, s.unplaced = true, append(s.unplaced, sub)
 		signal(s.pending)
 	}
 }
@@ -147,36 +140,27 @@ func (s *Subscriber) lose(sub *subscription) {
 	for _, w := range sub.watchers {
 		w.told = false
 	}
-	s.failed = true
+	s.failed.Store(true)
 	s.unplace(sub)
 }
 
 // run places subscriptions on feeds until Close.
 func (s *Subscriber) run() {
-	for {
+	for s.ctx.Err() == nil {
 		select {
 		case <-s.pending:
-		case <-s.ctx.Done():
-			return
-		}
-		s.mu.Lock()
-		failed := s.failed
-		s.mu.Unlock()
-		if failed {
-			select {
-			case <-time.After(retryPause):
-			case <-s.ctx.Done():
-				return
+			if !s.failed.Swap(false) || link.Sleep(s.ctx, retryPause) {
+				s.place()
 			}
+		case <-s.ctx.Done():
 		}
-		s.place()
 	}
 }
 
 func (s *Subscriber) place() {
 	s.mu.Lock()
 	subs := s.unplaced
-	s.unplaced, s.failed = nil, false
+	s.unplaced = nil
 	s.mu.Unlock()
 	if len(subs) == 0 {
 		return
@@ -185,23 +169,21 @@ func (s *Subscriber) place() {
 	ctx, cancel := context.WithTimeout(s.ctx, s.timeout)
 	defer cancel()
 	traits, err := s.link.Connect(ctx)
-	var anyNode *link.Node // classic messages reach every node
 	for _, sub := range subs {
-		node := anyNode
+		var node *link.Node
 		switch {
 		case err != nil: // the rest would fail too
 		case traits.Sharded && sub.kind != Notices:
 			node, err = s.link.Primary(ctx, sub.channel)
-		case node == nil:
-			anyNode, err = s.link.Primary(ctx, "")
-			node = anyNode
+		default: // classic messages reach every node
+			node, err = s.link.Primary(ctx, "")
 		}
 		s.mu.Lock()
 		sub.unplaced = false
 		switch {
 		case len(sub.watchers) == 0:
 		case err != nil:
-			s.failed = true
+			s.failed.Store(true)
 			s.unplace(sub)
 		default:
 			s.feedFor(node, traits, sub.kind).add(sub)

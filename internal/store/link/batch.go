@@ -35,7 +35,7 @@ type Result struct {
 	Unconfirmed error
 }
 
-// A Batch is work on some names, each of which is known by its position in Keys. Which
+// A Batch is one script's work on some names, each of which is known by its position in Keys. Which
 // of them share a call is decided only once the connection is in hand, and so its peer.
 //
 // The functions are called one at a time, and must not wait. A Batch can be sent again
@@ -57,37 +57,20 @@ type Batch struct {
 }
 
 // Send returns when each name of b has had its result.
-func (l *Link) Send(ctx context.Context, b *Batch) { l.sendAll(ctx, b, attempt{}) }
-
-// Run sends calls of one name each, and returns a result for each.
-func (l *Link) Run(ctx context.Context, calls []Call) []Result { return l.run(ctx, calls, nil) }
-
-func (l *Link) run(ctx context.Context, calls []Call, wrote func([]int, Result) bool) []Result {
-	results := make([]Result, len(calls))
-	b := &Batch{
-		Encode: func(call *Call, names []int) { *call = calls[names[0]] },
-		Receive: func(names []int, result Result) {
-			for _, i := range names {
-				results[i] = result
-			}
-		},
-		Wrote: wrote,
-	}
-	for _, call := range calls {
-		b.Keys = append(b.Keys, call.Keys[0])
-	}
-	l.sendAll(ctx, b, attempt{singly: true})
-	return results
-}
-
-func (l *Link) sendAll(ctx context.Context, b *Batch, first attempt) {
-	b.names, b.slots = b.names[:0], slices.Grow(b.slots[:0], len(b.Keys))[:len(b.Keys)]
+func (l *Link) Send(ctx context.Context, b *Batch) {
+	b.names, b.slots = b.names[:0], b.slots[:0]
 	for i := range b.Keys {
-		b.names = append(b.names, i)
+		b.names, b.slots = append(b.names, i), append(b.slots, 0)
 	}
 	if len(b.names) > 0 {
-		l.send(ctx, b, first, b.names)
+		l.send(ctx, b, attempt{}, b.names)
 	}
+}
+
+// Run sends a call that is for one name.
+func (l *Link) Run(ctx context.Context, call Call) (result Result) {
+	l.Send(ctx, &Batch{Keys: call.Keys[:1], Encode: func(c *Call, _ []int) { *c = call }, Receive: func(_ []int, r Result) { result = r }})
+	return result
 }
 
 // cut appends to calls the names of each script call to peer. It goes by what the peer

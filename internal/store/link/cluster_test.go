@@ -27,7 +27,7 @@ func TestCallsReachEveryPrimaryOfACluster(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, primary.Addr(), l.Route("7"))
 
-	requireAnswered(t, calls, l.Run(t.Context(), calls))
+	requireAnswered(t, calls, runAll(t.Context(), l, calls))
 	sources, err := primary.Calls("eval")
 	require.NoError(t, err)
 	require.Equal(t, 1, sources)
@@ -59,7 +59,7 @@ func TestEveryKindOfDialKeepsOnePace(t *testing.T) {
 	primary, err := cluster.Primary(calls[0].Keys[0])
 	require.NoError(t, err)
 	primary.Kill()
-	require.ErrorContains(t, l.Run(t.Context(), calls)[0].Err, "connection refused")
+	require.ErrorContains(t, runAll(t.Context(), l, calls)[0].Err, "connection refused")
 
 	began, before := time.Now(), network.Dials(node.Addr)
 	for time.Since(began) < time.Second {
@@ -69,10 +69,10 @@ func TestEveryKindOfDialKeepsOnePace(t *testing.T) {
 		require.Error(t, err)
 	}
 	require.LessOrEqual(t, network.Dials(node.Addr)-before, int(time.Since(began)/dialPause)+2)
-	require.ErrorContains(t, l.Run(t.Context(), calls)[0].Err, "connection refused")
+	require.ErrorContains(t, runAll(t.Context(), l, calls)[0].Err, "connection refused")
 
 	require.NoError(t, primary.Restart())
-	require.Eventually(t, func() bool { return l.Run(t.Context(), calls)[0].Err == nil }, time.Minute, time.Millisecond)
+	require.Eventually(t, func() bool { return runAll(t.Context(), l, calls)[0].Err == nil }, time.Minute, time.Millisecond)
 }
 
 func TestEachPrimaryIsAPeerOfItsOwn(t *testing.T) {
@@ -84,7 +84,7 @@ func TestEachPrimaryIsAPeerOfItsOwn(t *testing.T) {
 	require.NoError(t, evicting.Do("CONFIG", "SET", "maxmemory-policy", "allkeys-lru").Error())
 	for _, l := range []*Link{open(t, cluster.URL(), Config{Logger: slog.New(slog.DiscardHandler)}), lend(t, evicting.Addr())} {
 		calls := sets("", 20)
-		for i, result := range l.Run(t.Context(), calls) {
+		for i, result := range runAll(t.Context(), l, calls) {
 			primary, err := cluster.Primary(calls[i].Keys[0])
 			require.NoError(t, errors.Join(err, result.Err))
 			require.Equal(t, store.Peer{Kind: store.ClusterNode, Run: runOf(t, primary), Started: result.Peer.Started, Keeps: primary != evicting}, *result.Peer)

@@ -60,7 +60,7 @@ func TestASilentAddressOfAHostDoesNotUseUpTheDial(t *testing.T) {
 			}
 		},
 	})
-	require.NoError(t, l.Ping(t.Context(), "key"))
+	require.NoError(t, ping(t.Context(), l, "key"))
 }
 
 // resolver answers in memory, with the same IPv4 addresses for every name.

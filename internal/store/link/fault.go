@@ -62,7 +62,7 @@ func Classify(err error) error {
 		}
 		// Redis quotes the arguments of a command that it lacks, and one may be a password.
 		if shown, _, quoted := strings.Cut(err.Error(), ", with args beginning"); quoted {
-			return &errs.Fault{Err: shortened{shown, err}, Lasting: true}
+			return &errs.Fault{Err: fmt.Errorf("%.*w", len([]rune(shown)), err), Lasting: true}
 		}
 		return &errs.Fault{Err: err, Lasting: denied(err) || !passing.MatchString(text)}
 	}
@@ -92,15 +92,6 @@ func alert(err error) bool {
 type saidFirst string
 
 func (e saidFirst) Error() string { return string(e) }
-
-// shortened is an error that shows only a part of its cause.
-type shortened struct {
-	text  string
-	cause error
-}
-
-func (e shortened) Error() string { return e.text }
-func (e shortened) Unwrap() error { return e.cause }
 
 // refusal returns what the server said, or "" if err is not its reply.
 func refusal(err error) string {

@@ -13,7 +13,7 @@ func TestWhichRefusalsPass(t *testing.T) {
 	t.Parallel()
 	server := miniredis.RunT(t)
 	l := open(t, server.Addr()+"/1", Config{})
-	require.NoError(t, l.Ping(t.Context(), "key"))
+	require.NoError(t, ping(t.Context(), l, "key"))
 	for text, lasting := range map[string]bool{
 		"LOADING Redis is loading the dataset in memory":                       false,
 		"ERR Error running script (call to f_1): @user_script:1: -OOM command": false,
@@ -25,7 +25,7 @@ func TestWhichRefusalsPass(t *testing.T) {
 		"ERR unknown command 'AUTH', with args beginning with: 'hunter2'": true,
 	} {
 		server.SetError(text)
-		err := l.Run(t.Context(), sets("", 1))[0].Err
+		err := runAll(t.Context(), l, sets("", 1))[0].Err
 		require.ErrorIs(t, err, errs.ErrUnavailable, text)
 		require.Equal(t, lasting, errs.Lasting(err), text)
 		require.NotContains(t, err.Error(), "hunter2")

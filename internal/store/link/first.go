@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -10,30 +11,23 @@ import (
 // askNextAfter keeps a silent address from holding up those behind it.
 const askNextAfter = 100 * time.Millisecond
 
-// first returns the first answer that ask gets from any of addrs, or else the
-// first error. It moves on to the next address when one fails or is slow, and
-// hands any later answers to discard.
+// first returns the first answer that ask gets from any of addrs, or else the first
+// error. It moves on to the next address when one fails or is slow. Once it has
+// returned, the context of each ask has ended, and late answers go to discard.
 func first[T any](ctx context.Context, g *goroutines, addrs []string, ask func(context.Context, string) (T, error), discard func(T)) (none T, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	type answer struct {
-		value T
-		err   error
-	}
-	answers := make(chan answer)
+	answers, failures := make(chan T), make(chan error, len(addrs))
 	for due := 0; len(addrs) > 0 || due > 0; {
 		var slow <-chan time.Time
 		if len(addrs) > 0 {
 			addr := addrs[0]
 			addrs, due, slow = addrs[1:], due+1, time.After(askNextAfter)
 			started := g.start(func() {
-				value, err := ask(ctx, addr)
-				select {
-				case answers <- answer{value, err}:
-				case <-ctx.Done():
-					if err == nil {
-						discard(value)
-					}
+				if value, err := ask(ctx, addr); err != nil {
+					failures <- err
+				} else if !offer(ctx, answers, value) {
+					discard(value)
 				}
 			})
 			if !started {
@@ -41,20 +35,24 @@ func first[T any](ctx context.Context, g *goroutines, addrs []string, ask func(c
 			}
 		}
 		select {
-		case a := <-answers:
-			if a.err == nil {
-				return a.value, nil
-			}
-			if due--; err == nil {
-				err = a.err
-			}
+		case value := <-answers:
+			return value, nil
+		case failure := <-failures:
+			due, err = due-1, cmp.Or(err, failure)
 		case <-slow:
 		case <-ctx.Done():
 			return none, ctx.Err()
 		}
 	}
-	if err == nil {
-		err = rueidis.ErrNoAddr
+	return none, cmp.Or(err, rueidis.ErrNoAddr)
+}
+
+// offer sends value, and reports false if ctx ends first.
+func offer[T any](ctx context.Context, to chan<- T, value T) bool {
+	select {
+	case to <- value:
+		return true
+	case <-ctx.Done():
+		return false
 	}
-	return none, err
 }

@@ -4,9 +4,9 @@ import "sync"
 
 // goroutines is a WaitGroup that turns away newcomers once it is waited for.
 type goroutines struct {
-	mu      sync.Mutex
-	closed  bool
-	running sync.WaitGroup
+	sync.WaitGroup
+	mu     sync.Mutex
+	closed bool
 }
 
 // start runs f on a goroutine, and reports false if it is too late for that.
@@ -14,7 +14,7 @@ func (g *goroutines) start(f func()) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.closed {
-		g.running.Go(f)
+		g.Go(f)
 	}
 	return !g.closed
 }
@@ -23,5 +23,5 @@ func (g *goroutines) wait() {
 	g.mu.Lock()
 	g.closed = true
 	g.mu.Unlock()
-	g.running.Wait()
+	g.Wait()
 }

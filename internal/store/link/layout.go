@@ -7,8 +7,9 @@ import (
 	"net"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
+
+	"github.com/redis/rueidis"
 
 	"github.com/actorlock/actorlock/scripts"
 )
@@ -24,14 +25,10 @@ const (
 // A layout says which primary serves each slot of a Cluster. One that has failed stays
 // in it until a replica takes over, so that its keys are not taken for absent.
 type layout struct {
-	ranges []slotRange // in order
-	addrs  []string    // of primaries and replicas
-	seen   time.Time
-}
-
-type slotRange struct {
-	first, last int
-	primary     *Node
+	bySlot    [16384]*Node
+	primaries []*Node
+	addrs     []string // of primaries and replicas
+	seen      time.Time
 }
 
 // Route returns the address of the primary that was last known to serve key. That
@@ -60,7 +57,7 @@ func (l *Link) Primary(ctx context.Context, key string) (*Node, error) {
 	return node, nil
 }
 
-// Primaries returns the nodes that serve keys, sorted by address.
+// Primaries returns the nodes that serve keys.
 func (l *Link) Primaries(ctx context.Context) ([]*Node, error) {
 	s, err := l.connect(ctx)
 	if err != nil {
@@ -69,8 +66,8 @@ func (l *Link) Primaries(ctx context.Context) ([]*Node, error) {
 	if s.Cluster && time.Since(s.layout.Load().seen) > layoutPause {
 		err = s.refreshing.do(ctx)
 	}
-	if known := s.layout.Load(); known != nil && len(known.ranges) > 0 {
-		return known.primaries(), err
+	if known := s.layout.Load(); known != nil && len(known.primaries) > 0 {
+		return known.primaries, err
 	}
 	return []*Node{s.home}, err
 }
@@ -86,11 +83,7 @@ func (n *Node) RefreshLayout() {
 // lookUp returns key's primary. If it has none, any node will say what is wrong.
 func (s *session) lookUp(key string) *Node {
 	if known := s.layout.Load(); known != nil {
-		slot := scripts.Slot(key)
-		i, _ := slices.BinarySearchFunc(known.ranges, slot, func(r slotRange, slot int) int { return r.last - slot })
-		if i < len(known.ranges) && known.ranges[i].first <= slot {
-			return known.ranges[i].primary
-		}
+		return cmp.Or(known.bySlot[scripts.Slot(key)], s.home)
 	}
 	return s.home
 }
@@ -127,28 +120,29 @@ func (n *Node) askLayout(ctx context.Context) (*layout, error) {
 			}
 			port, _ := endpoint[1].AsInt64()
 			node := n.neighbour(text(endpoint[0]), strconv.FormatInt(port, 10))
-			if found.addrs = append(found.addrs, node.Addr); i == 2 {
-				first, _ := cells[0].AsInt64()
-				last, _ := cells[1].AsInt64()
-				found.ranges = append(found.ranges, slotRange{int(first), int(last), node})
+			if !slices.Contains(found.addrs, node.Addr) {
+				found.addrs = append(found.addrs, node.Addr)
+			}
+			if i == 2 {
+				found.assign(cells[0], cells[1], node)
 			}
 		}
 	}
-	slices.SortFunc(found.ranges, func(a, b slotRange) int { return a.first - b.first })
-	slices.Sort(found.addrs)
-	found.addrs = slices.Compact(found.addrs)
 	return found, Classify(err)
+}
+
+func (y *layout) assign(from, to rueidis.RedisMessage, primary *Node) {
+	first, _ := from.AsInt64()
+	last, _ := to.AsInt64()
+	for slot := max(first, 0); slot <= min(last, int64(len(y.bySlot)-1)); slot++ {
+		y.bySlot[slot] = primary
+	}
+	if !slices.Contains(y.primaries, primary) {
+		y.primaries = append(y.primaries, primary)
+	}
 }
 
 // neighbour returns the node that n has named. With no host, it means its own.
 func (n *Node) neighbour(host, port string) *Node {
 	return n.session.node(net.JoinHostPort(cmp.Or(host, hostOf(n.Addr)), port))
-}
-
-func (y *layout) primaries() (nodes []*Node) {
-	for _, r := range y.ranges {
-		nodes = append(nodes, r.primary)
-	}
-	slices.SortFunc(nodes, func(a, b *Node) int { return strings.Compare(a.Addr, b.Addr) })
-	return slices.Compact(nodes)
 }

@@ -21,21 +21,20 @@ func (lentSource) explain(err error) error { return err }
 
 func (src lentSource) seeds(s *session) (addrs []string, cluster bool, err error) {
 	known := func() []string { return slices.Sorted(maps.Keys(src.client.Nodes())) }
-	addrs = known()
+	began := known()
 	switch src.client.Mode() {
 	case rueidis.ClientModeCluster:
-		return addrs, true, nil
+		return began, true, nil
 	case rueidis.ClientModeSentinel:
 		// The client follows a failover, but its dedicated connections stay behind.
-		began := addrs
 		s.link.running.start(func() {
 			defer s.cancel()
-			for sleep(s.ctx, lentPrimaryCheck) && slices.Equal(known(), began) {
+			for Sleep(s.ctx, lentPrimaryCheck) && slices.Equal(known(), began) {
 				continue
 			}
 		})
 	}
-	return []string{strings.Join(addrs, ",")}, false, nil
+	return []string{strings.Join(began, ",")}, false, nil
 }
 
 func (src lentSource) dial(c *Conn, addr string) error {
@@ -49,7 +48,7 @@ func (src lentSource) dial(c *Conn, addr string) error {
 	// Only to one who has set hooks does rueidis tell that a connection has broken.
 	broken := c.SetPubSubHooks(rueidis.PubSubHooks{OnSubscription: func(rueidis.PubSubSubscription) {}})
 	go func() {
-		if err := <-broken; err != nil {
+		if <-broken != nil { // nil if its user has set other hooks, and so watches by itself
 			c.Close()
 		}
 	}()

@@ -11,7 +11,6 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -46,7 +45,7 @@ type Link struct {
 
 	crossSlot atomic.Bool // a peer has answered CROSSSLOT, whatever it says that it is
 	onlyRESP2 atomic.Bool // a peer has answered NOPROTO, at which rueidis gives up
-	evicting  sync.Once   // the warning
+	evicting  atomic.Bool // a peer has said that it evicts, and the log has been told
 
 	ctx     context.Context // ends at Close
 	cancel  context.CancelFunc

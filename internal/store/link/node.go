@@ -56,7 +56,7 @@ type Node struct {
 }
 
 func newNode(s *session, addr string) *Node {
-	// The room for one more is for a dial whose caller has left.
+	// A dial begins only while none is idle, so it finds room beside all that WAITs give back.
 	n := &Node{Addr: addr, session: s, idle: make(chan *Conn, maxWaits+1), waits: make(chan struct{}, maxWaits)}
 	n.replacing = pacer{link: s.link, work: n.replace, pause: dialPause}
 	n.dialling = pacer{link: s.link, work: n.stock, pause: dialPause, eager: true}
@@ -65,12 +65,11 @@ func newNode(s *session, addr string) *Node {
 
 // Conn returns the connection that calls share. Do not close it.
 func (n *Node) Conn(ctx context.Context) (*Conn, error) {
-	if !n.shared.Load().alive() {
-		if err := n.replacing.do(ctx); err != nil {
-			return nil, err
-		}
+	if conn := n.shared.Load(); conn.alive() {
+		return conn, nil
 	}
-	return n.shared.Load(), nil
+	err := n.replacing.do(ctx)
+	return n.shared.Load(), err
 }
 
 func (n *Node) replace() error {
@@ -109,13 +108,12 @@ func (n *Node) stock() error {
 	conn.ctx, conn.cancel = context.WithCancelCause(s.ctx)
 	err := s.dial(conn, n.Addr)
 	if err == nil {
-		if !s.link.running.start(func() { <-conn.ctx.Done(); conn.DedicatedClient.Close() }) {
-			conn.DedicatedClient.Close()
-		}
-		err = s.identify(conn, n.Addr)
+		// This runs on one of the link's goroutines, so it is not too late to add another.
+		s.link.running.Go(func() { <-conn.ctx.Done(); conn.DedicatedClient.Close() })
+		err = n.identify(conn)
 	}
 	if err == nil && conn.alive() {
-		n.keep(conn)
+		n.idle <- conn
 		return nil
 	}
 	conn.Close()
@@ -129,15 +127,6 @@ func (n *Node) stock() error {
 		return cause // the server's own words, where rueidis saw only that it hung up
 	}
 	return cmp.Or(err, io.EOF)
-}
-
-// keep makes conn idle.
-func (n *Node) keep(conn *Conn) {
-	select {
-	case n.idle <- conn:
-	default:
-		conn.Close()
-	}
 }
 
 // drop closes a connection that has failed. The idle ones are unlikely to be better.
@@ -170,12 +159,10 @@ func (n *Node) take(ctx context.Context, forWait bool) (*Conn, error) {
 	return conn, err
 }
 
-// giveBack keeps conn for the next WAIT, unless a reply may still be on its way.
-func (n *Node) giveBack(conn *Conn, unanswered bool) {
-	if unanswered {
-		n.drop(conn)
-	} else {
-		n.keep(conn)
+// giveBack keeps conn for the next WAIT, if it is alive.
+func (n *Node) giveBack(conn *Conn) {
+	if conn.alive() {
+		n.idle <- conn
 	}
 	<-n.waits
 }

@@ -38,15 +38,14 @@ func newOwnSource(l *Link, opt rueidis.ClientOption) *ownSource {
 }
 
 func (src *ownSource) seeds(s *session) (addrs []string, cluster bool, err error) {
-	switch opt := src.opt; {
-	case src.sentinels != nil:
+	if src.sentinels != nil {
 		primary, err := src.sentinels.follow(s)
 		return []string{primary}, false, err
-	case opt.ForceSingleClient:
-		return opt.InitAddress[:min(1, len(opt.InitAddress))], false, nil
-	default:
-		return opt.InitAddress, true, nil
 	}
+	if addrs = src.opt.InitAddress; src.opt.ForceSingleClient {
+		addrs = addrs[:min(1, len(addrs))]
+	}
+	return addrs, !src.opt.ForceSingleClient, nil
 }
 
 // explain guesses only until the link has connected once, which shows that the URL is right.

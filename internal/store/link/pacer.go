@@ -20,67 +20,62 @@ type pacer struct {
 	pause time.Duration
 	eager bool // only a failure is followed by the pause
 
-	mu      sync.Mutex
-	current *run
-	next    time.Time // the earliest start of another run
-	err     error     // of the last run
+	mu   sync.Mutex
+	done chan struct{} // closed when the run that is due or under way has ended; nil if there is none
+	next time.Time     // the earliest start of another run
+	err  error         // of the last run
 }
 
-type run struct {
-	done chan struct{}
-	err  error
-}
-
-// start returns the run that is due or under way, and starts one if there is none.
-func (p *pacer) start() *run {
+// start starts a run if there is none. It returns the run's done, or nil if the link is closed.
+func (p *pacer) start() <-chan struct{} {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.current != nil {
-		return p.current
+	if p.done == nil && p.link.running.start(p.run) {
+		p.done = make(chan struct{})
 	}
-	r, rest := &run{done: make(chan struct{}), err: errClosed}, time.Until(p.next)
-	started := p.link.running.start(func() {
-		defer close(r.done)
-		if sleep(p.link.ctx, rest) {
-			r.err = p.work()
-		}
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if p.current, p.err = nil, r.err; r.err != nil || !p.eager {
-			p.next = time.Now().Add(p.pause)
-		}
-	})
-	if started {
-		p.current = r
-	} else {
-		close(r.done)
+	return p.done
+}
+
+func (p *pacer) run() {
+	var err error = errClosed
+	if Sleep(p.link.ctx, time.Until(p.next)) {
+		err = p.work()
 	}
-	return r
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	close(p.done)
+	if p.done, p.err = nil, err; err != nil || !p.eager {
+		p.next = time.Now().Add(p.pause)
+	}
 }
 
 // do starts or joins a run, and waits for it. If time runs out first, the last
 // run's error says more than "no reply" does. So do stops just short of a whole
 // Timeout, while its caller is still listening.
 func (p *pacer) do(ctx context.Context) error {
-	r := p.start()
+	done := p.start()
+	if done == nil {
+		return errClosed
+	}
 	if deadline, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc
 		whole := p.link.cfg.Timeout
 		ctx, cancel = context.WithTimeout(ctx, max(time.Until(deadline), whole)-whole/20)
 		defer cancel()
 	}
+	var late error
 	select {
-	case <-r.done:
-		return unsent(r.err)
+	case <-done:
 	case <-ctx.Done():
+		late = ctx.Err()
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return unsent(cmp.Or(p.err, ctx.Err()))
+	return unsent(cmp.Or(p.err, late))
 }
 
-// sleep reports false if ctx has ended.
-func sleep(ctx context.Context, d time.Duration) bool {
+// Sleep waits for d, and reports false if ctx has ended.
+func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
 	case <-ctx.Done():

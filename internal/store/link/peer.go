@@ -18,23 +18,10 @@ const policyLife = 5 * time.Second
 
 var kinds = map[string]store.Kind{"standalone": store.OneServer, "cluster": store.ClusterNode}
 
-// Peer says what is now at the other end of a link that has one primary.
-func (l *Link) Peer(ctx context.Context) (*store.Peer, error) {
-	s, err := l.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	conn, err := s.home.Conn(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return conn.Peer(), nil
-}
-
 // identify asks the peer of a new connection what it is. One that will not say is
 // no error, but one that is too busy to say is.
-func (s *session) identify(c *Conn, addr string) error {
-	ctx, cancel := context.WithTimeout(s.ctx, s.link.cfg.Timeout)
+func (n *Node) identify(c *Conn) error {
+	ctx, cancel := context.WithTimeout(n.session.ctx, n.session.link.cfg.Timeout)
 	defer cancel()
 	replies := c.DoMulti(ctx, c.B().Hello().Build(), c.B().ClientId().Build(), c.B().Info().Section("server").Build(), askPolicy(c))
 	if strings.Contains(refusal(replies[0].Error()), "wrong number of arguments") { // miniredis
@@ -55,7 +42,7 @@ func (s *session) identify(c *Conn, addr string) error {
 			peer.Started = time.Now().Add(-time.Duration(seconds) * time.Second)
 		}
 	}
-	s.learnPolicy(c, addr, peer, replies[3])
+	n.learnPolicy(c, peer, replies[3])
 	return nil
 }
 
@@ -90,21 +77,18 @@ func (c *Conn) mustAskPolicy() bool {
 }
 
 // learnPolicy makes peer c's, with what it has replied to askPolicy.
-func (s *session) learnPolicy(c *Conn, addr string, peer store.Peer, reply rueidis.RedisResult) {
+func (n *Node) learnPolicy(c *Conn, peer store.Peer, reply rueidis.RedisResult) {
 	info := fields(reply)
 	policy := info["maxmemory_policy"]
 	keeps := policy == "noeviction" || info["maxmemory"] == "0"
 	peer.Keeps = keeps && peer.Kind != store.Unknown
 	c.peer.Store(&peer)
-	if policy == "" {
-		return
+	if policy != "" {
+		c.policyDue.Store(time.Now().Add(policyLife).UnixNano())
 	}
-	c.policyDue.Store(time.Now().Add(policyLife).UnixNano())
-	if !keeps {
-		s.link.evicting.Do(func() {
-			s.link.cfg.Logger.Warn("actorlock: Redis may evict a held lock when its memory is full; "+
-				"a server with maxmemory-policy noeviction would not", "server", addr, "policy", policy)
-		})
+	if l := n.session.link; policy != "" && !keeps && !l.evicting.Swap(true) {
+		l.cfg.Logger.Warn("actorlock: Redis may evict a held lock when its memory is full; "+
+			"a server with maxmemory-policy noeviction would not", "server", n.Addr, "policy", policy)
 	}
 }
 

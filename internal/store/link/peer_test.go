@@ -29,7 +29,7 @@ func lend(t *testing.T, addr string) *Link {
 
 func peerOf(t *testing.T, l *Link, key string) store.Peer {
 	t.Helper()
-	result := l.Run(t.Context(), []Call{{Script: set, Keys: []string{key}}})[0]
+	result := runAll(t.Context(), l, []Call{{Script: set, Keys: []string{key}}})[0]
 	require.NoError(t, result.Err)
 	return *result.Peer
 }
@@ -68,7 +68,7 @@ func TestACallIsNotWastedOnAConnectionThatHasBroken(t *testing.T) {
 		conn := l.session.Load().home.shared.Load()
 		proxy.Cut()
 		<-conn.ctx.Done()
-		result := l.Run(t.Context(), sets("", 1))[0]
+		result := runAll(t.Context(), l, sets("", 1))[0]
 		require.NoError(t, result.Err)
 		require.False(t, result.Resent)
 	}
@@ -187,6 +187,6 @@ func TestAChangeOfPolicyIsNoticedAndWarnedOfOnce(t *testing.T) {
 		conn.policyDue.Add(-int64(policyLife))
 		require.Equal(t, limit == "0", peerOf(t, l, "key").Keeps)
 	}
-	require.NoError(t, l.Ping(t.Context(), "ping"))
+	require.NoError(t, ping(t.Context(), l, "ping"))
 	require.Equal(t, 1, strings.Count(log.String(), "policy=volatile-lru"))
 }

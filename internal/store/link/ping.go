@@ -3,40 +3,40 @@ package link
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"strconv"
 
+	"github.com/actorlock/actorlock/internal/store"
 	"github.com/actorlock/actorlock/scripts"
 )
 
-// Ping checks that every primary would grant a lock, and leaves nothing. It
-// declares keys that start with key.
-func (l *Link) Ping(ctx context.Context, key string) error {
+// Ping checks that every primary would grant a lock, and returns one of them. It
+// declares keys that start with key, and leaves nothing.
+func (l *Link) Ping(ctx context.Context, key string) (peer *store.Peer, err error) {
 	primaries, err := l.Primaries(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// If key has a hash tag, this finds only the one primary that matters.
 	keys := map[string]string{l.Route(key): key}
 	for i := 0; len(keys) < len(primaries) && i < 100*len(primaries); i++ {
-		other := key + strconv.Itoa(i)
-		keys[l.Route(other)] = other
+		keys[l.Route(key+strconv.Itoa(i))] = key + strconv.Itoa(i)
 	}
-	for route, key := range keys {
-		if err := l.ping(ctx, key); err != nil && route != "" {
-			return hint(err, "at "+route)
-		} else if err != nil {
-			return err
+	b := &Batch{Keys: slices.Collect(maps.Values(keys))}
+	b.Encode = func(call *Call, names []int) {
+		*call = Call{scripts.Ping, []string{b.Keys[names[0]]}, []string{strconv.Itoa(l.cfg.Replicas)}}
+	}
+	b.Receive = func(names []int, result Result) {
+		failure := cmp.Or(result.Err, result.Unconfirmed)
+		if route := l.Route(b.Keys[names[0]]); route != "" {
+			failure = hint(failure, "at "+route)
 		}
+		peer, err = result.Peer, cmp.Or(err, failure)
 	}
-	return nil
-}
-
-func (l *Link) ping(ctx context.Context, key string) error {
-	call := Call{Script: scripts.Ping, Keys: []string{key}}
-	var wrote func([]int, Result) bool
 	if l.cfg.Replicas > 0 {
-		call.Args, wrote = []string{"write"}, func([]int, Result) bool { return true }
+		b.Wrote = func([]int, Result) bool { return true }
 	}
-	result := l.run(ctx, []Call{call}, wrote)[0]
-	return cmp.Or(result.Err, result.Unconfirmed)
+	l.Send(ctx, b)
+	return peer, err
 }

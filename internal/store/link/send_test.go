@@ -58,9 +58,33 @@ func requireAnswered(t *testing.T, calls []Call, results []Result) {
 	}
 }
 
+func sendSingly(ctx context.Context, l *Link, calls []Call, wrote func([]int, Result) bool) []Result {
+	results := make([]Result, len(calls))
+	b := &Batch{Wrote: wrote, Encode: func(call *Call, names []int) { *call = calls[names[0]] }}
+	b.Receive = func(names []int, result Result) {
+		for _, i := range names {
+			results[i] = result
+		}
+	}
+	for i, call := range calls {
+		b.Keys, b.names = append(b.Keys, call.Keys[0]), append(b.names, i)
+	}
+	l.send(ctx, b, attempt{singly: true}, b.names)
+	return results
+}
+
+func runAll(ctx context.Context, l *Link, calls []Call) []Result {
+	return sendSingly(ctx, l, calls, nil)
+}
+
+func ping(ctx context.Context, l *Link, key string) error {
+	_, err := l.Ping(ctx, key)
+	return err
+}
+
 // confirmed runs calls, and waits for the replicas if wrote.
 func confirmed(ctx context.Context, l *Link, calls []Call, wrote bool) (results []Result, unconfirmed error) {
-	results = l.run(ctx, calls, func([]int, Result) bool { return wrote })
+	results = sendSingly(ctx, l, calls, func([]int, Result) bool { return wrote })
 	for _, result := range results {
 		unconfirmed = cmp.Or(unconfirmed, result.Unconfirmed)
 	}
@@ -73,7 +97,7 @@ func TestAScriptIsSentOnce(t *testing.T) {
 	l, calls := open(t, server.URL(), Config{}), sets("", 100)
 	for flushes := 1; flushes <= 2; flushes++ {
 		require.NoError(t, server.Do("SCRIPT", "FLUSH").Error())
-		requireAnswered(t, calls, l.Run(t.Context(), calls))
+		requireAnswered(t, calls, runAll(t.Context(), l, calls))
 		sent, err := server.Calls("eval")
 		require.NoError(t, err)
 		require.Equal(t, flushes, sent)
@@ -85,7 +109,7 @@ func TestADeniedCallDoesNotKeepTheScriptFromTheRest(t *testing.T) {
 	server := redistest.NewServer(t)
 	require.NoError(t, server.Do("ACL", "SETUSER", "default", "resetkeys", "~ours*").Error())
 	calls := append(sets("BUSY READONLY ", 1), sets("ours", 3)...)
-	results := open(t, server.URL(), Config{}).Run(t.Context(), calls)
+	results := runAll(t.Context(), open(t, server.URL(), Config{}), calls)
 	require.ErrorContains(t, results[0].Err, "NOPERM")
 	require.True(t, errs.Lasting(results[0].Err))
 	requireAnswered(t, calls[1:], results[1:])
@@ -94,7 +118,7 @@ func TestADeniedCallDoesNotKeepTheScriptFromTheRest(t *testing.T) {
 func TestKeysInTwoSlotsAreAnError(t *testing.T) {
 	t.Parallel()
 	l := open(t, redistest.Must(t, redistest.StartOneNodeCluster).URL(), Config{})
-	err := l.Run(t.Context(), []Call{{Script: set, Keys: []string{"a", "b"}}})[0].Err
+	err := runAll(t.Context(), l, []Call{{Script: set, Keys: []string{"a", "b"}}})[0].Err
 	require.ErrorIs(t, err, ErrCrossSlot)
 	require.ErrorAs(t, err, new(*rueidis.RedisError))
 }
@@ -105,7 +129,7 @@ func TestACallIsSentAgainOnceAndSaysSo(t *testing.T) {
 	proxy := redistest.NewProxy(t, server.Addr())
 	l, calls := open(t, proxy.URL(), Config{}), sets("", 1)
 	for _, run := range []func() []Result{
-		func() []Result { return l.Run(t.Context(), calls) },
+		func() []Result { return runAll(t.Context(), l, calls) },
 		func() []Result {
 			results, _ := confirmed(t.Context(), l, calls, true)
 			return results
@@ -132,16 +156,16 @@ func TestAFailedRedialDoesNotHideThatTheFirstCopyRan(t *testing.T) {
 	server := redistest.NewServer(t)
 	proxy := redistest.NewProxy(t, server.Addr())
 	l, calls := open(t, proxy.URL(), Config{}), sets("", 1)
-	requireAnswered(t, calls, l.Run(t.Context(), calls))
+	requireAnswered(t, calls, runAll(t.Context(), l, calls))
 	trap := proxy.Once(redistest.Command("EVALSHA"), redistest.HoldReply)
 	go func() {
 		<-trap.Sprung()
 		proxy.Refuse()
 	}()
-	err := l.Run(t.Context(), calls)[0].Err
+	err := runAll(t.Context(), l, calls)[0].Err
 	require.Error(t, err)
 	require.False(t, errs.Unsent(err))
-	require.True(t, errs.Unsent(l.Run(t.Context(), calls)[0].Err), "the next call is held back")
+	require.True(t, errs.Unsent(runAll(t.Context(), l, calls)[0].Err), "the next call is held back")
 }
 
 func TestAReplicaIsLeftThoughAScriptCaughtItsRefusal(t *testing.T) {
@@ -150,13 +174,13 @@ func TestAReplicaIsLeftThoughAScriptCaughtItsRefusal(t *testing.T) {
 	var network redistest.Network
 	l := open(t, old.URL(), Config{ClientOption: network.Carry})
 	calls := []Call{{Script: script(`return {1, redis.pcall('SET', KEYS[1], '1')}`), Keys: []string{"key"}}}
-	require.NoError(t, l.Run(t.Context(), calls)[0].Err)
+	require.NoError(t, runAll(t.Context(), l, calls)[0].Err)
 	_, err := old.Refuse("READONLY")
 	require.NoError(t, err)
 	network.Move(old.Addr(), promoted.Addr())
 	time.Sleep(minSession)
 
-	result := l.Run(t.Context(), calls)[0]
+	result := runAll(t.Context(), l, calls)[0]
 	require.NoError(t, result.Err)
 	require.False(t, result.Resent, "a refused call has not run")
 	require.NoError(t, promoted.Do("GET", "key").Error())
@@ -172,7 +196,7 @@ func TestWaitFollowsTheWritesOnTheirOwnConnection(t *testing.T) {
 	replicaOf(t, server.Addr())
 	var network redistest.Network
 	l := open(t, server.URL(), Config{Replicas: 1, ClientOption: network.Carry})
-	l.Run(t.Context(), sets("shared", 1))
+	runAll(t.Context(), l, sets("shared", 1))
 	calls := sets("confirmed", 50)
 	for _, wrote := range []bool{true, false, true} {
 		results, unconfirmed := confirmed(t.Context(), l, calls, wrote)
@@ -222,9 +246,9 @@ func TestConfirmationKeepsToItsConnections(t *testing.T) {
 func TestAClosedLinkRefusesAtOnce(t *testing.T) {
 	t.Parallel()
 	l := open(t, redistest.NewServer(t).URL(), Config{})
-	require.NoError(t, l.Ping(t.Context(), "key"))
+	require.NoError(t, ping(t.Context(), l, "key"))
 	l.Close()
-	err := l.Ping(context.Background(), "key")
+	err := ping(context.Background(), l, "key")
 	require.ErrorIs(t, err, rueidis.ErrClosing)
 	require.True(t, errs.Lasting(err))
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/rueidis"
@@ -25,11 +26,11 @@ type sentinels struct {
 	set     string
 	given   []string
 	news    chan struct{} // signals that one has announced a failover
+	epoch   atomic.Int64  // of the last view that was believed
 
 	mu    sync.Mutex
 	addrs []string        // those given, and those that they have named
 	ids   map[string]bool // of those that they have named
-	epoch int64           // of the last view that was believed
 }
 
 // A view is what one sentinel says. Each failover has a higher epoch than the last.
@@ -89,13 +90,12 @@ func (g *sentinels) follow(s *session) (string, error) {
 			}
 		}
 	})
-	if err := s.node(found.primary).replace(); err != nil {
-		return "", err
+	node := s.node(found.primary)
+	err := node.replace()
+	if err == nil && node.shared.Load().role == "replica" {
+		err = fmt.Errorf("a sentinel names %s, which is not a primary", node.Addr)
 	}
-	if s.node(found.primary).shared.Load().role == "replica" {
-		return "", fmt.Errorf("a sentinel names %s, which is not a primary", found.primary)
-	}
-	return found.primary, nil
+	return node.Addr, err
 }
 
 // find asks every sentinel, and returns the latest view. After the first answer the others
@@ -112,22 +112,18 @@ func (g *sentinels) find(ctx context.Context) view {
 	defer cancel()
 	best, views, began := view{err: rueidis.ErrNoAddr, epoch: -1}, make(chan view), time.Now()
 	var enough <-chan time.Time
+asking:
 	for asked, answered := 0, 0; ; answered++ {
 		g.mu.Lock()
-		fresh, believed := g.addrs[asked:], g.epoch // an answer may have named more sentinels
+		fresh := g.addrs[asked:] // an answer may have named more sentinels
 		g.mu.Unlock()
 		for _, addr := range fresh {
-			g.session.link.running.start(func() {
-				select {
-				case views <- g.ask(ctx, addr):
-				case <-ctx.Done():
-				}
-			})
+			g.session.link.running.start(func() { offer(ctx, views, g.ask(ctx, addr)) })
 		}
 		if asked += len(fresh); answered == asked {
-			return g.believe(best)
+			break
 		}
-		if enough == nil && best.epoch >= believed {
+		if enough == nil && best.epoch >= g.epoch.Load() {
 			enough = time.After(max(askNextAfter, time.Since(began))) // those just named have yet to be dialled
 		}
 		select {
@@ -136,20 +132,15 @@ func (g *sentinels) find(ctx context.Context) view {
 				best = v
 			}
 		case <-enough:
-			return g.believe(best)
+			break asking
 		case <-ctx.Done():
 			return view{err: errSessionEnded}
 		}
 	}
-}
-
-func (g *sentinels) believe(v view) view {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if v.err == nil {
-		g.epoch = v.epoch
+	if best.err == nil {
+		g.epoch.Store(best.epoch)
 	}
-	return v
+	return best
 }
 
 // ask returns a sentinel's view, and learns of the others from it.

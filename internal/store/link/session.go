@@ -50,10 +50,7 @@ func newSession(l *Link, dial func(*Conn, string) error) *session {
 }
 
 func (s *session) node(addr string) *Node {
-	n, ok := s.nodes.Load(addr)
-	if !ok {
-		n, _ = s.nodes.LoadOrStore(addr, newNode(s, addr))
-	}
+	n, _ := s.nodes.LoadOrStore(addr, newNode(s, addr))
 	return n.(*Node)
 }
 
@@ -107,16 +104,15 @@ func (s *session) begin() (err error) {
 	}
 
 	found, err := s.home.askLayout(ctx)
-	several := err == nil && len(found.primaries()) > 1
+	several := err == nil && len(found.primaries) > 1
 	switch {
 	case err != nil && !errs.Lasting(err):
 		return err
 	case isNode && (denied(err) || (several && !mayBeCluster)):
 		return errCluster
+	case err != nil && len(s.seeds) > 1:
+		return errSeveral
 	case !mayBeCluster || err != nil || (conn.mode == "standalone" && !several): // miniredis answers as a Cluster of one
-		if len(s.seeds) > 1 {
-			return errSeveral
-		}
 		return nil
 	}
 	// Redisson decides by the same command, so the two agree.

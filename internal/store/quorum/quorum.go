@@ -105,11 +105,11 @@ func distinct(identities []string) error {
 // Ping implements store.Store. It succeeds if a majority answers, and no server twice.
 func (s *Store) Ping(ctx context.Context, key string) error {
 	answers, err := survey(ctx, s, s.everyone(), func(ctx context.Context, i int) (string, error) {
-		peer, err := s.links[i].Peer(ctx)
+		peer, err := s.links[i].Ping(ctx, key)
 		if err != nil {
 			return "", err
 		}
-		return peer.Run, s.servers[i].Ping(ctx, key)
+		return peer.Run, nil
 	})
 	runs := make([]string, len(s.servers))
 	for i, run := range answers {

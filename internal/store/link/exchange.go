@@ -1,0 +1,93 @@
+package link
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/redis/rueidis"
+
+	"github.com/actorlock/actorlock/internal/errs"
+)
+
+// exchange sends each of calls once, and appends their results, with the errors as
+// rueidis gave them. It reports whether any has a write to confirm.
+func (b *Batch) exchange(ctx context.Context, conn *Conn, a attempt, calls [][]int, results []Result) (_ []Result, wrote bool) {
+	commands := make(rueidis.Commands, 0, len(calls)+1)
+	b.mu.Lock()
+	for i, names := range calls {
+		b.Encode(&b.call, names)
+		if a.asking {
+			commands = append(commands, conn.B().Asking().Build())
+		}
+		commands = append(commands, command(conn, &b.call, a.source == everySource || (a.source == firstSource && i == 0)))
+	}
+	b.mu.Unlock()
+	each, withPolicy := len(commands)/len(calls), conn.mustAskPolicy()
+	if withPolicy {
+		commands = append(commands, askPolicy(conn))
+	}
+
+	var replies []rueidis.RedisResult
+	if len(commands) == 1 { // DoMulti would allocate
+		replies = []rueidis.RedisResult{conn.Do(ctx, commands[0])}
+	} else {
+		replies = conn.DoMulti(ctx, commands...)
+	}
+	if last := &replies[len(replies)-1]; withPolicy && last.Error() == nil {
+		a.node.learnPolicy(conn, *conn.Peer(), *last)
+	}
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for i, names := range calls {
+		result := Result{Resent: a.resent}
+		if result.Message, result.Err = unpack(replies[(i+1)*each-1]); result.Err == nil {
+			result.Peer = conn.Peer()
+			wrote = wrote || (b.Wrote != nil && b.Wrote(names, result))
+		}
+		results = append(results, result)
+	}
+	return results, wrote
+}
+
+func command(conn *Conn, c *Call, withSource bool) rueidis.Completed {
+	// A lent client may panic at keys from different slots. As arguments all but the
+	// first are the same bytes, and the server says CROSSSLOT.
+	n, key, rest := int64(len(c.Keys)), c.Keys[0], c.Keys[1:]
+	if withSource {
+		return conn.B().Eval().Script(c.Script.Source).Numkeys(n).Key(key).Arg(rest...).Arg(c.Args...).Build()
+	}
+	return conn.B().Evalsha().Sha1(c.Script.SHA).Numkeys(n).Key(key).Arg(rest...).Arg(c.Args...).Build()
+}
+
+func unpack(reply rueidis.RedisResult) (rueidis.RedisMessage, error) {
+	message, err := reply.ToMessage()
+	if err == nil && message.IsArray() {
+		// A script for many names replies with each one's error. A replica's holds for them all.
+		parts, _ := message.ToArray()
+		for i := range parts {
+			if refused := parts[i].Error(); refused != nil && demoted(refused) {
+				return message, refused
+			}
+		}
+	}
+	if rueidis.IsRedisNil(err) {
+		return message, nil
+	}
+	return message, err
+}
+
+// awaitReplicas returns nil once enough replicas have what conn has written. WAIT
+// speaks only for the writes of its own connection.
+func (l *Link) awaitReplicas(ctx context.Context, conn *Conn) error {
+	// Half the time, so that the count comes back before the call is given up.
+	limit := max(1, l.cfg.Timeout.Milliseconds()/2)
+	confirmed, err := conn.Do(ctx, conn.B().Wait().Numreplicas(int64(l.cfg.Replicas)).Timeout(limit).Build()).AsInt64()
+	switch {
+	case err != nil:
+		return Classify(fmt.Errorf("WAIT, which Config.Replicas needs: %w", err))
+	case confirmed < int64(l.cfg.Replicas):
+		return &errs.Fault{Err: fmt.Errorf("%d of %d replicas confirmed the write", confirmed, l.cfg.Replicas)}
+	}
+	return nil
+}
