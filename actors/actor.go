@@ -1,21 +1,23 @@
 package actors
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
-	"math/rand/v2"
 	"runtime/debug"
 	"sync/atomic"
-	"time"
 
+	"github.com/actorlock/actorlock/actors/internal/lock"
+	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/internal/store"
 )
 
 // retired makes lockActor.unread negative for good.
 const retired = math.MinInt64
 
-// A lockActor is the actor of one name, and the host of its lock.
+// A lockActor is the actor of one name: it steps a lock, and carries out the effects.
 type lockActor struct {
 	registry *Registry
 	key      string
@@ -25,25 +27,26 @@ type lockActor struct {
 	// retires only at zero, and a later sender learns of it here.
 	unread atomic.Int64
 
-	// For Stats.
+	// For Stats, which sends no message.
 	waiters atomic.Int64
-	oldest  atomic.Pointer[Claim]
+	oldest  atomic.Pointer[lock.Claim]
 
-	lock    lock
-	unwatch [2]func() // by store.Channel
+	lock    lock.Lock
+	pending store.Pending // of the call in flight
+	unwatch [2]func()     // by store.Channel; nil while it is not listened to
 
-	tickBy     instant // a tick is on its way, or will be sent by then
-	alarmIndex int     // belongs to the alarmClock
+	tickBy     lock.Instant // a tick is on its way, or will be sent by then
+	alarmIndex int          // belongs to the alarmClock
 }
 
-func newLockActor(r *Registry, key string) *lockActor {
-	a := &lockActor{registry: r, key: key, tickBy: never, alarmIndex: unset}
-	a.lock, a.shell = lock{host: a, cfg: &r.cfg, key: key}, r.shells.take(a)
-	return a
+// An awaited event has done closed once its effects have been carried out.
+type awaited struct {
+	lock.Event
+	done chan struct{}
 }
 
 // send reports false if the actor has retired.
-func (a *lockActor) send(e event) bool {
+func (a *lockActor) send(e lock.Event) bool {
 	if a.unread.Add(1) < 0 {
 		return false
 	}
@@ -53,90 +56,144 @@ func (a *lockActor) send(e event) bool {
 
 // receive never waits. Ending a hold's context calls the methods of its parent,
 // and it runs no other code of the user's.
-func (a *lockActor) receive(e event) {
-	if _, ok := e.(ticked); ok {
-		a.tickBy = never
+func (a *lockActor) receive(e lock.Event) {
+	switch message := e.(type) {
+	case lock.Ticked:
+		a.tickBy = lock.Never
+	case lock.Replied:
+		a.pending = nil
+	case awaited:
+		e = message.Event
+		defer close(message.done)
 	}
-	a.step(e)
-	a.publish()
-
-	if a.unread.Add(-1) == 0 && a.lock.idle() && a.unread.CompareAndSwap(0, retired) {
+	a.run(e)
+	if a.unread.Add(-1) == 0 && a.lock.Idle() && a.unread.CompareAndSwap(0, retired) {
 		a.registry.alarms.clear(a)
-		a.registry.shells.give(a.shell)
 		a.registry.forget(a)
 	}
 }
 
-// step recovers by itself, since protoactor would restart the actor and leave
-// its callers waiting.
-func (a *lockActor) step(e event) {
+func (a *lockActor) run(e lock.Event) {
+	// protoactor would restart the actor, and leave its callers waiting.
 	defer func() {
-		if cause := recover(); cause != nil {
+		if _, again := e.(lock.Panicked); again {
+			return
+		} else if cause := recover(); cause != nil {
 			a.registry.log(slog.LevelError, "a lock's actor panicked", a.key,
 				slog.Any("panic", cause), slog.String("stack", string(debug.Stack())))
-			a.lock.recover(e, fmt.Errorf("internal error: %v", cause))
+			a.run(lock.Panicked{During: e, Err: fmt.Errorf("internal error: %v", cause)})
 		}
 	}()
-	a.lock.step(a.registry.now(), e)
+	r, effects := a.registry, &a.shell.effects
+	now := r.now()
+	alarm := a.step(now, e)
+	for i := 0; i < len(*effects); i++ {
+		effect := (*effects)[i]
+		(*effects)[i] = nil // so that none is carried out twice after a panic
+		if result := a.perform(effect); result != nil {
+			alarm = a.step(now, result)
+		}
+	}
+	if *effects = (*effects)[:0]; cap(*effects) > usualEffects {
+		*effects = nil
+	}
+
+	a.listen(store.Own)
+	a.listen(store.Redisson)
+	if due := a.lock.NoticesDue(); due <= now {
+		r.hearNotices()
+	} else if !r.reachable.Load() {
+		alarm = min(alarm, due)
+	}
+	// An alarm that will ring sooner is left alone, so most steps touch nothing that names share.
+	if alarm < a.tickBy {
+		a.tickBy = alarm
+		r.alarms.set(a, alarm)
+	}
 }
 
-// publish lets Stats see the lock without a message. It also comes before each
-// answer and each call, so that Stats is never behind what a caller or Redis knows.
-func (a *lockActor) publish() {
-	var oldest *Claim
-	if t := a.lock.tenure; t != nil {
-		oldest = t.holders.head
-	}
-	if a.oldest.Load() != oldest {
+// step publishes before any effect, so that Stats is never behind what a caller or Redis knows.
+func (a *lockActor) step(now lock.Instant, e lock.Event) (alarm lock.Instant) {
+	alarm = a.lock.Step(now, e, &a.shell.effects)
+	if oldest := a.lock.Oldest(); a.oldest.Load() != oldest {
 		a.oldest.Store(oldest)
 	}
-	if n := int64(a.lock.queue.len); a.waiters.Load() != n {
+	if n := int64(a.lock.Waiters()); a.waiters.Load() != n {
 		a.waiters.Store(n)
 	}
+	return alarm
 }
 
-func (a *lockActor) start(c *call) store.Pending {
-	c.actor = a
-	a.publish()
-	return a.registry.store.Submit(&c.Request, c.class, c)
-}
-
-// Receive implements store.Receiver.
-func (c *call) Receive(reply store.Reply, err error) {
-	r := c.actor.registry
-	r.calls.Add(1)
-	if err != nil {
-		r.logFault(c.Key, r.timeOf(c.made), err) // first, or the caller could close the manager before it is logged
+// perform carries out an effect, and returns what the lock must hear of that, if anything.
+func (a *lockActor) perform(effect lock.Effect) lock.Event {
+	switch e := effect.(type) {
+	case lock.Submit:
+		e.Call.Key, e.Call.Shell = a.key, a
+		a.pending = a.registry.store.Submit(&e.Call.Request, e.Call.Class, (*receiver)(e.Call))
+	case lock.Recall:
+		if a.pending != nil && a.pending.Recall() {
+			a.pending = nil
+			return lock.Recalled{Call: e.Call}
+		}
+	case lock.Grant:
+		callerOf(e.Claim).deadline = e.Claim.Deadline // with no mutex: the caller looks only once it is answered
+		callerOf(e.Claim).answers <- nil
+	case lock.Prolong:
+		if !callerOf(e.Claim).prolong(a.registry.now(), e.Claim.Deadline) {
+			return lock.Lapsed{Claim: e.Claim}
+		}
+	case lock.Cancel:
+		callerOf(e.Claim).end(e.Err)
+	case lock.Want:
+		wanted, _ := callerOf(e.Claim).wantedChannel()
+		close(wanted)
+	case lock.Release:
+		callerOf(e.Claim).answers <- nil
+	case lock.Refuse:
+		callerOf(e.Claim).answers <- a.explain(e.Err)
+	case lock.Extend:
+		select {
+		case e.Extension.Shell.(chan error) <- cmp.Or(e.Err, callerOf(e.Extension.Claim).Err()):
+		default: // it was answered just before a panic
+		}
+	case lock.Incident:
+		a.registry.report(a.key, e)
 	}
-	c.actor.send(replied{c, reply, max(r.instantOf(reply.Sent), c.made), err})
+	return nil
 }
 
-// setAlarm leaves alone an alarm that will ring sooner. A tick too many is
-// harmless, and most steps then touch nothing that names share.
-func (a *lockActor) setAlarm(at instant) {
-	if at < a.tickBy {
-		a.tickBy = at
-		a.registry.alarms.set(a, at)
+// explain adds to a silence why the call has not even been sent, if it has not.
+func (a *lockActor) explain(err error) error {
+	if a.pending != nil && (errors.Is(err, lock.ErrNoAnswer) || errors.Is(err, lock.ErrNoRelease)) {
+		if holdup, ok := errors.AsType[*errs.Fault](a.pending.Holdup()); ok {
+			return fmt.Errorf("%w: %w", err, holdup.Err)
+		}
 	}
+	return err
 }
 
-func (a *lockActor) listen(channel store.Channel, on bool) {
-	r := a.registry
-	if on {
-		a.unwatch[channel] = r.store.Watch(a.key, channel, func(handed int64) { a.send(woken{handed}) })
+func (a *lockActor) listen(channel store.Channel) {
+	switch r, unwatch := a.registry, a.unwatch[channel]; {
+	case a.lock.Listens(channel) == (unwatch != nil):
+	case unwatch == nil:
+		a.unwatch[channel] = r.store.Watch(a.key, channel, func(handed int64) { a.send(lock.Woken{Handed: handed}) })
 		r.subscriptions.Add(1)
-	} else if unwatch := a.unwatch[channel]; unwatch != nil { // nil if Watch panicked
+	default:
 		a.unwatch[channel] = nil
 		r.subscriptions.Add(-1)
 		unwatch()
 	}
 }
 
-func (a *lockActor) hearNotices()       { a.registry.hearNotices() }
-func (a *lockActor) hearsNotices() bool { return a.registry.reachable.Load() }
+// A receiver is a call as a store.Receiver.
+type receiver lock.Call
 
-func (a *lockActor) nextSerial(now instant) int64 { return a.registry.nextSerial(now) }
-
-func (a *lockActor) jitter(d time.Duration) time.Duration { return d - rand.N(d/2+1) }
-
-func (a *lockActor) report(what incident) { a.registry.report(a.key, what) }
+func (c *receiver) Receive(reply store.Reply, err error) {
+	a := c.Shell.(*lockActor)
+	a.registry.calls.Add(1)
+	if err != nil { // first, or the caller could close the manager before it is logged
+		a.registry.logFault(c.Key, a.registry.timeOf(c.Made), err)
+	}
+	c.Reply, c.Err = reply, err
+	a.send(lock.Replied{Call: (*lock.Call)(c)})
+}

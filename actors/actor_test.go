@@ -2,6 +2,7 @@ package actors
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"math"
 	"strconv"
@@ -15,12 +16,33 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/actorlock/actorlock/actors/internal/lock"
 	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/internal/rig/leakcheck"
 	"github.com/actorlock/actorlock/internal/store"
 )
 
 func TestMain(m *testing.M) { leakcheck.Main(m) }
+
+const lease30 = 30 * time.Second
+
+var (
+	granted    = store.Reply{Outcome: store.Done, Found: true}
+	refusal    = store.Reply{Outcome: store.Refused, Wait: lease30}
+	errTimeout = &errs.Fault{Err: errors.New("timeout")}
+)
+
+func newClaim() *Claim {
+	c := new(Claim)
+	c.Lease = lease30
+	return c
+}
+
+// sent is a request that has left the process.
+type sent struct{}
+
+func (sent) Recall() bool  { return false }
+func (sent) Holdup() error { return nil }
 
 // A stubStore grants everything, but for two names. "taken" is refused, and a
 // subscription to it panics. "stuck" is granted once and then never answered.
@@ -35,7 +57,7 @@ func (stubStore) Submit(req *store.Request, _ store.Class, to store.Receiver) st
 	default:
 		time.AfterFunc(time.Hour, func() { to.Receive(store.Reply{}, errTimeout) })
 	}
-	return &story{} // which has been sent
+	return sent{}
 }
 
 func (stubStore) Watch(string, store.Channel, func(int64)) func() { panic("boom") }
@@ -48,7 +70,7 @@ func newRegistry(logger *slog.Logger) *Registry {
 
 func claim(t *testing.T, r *Registry, key string) *Claim {
 	t.Helper()
-	c := &Claim{Request: renewed}
+	c := newClaim()
 	require.NoError(t, r.Claim(key, c))
 	return c
 }
@@ -74,16 +96,6 @@ func TestAPanicFailsOneNameAndIsLogged(t *testing.T) {
 	})
 }
 
-func TestAPanicEndsTheHoldAndAnswersItsUnlock(t *testing.T) {
-	s := newStory(t)
-	holder, waiter := s.hold(renewed), s.arrive(renewed)
-	s.lock.recover(unlocked{holder}, errDenied)
-	require.ErrorIs(t, holder.check(s.now), errs.ErrLost)
-	s.answered(holder, errDenied)
-	s.answered(waiter, errDenied)
-	s.isIdle()
-}
-
 func TestAHolderIsToldThoughRedisAndTheMailboxAreStuck(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRegistry(slog.New(slog.DiscardHandler))
@@ -99,7 +111,7 @@ func TestAHolderIsToldThoughRedisAndTheMailboxAreStuck(t *testing.T) {
 
 		<-ctx.Done()
 		require.Equal(t, errs.ErrLost, context.Cause(ctx))
-		require.Equal(t, validFor(lease30), time.Since(began))
+		require.Equal(t, lease30-302*time.Millisecond, time.Since(began))
 
 		box.drain(box.take())
 		require.ErrorIs(t, <-c.Release(), errs.ErrLost)
@@ -172,7 +184,7 @@ func TestNoClaimIsLostToARetiringActor(t *testing.T) {
 	for i := range 8 {
 		crowd.Go(func() {
 			for range 3000 {
-				c := &Claim{Request: renewed}
+				c := newClaim()
 				if assert.NoError(t, r.Claim(strconv.Itoa(i/2), c)) && assert.NoError(t, <-c.Answer()) {
 					assert.NoError(t, <-c.Release())
 				}
@@ -203,9 +215,9 @@ func TestASenderIsNotKeptByOthersMessages(t *testing.T) {
 			close(done)
 			return
 		}
-		box.PostUserMessage(ticked{})
+		box.PostUserMessage(lock.Ticked{})
 	}), nil)
-	box.PostUserMessage(ticked{})
+	box.PostUserMessage(lock.Ticked{})
 	close(senderLeft)
 	<-done
 	require.Zero(t, box.UserMessageCount())
@@ -259,6 +271,60 @@ func TestRenewalsThatFallDueTogetherTakeOneGoroutine(t *testing.T) {
 			require.NoError(t, c.Err())
 			require.NoError(t, <-c.Release())
 		}
+		require.NoError(t, r.Close(t.Context()))
+	})
+}
+
+func TestHolderIsTheOldestLocalHold(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRegistry(slog.New(slog.DiscardHandler))
+		c := newClaim()
+		c.Note, c.Site = "ours", 42
+		require.NoError(t, r.Claim("job", c))
+		require.NoError(t, <-c.Answer())
+		holding, held := r.Holder("job")
+		require.True(t, held)
+		require.Equal(t, Holding{Key: "job", Note: "ours", Since: time.Now(), Site: 42}, holding)
+		require.NoError(t, <-c.Release())
+		_, held = r.Holder("job")
+		require.False(t, held)
+		require.NoError(t, r.Close(t.Context()))
+	})
+}
+
+func TestACancelThatPanicsStrandsNoLock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRegistry(slog.New(slog.DiscardHandler))
+		c, told := claim(t, r, "job"), 0
+		require.NoError(t, <-c.Answer())
+		for range 3 {
+			cancel := context.CancelCauseFunc(func(error) { told++; panic("a pooled context") })
+			c.Bind(&cancel)
+		}
+		require.NoError(t, <-c.Release())
+		require.Equal(t, 3, told)
+		require.NoError(t, r.Close(t.Context()))
+	})
+}
+
+func TestCallsThatAFreezeTimedOutAreNoOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log strings.Builder
+		r := newRegistry(slog.New(slog.NewTextHandler(&log, nil)))
+		failAfter := func(d time.Duration) {
+			a := &lockActor{registry: r}
+			a.unread.Store(retired)
+			c := &receiver{Shell: a, Made: r.now()}
+			time.Sleep(d)
+			c.Receive(store.Reply{}, errTimeout)
+			c.Receive(store.Reply{}, errTimeout) // another of its flight
+		}
+		failAfter(time.Minute)
+		time.Sleep(time.Hour)
+		failAfter(time.Minute)
+		require.Empty(t, log.String())
+		failAfter(2 * time.Second)
+		require.Equal(t, 1, strings.Count(log.String(), "a call to Redis failed"))
 		require.NoError(t, r.Close(t.Context()))
 	})
 }

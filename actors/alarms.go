@@ -4,6 +4,8 @@ import (
 	"container/heap"
 	"sync"
 	"time"
+
+	"github.com/actorlock/actorlock/actors/internal/lock"
 )
 
 // An alarmClock rings the alarms of all a registry's actors, one after another.
@@ -11,25 +13,25 @@ import (
 // A Go timer for each would start a goroutine for each. In a busy process those
 // pile up by the hundred thousand, and keep the replies from being read.
 type alarmClock struct {
-	clock clock
+	registry *Registry
 
 	mu      sync.Mutex
 	alarms  alarmHeap
 	timer   *time.Timer
-	ringsAt instant
+	ringsAt lock.Instant
 	ringing bool
 }
 
 // An alarm is an actor's entry in the alarmClock.
 type alarm struct {
-	at    instant
+	at    lock.Instant
 	actor *lockActor
 }
 
 // unset is the index of an actor that has no entry.
 const unset = -1
 
-func (c *alarmClock) set(a *lockActor, at instant) {
+func (c *alarmClock) set(a *lockActor, at lock.Instant) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if i := a.alarmIndex; i == unset {
@@ -50,12 +52,12 @@ func (c *alarmClock) clear(a *lockActor) {
 	}
 }
 
-func (c *alarmClock) wind(at instant) {
+func (c *alarmClock) wind(at lock.Instant) {
 	if c.ringing || at >= c.ringsAt {
 		return
 	}
 	c.ringsAt = at
-	if wait := at.sub(c.clock.now()); c.timer == nil {
+	if wait := time.Duration(at - c.registry.now()); c.timer == nil {
 		c.timer = time.AfterFunc(wait, c.ring)
 	} else {
 		c.timer.Reset(wait)
@@ -68,12 +70,12 @@ func (c *alarmClock) ring() {
 	if c.ringing {
 		return // the timer was wound as it fired, and so fired twice
 	}
-	c.ringing, c.ringsAt = true, never
-	for len(c.alarms) > 0 && c.alarms[0].at <= c.clock.now() {
+	c.ringing, c.ringsAt = true, lock.Never
+	for len(c.alarms) > 0 && c.alarms[0].at <= c.registry.now() {
 		due := c.alarms[0].actor
 		heap.Remove(&c.alarms, 0)
 		c.mu.Unlock() // the actor runs on this goroutine, and sets its next alarm
-		due.send(ticked{})
+		due.send(lock.Ticked{})
 		c.mu.Lock()
 	}
 	if c.ringing = false; len(c.alarms) > 0 {

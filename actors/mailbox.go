@@ -4,6 +4,8 @@ import (
 	"sync"
 
 	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/actorlock/actorlock/actors/internal/lock"
 )
 
 // senderBudget is how many messages of others a sender may be kept for.
@@ -70,7 +72,7 @@ func (m *mailbox) take() []any {
 
 func (m *mailbox) invoke(messages ...any) {
 	for _, message := range messages {
-		if _, ok := message.(event); ok {
+		if _, ok := message.(lock.Event); ok {
 			m.invoker.InvokeUserMessage(message)
 		} else {
 			m.invoker.InvokeSystemMessage(message)

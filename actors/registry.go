@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/actorlock/actorlock/actors/internal/lock"
 	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/internal/store"
 )
@@ -23,11 +25,8 @@ type Registry struct {
 	cfg   Config
 	store store.Store
 
-	born      time.Time
-	serial    atomic.Int64
 	reachable atomic.Bool // by notices
 	channels  sync.Pool   // for answers. It is not global, since a channel cannot leave a synctest bubble.
-	shells    shellPool
 	alarms    alarmClock
 	counts
 	logbook
@@ -40,18 +39,18 @@ type Registry struct {
 	door   sync.Mutex
 	mu     sync.Mutex
 	actors map[string]*lockActor
+	shells shellPool
+	serial int64 // the highest of any actor that has retired, which the next of its name must start above
 }
 
 // NewRegistry returns a registry that keeps its locks in s, and closes s at
 // Close. Actors log as they go, so logger must not block.
 func NewRegistry(s store.Store, cfg Config, logger *slog.Logger) *Registry {
-	system() // takes a few milliseconds, once: not in the first Lock
-	r := &Registry{
-		cfg: cfg, store: s, logbook: logbook{logger: logger}, born: time.Now().Add(-time.Microsecond), // so that now is never longAgo
-		stopped: make(chan struct{}), actors: map[string]*lockActor{},
-	}
-	r.cfg.epoch = r.born
-	r.alarms = alarmClock{clock: r, ringsAt: never}
+	system()                                      // takes a few milliseconds, once: not in the first Lock
+	cfg.Epoch = time.Now().Add(-time.Microsecond) // so that now is never LongAgo
+	cfg.Jitter = func(d time.Duration) time.Duration { return d - rand.N(d/2+1) }
+	r := &Registry{cfg: cfg, store: s, logbook: logbook{logger: logger}, stopped: make(chan struct{}), actors: map[string]*lockActor{}}
+	r.alarms = alarmClock{registry: r, ringsAt: lock.Never}
 	return r
 }
 
@@ -60,11 +59,11 @@ func (r *Registry) Claim(key string, c *Claim) error {
 	if c.answers, _ = r.channels.Get().(chan error); c.answers == nil {
 		c.answers = make(chan error, 1)
 	}
-	for {
+	for c.Shell = c; ; {
 		if c.actor = r.actorFor(key); c.actor == nil {
 			return errs.ErrClosed
 		}
-		if c.actor.send(arrived{c}) {
+		if c.actor.send(lock.Arrived{Claim: &c.Claim}) {
 			return nil
 		}
 		r.forget(c.actor) // it has just retired, and may not have said so yet
@@ -82,8 +81,8 @@ func (r *Registry) actorFor(key string) *lockActor {
 	}
 	a := r.actors[key]
 	if a == nil {
-		a = newLockActor(r, key)
-		r.actors[key] = a
+		a = &lockActor{registry: r, key: key, lock: lock.New(&r.cfg, r.serial), tickBy: lock.Never, alarmIndex: unset}
+		r.actors[key], a.shell = a, r.shells.take(a)
 	}
 	return a
 }
@@ -99,6 +98,8 @@ func (r *Registry) forget(a *lockActor) {
 	defer r.mu.Unlock()
 	if r.actors[a.key] == a {
 		delete(r.actors, a.key)
+		r.shells.give(a.shell)
+		r.serial = max(r.serial, a.lock.Serial())
 		r.stopIfDrained()
 	}
 }
@@ -106,38 +107,24 @@ func (r *Registry) forget(a *lockActor) {
 // Removed ends the holds of a key that is known to be gone from Redis, unless
 // they began under a higher serial. They have ended when Removed returns.
 func (r *Registry) Removed(key string, serial int64) {
-	done := make(chan struct{}, 1)
-	if a := r.find(key); a != nil && a.send(removed{serial, done}) {
+	done := make(chan struct{})
+	if a := r.find(key); a != nil && a.send(awaited{lock.Removed{Serial: serial}, done}) {
 		<-done
 	}
 }
 
-// nextSerial returns an even number above all before it. It is the time in Unix
-// microseconds, so that an owner also shows since when it has held the lock.
-// Only the first reading is the wall clock's, which may jump.
-func (r *Registry) nextSerial(now instant) int64 {
-	micros := r.timeOf(now).UnixMicro()
-	for {
-		last := r.serial.Load()
-		if next := max(last+2, micros&^1); r.serial.CompareAndSwap(last, next) {
-			return next
-		}
-	}
-}
-
-func (r *Registry) now() instant                  { return instant(time.Since(r.born)) }
-func (r *Registry) instantOf(t time.Time) instant { return instant(t.Sub(r.born)) }
-func (r *Registry) timeOf(t instant) time.Time    { return r.born.Add(time.Duration(t)) }
+func (r *Registry) now() lock.Instant               { return lock.Instant(time.Since(r.cfg.Epoch)) }
+func (r *Registry) timeOf(t lock.Instant) time.Time { return r.cfg.Epoch.Add(time.Duration(t)) }
 
 func (r *Registry) hearNotices() {
-	if r.reachable.Swap(true) {
+	if r.reachable.Load() || r.reachable.Swap(true) {
 		return
 	}
 	r.store.WatchNotices(func(key string) {
 		if key == "" {
-			go r.broadcast(noticed{}) // not on the socket's reader, which every name shares
+			go r.broadcast(lock.Noticed{}) // not on the socket's reader, which every name shares
 		} else if a := r.find(key); a != nil {
-			a.send(noticed{})
+			a.send(lock.Noticed{})
 		}
 	})
 }
@@ -160,7 +147,7 @@ func (r *Registry) Close(ctx context.Context) error {
 	}
 	r.mu.Unlock()
 
-	r.broadcast(closing{})
+	r.broadcast(lock.Closing{})
 	for slow := time.After(slowClose); ctx.Err() == nil; {
 		select {
 		case <-r.stopped:
@@ -176,7 +163,7 @@ func (r *Registry) Close(ctx context.Context) error {
 	if keys == "" {
 		return nil // only connections are left, and they are closing
 	}
-	r.broadcast(abandoned{})
+	r.broadcast(lock.Abandoned{})
 	return fmt.Errorf("left %s to expire: %w", keys, ctx.Err())
 }
 
@@ -195,7 +182,7 @@ func (r *Registry) inUse() string {
 	return fmt.Sprintf("%.100q", keys)
 }
 
-func (r *Registry) broadcast(e event) {
+func (r *Registry) broadcast(e lock.Event) {
 	for _, a := range r.snapshot() {
 		a.send(e)
 	}
@@ -206,10 +193,10 @@ func (r *Registry) stopIfDrained() {
 	if !r.Closed() || len(r.actors) > 0 {
 		return
 	}
+	r.shells.close()
 	go func() {
 		defer close(r.stopped)
 		r.store.Close()
-		r.shells.close()
 		r.alarms.stop()
 		r.flushLosses()
 	}()

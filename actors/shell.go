@@ -5,10 +5,15 @@ import (
 	"sync"
 
 	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/actorlock/actorlock/actors/internal/lock"
 )
 
 // maxSpareShells is enough for the names that a busy process has in use at once.
 const maxSpareShells = 1024
+
+// usualEffects is the most room that a shell keeps. A step that answers a whole queue needs more.
+const usualEffects = 8
 
 // system is shared by all registries. It has no goroutine, so it needs no shutdown.
 var system = sync.OnceValue(func() *actor.ActorSystem {
@@ -29,21 +34,20 @@ type shell struct {
 	pid     *actor.PID
 	mailbox mailbox
 	tenant  *lockActor
+	effects []lock.Effect // room for those of one step
 }
 
 // Receive implements actor.Actor.
 func (s *shell) Receive(ctx actor.Context) {
-	if e, ok := ctx.Message().(event); ok {
+	if e, ok := ctx.Message().(lock.Event); ok {
 		s.tenant.receive(e)
 	}
 }
 
 // A shellPool is not global, since a goroutine that is still in a shell's mailbox
-// could then run an event from another synctest bubble.
+// could then run an event from another synctest bubble. Registry.mu guards it.
 type shellPool struct {
-	mu     sync.Mutex
 	spares []*shell
-	closed bool
 
 	// protoactor's props take no arguments and are large, so one set serves all.
 	props *actor.Props
@@ -51,8 +55,6 @@ type shellPool struct {
 }
 
 func (p *shellPool) take(tenant *lockActor) (s *shell) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	if n := len(p.spares); n > 0 {
 		s, p.spares = p.spares[n-1], p.spares[:n-1]
 	} else {
@@ -76,9 +78,7 @@ func (p *shellPool) spawn() *shell {
 }
 
 func (p *shellPool) give(s *shell) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if s.tenant = nil; len(p.spares) < maxSpareShells && !p.closed {
+	if s.tenant = nil; len(p.spares) < maxSpareShells {
 		p.spares = append(p.spares, s)
 	} else {
 		system().Root.Stop(s.pid)
@@ -86,10 +86,8 @@ func (p *shellPool) give(s *shell) {
 }
 
 func (p *shellPool) close() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	for _, s := range p.spares {
 		system().Root.Stop(s.pid)
 	}
-	p.spares, p.closed = nil, true
+	p.spares = nil
 }

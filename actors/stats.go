@@ -6,12 +6,14 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/actorlock/actorlock/actors/internal/lock"
 )
 
 const oldestHolds = 10
 
 type counts struct {
-	incidents     [incidents]atomic.Int64
+	incidents     [lock.Incidents]atomic.Int64
 	calls         atomic.Int64
 	subscriptions atomic.Int64
 }
@@ -33,14 +35,14 @@ type Holding struct {
 
 // Stats takes time in proportion to the number of actors.
 func (r *Registry) Stats() Stats {
-	count := func(what incident) int64 { return r.incidents[what].Load() }
+	count := func(what lock.Incident) int64 { return r.incidents[what].Load() }
 	actors := r.snapshot()
 	s := Stats{
 		Calls:          r.calls.Load(),
-		Grants:         count(grantedByRedis),
-		Handoffs:       count(handedOff),
-		FailedRenewals: count(renewalFailed),
-		Lost:           count(fixedLeaseRanOut) + count(renewedLeaseRanOut) + count(keyRemoved),
+		Grants:         count(lock.GrantedByRedis),
+		Handoffs:       count(lock.HandedOff),
+		FailedRenewals: count(lock.RenewalFailed),
+		Lost:           count(lock.FixedLeaseRanOut) + count(lock.RenewedLeaseRanOut) + count(lock.KeyRemoved),
 		Actors:         len(actors),
 		Subscriptions:  int(r.subscriptions.Load()),
 		Waiters:        map[string]int{},
@@ -64,8 +66,8 @@ func insertByAge(oldest []Holding, h Holding) []Holding {
 	return oldest[:min(len(oldest), oldestHolds)]
 }
 
-func (a *lockActor) holding(c *Claim) Holding {
-	return Holding{a.key, c.Note, a.registry.timeOf(c.since), c.Site}
+func (a *lockActor) holding(c *lock.Claim) Holding {
+	return Holding{a.key, c.Note, a.registry.timeOf(c.Since), c.Site}
 }
 
 // Holder returns the oldest hold of a key in this process, if there is one.
@@ -86,14 +88,14 @@ func (r *Registry) Waiters(key string) int {
 	return 0
 }
 
-func (r *Registry) report(key string, what incident) {
+func (r *Registry) report(key string, what lock.Incident) {
 	r.incidents[what].Add(1)
 	switch what {
-	case fixedLeaseRanOut: // may be just what the caller meant
+	case lock.FixedLeaseRanOut: // may be just what the caller meant
 		r.log(slog.LevelDebug, "a fixed lease ran out before Unlock", key)
-	case renewedLeaseRanOut:
+	case lock.RenewedLeaseRanOut:
 		r.logLoss("it could not be renewed in time", key)
-	case keyRemoved:
+	case lock.KeyRemoved:
 		r.logLoss("its key was removed", key)
 	}
 }

@@ -1,0 +1,155 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/actorlock/actorlock/actors/internal/lock"
+	"github.com/actorlock/actorlock/internal/errs"
+)
+
+// A hold is the caller's copy of the deadline that the lock has worked out. It is the
+// one piece of state that the actor shares with callers: whether a hold still stands
+// must not wait for a mailbox.
+//
+// Once anyone has seen it end, it stays ended.
+type hold struct {
+	mu        sync.Mutex
+	deadline  lock.Instant
+	ended     error // ErrLost or ErrReleased
+	closed    bool  // the manager was, before the hold ended
+	listeners *listeners
+}
+
+// listeners are whoever wants to hear of a hold. Most holds have none.
+type listeners struct {
+	first  *context.CancelCauseFunc
+	others map[*context.CancelCauseFunc]struct{}
+	timer  *time.Timer // tells them at the deadline, whatever the actor is doing
+	wanted chan struct{}
+}
+
+// left returns for how long the hold is valid, or else why it is not.
+func (h *hold) left(now lock.Instant) (time.Duration, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if err := h.checkLocked(now); err != nil {
+		return 0, err
+	}
+	return time.Duration(h.deadline - now), nil
+}
+
+func (h *hold) checkLocked(now lock.Instant) error {
+	if now >= h.deadline {
+		h.endLocked(errs.ErrLost)
+	}
+	return h.ended
+}
+
+// prolong moves the deadline out, and reports false if it comes too late for that:
+//  1. The actor reads the clock just before the deadline, and renews the hold.
+//  2. The caller reads it just after, and is told that the lock is lost.
+//  3. The actor gets here. The hold must not come back.
+func (h *hold) prolong(now, deadline lock.Instant) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	lost := errors.Is(h.checkLocked(now), errs.ErrLost)
+	h.deadline = deadline
+	return !lost
+}
+
+// end ends the hold's contexts, and unless why is ErrClosed, the hold. It reports
+// whether that is lost.
+func (h *hold) end(why error) (lost bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.endLocked(why)
+	return h.ended == errs.ErrLost //nolint:errorlint // it is never wrapped, and every Unlock comes here
+}
+
+// endLocked tells the listeners under the mutex, so that whoever finds the hold ended
+// finds its contexts ended too.
+func (h *hold) endLocked(why error) {
+	switch {
+	case h.ended != nil:
+		return
+	case why == errs.ErrClosed: //nolint:errorlint // likewise
+		h.closed = true
+	default:
+		h.ended = why
+	}
+	if l := h.listeners; l != nil && l.timer != nil {
+		l.timer.Stop()
+		cancelSafely(l.first, why)
+		for cancel := range l.others {
+			cancelSafely(cancel, why)
+		}
+		l.first, l.others = nil, nil
+	}
+}
+
+// cancelSafely ends a context whose parent may panic, as a pooled one does once its
+// request is over. Package context calls the parent last, so the child has ended by then.
+func cancelSafely(cancel *context.CancelCauseFunc, why error) {
+	defer func() { _ = recover() }()
+	if cancel != nil {
+		(*cancel)(why)
+	}
+}
+
+func (h *hold) listenersLocked() *listeners {
+	if h.listeners == nil {
+		h.listeners = new(listeners)
+	}
+	return h.listeners
+}
+
+func (h *hold) bind(r *Registry, cancel *context.CancelCauseFunc) {
+	now := r.now()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	l := h.listenersLocked()
+	switch {
+	case h.closed:
+		cancelSafely(cancel, errs.ErrClosed)
+	case h.checkLocked(now) != nil:
+		cancelSafely(cancel, h.ended)
+	case l.timer == nil:
+		l.first, l.timer = cancel, time.AfterFunc(time.Duration(h.deadline-now), func() { h.onTimer(r.now()) })
+	case l.others == nil:
+		l.others = map[*context.CancelCauseFunc]struct{}{cancel: {}}
+	default:
+		l.others[cancel] = struct{}{}
+	}
+}
+
+// Unbind undoes Bind.
+func (h *hold) Unbind(cancel *context.CancelCauseFunc) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if l := h.listeners; l != nil && l.first == cancel {
+		l.first = nil
+	} else if l != nil {
+		delete(l.others, cancel)
+	}
+}
+
+func (h *hold) onTimer(now lock.Instant) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.checkLocked(now) == nil && !h.closed {
+		h.listeners.timer.Reset(time.Duration(h.deadline - now)) // it was prolonged
+	}
+}
+
+func (h *hold) wantedChannel() (wanted chan struct{}, first bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	l := h.listenersLocked()
+	if first = l.wanted == nil; first {
+		l.wanted = make(chan struct{})
+	}
+	return l.wanted, first
+}

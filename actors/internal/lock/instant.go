@@ -1,0 +1,21 @@
+package lock
+
+import (
+	"math"
+	"time"
+)
+
+// An Instant is a reading of this process's monotonic clock: the time since
+// Config.Epoch. Nothing here is on Redis's clock, which is only ever told durations.
+//
+// It is a third the size of a time.Time, and min and max work on it.
+type Instant time.Duration
+
+// Every reading lies between these. As deadlines they mean "now" and "not at all".
+const (
+	LongAgo Instant = 0
+	Never   Instant = math.MaxInt64
+)
+
+func (t Instant) add(d time.Duration) Instant { return t + Instant(d) }
+func (t Instant) sub(u Instant) time.Duration { return time.Duration(t - u) }

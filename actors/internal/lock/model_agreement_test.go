@@ -1,0 +1,325 @@
+package lock
+
+import (
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/rueidis"
+	"github.com/stretchr/testify/require"
+
+	"github.com/actorlock/actorlock/internal/rig/redistest"
+	"github.com/actorlock/actorlock/internal/store"
+	"github.com/actorlock/actorlock/internal/store/deployment"
+	"github.com/actorlock/actorlock/scripts"
+)
+
+// A server's clock cannot be set. So time passes in whole hours, by moving what
+// the server has stored into the past, and no duration is a whole hour. The queue
+// is left its expiry, which compareState checks.
+const ageScript = `
+local hour = 3600000
+local left = redis.call('PTTL', KEYS[1])
+for _, field in ipairs(redis.call('HKEYS', KEYS[1])) do
+  local rest, expiry = string.match(field, '^(.*/%d+/%d+/)(%d+)$')
+  if rest then
+    redis.call('HSET', KEYS[1], rest .. string.format('%d', expiry - hour * 1000), redis.call('HGET', KEYS[1], field))
+    redis.call('HDEL', KEYS[1], field)
+  end
+end
+if left > 0 then redis.call('PEXPIRE', KEYS[1], left - hour) end
+for _, member in ipairs(redis.call('ZRANGEBYSCORE', KEYS[2], '-inf', '-1e15')) do
+  redis.call('ZINCRBY', KEYS[2], hour * 1000, member)
+end
+return 1`
+
+// A comparison runs each operation on the model and on a real server.
+type comparison struct {
+	*testing.T
+	rand     *rand.Rand
+	client   rueidis.Client
+	stores   map[string]store.Store
+	messages chan rueidis.PubSubMessage
+	seen     map[string]bool // which outcomes of which operations
+
+	key       string
+	now       time.Duration
+	model     model
+	published []string // by the model
+	serial    int64
+	positions map[string][2]int64 // by process: the model's, and the server's
+	sent      []func()            // to be run again, late
+	lastToken int64
+}
+
+var comparedProcesses = []string{"actorlock/a", "actorlock/b", "actorlock/c", "actorlock/d"}
+
+const comparedBar = "actorlock/a:X/transfer"
+
+func TestModelAgreesWithTheScripts(t *testing.T) {
+	server := redistest.NewServer(t)
+	client, err := rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{server.Addr()}, DisableCache: true})
+	require.NoError(t, err)
+	defer client.Close()
+	stores := map[string]store.Store{}
+	for _, process := range comparedProcesses {
+		stores[process], err = deployment.New(client, deployment.Config{Process: process, Timeout: time.Minute, Logger: slog.Default()})
+		require.NoError(t, err)
+		defer stores[process].Close()
+	}
+
+	messages := make(chan rueidis.PubSubMessage, 16)
+	listener, _ := client.Dedicate()
+	defer listener.Close()
+	listener.SetPubSubHooks(rueidis.PubSubHooks{OnMessage: func(m rueidis.PubSubMessage) { messages <- m }})
+	require.NoError(t, listener.Do(t.Context(), listener.B().Psubscribe().Pattern("*").Build()).Error())
+
+	seen := map[string]bool{}
+	for seed := range uint64(200) {
+		ok := t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			c := &comparison{
+				T: t, rand: rand.New(rand.NewPCG(seed, 0)), client: client, stores: stores, messages: messages, seen: seen,
+				key: fmt.Sprint("job", seed), positions: map[string][2]int64{},
+			}
+			c.model = model{now: &c.now, publish: c.publish}
+			for range 100 {
+				c.now += time.Millisecond
+				c.operate(seed%2 == 0)
+				c.compareState()
+			}
+		})
+		require.True(t, ok)
+	}
+	// Acquire has four outcomes and the other five have two, and there are two special messages.
+	require.Len(t, seen, 4+5*2+2)
+}
+
+func (c *comparison) publish(m message) {
+	channel, payload := scripts.WakeChannel(c.key, m.process), strconv.FormatInt(m.handed, 10)
+	switch {
+	case m.process == "":
+		channel = scripts.RedissonChannel(c.key)
+	case m.notice:
+		channel, payload, c.seen["notice"] = m.process, c.key, true
+	case m.handed != 0:
+		c.seen["handover"] = true
+	}
+	c.published = append(c.published, channel+" "+payload)
+}
+
+func (c *comparison) run(args ...string) rueidis.RedisResult {
+	result := c.client.Do(c.Context(), c.client.B().Arbitrary(args...).Build())
+	require.NoError(c, result.Error())
+	return result
+}
+
+func (c *comparison) duration() time.Duration {
+	return time.Duration(c.rand.IntN(3))*time.Hour + 30*time.Minute
+}
+
+// sometimes returns v one time in n, and otherwise zero.
+func sometimes[T int | int64 | string | time.Duration | store.Bar | store.Place](r *rand.Rand, n int, v T) (zero T) {
+	if r.IntN(n) == 0 {
+		return v
+	}
+	return zero
+}
+
+func (c *comparison) operate(sharing bool) {
+	process := comparedProcesses[c.rand.IntN(len(comparedProcesses))]
+	switch n := c.rand.IntN(40); {
+	case n < 30:
+		c.request(process, c.randomRequest(process, sharing))
+	case n < 34 && len(c.sent) > 0:
+		c.sent[len(c.sent)-1-c.rand.IntN(min(len(c.sent), 10))]()
+	case n < 36:
+		c.remove(process)
+	case n < 38:
+		c.Log("an hour passes")
+		c.now += time.Hour
+		c.run("EVAL", ageScript, "2", c.key, scripts.QueueKey(c.key))
+	case n < 39:
+		c.Log("the key and the counter vanish")
+		c.model.stakes, c.model.counter, c.lastToken = nil, 0, 0
+		c.run("DEL", c.key, scripts.CounterKey(c.key))
+	case c.model.free():
+		c.Log("Redisson locks")
+		ttl := c.duration()
+		c.model.stakes = []modelStake{{process: foreignProcess, expiry: c.now + ttl}}
+		c.run("HSET", c.key, foreignProcess, "1")
+		c.run("PEXPIRE", c.key, strconv.FormatInt(ttl.Milliseconds(), 10))
+	}
+}
+
+// randomRequest is mostly about the stake that process has, and sometimes wrong about it.
+func (c *comparison) randomRequest(process string, sharing bool) store.Request {
+	r := c.rand
+	c.serial += 2
+	req := store.Request{Key: c.key, Serial: c.serial, Since: c.serial - 1, Note: sometimes(r, 2, fmt.Sprint("\"\\\n\xff", c.serial))}
+	kept := store.Stake{TTL: c.duration(), Shared: sharing && r.IntN(2) == 0}
+	if ours := c.model.stakeOf(process); ours != nil && r.IntN(8) > 0 {
+		req.Since, kept.Shared, kept.Permits = ours.since, ours.shared, r.IntN(ours.permits+1)
+		if !ours.shared && r.IntN(2) == 0 {
+			req.Serial = ours.serial
+		}
+	}
+	if kept.Shared {
+		kept.Permits += sometimes(r, 10, 1)
+	}
+	// Patience never equals a lease, since the scripts compare the two.
+	place := store.Place{Patience: c.duration() + 10*time.Minute, Heir: r.IntN(2) == 0}
+	bar := store.Bar{Owner: comparedBar, TTL: c.duration()}
+
+	switch n := r.IntN(20); {
+	case n < 1:
+		req.Op, req.Serial, req.Bar = store.Acquire, c.serial, bar
+		req.Want = store.Want{Stake: store.Stake{TTL: c.duration()}, Resume: true}
+	case n < 9:
+		req.Op, req.Serial, req.Want.TTL = store.Acquire, c.serial, c.duration()
+		if r.IntN(4) > 0 {
+			req.Place = place
+		}
+		if kept.Shared && r.IntN(3) > 0 {
+			req.Keep, req.Place.Heir = kept, false
+		}
+		req.Yields = r.IntN(4) == 0
+		if w := &req.Want; sharing && r.IntN(4) > 0 {
+			weight := r.IntN(3)
+			req.Place.Heir = false
+			w.Shared, w.Least, w.TTL = true, req.Keep.Permits+weight, max(w.TTL, req.Keep.TTL)
+			if w.Permits = w.Least; weight > 0 {
+				w.Limit, w.Permits = w.Least+r.IntN(4), w.Least+r.IntN(3)
+			}
+		} else {
+			w.Tokens = sometimes(r, 2, int64(tokensPerGrant))
+		}
+	case n < 13:
+		req.Op, req.Place = store.Release, sometimes(r, 5, store.Place{Patience: place.Patience})
+		if kept.Shared && r.IntN(2) == 0 {
+			req.Keep = kept
+		} else {
+			req.Bar = sometimes(r, 6, store.Bar{Owner: comparedBar, TTL: sometimes(r, 2, bar.TTL)})
+		}
+	case n < 15:
+		req.Op, req.Bar = store.Transfer, bar
+	case n < 18:
+		req.Op, req.Keep, req.Watch = store.Renew, kept, r.IntN(2) == 0
+	case n < 19:
+		req.Op, req.Keep = store.Restore, kept
+	case c.model.counter > 0:
+		req.Op = store.Fence
+	default:
+		req.Op = store.Release
+	}
+	return req
+}
+
+func (c *comparison) remove(process string) {
+	var seen modelStake
+	owner, all := "", true
+	if stakes := c.model.live(); len(stakes) > 0 {
+		if seen = stakes[0]; seen.serial != 0 && c.rand.IntN(2) == 0 {
+			seen = stakes[c.rand.IntN(len(stakes))]
+			seen.since -= sometimes(c.rand, 4, int64(1))
+			owner, all = store.Owner(seen.process, seen.since), false
+		}
+	}
+	c.Logf("remove %q", owner)
+	fields, err := c.stores[process].Remove(c.Context(), c.key, owner)
+	require.NoError(c, err)
+	removed := c.model.remove(seen, all)
+	require.Len(c, fields, len(removed))
+	for _, s := range removed {
+		if s.serial != 0 {
+			c.publish(message{process: s.process, notice: true})
+		}
+	}
+}
+
+type replied struct {
+	reply store.Reply
+	err   error
+}
+
+type answers chan replied
+
+func (a answers) Receive(reply store.Reply, err error) { a <- replied{reply: reply, err: err} }
+
+func (c *comparison) request(process string, req store.Request) {
+	positions := c.positions[process]
+	if c.rand.IntN(2) == 0 || req.Want.Resume {
+		positions = [2]int64{}
+	}
+	send := func() {
+		c.Logf("%s %+v positions %v", process, req, positions)
+		theirs := req
+		req.Place.Position, theirs.Place.Position = positions[0], positions[1]
+		if req.Op == store.Fence {
+			req.Token, theirs.Token = max(c.model.counter, 1), max(c.lastToken, 1)
+		}
+		want, answer := c.model.do(process, &req), make(answers, 1)
+		c.stores[process].Submit(&theirs, store.Arriving, answer)
+		e := <-answer
+		require.NoError(c, e.err)
+		got := e.reply
+		c.seen[fmt.Sprint(req.Op, got.Outcome)] = true
+
+		// Positions and tokens are times, so only their order can agree.
+		require.Equal(c, []int{int(want.Outcome), want.Permits}, []int{int(got.Outcome), got.Permits})
+		require.Equal(c, []bool{want.Found, want.Wanted, want.Position == positions[0], want.FirstToken > 0},
+			[]bool{got.Found, got.Wanted, got.Position == positions[1], got.FirstToken > 0})
+		require.InDelta(c, want.Wait, got.Wait, float64(time.Minute))
+		if got.Position != 0 {
+			c.positions[process] = [2]int64{want.Position, got.Position}
+		}
+		if got.FirstToken > 0 {
+			require.Greater(c, got.FirstToken, c.lastToken)
+			require.Equal(c, want.FirstToken == want.LastToken, got.FirstToken == got.LastToken)
+			require.Less(c, got.LastToken-got.FirstToken, req.Want.Tokens)
+			c.lastToken = got.LastToken
+		}
+	}
+	c.sent = append(c.sent, send)
+	send()
+}
+
+func (c *comparison) compareState() {
+	want := store.Status{Key: c.key, Waiting: c.model.waiting()}
+	for i, s := range c.model.live() {
+		if i == 0 {
+			if want.Owner, want.Note = s.process, s.note; s.serial != 0 {
+				want.Owner = store.Owner(s.process, s.since)
+			}
+		}
+		if s.shared {
+			want.Sharers, want.Permits = want.Sharers+1, want.Permits+s.permits
+		}
+	}
+	got, err := c.stores[comparedProcesses[0]].Status(c.Context(), c.key)
+	require.NoError(c, err)
+	require.InDelta(c, c.model.ttl(), got.TTL, float64(time.Minute))
+	got.TTL = 0
+	require.Equal(c, want, got)
+
+	queueTTL, err := c.run("PTTL", scripts.QueueKey(c.key)).AsInt64()
+	require.NoError(c, err)
+	require.NotEqualValues(c, -1, queueTTL, "the queue expires")
+	for _, place := range c.model.queue {
+		require.Greater(c, time.Duration(queueTTL)*time.Millisecond, place.death-c.now-time.Minute, "but not before its places")
+		heir, _ := c.client.Do(c.Context(), c.client.B().Zscore().Key(scripts.QueueKey(c.key)).Member("#"+place.process).Build()).AsFloat64()
+		require.EqualValues(c, place.heir, -2*heir, "a place has the serial that last wrote it")
+	}
+
+	c.run("PUBLISH", "end", "")
+	var heard []string
+	for m := <-c.messages; m.Channel != "end"; m = <-c.messages {
+		heard = append(heard, m.Channel+" "+m.Message)
+	}
+	require.Equal(c, strings.Join(slices.Sorted(slices.Values(c.published)), "\n"), strings.Join(slices.Sorted(slices.Values(heard)), "\n"))
+	c.published = nil
+}

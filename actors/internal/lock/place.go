@@ -1,0 +1,80 @@
+package lock
+
+import (
+	"time"
+
+	"github.com/actorlock/actorlock/internal/store"
+)
+
+// linger is how long listening outlives the last waiter. A goroutine that locks
+// in a loop is back well within it, and saves the attempt that follows a subscription.
+const linger = 100 * time.Millisecond
+
+// A place is the process's wait in Redis, on behalf of its whole queue. All but its
+// listening is forgotten when the last waiter leaves.
+type place struct {
+	// refusal is the latest Acquire that was refused since the last grant. It has the
+	// position in Redis's queue, how long that is kept, and who was in the way.
+	refusal *Call
+	served  bool    // since that grant, a waiter has become a holder ahead of the others
+	askAt   Instant // the next recheck
+
+	woken  bool  // since the latest Acquire was made, whose reply may thus be stale
+	handed int64 // the highest serial that a handover's message has named
+
+	listenUntil Instant // for wakes; LongAgo if the process does not listen
+}
+
+func (p *place) wake(handed int64) { p.woken, p.handed = true, max(p.handed, handed) }
+
+// asking is told of each Acquire, and returns its position. A position outlives a place
+// that lapses, so a process that was slow or cut off does not go to the back.
+func (p *place) asking() (position int64) {
+	if p.askAt, p.woken = LongAgo, false; p.refusal == nil {
+		return 0
+	}
+	return p.refusal.Reply.Position
+}
+
+// refuse notes a refusal, which stands until a wake, the end of the holder's time, or a recheck.
+func (s *step) refuse(c *Call) {
+	p := &s.place
+	switch p.refusal = c; {
+	case c.Reply.Outcome == store.Split: // no wake may be coming, so only the pause counts
+		p.woken = false
+	case c.Place.Patience > 0: // not a try, after which a waiter must ask for a place
+		// Jitter keeps the rechecks of many names from all falling due together.
+		p.askAt = min(c.sent.add(s.cfg.Recheck/2+s.cfg.Jitter(s.cfg.Recheck/2)), s.now.add(c.Reply.Wait))
+	}
+}
+
+func (p *place) spend() { p.refusal, p.served = nil, false }
+
+// tendPlace starts to listen once the process has a place. A release can come before
+// the subscription does, so its confirmation is a wake too.
+func (s *step) tendPlace() {
+	switch p := &s.place; {
+	case s.queue.head == nil && (s.closed || s.now >= p.listenUntil):
+		*p = place{}
+	case s.queue.head == nil:
+		*p = place{listenUntil: min(p.listenUntil, s.now.add(linger))}
+	case p.listenUntil != LongAgo || (p.refusal != nil && p.refusal.Place.Patience > 0):
+		p.listenUntil = Never
+	}
+}
+
+func (p *place) quietDue() Instant {
+	if p.listenUntil == LongAgo {
+		return Never
+	}
+	return p.listenUntil
+}
+
+// Listens reports whether the lock needs Woken events from a channel. Redisson's has a
+// message at every release, so it is only for the first in line behind another kind of client.
+func (l *Lock) Listens(channel store.Channel) bool {
+	if c := l.place.refusal; channel == store.Redisson {
+		return c != nil && c.Reply.Outcome == store.Foreign && c.Place.Patience > 0
+	}
+	return l.place.listenUntil != LongAgo
+}

@@ -1,0 +1,170 @@
+package lock
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/actorlock/actorlock/internal/errs"
+	"github.com/actorlock/actorlock/internal/store"
+)
+
+var (
+	errTimeout  = &errs.Fault{Err: errors.New("timeout")}
+	errRefused  = &errs.Fault{Err: errors.New("connection refused"), Unsent: true}
+	errOverload = &errs.Fault{Err: errors.New("overload"), Unsent: true}
+	errDenied   = &errs.Fault{Err: errors.New("NOPERM"), Lasting: true}
+)
+
+// A simServer is a model that may lag, stall or be down.
+type simServer struct {
+	model
+	name                    string
+	peer                    *store.Peer
+	lag                     time.Duration
+	stalledUntil, downUntil time.Duration
+}
+
+func (s *sim) startServer() {
+	server := &simServer{name: fmt.Sprint("s", len(s.servers))}
+	server.peer = &store.Peer{Run: server.name, Started: epoch.Add(-48 * time.Hour)}
+	n := len(s.servers)
+	server.model = model{now: &s.now, publish: func(m message) {
+		for _, p := range s.processes {
+			link := p.links[n]
+			if m.handed != 0 && m.process == p.name && s.faultRate > 0 && s.oneIn(4) {
+				s.after(0, p, p.changeCallers)
+			}
+			if (m.process == "" && link.subscribed[store.Redisson]) ||
+				(m.process == p.name && ((m.notice && link.reachable) || (!m.notice && link.subscribed[store.Own]))) {
+				s.transmit(p, func() { p.hear(m) })
+			}
+		}
+	}}
+	s.servers = append(s.servers, server)
+}
+
+// A simLink is the sender and the network between one process and one server.
+// Requests may wait in the process, and then be delayed, dropped, repeated or reordered.
+type simLink struct {
+	process    *simProcess
+	server     *simServer
+	subscribed [2]bool
+	reachable  bool
+}
+
+type simRequest struct {
+	*simLink
+	req                      store.Request
+	to                       store.Receiver
+	sent, recalled, answered bool
+}
+
+func (l *simLink) Submit(req *store.Request, _ store.Class, to store.Receiver) store.Pending {
+	p, s := l.process, l.process.sim
+	r := &simRequest{simLink: l, req: *req, to: to}
+	wait := sometimes(s.Rand, 3, s.upTo(s.latency))
+	if s.fault(2) {
+		wait = s.upTo(pick(s, 30*time.Millisecond, time.Second))
+	}
+	p.unsettled++
+	s.after(wait, p, r.write)
+	return r
+}
+
+func (r *simRequest) Recall() bool {
+	if !r.sent && !r.recalled {
+		r.recalled = true
+		r.process.unsettled--
+		r.process.sim.tally["recalls"]++
+	}
+	return r.recalled
+}
+
+func (r *simRequest) Holdup() error {
+	if r.sent {
+		return nil
+	}
+	return errOverload
+}
+
+func (r *simRequest) answer(reply store.Reply, err error) {
+	if !r.answered {
+		r.answered = true
+		r.process.unsettled--
+		r.to.Receive(reply, err)
+	}
+}
+
+func (r *simRequest) write() {
+	p, s := r.process, r.process.sim
+	if r.recalled {
+		return
+	}
+	r.sent = true
+	fail := func(after time.Duration, err error) { s.after(after, p, func() { r.answer(store.Reply{}, err) }) }
+	switch {
+	case s.now < r.server.downUntil || s.now < p.cutUntil:
+		fail(s.upTo(20*time.Millisecond), errRefused)
+		return
+	case s.fault(4):
+		fail(s.delay(), []error{errRefused, errRefused, errDenied}[s.IntN(3)])
+		return
+	case s.faultRate > 0:
+		fail(s.cfg.Timeout, errTimeout)
+	}
+
+	// A copy, from a connection that was given up. That of a check-in can do the most harm.
+	if s.fault(2) || (s.faultRate > 0 && r.req.Op == store.Renew && r.req.Serial > r.req.Since && s.oneIn(3)) {
+		s.copies++
+		r.deliver(s.latency+s.upTo(pick(s, 200*time.Millisecond, 2*time.Second)), func() {
+			if r.answered {
+				r.run()
+			}
+		})
+	}
+	if s.fault(2) {
+		return
+	}
+	sent, resent := p.Now(), s.fault(4)
+	r.deliver(s.delay(), func() {
+		reply := r.run()
+		if resent { // as package wire reads the second reply
+			if reply = r.run(); !r.req.Keep.Any() {
+				reply.Found = true
+				if r.req.Op == store.Release && r.req.Bar.TTL == 0 {
+					reply.Outcome = store.Done
+				}
+			}
+		}
+		if reply.Sent = sent; s.now >= p.cutUntil {
+			s.transmit(p, func() { r.answer(reply, nil) })
+		}
+	})
+}
+
+// deliver has the server call f, unless it is down by then.
+func (r *simRequest) deliver(delay time.Duration, f func()) {
+	s := r.process.sim
+	r.process.unsettled++
+	s.after(delay+r.server.lag, nil, func() {
+		s.after(r.server.stalledUntil-s.now, nil, func() {
+			if r.process.unsettled--; s.now >= r.server.downUntil {
+				f()
+			}
+		})
+	})
+}
+
+func (r *simRequest) run() store.Reply {
+	p, s, server := r.process, r.process.sim, r.server
+	reply := server.do(p.name, &r.req)
+	reply.Peer = server.peer
+	if s.trace != nil {
+		s.logf(nil, "%s runs %s's %v #%d: outcome %d, key %v, queue %v", server.name, p.name, r.req.Op, r.req.Serial, reply.Outcome, server.stakes, server.queue)
+	}
+	if r.req.Want.Resume {
+		s.keptUntil = 0
+	}
+	return reply
+}

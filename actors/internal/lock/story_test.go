@@ -1,0 +1,145 @@
+package lock
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/actorlock/actorlock/internal/store"
+)
+
+// A story steps one lock by hand, and plays Redis and the clock for it.
+type story struct {
+	*testing.T
+	shell
+	now       Instant
+	alarm     Instant
+	calls     []*Call // that expect has yet to see
+	queueing  bool    // those are still in the process, and can be recalled
+	incidents [Incidents]int
+}
+
+const (
+	lease30 = 30 * time.Second
+	dawn    = Instant(time.Hour)
+)
+
+var (
+	renewed = Request{Terms: Terms{Lease: lease30}}
+	try     = Request{Terms: renewed.Terms, Try: true}
+	reader  = Request{Terms: renewed.Terms, Shared: true}
+	granted = store.Reply{Outcome: store.Done, Found: true}
+	refusal = store.Reply{Outcome: store.Refused, Wait: lease30, Position: 7}
+	freed   = store.Reply{Outcome: store.Done}
+)
+
+func fixed(d time.Duration) Request { return Request{Terms: Terms{Lease: d, Fixed: true}} }
+
+func permit(weight, limit int) Request {
+	return Request{Terms: renewed.Terms, Shared: true, Weight: weight, Limit: limit}
+}
+
+func permits(n int) store.Reply { return store.Reply{Outcome: store.Done, Found: true, Permits: n} }
+
+func newStory(t *testing.T) *story {
+	s := &story{T: t, now: dawn, alarm: Never}
+	l := New(&Config{
+		Lease: lease30, Recheck: time.Second, Timeout: 2 * time.Second, MaxWaiters: 100,
+		Epoch: epoch, Jitter: func(d time.Duration) time.Duration { return d },
+	}, 0)
+	s.lock = &l
+	return s
+}
+
+func (s *story) submit(c *Call) store.Pending { s.calls = append(s.calls, c); return s }
+func (s *story) report(what Incident)         { s.incidents[what]++ }
+func (s *story) Holdup() error                { return nil }
+
+func (s *story) Recall() bool {
+	if s.queueing {
+		s.calls = nil
+	}
+	return s.queueing
+}
+
+func (s *story) send(e Event) {
+	s.Helper()
+	s.alarm = s.step(s, s.now, e)
+	require.NoError(s, s.lock.check(s.now))
+}
+
+// pass lets time go by, with the ticks that fall in it.
+func (s *story) pass(d time.Duration) {
+	end := s.now.add(d)
+	for s.alarm <= end {
+		s.now = max(s.now, s.alarm)
+		s.send(Ticked{})
+	}
+	s.now = end
+}
+
+func (s *story) arrive(req Request) *caller {
+	c := newCaller(req)
+	s.send(Arrived{c.Claim})
+	return c
+}
+
+func (s *story) unlock(c *caller) {
+	if c.surrender(s.now); c.lost() {
+		s.send(Lapsed{c.Claim})
+	}
+	s.send(Unlocked{c.Claim})
+}
+
+func (s *story) extend(c *caller, d time.Duration) <-chan error {
+	e, result := c.extension(s.now, d)
+	s.send(e)
+	return result
+}
+
+// expect returns the one call that has been made, which must be op.
+func (s *story) expect(op store.Op) *Call {
+	s.Helper()
+	require.Len(s, s.calls, 1)
+	c := s.calls[0]
+	require.Equal(s, op, c.Op)
+	s.calls = nil
+	return c
+}
+
+func (s *story) answer(c *Call, reply store.Reply, err error) *Call {
+	s.Helper()
+	s.send(answered(c, reply, err))
+	return c
+}
+
+func (s *story) reply(op store.Op, reply store.Reply) *Call {
+	s.Helper()
+	return s.answer(s.expect(op), reply, nil)
+}
+
+func (s *story) fail(op store.Op, err error) *Call {
+	s.Helper()
+	return s.answer(s.expect(op), store.Reply{}, err)
+}
+
+func (s *story) answered(c *caller, want error) {
+	s.Helper()
+	require.Len(s, c.answers, 1)
+	require.ErrorIs(s, <-c.answers, want)
+}
+
+func (s *story) hold(req Request) *caller {
+	s.Helper()
+	c := s.arrive(req)
+	s.reply(store.Acquire, permits(req.Weight))
+	s.answered(c, nil)
+	return c
+}
+
+func (s *story) isIdle() {
+	s.Helper()
+	require.Empty(s, s.calls)
+	require.True(s, s.lock.Idle())
+}

@@ -1,0 +1,224 @@
+package lock
+
+import (
+	"time"
+
+	"github.com/actorlock/actorlock/internal/store"
+)
+
+const (
+	// noticesAfter is how old a tenure is before the process listens for notices.
+	// A process that only has short holds never pays for the connection.
+	noticesAfter = 100 * time.Millisecond
+
+	// reviewRest puts off, for each holder that stays, the check-in that follows a
+	// departure. That needs a review, which so takes the same small part of the time
+	// beside any number of holders.
+	reviewRest = 10 * time.Microsecond
+)
+
+// A tenure is what Redis has granted to the process, and the claims that have it
+// now. An exclusive lock is the case of one holder at a time.
+type tenure struct {
+	holders list
+	bounds
+
+	// What the key is.
+	lease                lease
+	note                 string
+	shared               bool
+	permits, used        int // the rest may be handed off, until a call gives them up
+	limit                int // within which Redis found room for the permits
+	nextToken, lastToken int64
+
+	grantedAt Instant // when the latest grant came; LongAgo if there is no tenure
+	turnEnd   Instant
+	checkInAt Instant // when to see whether the key differs from what its holders need
+	revisitAt Instant // a renewal for which no earlier call can stand in
+
+	extensions []*Extension
+	watchers   int // holders that wait to hear that they are wanted
+}
+
+// bounds sum up the holders' leases, so that no call need walk them. After a holder
+// has left they may err, on the safe side, until the next review.
+type bounds struct {
+	firstExpiry Instant
+	lastExpiry  Instant // the key must last until then
+	renewAt     Instant
+}
+
+var noTenure = tenure{bounds: bounds{firstExpiry: Never, renewAt: Never}, checkInAt: Never, revisitAt: Never}
+
+func (l *Lock) held() bool      { return l.tenure.grantedAt != LongAgo }
+func (l *Lock) heldAlone() bool { return l.held() && !l.tenure.shared }
+
+func (t *tenure) endTurn()           { t.turnEnd = LongAgo }
+func (t *tenure) revisit(at Instant) { t.revisitAt = min(t.revisitAt, at) }
+
+// needs returns until when a call made now must keep the key for c.
+func (c *Claim) needs(now Instant) Instant {
+	if c.renewed(now) {
+		return max(c.expiry, c.minUntil, now.add(c.Lease))
+	}
+	return max(c.expiry, c.minUntil)
+}
+
+// needs is the same for all holders. It renews the oldest for free, and any other that the last review saw.
+func (t *tenure) needs(now Instant) Instant { return max(t.lastExpiry, t.holders.head.needs(now)) }
+
+// include widens the bounds for c. Its renewal is due a third into its lease, and that
+// often even if Extend has made the key longer.
+func (t *tenure) include(now Instant, c *Claim) {
+	t.firstExpiry, t.lastExpiry = min(t.firstExpiry, c.expiry), max(t.lastExpiry, c.needs(now))
+	if c.renewed(now) {
+		t.renewAt = min(t.renewAt, c.expiry.add(c.Lease/3-c.Lease), max(t.lease.sent, c.Since).add(c.Lease/3))
+	}
+}
+
+// differs reports whether the key is longer than its holders need, or has another's note.
+func (t *tenure) differs(now Instant) bool {
+	return t.lease.meant > t.needs(now) || t.note != t.holders.head.Note
+}
+
+// giveUp counts on no more than a call is about to keep.
+func (t *tenure) giveUp(until Instant) {
+	t.permits, t.lease.ttl = t.used, min(t.lease.ttl, until.sub(t.lease.sent))
+	if t.lease.inherited { // it would serve anyone, however short it has become
+		t.endTurn()
+	}
+}
+
+// addHolder begins c's hold on the key as it is. If that is not quite what c asked
+// for, and c is still there after a turn, it checks in. So a short hold costs no call.
+func (s *step) addHolder(c *Claim) {
+	t, now := &s.tenure, s.now
+	turn := t.turnEnd.sub(t.grantedAt)
+	t.holders.push(c, false)
+	t.used += c.Weight
+	c.Since = now
+	t.stretch(c, now, c.Lease)
+	if c.Fenced {
+		c.Token = t.nextToken
+		t.nextToken++
+	}
+	if c.MinHold > 0 {
+		c.minUntil = now.add(c.MinHold)
+		t.endTurn()
+	}
+	if t.include(now, c); t.lease.inherited { // a key that short would be due at once
+		t.renewAt = max(t.renewAt, now.add(min(turn, c.Lease/3)))
+	}
+	switch {
+	case !t.differs(now):
+	case t.lease.meant.sub(now) > c.mostTTL(s.cfg):
+		t.checkInAt = now
+	default:
+		t.checkInAt = min(t.checkInAt, now.add(turn))
+	}
+}
+
+func (s *step) removeHolder(c *Claim, why error) {
+	t := &s.tenure
+	t.holders.remove(c)
+	t.used -= c.Weight
+	t.unwatch(c)
+	if len(t.extensions) > 0 {
+		s.answerExtensions(why, func(x *Extension) bool { return x.Claim == c })
+	}
+	if n := time.Duration(t.holders.len); n > 0 { // the key may have been this long for c alone
+		t.checkInAt = min(t.checkInAt, s.now.add(maxTurn+n*reviewRest))
+	} else {
+		t.bounds, t.checkInAt = noTenure.bounds, Never
+	}
+}
+
+// start ends c's Propped. Its minimum hold must then stand even if the process dies at once.
+func (s *step) start(c *Claim) {
+	if c.Propped = false; c.phase == holding && c.MinHold > 0 {
+		if c.minUntil = s.now.add(c.MinHold); c.minUntil > s.tenure.lease.expiry() {
+			s.line.doubt()
+		}
+	}
+}
+
+// tend sees to what a tenure needs before the next call is chosen.
+func (s *step) tend() {
+	t := &s.tenure
+	if s.now >= t.checkInAt || (s.now >= t.renewAt && s.line.free() && s.now >= s.pauseEnd()) {
+		s.review()
+	}
+	if s.now >= t.checkInAt {
+		if t.checkInAt = Never; t.differs(s.now) {
+			s.line.doubt()
+		}
+	}
+	if t.watchers > 0 && s.wantedHere() {
+		s.tellWanted()
+	}
+}
+
+// NoticesDue returns from when the lock needs Noticed events.
+func (l *Lock) NoticesDue() Instant {
+	switch {
+	case !l.held():
+		return Never
+	case l.tenure.watchers > 0:
+		return LongAgo
+	}
+	return l.tenure.grantedAt.add(noticesAfter)
+}
+
+// watch has the next renewal ask Redis whether another process waits, and to send a
+// notice when one does.
+func (s *step) watch(c *Claim) {
+	if c.phase != holding {
+		return
+	}
+	c.watching = true
+	if s.tenure.watchers++; s.tenure.watchers == 1 && !s.wantedHere() { // for any others, Redis has been asked
+		s.line.doubt()
+	}
+}
+
+func (t *tenure) unwatch(c *Claim) {
+	if c.watching {
+		c.watching = false
+		t.watchers--
+	}
+}
+
+// onWatched is told of each call that has kept the key. One that did not watch may
+// have made the key outlast the watch that Redis has.
+func (s *step) onWatched(c *Call) {
+	if c.Reply.Wanted {
+		s.tellWanted()
+	} else if s.tenure.watchers > 0 && !c.Watch {
+		s.tenure.revisit(s.now.add(s.cfg.Recheck))
+	}
+}
+
+// wantedHere speaks for the waiters in this process. A sharer that only waits for its
+// process's next turn wants nothing that the holders have.
+func (s *step) wantedHere() bool {
+	head := s.queue.head
+	return head != nil && !head.Try && (s.excludes(head) || s.place.refusal != nil)
+}
+
+// tellWanted starts from the newest holder, since older watchers have often been told.
+func (s *step) tellWanted() {
+	for c := s.tenure.holders.head.prev; s.tenure.watchers > 0; c = c.prev {
+		if c.watching {
+			s.tenure.unwatch(c)
+			s.emit(Want{c})
+		}
+	}
+}
+
+// owner returns the name under which Redis shows the tenure.
+func (s *step) owner() string {
+	if s.tenure.shared {
+		return store.Owner(s.cfg.Process, s.line.since)
+	}
+	return store.Owner(s.cfg.Process, s.line.serial)
+}

@@ -1,0 +1,156 @@
+package lock
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/actorlock/actorlock/internal/errs"
+	"github.com/actorlock/actorlock/internal/store"
+)
+
+// How waiters become holders.
+//
+// accept takes a key, from a reply or a handover, and starts a turn. admit then lets
+// in the waiters that fit: at once, and again whenever a holder leaves during the turn.
+
+// The turn.
+//
+// Passing a lock to another process costs a script and a message, and nobody
+// works meanwhile. Passing it to another goroutine costs less than a microsecond.
+// So a process that has won the lock keeps it for a turn, and its waiters go
+// through one after another. This is lock cohorting (Dice, Marathe and Shavit,
+// 2012), with Redis as the global lock.
+//
+// A longer turn wastes less on passing the lock on. But each other process waits
+// that much longer for every process ahead of it, and if the key is removed, the
+// lock is handed on that much longer before Redis is asked again. Ten round trips
+// keep the waste near a tenth on any link. The bounds keep a fast link from
+// spending Redis on turns, and a very slow one from stalling the others.
+const (
+	turnInRoundTrips = 10
+	minTurn          = 4 * time.Millisecond
+	maxTurn          = 50 * time.Millisecond
+)
+
+const (
+	// bareMajority is how long a Redlock grant goes without a renewal, which puts
+	// the key on the other servers. A waiter is woken by the first server that a
+	// release reaches, and the last may still refuse it.
+	bareMajority = 100 * time.Millisecond
+
+	// maxMisses is how often a waiter's lease may be over before its grant has
+	// come. Once may be a pause; more means that the link is too slow for it.
+	maxMisses = 3
+)
+
+func (s *step) turn() time.Duration {
+	turn := s.cfg.Turn
+	if turn == 0 {
+		turn = min(max(turnInRoundTrips*s.line.usualRTT, minTurn), maxTurn)
+	}
+	if s.cfg.Redlock {
+		turn = min(turn, bareMajority)
+	}
+	return turn
+}
+
+// accept takes the key that came of the Acquire c, unless that is gone already:
+//  1. The Acquire runs, and its reply waits for a replica.
+//  2. This manager's ForceUnlock removes the key, and another process takes it.
+//  3. The reply comes.
+//
+// Either way the place is spent, or a process that could use none of its grants
+// would stay first, and keep all others out.
+func (s *step) accept(c *Call, key lease) bool {
+	s.recordGrant(store.Stake{TTL: key.ttl, Permits: c.Reply.Permits})
+	s.place.spend()
+	if s.line.since <= s.line.removed {
+		return false
+	}
+	t := &s.tenure
+	t.grantedAt, t.lease, t.shared, t.note = s.now, key, c.Want.Shared, c.Note
+	t.permits, t.nextToken, t.lastToken = c.Reply.Permits, c.Reply.FirstToken, c.Reply.LastToken
+	if key.inherited {
+		t.note = ""
+	}
+	if c.Want.Limit > 0 {
+		t.limit = c.Want.Limit
+	}
+	if s.cfg.Redlock {
+		t.revisit(s.now.add(bareMajority))
+	}
+	// A turn never runs past a third of the key's time, so that nobody is handed a lease in doubt.
+	from := s.now.add(-t.lag())
+	t.turnEnd = min(s.now.add(s.turn()), from.add(key.expiry().sub(from)/3))
+	return true
+}
+
+func (s *step) onGranted(c *Call) {
+	if !s.accept(c, leaseOf(c, c.Want.TTL)) {
+		return
+	}
+	waits := c.asker.phase == queued
+	serves := waits && s.tenure.serves(s.now, c.asker)
+	if waits && !serves {
+		s.miss(c)
+	}
+	switch {
+	case !c.Want.Resume:
+	case serves:
+		s.enter(c.asker, GrantedByRedis)
+	default: // the key of a transfer is for the claim that had its ticket, or for nobody
+		s.owe(s.barOf(&c.Bar, store.Release))
+		return
+	}
+	s.admit(GrantedByRedis)
+}
+
+// miss treats a grant that came too late for its asker as a passing fault, with no
+// pause after it. An asker that holds up nobody else may go on trying for Timeout.
+func (s *step) miss(call *Call) {
+	c, took := call.asker, s.now.sub(call.sent)
+	fault := &errs.Fault{Err: fmt.Errorf("the grant took %v, which used up the lease", took)}
+	c.misses, c.wasted = min(c.misses+1, maxMisses), c.wasted+took
+	if c.Try || (c.misses == maxMisses && (c.next != nil || c.wasted >= s.cfg.Timeout)) {
+		s.move(c, done, fault)
+	} else {
+		call.Err, s.backoff = fault, backoff{latest: call}
+	}
+}
+
+// handOff admits waiters while the turn lasts, and ends a tenure that has nobody left.
+func (s *step) handOff() {
+	if s.now < s.tenure.turnEnd {
+		s.admit(HandedOff)
+	}
+	if s.held() && s.tenure.holders.head == nil {
+		s.tenure = noTenure
+	}
+}
+
+// admit lets in the head of the queue for as long as it fits. Nobody passes one that does not.
+func (s *step) admit(how Incident) {
+	for c := range s.queue.all {
+		switch {
+		case c.Resumes != nil: // the key is ours, so no transfer has it
+			s.move(c, done, errNoTicket)
+		case s.tenure.hasRoom(c) && s.tenure.serves(s.now, c):
+			s.enter(c, how)
+		default:
+			return
+		}
+	}
+}
+
+func (s *step) enter(c *Claim, how Incident) {
+	s.emit(how)
+	s.move(c, holding, nil)
+	s.place.served = true
+}
+
+func (t *tenure) hasRoom(c *Claim) bool {
+	if c.Shared {
+		return t.shared && t.used+c.Weight <= t.permits && (c.Weight == 0 || c.Limit >= t.limit)
+	}
+	return !t.shared && t.holders.head == nil && (!c.Fenced || (t.nextToken > 0 && t.nextToken <= t.lastToken))
+}
