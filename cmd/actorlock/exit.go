@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 
 	"github.com/actorlock/actorlock/manager"
 )
@@ -26,6 +27,22 @@ const (
 type withStatus struct {
 	status int
 	error
+}
+
+// killedBy is a signal that we have caught, and are to die of now that all is cleaned up.
+type killedBy syscall.Signal
+
+func (s killedBy) Error() string { return syscall.Signal(s).String() }
+
+func exit(status int, err error) {
+	if s, ok := errors.AsType[killedBy](err); ok {
+		dieOf(syscall.Signal(s))
+		status = exitSignal + int(s)
+	} else if err != nil {
+		complain(err)
+		status = statusOf(err)
+	}
+	os.Exit(status)
 }
 
 func statusOf(err error) int {

@@ -3,82 +3,236 @@
 package main
 
 import (
+	"encoding/binary"
+	"encoding/gob"
 	"errors"
+	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
+	"slices"
+	"strconv"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/actorlock/actorlock/internal/holdhook"
+	"github.com/actorlock/actorlock/manager"
 )
 
 var passedOn = []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2}
 
-// A job is a command and all that it starts: a process group.
+// A job is a command and all that it starts. It stays in our caller's process
+// group, as under flock(1), so the terminal and the shell treat it as their own.
+// Two more copies of this program stand between it and us:
+//
+//	actorlock           holds the lock
+//	  job-keeper        in a session of its own; kills the job at a deadline
+//	    job-relay       in the caller's group; starts the job, and passes signals on
+//	      the command
+//
+// Each of the three adopts orphans, and kills all below it if a neighbour dies.
+// So any one of them is enough to end the job.
 type job struct {
-	group      int // which is also the command's process id
-	guard      guard
-	foreground bool // it has been lent the terminal
+	command []string
+	lease   time.Duration
+
+	keeper    int   // its process id
+	strangers []int // children that we had before, such as a shell's >(tee log)
+
+	deadlines *os.File // to the keeper
+	orders    *os.File // to the relay: one order, and then signals
+	encoder   *gob.Encoder
+	reports   *os.File // a byte from the keeper once it is in place, and a report from the relay
 }
 
-func startJob(cmd *exec.Cmd) (*job, error) {
-	guard, err := startGuard()
-	if err != nil {
+// The helpers' names and arguments have nothing of ours or of the command's, so
+// that killing either by name spares them.
+const (
+	keeperName = "job-keeper"
+	relayName  = "job-relay"
+)
+
+// An order has the relay start the command, unless the deadline has passed.
+type order struct {
+	Command, Environment []string
+	Deadline             time.Duration
+}
+
+// A report says how the command ended, or why it did not start.
+type report struct {
+	Status      int
+	Interrupted bool // SIGINT went to the whole group
+	Failure     string
+}
+
+// uptime reads a clock that all processes share. A deadline is sent as a time on
+// it, since a time from now would be wrong if we were frozen just before sending it.
+func uptime() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // it fails only for an unknown clock
+	return time.Duration(now.Nano())
+}
+
+// prepareJob starts the helpers before the wait, during which a deploy may remove our binary.
+func prepareJob(r *request) (*job, error) {
+	if err := errors.Join(checkCommand(r.command[0]), adoptOrphans()); err != nil {
 		return nil, err
 	}
-	adoptOrphans()
-
-	// Only the foreground group may read the terminal, and a migration may ask a question.
-	owner, err := unix.IoctlGetInt(syscall.Stdin, unix.TIOCGPGRP)
-	j := &job{guard: guard, foreground: err == nil && owner == syscall.Getpgrp()}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Foreground: j.foreground, Ctty: syscall.Stdin}
-
-	// Suspended, we would renew nothing, and the command would hang the terminal
-	// with the lock held. It inherits the first of these, so Ctrl-Z does nothing.
-	signal.Ignore(syscall.SIGTSTP)
-	err = cmd.Start()
-	signal.Ignore(syscall.SIGTTIN, syscall.SIGTTOU)
-	if err != nil {
-		j.finish()
-		return nil, err
-	}
-	j.group = cmd.Process.Pid
-	guard.watch(j.group)
-	return j, nil
-}
-
-func (j *job) signal(s syscall.Signal) error {
-	err := syscall.Kill(-j.group, s)
-	if errors.Is(err, syscall.ESRCH) {
-		return nil
-	}
-	_ = syscall.Kill(-j.group, syscall.SIGCONT) // a stopped process would not act on s
-	return err
-}
-
-// wait returns the command's exit status, once its whole group has gone. It
-// reaps every child, because an adopted orphan counts as alive until then.
-func (j *job) wait() int {
-	defer j.finish()
-	var status syscall.WaitStatus
-	for pid := 0; pid != j.group; {
-		pid, _ = syscall.Wait4(-1, &status, 0, nil) // with a child left, it can only be interrupted
-	}
-	for !errors.Is(syscall.Kill(-j.group, 0), syscall.ESRCH) {
-		if pid, _ := syscall.Wait4(-1, nil, syscall.WNOHANG, nil); pid <= 0 {
-			time.Sleep(10 * time.Millisecond) // no call waits for a group to empty
+	j := &job{command: r.command, lease: r.lease}
+	if !reapEnded() {
+		for _, p := range descendants(nil) {
+			j.strangers = append(j.strangers, p.pid)
 		}
 	}
-	if status.Signaled() {
-		return exitSignal + int(status.Signal())
+
+	var theirs [3]*os.File
+	var errs [3]error
+	theirs[0], j.deadlines, errs[0] = os.Pipe()
+	theirs[1], j.orders, errs[1] = os.Pipe()
+	j.reports, theirs[2], errs[2] = os.Pipe()
+	err := errors.Join(errs[:]...)
+	if err == nil {
+		j.encoder = gob.NewEncoder(j.orders)
+		j.keeper, err = startHelper(keeperName, theirs[:], r.grace.String())
 	}
-	return status.ExitStatus()
+	for _, pipe := range theirs {
+		_ = pipe.Close()
+	}
+	return j, err
 }
 
-func (j *job) finish() {
-	j.guard.dismiss()
-	if j.foreground {
-		_ = unix.IoctlSetPointerInt(syscall.Stdin, unix.TIOCSPGRP, syscall.Getpgrp()) // the terminal may have hung up
+// startHelper leaves each pipe at the number that it has, and names that in the
+// arguments. 3, 4 and 5 may be files that our caller opened for the command.
+func startHelper(name string, pipes []*os.File, more ...string) (pid int, _ error) {
+	args := []string{name}
+	for _, pipe := range pipes {
+		if _, err := unix.FcntlInt(pipe.Fd(), unix.F_SETFD, 0); err != nil {
+			return 0, err
+		}
+		args = append(args, strconv.Itoa(int(pipe.Fd())))
+	}
+	self, err := ownBinary()
+	if err == nil {
+		pid, err = syscall.ForkExec(self, append(args, more...), &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}})
+	}
+	if err != nil {
+		return 0, withStatus{exitCannotRun, fmt.Errorf("cannot start %s: %w", name, err)}
+	}
+	return pid, nil
+}
+
+// serveAsHelper returns only if this process is neither a keeper nor a relay.
+func serveAsHelper() {
+	pipe := func(arg int) *os.File {
+		fd, _ := strconv.Atoi(os.Args[arg]) // startHelper wrote it
+		syscall.CloseOnExec(fd)
+		return os.NewFile(uintptr(fd), "pipe")
+	}
+	switch {
+	case os.Args[0] == keeperName && len(os.Args) == 5:
+		grace, _ := time.ParseDuration(os.Args[4])
+		becomeHelper()
+		os.Exit(keep(pipe(1), pipe(2), pipe(3), grace))
+	case os.Args[0] == relayName && len(os.Args) == 3:
+		relay(becomeHelper(), pipe(1), pipe(2))
+		os.Exit(0)
+	}
+}
+
+// becomeHelper catches signals. If it ignored them, the command would too.
+func becomeHelper() <-chan os.Signal {
+	signals := catch(passedOn...)
+	showAs(os.Args[0])
+	_ = adoptOrphans() // it worked for our parent
+	return signals
+}
+
+// run returns once nothing is left of the job.
+func (j *job) run(hold *manager.Hold, environment []string, signals <-chan os.Signal) outcome {
+	_, err := j.reports.Read(make([]byte, 1))
+	deadline := j.deadline(hold)
+	if err != nil || j.allowUntil(deadline) != nil || j.encoder.Encode(order{j.command, environment, deadline}) != nil {
+		j.discard()
+		return outcome{unstarted: true, err: withStatus{exitCannotRun, errors.New("the command's keeper was killed during the wait")}}
+	}
+	done := make(chan struct{})
+	defer close(done)
+	go j.keepAlive(hold, done)
+	go func() {
+		for {
+			select {
+			case s := <-signals:
+				_ = j.encoder.Encode(s.(syscall.Signal)) // it fails only once the job is over
+			case <-done:
+				return
+			}
+		}
+	}()
+	return j.wait()
+}
+
+// deadline is somewhat before the hold would end, since killing takes time.
+func (j *job) deadline(hold *manager.Hold) time.Duration {
+	now := uptime() // first, so that a pause here makes the deadline earlier
+	return now + holdhook.ValidFor(hold) - min(j.lease/10, time.Second)
+}
+
+func (j *job) allowUntil(deadline time.Duration) error {
+	return binary.Write(j.deadlines, binary.BigEndian, deadline)
+}
+
+// keepAlive moves the keeper's deadline out as the lock is renewed, and into the past once it is lost.
+func (j *job) keepAlive(hold *manager.Hold, done <-chan struct{}) {
+	for tick, lost := time.Tick(j.lease/20), hold.Context().Done(); ; {
+		select {
+		case <-done:
+			return
+		case <-tick:
+		case <-lost:
+			lost = nil
+		}
+		_ = j.allowUntil(j.deadline(hold)) // wait deals with a keeper that has gone
+	}
+}
+
+// kill has both helpers kill the job.
+func (j *job) kill() {
+	_ = j.deadlines.Close()
+	_ = j.orders.Close()
+	_ = syscall.Kill(j.keeper, syscall.SIGCONT) // we wait for it, so it must not stay frozen
+}
+
+func (j *job) wait() outcome {
+	keeper := reapUntil(j.keeper)
+	j.kill()
+	if !keeper.Exited() {
+		killDescendants(j.strangers)
+	}
+	var r report
+	switch err := gob.NewDecoder(j.reports).Decode(&r); {
+	case r.Failure != "":
+		return outcome{unstarted: true, err: withStatus{r.Status, errors.New(r.Failure)}}
+	case keeper.ExitStatus() == exitLost:
+		return outcome{err: fmt.Errorf("%w, or was about to be; the command was stopped", manager.ErrLost)}
+	case err != nil:
+		return outcome{err: withStatus{exitSignal + int(syscall.SIGKILL), errors.New("the command was killed, because its keeper was")}}
+	}
+	return outcome{status: r.Status, interrupted: r.Interrupted}
+}
+
+// discard is for a job that will not be run.
+func (j *job) discard() {
+	j.kill()
+	reapUntil(j.keeper)
+}
+
+// dieOf returns if s cannot be made to end this process: Go has uses of its own
+// for the other signals, and the first process of a container is immune.
+func dieOf(s syscall.Signal) {
+	if slices.Contains([]syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM}, s) && os.Getpid() != 1 {
+		signal.Reset(s)
+		_ = syscall.Kill(os.Getpid(), s)
+		time.Sleep(time.Second) // another thread may be the one to get it
 	}
 }

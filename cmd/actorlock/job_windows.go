@@ -8,20 +8,25 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/windows"
+
+	"github.com/actorlock/actorlock/manager"
 )
 
 var passedOn = []os.Signal{syscall.SIGINT, syscall.SIGTERM}
 
 // A job is a command and all that it starts: a job object, which Windows ends if we die.
 type job struct {
-	cmd    *exec.Cmd
-	object windows.Handle
+	command []string
+	object  windows.Handle
 }
 
-// serveAsGuard has nothing to do, since the job object is the guard.
-func serveAsGuard() {}
+func serveAsHelper()       {}
+func dieOf(syscall.Signal) {}
 
-func startJob(cmd *exec.Cmd) (*job, error) {
+func prepareJob(r *request) (*job, error) {
+	if _, err := exec.LookPath(r.command[0]); err != nil {
+		return nil, err
+	}
 	object, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, err
@@ -30,33 +35,29 @@ func startJob(cmd *exec.Cmd) (*job, error) {
 	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
 	_, err = windows.SetInformationJobObject(object, windows.JobObjectExtendedLimitInformation,
 		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
-	if err != nil {
-		return nil, err
-	}
+	return &job{r.command, object}, err
+}
+
+// run ends what the command leaves running. It passes on no signal, since the
+// console itself sends Ctrl-C to every process on it.
+func (j *job) run(_ *manager.Hold, environment []string, _ <-chan os.Signal) outcome {
+	cmd := exec.Command(j.command[0], j.command[1:]...)
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = environment, os.Stdin, os.Stdout, os.Stderr
 	if err := cmd.Start(); err != nil {
-		return nil, err
+		return outcome{unstarted: true, err: cannotRun(err)}
 	}
 	var assigned error
-	err = cmd.Process.WithHandle(func(process uintptr) {
-		assigned = windows.AssignProcessToJobObject(object, windows.Handle(process))
+	err := cmd.Process.WithHandle(func(process uintptr) {
+		assigned = windows.AssignProcessToJobObject(j.object, windows.Handle(process))
 	})
 	if err := errors.Join(err, assigned); err != nil {
-		return nil, errors.Join(err, cmd.Process.Kill())
+		return outcome{err: cannotRun(errors.Join(err, cmd.Process.Kill()))}
 	}
-	return &job{cmd, object}, nil
+	_ = cmd.Wait() // the status says it all
+	j.kill()
+	return outcome{status: cmd.ProcessState.ExitCode()}
 }
 
-// signal can only kill. The console itself sends Ctrl-C to every process on it.
-func (j *job) signal(s syscall.Signal) error {
-	if s != syscall.SIGKILL {
-		return nil
-	}
-	return windows.TerminateJobObject(j.object, exitLost)
-}
+func (j *job) kill() { _ = windows.TerminateJobObject(j.object, exitLost) }
 
-// wait returns the command's exit status, and ends what it has left running.
-func (j *job) wait() int {
-	_ = j.cmd.Wait() // the status says it all
-	_ = j.signal(syscall.SIGKILL)
-	return j.cmd.ProcessState.ExitCode()
-}
+func (j *job) discard() { _ = windows.CloseHandle(j.object) }

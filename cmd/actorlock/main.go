@@ -12,35 +12,27 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log/slog"
 	"os"
 	"time"
-
-	"github.com/actorlock/actorlock/manager"
 )
 
 // closeTimeout is how long a release that Redis has not taken may delay the exit.
 const closeTimeout = 2 * time.Second
 
 func main() {
-	serveAsGuard()
-	status, err := execute(os.Args[1:])
-	if err != nil {
-		complain(err)
-		status = statusOf(err)
-	}
-	os.Exit(status)
+	serveAsHelper()
+	exit(execute(os.Args[1:]))
 }
 
 // execute returns an exit status, or an error that implies one.
 func execute(args []string) (int, error) {
-	r, err := parse(args, os.Getenv("REDIS_URL"))
+	r, err := parse(args, os.Getenv)
 	if errors.Is(err, flag.ErrHelp) {
 		_, err = fmt.Print(usage)
 		return 0, err
 	}
 	if err != nil {
-		return 0, withStatus{exitUsage, fmt.Errorf("%w (see actorlock -h)", err)}
+		return 0, withStatus{exitUsage, fmt.Errorf("%s (see actorlock -h)", withoutPasswords(err.Error()))}
 	}
 	m, err := open(r)
 	if err != nil {
@@ -62,16 +54,4 @@ func execute(args []string) (int, error) {
 	default:
 		return run(ctx, m, r)
 	}
-}
-
-func open(r *request) (*manager.Manager, error) {
-	cfg := manager.Config{
-		Prefix: r.prefix,
-		Turn:   -1,                            // a saved round trip is not worth starting a command on a short lease
-		Logger: slog.New(slog.DiscardHandler), // what matters comes back as an error, and cron mails every line
-	}
-	if len(r.urls) > 1 {
-		return manager.OpenRedlock(r.urls, cfg)
-	}
-	return manager.Open(r.urls[0], cfg)
 }

@@ -5,7 +5,9 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -32,7 +34,8 @@ func TestMain(m *testing.M) {
 type site struct {
 	*testing.T
 	server  *redistest.Server
-	url     string // the program's REDIS_URL
+	url     string   // the program's REDIS_URL
+	env     []string // its further variables
 	service *manager.Manager
 }
 
@@ -67,9 +70,26 @@ func (s *site) program(args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(s.Context(), patience)
 	s.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, os.Args[0], args...)
-	cmd.Env = append(os.Environ(), asProgram+"=1", "REDIS_URL="+s.url, "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append(os.Environ(), asProgram+"=1", "REDIS_URL="+s.url, "GORACE=atexit_sleep_ms=0", "ACTORLOCK_PREFIX=", "REDISCLI_AUTH=")
+	cmd.Env = append(cmd.Env, s.env...)
 	cmd.WaitDelay = time.Second
 	return cmd
+}
+
+// file writes a new file, which may be run, and returns its path.
+func (s *site) file(content string) string {
+	path := filepath.Join(s.TempDir(), "file")
+	// A child that another test forks meanwhile would have it open for writing, and it could not be run.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	require.NoError(s, os.WriteFile(path, []byte(content), 0o700))
+	return path
+}
+
+func (s *site) slow() {
+	if testing.Short() {
+		s.Skip("it waits for a lease or a grace to end")
+	}
 }
 
 // expect runs the program to its end, and checks its exit status.

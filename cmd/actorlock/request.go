@@ -25,16 +25,22 @@ type request struct {
 	urls   []string
 	prefix string
 	json   bool
+	credentials
 
 	owner string
 	force bool
 
 	command []string
 	options []manager.Option
+	lease   time.Duration
 	grace   time.Duration
 }
 
-// verbs has the form of each verb, and the flags that it takes besides -redis and -prefix.
+const defaultLease = 30 * time.Second
+
+var commonFlags = []string{"redis", "prefix", "password-file", "cacert", "cert", "key"}
+
+// verbs has the form of each verb, and the flags that it takes besides the common ones.
 var verbs = map[string]struct {
 	form  string
 	flags []string
@@ -42,12 +48,13 @@ var verbs = map[string]struct {
 	"list":  {"list [PREFIX]", []string{"json"}},
 	"show":  {"show NAME", []string{"json"}},
 	"break": {"break NAME", []string{"json", "owner", "force"}},
-	"run":   {"run NAME -- COMMAND...", []string{"wait", "shared", "limit", "weight", "min-hold", "note", "lease", "grace"}},
+	"run":   {"run NAME -- COMMAND...", []string{"wait", "shared", "limit", "weight", "min-hold", "note", "lease", "grace", "fence"}},
 }
 
-func parse(args []string, environmentURL string) (*request, error) {
-	r := &request{}
+func parse(args []string, getenv func(string) string) (*request, error) {
+	r := &request{lease: defaultLease}
 	flags := r.flags()
+	r.prefix, r.defaultPassword = withoutLineEnd(getenv("ACTORLOCK_PREFIX")), withoutLineEnd(getenv("REDISCLI_AUTH"))
 	mixed, literal := cutAtDashes(args)
 	words, err := parseAmongWords(flags, mixed)
 	if err != nil {
@@ -57,12 +64,12 @@ func parse(args []string, environmentURL string) (*request, error) {
 		return nil, err
 	}
 	flags.Visit(func(f *flag.Flag) {
-		if f.Name != "redis" && f.Name != "prefix" && !slices.Contains(verbs[r.verb].flags, f.Name) {
+		if !slices.Contains(commonFlags, f.Name) && !slices.Contains(verbs[r.verb].flags, f.Name) {
 			err = fmt.Errorf("%s has no flag -%s", r.verb, f.Name)
 		}
 	})
-	if r.urls == nil && strings.TrimSpace(environmentURL) != "" {
-		r.urls = splitURLs(environmentURL)
+	if urls := getenv("REDIS_URL"); r.urls == nil && strings.TrimSpace(urls) != "" {
+		r.urls = splitURLs(urls)
 	}
 	switch {
 	case err != nil:
@@ -83,25 +90,28 @@ func (r *request) flags() *flag.FlagSet {
 		return nil
 	})
 	flags.StringVar(&r.prefix, "prefix", "", "")
+	flags.Func("password-file", "", file(&r.passwordFile))
+	flags.Func("cacert", "", file(&r.caCert))
+	flags.Func("cert", "", file(&r.cert))
+	flags.Func("key", "", file(&r.key))
 	flags.BoolVar(&r.json, "json", false, "")
 	flags.StringVar(&r.owner, "owner", "", "")
 	flags.BoolVar(&r.force, "force", false, "")
 
 	flags.Func("wait", "", option(r, parseTime, manager.WithWait))
 	flags.Func("min-hold", "", option(r, parseTime, manager.WithMinHold))
-	flags.Func("lease", "", option(r, parseTime, manager.WithRenewedLease))
+	flags.Func("lease", "", option(r, parseTime, func(lease time.Duration) manager.Option {
+		r.lease = lease
+		return manager.WithRenewedLease(lease)
+	}))
 	flags.Func("limit", "", option(r, parseCount, manager.WithLimit))
 	flags.Func("weight", "", option(r, parseCount, manager.WithWeight))
 	flags.Func("note", "", func(text string) error {
 		r.options = append(r.options, manager.WithNote(text))
 		return nil
 	})
-	flags.BoolFunc("shared", "", option(r, strconv.ParseBool, func(shared bool) manager.Option {
-		if !shared {
-			return nil
-		}
-		return manager.WithShared()
-	}))
+	flags.BoolFunc("shared", "", option(r, strconv.ParseBool, ifSet(manager.WithShared())))
+	flags.BoolFunc("fence", "", option(r, strconv.ParseBool, ifSet(manager.WithFence())))
 	flags.Func("grace", "", func(text string) (err error) {
 		r.grace, err = parseTime(text)
 		return err
@@ -115,6 +125,25 @@ func option[T bool | int | time.Duration](r *request, read func(string) (T, erro
 		value, err := read(strings.TrimSpace(text))
 		r.options = append(r.options, with(value))
 		return err
+	}
+}
+
+func ifSet(o manager.Option) func(bool) manager.Option {
+	return func(set bool) manager.Option {
+		if !set {
+			return nil
+		}
+		return o
+	}
+}
+
+// file returns the setter of a flag that names one. An empty name is most likely an unset variable.
+func file(path *string) func(string) error {
+	return func(text string) error {
+		if *path = text; text == "" {
+			return errors.New("name a file")
+		}
+		return nil
 	}
 }
 

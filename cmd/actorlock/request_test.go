@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+func onlyURL(variable string) string { return map[string]string{"REDIS_URL": "env"}[variable] }
+
 func TestFlagsMayComeAnywhere(t *testing.T) {
 	show := request{verb: "show", name: "a", urls: []string{"u"}, json: true}
 	for line, want := range map[string]request{
@@ -22,8 +24,9 @@ func TestFlagsMayComeAnywhere(t *testing.T) {
 		"run a -- ls -json -- b":   {verb: "run", name: "a", urls: []string{"env"}, command: []string{"ls", "-json", "--", "b"}},
 		"run -- -a -- ls -h":       {verb: "run", name: "-a", urls: []string{"env"}, command: []string{"ls", "-h"}},
 	} {
-		got, err := parse(strings.Fields(line), "env")
+		got, err := parse(strings.Fields(line), onlyURL)
 		require.NoError(t, err, line)
+		want.lease = defaultLease
 		assert.Equal(t, want, *got, line)
 	}
 }

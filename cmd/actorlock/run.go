@@ -8,97 +8,143 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
+	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
+	"github.com/actorlock/actorlock/internal/holdhook"
 	"github.com/actorlock/actorlock/manager"
 )
 
-// run holds the lock for as long as the command, or anything that it started, is running.
-func run(ctx context.Context, m *manager.Manager, r *request) (int, error) {
-	// A typing mistake must not wait for the lock, nor use up a minimum hold.
-	if _, err := exec.LookPath(r.command[0]); err != nil {
-		return 0, cannotRun(err)
-	}
-	signals := make(chan os.Signal, len(passedOn))
-	for _, s := range passedOn {
-		if !signal.Ignored(s) { // as under nohup, which the command then inherits
-			signal.Notify(signals, s)
-		}
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-
-	var hold *manager.Hold
-	locked := make(chan error)
-	go func() {
-		var err error
-		hold, err = m.Lock(ctx, r.name, r.options...)
-		locked <- err
-	}()
-	select {
-	case s := <-signals:
-		cancel()
-		if <-locked == nil {
-			_ = unlock(hold) // nothing ran, so a loss is no matter
-		}
-		return exitSignal + int(s.(syscall.Signal)), nil
-	case err := <-locked:
-		if err != nil {
-			return 0, nameHolder(ctx, m, r.name, err)
-		}
-	}
-
-	status, err := supervise(hold, r, signals)
-	if lost := unlock(hold); lost != nil && err == nil {
-		err = fmt.Errorf("run %q: %w before the command ended, with status %d", r.name, manager.ErrLost, status)
-	}
-	return status, err
+// An outcome is what became of a job.
+type outcome struct {
+	status      int
+	interrupted bool  // by Ctrl-C, whatever the job made of that
+	unstarted   bool  // nothing ran
+	err         error // in place of a status
 }
 
-// supervise starts the command, and returns once nothing is left of it.
-func supervise(hold *manager.Hold, r *request, signals <-chan os.Signal) (int, error) {
-	cmd := exec.Command(r.command[0], r.command[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	job, err := startJob(cmd)
+// run holds the lock for as long as the command, or anything that it started, is running.
+func run(ctx context.Context, m *manager.Manager, r *request) (int, error) {
+	signals := catch(passedOn...)
+	job, err := prepareJob(r)
 	if err != nil {
 		return 0, cannotRun(err)
 	}
-	ended := make(chan int)
-	go func() { ended <- job.wait() }()
+	caught := catch(passedOn...) // a second copy, to look back on
+	hold, err := acquire(ctx, m, r, signals)
+	if err != nil {
+		job.discard()
+		return 0, err
+	}
 
-	var stopped error
-	var graceOver <-chan time.Time
-	for lost := hold.Context().Done(); ; {
-		var err error
-		select {
-		case status := <-ended:
-			return status, stopped
-		case s := <-signals:
-			err = job.signal(s.(syscall.Signal))
-		case <-lost:
-			lost, graceOver = nil, time.After(r.grace)
-			stopped = fmt.Errorf("run %q: %w; the command was stopped", r.name, context.Cause(hold.Context()))
-			if r.grace > 0 {
-				err = job.signal(syscall.SIGTERM)
-			}
-		case <-graceOver:
-			err = job.signal(syscall.SIGKILL)
+	ended := make(chan outcome)
+	go func() { ended <- job.run(hold, environmentOf(r.name, hold), signals) }()
+	var end outcome
+	select {
+	case end = <-ended:
+	case <-hold.Context().Done():
+		end = stop(job, r.grace, ended)
+		end.err = fmt.Errorf("%w; the command was stopped", context.Cause(hold.Context()))
+	}
+
+	if lost := release(hold, end.unstarted); lost && end.err == nil {
+		end.err = fmt.Errorf("%w before the command ended, with status %d", manager.ErrLost, end.status)
+	}
+	if end.err != nil {
+		return 0, fmt.Errorf("run %q: %w", r.name, end.err)
+	}
+	return end.status, fatalSignal(end, caught)
+}
+
+// catch leaves alone a signal that is ignored, as under nohup, so that the command inherits that.
+func catch(signals ...os.Signal) chan os.Signal {
+	caught := make(chan os.Signal, 64)
+	for _, s := range signals {
+		if !signal.Ignored(s) {
+			signal.Notify(caught, s)
 		}
-		if err != nil {
-			complain(fmt.Errorf("run %q: cannot signal the command: %w", r.name, err))
+	}
+	return caught
+}
+
+// acquire waits for the lock, or for a signal.
+func acquire(ctx context.Context, m *manager.Manager, r *request, signals <-chan os.Signal) (*manager.Hold, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	over, watched := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(watched)
+		select {
+		case s := <-signals:
+			cancel(killedBy(s.(syscall.Signal)))
+		case <-over:
+		}
+	}()
+	hold, err := m.Lock(ctx, r.name, r.options...)
+	close(over)
+	<-watched
+	if ctx.Err() == nil {
+		return hold, nameHolder(ctx, m, r.name, err)
+	}
+	if err == nil {
+		release(hold, true)
+	}
+	return nil, context.Cause(ctx)
+}
+
+// environmentOf leaves out what an outer run has set: its token is not this lock's.
+func environmentOf(name string, hold *manager.Hold) []string {
+	const nameIs, fenceIs = "ACTORLOCK_NAME=", "ACTORLOCK_FENCE="
+	environment := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return strings.HasPrefix(entry, nameIs) || strings.HasPrefix(entry, fenceIs)
+	})
+	if token := hold.Fence(); token != 0 {
+		environment = append(environment, fenceIs+strconv.FormatInt(token, 10))
+	}
+	return append(environment, nameIs+name)
+}
+
+// stop kills a job that has lost its lock, unless it ends within its grace.
+func stop(j *job, grace time.Duration, ended <-chan outcome) outcome {
+	for wait := grace; ; wait = time.Second {
+		select {
+		case end := <-ended:
+			return end
+		case <-time.After(wait):
+			j.kill() // and again, in case it was only just starting
 		}
 	}
 }
 
-// unlock fails only for a loss. A release that Redis missed does not undo the command's work.
-func unlock(hold *manager.Hold) error {
-	err := hold.Unlock()
-	if err != nil && !errors.Is(err, manager.ErrLost) {
-		complain(fmt.Errorf("%w; the lock may stay until its lease ends", err))
-		return nil
+// release reports only a loss. A release that Redis missed does not undo the command's work.
+func release(hold *manager.Hold, unused bool) (lost bool) {
+	var err error
+	if unused {
+		err = holdhook.Undo(hold)
+	} else {
+		err = hold.Unlock()
 	}
-	return err
+	if lost = errors.Is(err, manager.ErrLost); err != nil && !lost {
+		complain(fmt.Errorf("%w; the lock may stay until its lease ends", err))
+	}
+	return lost
+}
+
+// fatalSignal returns the signal that we caught and that ended the job, if there
+// is one. A shell leaves its loop, and systemd calls a stop clean, only if we die of it.
+func fatalSignal(end outcome, caught chan os.Signal) error {
+	if end.interrupted {
+		return killedBy(syscall.SIGINT)
+	}
+	signal.Stop(caught) // which waits for one that is on its way
+	for len(caught) > 0 {
+		if s := (<-caught).(syscall.Signal); end.status == exitSignal+int(s) {
+			return killedBy(s)
+		}
+	}
+	return nil
 }
 
 // nameHolder adds to a refusal who is in the way, if Redis will say.
@@ -112,6 +158,9 @@ func nameHolder(ctx context.Context, m *manager.Manager, name string, err error)
 }
 
 func cannotRun(err error) error {
+	if _, named := errors.AsType[withStatus](err); named {
+		return err
+	}
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		return withStatus{exitNotFound, err}
 	}

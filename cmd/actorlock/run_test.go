@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -32,7 +33,13 @@ type running struct {
 }
 
 func (s *site) start(script string, flags ...string) *running {
-	r := &running{site: s, cmd: s.program(append(flags, "run", "a", "--", "sh", "-c", script)...)}
+	return s.launch(s.program(append(flags, "run", "a", "--", "sh", "-c", script)...))
+}
+
+// launch gives cmd a session of its own, so that a test may signal its whole group.
+func (s *site) launch(cmd *exec.Cmd) *running {
+	r := &running{site: s, cmd: cmd}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	read, write, err := os.Pipe()
 	require.NoError(s, err)
 	s.Cleanup(func() { _ = read.Close() })
@@ -53,14 +60,29 @@ func (r *running) says(want string) *running {
 	return r
 }
 
-// ends also proves that every process of the script has gone, for each has the pipe open.
+func (r *running) signal(s syscall.Signal) { require.NoError(r, r.cmd.Process.Signal(s)) }
+func (r *running) signalGroup(s syscall.Signal) {
+	require.NoError(r, syscall.Kill(-r.cmd.Process.Pid, s))
+}
+
 func (r *running) ends(status int) {
+	r.Helper()
+	require.Equal(r, status, r.end().ExitStatus(), r.stderr.String())
+}
+
+func (r *running) diesOf(s syscall.Signal) {
+	r.Helper()
+	require.Equal(r, s, r.end().Signal(), r.stderr.String())
+}
+
+// end also proves that every process of the script has gone, for each has the pipe open.
+func (r *running) end() syscall.WaitStatus {
 	r.Helper()
 	rest, err := io.ReadAll(r.stdout)
 	require.NoError(r, err, "something is still running")
 	assert.Empty(r, string(rest))
 	_ = r.cmd.Wait()
-	require.Equal(r, status, r.cmd.ProcessState.ExitCode(), r.stderr.String())
+	return r.cmd.ProcessState.Sys().(syscall.WaitStatus)
 }
 
 func (s *site) awaitWaiter() {
@@ -119,8 +141,45 @@ func TestMinimumHoldIsNotSpentOnATypingMistake(t *testing.T) {
 	once(exitNotFound, "no-such-program")
 	once(exitNotFound, plain+"-missing")
 	once(exitCannotRun, plain)
-	once(0, "true")
+	once(exitNotFound, s.file("#!/no/such/shell\necho ran\n"))
+	once(exitNotFound, s.file("#!/bin/sh\r\necho ran\r\n"))
+	once(exitNotFound, s.file("#!/usr/bin/env sh\r\necho ran\r\n"))
+	once(exitNotFound, s.file("#!/usr/bin/env no-such-shell\necho ran\n"))
+	once(exitCannotRun, s.file("\x7fELF\x00for another machine"))
+	once(0, s.file("#!/usr/bin/env sh\n"))
 	once(exitNotAcquired, "true")
+}
+
+func TestWindowsLineEndsAreNamed(t *testing.T) {
+	s := newSite(t)
+	_, stderr := s.expect(exitNotFound, "run", "a", "--", s.file("#!/bin/sh\r\n"))
+	assert.Contains(t, stderr, "CRLF")
+}
+
+func TestMinimumHoldIsNotSpentOnACommandThatWentDuringTheWait(t *testing.T) {
+	s := newSite(t)
+	first, script := s.hold(s.service, "a"), s.file("#!/bin/sh\n")
+	r := s.launch(s.program("run", "-min-hold=1h", "a", "--", script))
+	s.awaitWaiter()
+	require.NoError(t, os.Remove(script))
+	require.NoError(t, first.Unlock())
+	r.ends(exitNotFound)
+	assert.False(t, s.status("a").Locked)
+}
+
+func TestTheCommandIsToldItsNameAndToken(t *testing.T) {
+	s := newSite(t)
+	s.env = []string{"ACTORLOCK_NAME=outer", "ACTORLOCK_FENCE=7", "ACTORLOCK_PREFIX=app:"}
+	stdout, _ := s.expect(0, "run", "a b\xff", "--", "sh", "-c", `echo "$ACTORLOCK_NAME ${ACTORLOCK_FENCE-none} $0"`, "\xfe")
+	assert.Equal(t, "a b\xff none \xfe\n", stdout)
+
+	before := s.hold(s.service, "app:a", manager.WithFence())
+	require.NoError(t, before.Unlock())
+	stdout, _ = s.expect(0, "run", "-fence", "a", "--", "printenv", "ACTORLOCK_FENCE")
+	token, err := strconv.ParseInt(strings.TrimSpace(stdout), 10, 64)
+	require.NoError(t, err)
+	assert.Greater(t, token, before.Fence())
+	assert.Less(t, token, s.hold(s.service, "app:a", manager.WithFence()).Fence())
 }
 
 func TestSignalsArePassedOn(t *testing.T) {
@@ -130,7 +189,7 @@ func TestSignalsArePassedOn(t *testing.T) {
 	r.says("caught")
 	assert.True(t, s.status("a").Locked)
 	require.NoError(t, r.cmd.Process.Signal(syscall.SIGTERM))
-	r.ends(exitSignal + int(syscall.SIGTERM))
+	r.diesOf(syscall.SIGTERM)
 	assert.False(t, s.status("a").Locked)
 }
 
@@ -140,7 +199,7 @@ func TestASignalEndsTheWait(t *testing.T) {
 	r := s.start("echo ran")
 	s.awaitWaiter()
 	require.NoError(t, r.cmd.Process.Signal(syscall.SIGTERM))
-	r.ends(exitSignal + int(syscall.SIGTERM))
+	r.diesOf(syscall.SIGTERM)
 	assert.Zero(t, s.status("a").WaitingProcesses)
 }
 
@@ -163,12 +222,14 @@ func TestALossStopsEverything(t *testing.T) {
 	})
 	t.Run("Redis is away", func(t *testing.T) {
 		s := newSite(t)
+		s.slow()
 		r := s.start(stubborn, "-lease=2s").says("ready")
 		s.server.Kill()
 		r.ends(exitLost)
 	})
 	t.Run("with grace", func(t *testing.T) {
 		s := newSite(t)
+		s.slow()
 		r := s.start(`trap 'echo warned' TERM; echo ready; while :; do read line; done`, "-grace=2s").says("ready")
 		s.expect(0, "break", "-force", "a")
 		r.says("warned").ends(exitLost)
@@ -185,6 +246,7 @@ func TestALossThatOnlyTheReleaseFinds(t *testing.T) {
 
 func TestAMissedReleaseKeepsTheStatus(t *testing.T) {
 	s := newSite(t)
+	s.slow()
 	r := s.start(`echo ready; cat`).says("ready")
 	s.server.Kill()
 	require.NoError(t, r.stdin.Close())
@@ -193,11 +255,7 @@ func TestAMissedReleaseKeepsTheStatus(t *testing.T) {
 }
 
 func TestTheCommandDoesNotOutliveUs(t *testing.T) {
-	s := newSite(t)
-	// A signal is passed on only once the guard has been told of the job.
-	r := s.start(`trap '' USR1; sleep 60 & trap 'echo caught' USR1; echo ready; wait; wait`).says("ready")
-	require.NoError(t, r.cmd.Process.Signal(syscall.SIGUSR1))
-	r.says("caught")
-	require.NoError(t, r.cmd.Process.Kill())
-	r.ends(-1)
+	r := newSite(t).start(stubborn).says("ready")
+	r.signal(syscall.SIGKILL)
+	r.diesOf(syscall.SIGKILL)
 }
