@@ -112,12 +112,17 @@ func TestPingGivesTheServersOwnWords(t *testing.T) {
 	t.Run("protected mode", func(t *testing.T) {
 		t.Parallel()
 		server := redistest.NewServer(t, "--protected-mode", "yes")
-		m := open(t, manager.Config{ClientOption: func(opt *rueidis.ClientOption) {
-			opt.Dialer.LocalAddr = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 2)} // which Redis does not count as local
-		}}, server.URL())
-		if version := infoOf(t, server, "server")["redis_version"]; version[0] == '6' {
-			t.Skip("before Redis 7, a server that is bound to an address is not protected")
+		stranger := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 2)}}
+		var first [1]byte
+		if conn, err := stranger.DialContext(t.Context(), "tcp", server.Addr()); err == nil {
+			_, _ = conn.Write([]byte("PING\r\n"))
+			_, _ = conn.Read(first[:])
+			_ = conn.Close()
 		}
+		if first[0] != '-' {
+			t.Skip("of the servers that are tested, only Redis 7.0 takes a loopback address for a stranger's")
+		}
+		m := open(t, manager.Config{ClientOption: func(opt *rueidis.ClientOption) { opt.Dialer.LocalAddr = stranger.LocalAddr }}, server.URL())
 		requirePingSays(t, m, "protected mode")
 	})
 	t.Run("no client certificate", func(t *testing.T) {
