@@ -19,7 +19,9 @@ type group struct {
 	outer    carrier      // the innermost hold that LockAll's context carries
 	ctx      *cancellable // ends with any member
 	unlocked atomic.Bool
-	warned   bool // that it is stuck; only a sweep uses it
+
+	contention contention // that LockAll met
+	warned     bool       // that it is stuck; only a sweep uses it
 
 	wantedOnce sync.Once
 	anyWaiter  <-chan struct{} // what Wanted returns

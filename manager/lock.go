@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/actorlock/actorlock/actors"
+	"github.com/actorlock/actorlock/internal/callsite"
 	"github.com/actorlock/actorlock/internal/errs"
 )
 
@@ -69,7 +70,7 @@ func (m *Manager) lockWith(ctx context.Context, name string, wait time.Duration,
 	outer := innermost(ctx)
 	h, err := m.reenter(ctx, outer, name, &o)
 	if h == nil && err == nil {
-		o.Site = callSite(2) // only now, since it costs as much as a re-entry
+		o.Site = callsite.Record(2)
 		h, err = m.acquire(ctx, outer, name, &o)
 	}
 	return h, failure("lock", name, err)
@@ -98,8 +99,8 @@ func (m *Manager) acquire(ctx context.Context, outer carrier, name string, o *op
 func (o *options) explain(err error) error {
 	switch {
 	case !errors.Is(err, actors.ErrNoAnswer):
-	case o.contention.explains(time.Now()):
-		return fmt.Errorf("%w: the wait was spent on %.100q", ErrNotAcquired, o.contention.name)
+	case o.group != nil && o.group.contention.explains(time.Now()):
+		return fmt.Errorf("%w: the wait was spent on %.100q", ErrNotAcquired, o.group.contention.name)
 	case !o.deadline.IsZero() && time.Until(o.deadline) <= 0:
 		return fmt.Errorf("%w (it was %v)", err, o.wait) // perhaps a number without its unit
 	}

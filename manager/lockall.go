@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/actorlock/actorlock/actors"
+	"github.com/actorlock/actorlock/internal/callsite"
 )
 
 const (
@@ -40,12 +41,11 @@ func (m *Manager) LockAll(ctx context.Context, names []string, opts ...Option) (
 		return nil, failure("lock", "", err)
 	}
 	o.Propped = true // or the first lease could run out during the wait for the last
-	o.contention = &contention{began: began}
-	o.Site = callSite(1)
+	o.Site = callsite.Record(1)
 
 	parent, _ := o.lineage(ctx, nil)
 	g := newGroup(parent, m)
-	o.group = g
+	o.group, g.contention.began = g, began
 	kept := false
 	defer func() {
 		if !kept { // an error, or a panic in the user's code
@@ -102,7 +102,7 @@ func (g *group) gather(caller context.Context, names []string, o *options) error
 			}
 		}
 		name := names[len(g.members)]
-		o.contention.note(name, refusal)
+		g.contention.note(name, refusal)
 		member, err := g.manager.lock(ctx, name, o)
 		if err != nil {
 			if g.ctx.Err() != nil && caller.Err() == nil { // not the caller's doing
@@ -111,7 +111,7 @@ func (g *group) gather(caller context.Context, names []string, o *options) error
 			return failure("lock", name, err)
 		}
 		g.add(member)
-		o.contention.note(name, refusal)
+		g.contention.note(name, refusal)
 		batch = 1
 	}
 	return nil
@@ -211,7 +211,7 @@ func (c *contention) note(name string, refusal error) {
 }
 
 // explains reports whether contention took most of a wait that ends now. Redis
-// then had too little time for the last request to be blamed. c may be nil.
+// then had too little time for the last request to be blamed.
 func (c *contention) explains(now time.Time) bool {
-	return c != nil && c.name != "" && now.Sub(c.until) <= c.until.Sub(c.began)
+	return c.name != "" && now.Sub(c.until) <= c.until.Sub(c.began)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/actorlock/actorlock/actors"
+	"github.com/actorlock/actorlock/internal/callsite"
 	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/internal/store"
 	"github.com/actorlock/actorlock/scripts"
@@ -51,7 +52,7 @@ func (m *Manager) LockAny(ctx context.Context, names []string, opts ...Option) (
 	if err := o.checkTimes(); err != nil {
 		return nil, err
 	}
-	o.Site = callSite(1)
+	o.Site = callsite.Record(1)
 
 	wait := m.telemetry.beginWait(ctx, names[0], time.Time{})
 	p := &pool{Manager: m, ctx: ctx, outer: innermost(ctx), o: o}

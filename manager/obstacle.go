@@ -3,26 +3,13 @@ package manager
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"strings"
 	"time"
 
 	"github.com/actorlock/actorlock/actors"
+	"github.com/actorlock/actorlock/internal/callsite"
 	"github.com/actorlock/actorlock/internal/store"
 )
-
-// callSite returns where the function so many calls up was called from: 1 is the
-// function that calls callSite. Each frame that it passes costs a hot name about 1%.
-func callSite(up int) uintptr {
-	var pc [1]uintptr
-	runtime.Callers(up+2, pc[:])
-	return pc[0]
-}
-
-func siteText(site uintptr) string {
-	frame, _ := runtime.CallersFrames([]uintptr{site}).Next()
-	return fmt.Sprintf("%s:%d", frame.File, frame.Line)
-}
 
 // An obstacle is an ErrNotAcquired that says who was in the way. It is put into
 // words only if it is read, since most failed tries never are.
@@ -64,9 +51,9 @@ func (o *obstacle) Error() string {
 	text.WriteString(ErrNotAcquired.Error())
 	switch {
 	case o.inside:
-		fmt.Fprintf(&text, " by another call inside the hold from %s", siteText(o.Site))
+		fmt.Fprintf(&text, " by another call inside the hold from %s", callsite.Text(o.Site))
 	case o.Local:
-		fmt.Fprintf(&text, " by a caller in this process at %s, as %q", siteText(o.Site), o.Owner)
+		fmt.Fprintf(&text, " by a caller in this process at %s, as %q", callsite.Text(o.Site), o.Owner)
 	case o.Owner != "":
 		fmt.Fprintf(&text, " by %.200q", o.Owner)
 	default:

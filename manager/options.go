@@ -30,9 +30,7 @@ type options struct {
 
 	detached bool
 
-	// Of a LockAll.
-	group      *group
-	contention *contention // that it has met so far
+	group *group // that a LockAll is gathering
 }
 
 // WithWait limits how long the call may take, Redis's part included: Redisson's

@@ -22,15 +22,16 @@ type roster struct {
 
 type page struct {
 	sync.Mutex
-	listed []*single
-	_      [32]byte // fills a cache line
+	slots []*single
+	free  []int32 // those that are nil
+	_     [8]byte // fills a cache line
 }
 
 // A listing is a single's entry in the roster.
 type listing struct {
 	ended  <-chan struct{} // of the caller's context, so that a sweep runs none of the user's code
 	holds  atomic.Bool     // or else it waits
-	slot   int32           // its index in the page plus 1, or 0 once it is removed. The page's mutex guards it.
+	slot   int32
 	page   uint8
 	warned bool // only a sweep uses it
 }
@@ -49,8 +50,13 @@ func (r *roster) add(h *single) {
 	h.listing.page = uint8(rand.Uint32() % uint32(len(r.pages)))
 	p := &r.pages[h.listing.page]
 	p.Lock()
-	p.listed = append(p.listed, h)
-	h.listing.slot = int32(len(p.listed))
+	slot := int32(len(p.slots))
+	if n := len(p.free); n > 0 {
+		slot, p.free = p.free[n-1], p.free[:n-1]
+	} else {
+		p.slots = append(p.slots, nil)
+	}
+	p.slots[slot], h.listing.slot = h, slot
 	p.Unlock()
 	if !r.armed.Load() {
 		r.arm()
@@ -65,10 +71,8 @@ func (r *roster) remove(h *single) {
 	p := &r.pages[h.listing.page]
 	p.Lock()
 	defer p.Unlock()
-	if slot, n := h.listing.slot, len(p.listed); slot > 0 {
-		last := p.listed[n-1]
-		p.listed[slot-1], last.listing.slot = last, slot
-		p.listed[n-1], p.listed, h.listing.slot = nil, p.listed[:n-1], 0
+	if slot := h.listing.slot; int(slot) < len(p.slots) && p.slots[slot] == h {
+		p.slots[slot], p.free = nil, append(p.free, slot)
 	}
 }
 
@@ -90,18 +94,19 @@ func (r *roster) sweep() {
 	for i := range r.pages {
 		p := &r.pages[i]
 		p.Lock()
-		if listed = append(listed, p.listed...); len(p.listed) == 0 {
-			p.listed = nil // gives back the memory of a burst
+		if len(p.free) == len(p.slots) {
+			p.slots, p.free = nil, nil // gives back the memory of a burst
 		}
+		listed = append(listed, p.slots...)
 		p.Unlock()
 	}
 	// A hold that is lost is in nobody's way, and need never be unlocked.
 	listed = slices.DeleteFunc(listed, func(h *single) bool {
-		over := h.listing.holds.Load() && h.claim.Err() != nil
-		if over {
+		lost := h != nil && h.listing.holds.Load() && h.claim.Err() != nil
+		if lost {
 			r.remove(h)
 		}
-		return over
+		return h == nil || lost
 	})
 	r.stuck.look(listed)
 	if len(listed) > 0 {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/actorlock/actorlock/internal/callsite"
 	"github.com/actorlock/actorlock/scripts"
 )
 
@@ -89,7 +90,7 @@ func (m *Manager) Stats() Stats {
 	}
 	for _, h := range a.Oldest {
 		if !scripts.IsPoolKey(h.Key) {
-			s.OldestHolds = append(s.OldestHolds, Holding{Name: m.nameOf(h.Key), Note: h.Note, Since: h.Since, Caller: siteText(h.Site)})
+			s.OldestHolds = append(s.OldestHolds, Holding{Name: m.nameOf(h.Key), Note: h.Note, Since: h.Since, Caller: callsite.Text(h.Site)})
 		}
 	}
 	var queues []Queue

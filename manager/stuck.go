@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/actorlock/actorlock/internal/callsite"
 	"github.com/actorlock/actorlock/scripts"
 )
 
@@ -80,9 +81,9 @@ func (f *stuckFinder) warn(h *single, message string, waiter *single) {
 	}
 	*warned = true
 
-	attrs := []any{"name", h.name, "note", h.claim.Note, "caller", siteText(h.claim.Site), "after", f.long}
+	attrs := []any{"name", h.name, "note", h.claim.Note, "caller", callsite.Text(h.claim.Site), "after", f.long}
 	if waiter != nil && waiter.claim != nil { // one that re-enters has no claim
-		attrs = append(attrs, "waiter", siteText(waiter.claim.Site))
+		attrs = append(attrs, "waiter", callsite.Text(waiter.claim.Site))
 	}
 	if unlocked {
 		attrs = append(attrs, "hint", "that caller has unlocked, but a call that re-entered its hold has not")

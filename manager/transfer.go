@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/actorlock/actorlock/internal/callsite"
 	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/internal/store"
 )
@@ -44,7 +45,7 @@ func (m *Manager) Resume(ctx context.Context, name, ticket string, opts ...Optio
 		return nil, err
 	}
 	bar.Note = m.noteOf(ctx, name, bar, &o)
-	o.Resumes, o.Site = &bar, callSite(1)
+	o.Resumes, o.Site = &bar, callsite.Record(1)
 	h, err := m.acquire(ctx, innermost(ctx), name, &o)
 	return h.hold(), err
 }
