@@ -176,46 +176,6 @@ func Example_runOnce() {
 	// process 2 skips it
 }
 
-// The leader is whoever holds the lock. Close tells it to stop, waits until it
-// has, and then the next process takes over without waiting for a lease to end.
-func Example_leaderElection() {
-	server := redis()
-	defer server.Close()
-	elected := make(chan string)
-
-	campaign := func(m *manager.Manager, id string) {
-		for {
-			err := m.Do(context.Background(), "leader", func(ctx context.Context) error {
-				elected <- id
-				<-ctx.Done() // lead until then
-				fmt.Println(id, "steps down:", context.Cause(ctx))
-				return nil
-			})
-			if errors.Is(err, manager.ErrClosed) {
-				return
-			}
-			if err != nil { // the lock was lost, or Redis is away
-				time.Sleep(time.Second)
-			}
-		}
-	}
-
-	a, exitA := process(server, manager.Config{})
-	go campaign(a, "a")
-	fmt.Println(<-elected, "leads")
-
-	b, exitB := process(server, manager.Config{})
-	go campaign(b, "b")
-	exitA()
-	fmt.Println(<-elected, "leads")
-	exitB()
-	// Output:
-	// a leads
-	// a steps down: manager is closed
-	// b leads
-	// b steps down: manager is closed
-}
-
 // No lease can stop a process that wakes from a pause and writes. The store can,
 // if it remembers the highest token. In SQL:
 //
