@@ -94,6 +94,9 @@ func TestNoRefusalPanics(t *testing.T) {
 			end := refuse(t, server, code)
 			for i, m := range managers {
 				leavers[i]()
+				if code == "OOM" {
+					awaitIdle(t, m) // a full server lets a whole script through that begins with a release
+				}
 				_, err := m.TryLock(t.Context(), "free")
 				requireOnly(t, err, manager.ErrUnavailable)
 				require.ErrorContains(t, err, code)

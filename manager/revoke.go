@@ -1,23 +1,31 @@
 package manager
 
 import (
+	"cmp"
 	"context"
 	"strings"
+	"time"
 
 	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/internal/store"
 	"github.com/actorlock/actorlock/internal/testhook"
 )
 
-// ForceUnlock removes the lock whoever holds it, and from all who share it, and
+// maxRemovalPause is the longest between two looks at a holder that has been told to let go.
+const maxRemovalPause = 50 * time.Millisecond
+
+// ForceUnlock breaks the lock whoever holds it, and for all who share it, and
 // reports whether it did. It reports false if the lock was free, or changed hands
 // during the call. To break only the holder that you have looked at, use
 // [Manager.Revoke].
 //
-// A hold in this manager has ended, with [ErrLost], when ForceUnlock returns. One
-// in another process is sent a notice, and ends within a few round trips. If the
-// notice is lost, that holder goes on working until its next renewal or Unlock,
-// alongside the next holder.
+// The holder is told first: its hold ends with [ErrLost], and only then does the
+// lock pass on. After true the lock is free or has passed on. That takes a few
+// round trips, or half a second if the holder is dead or cannot hear. One that is
+// alive and did not hear works on beside the next, until its next call to Redis.
+//
+// A key that is neither actorlock's lock nor Redisson's may be data, so it is
+// [ErrInvalid]. For another library's lock, use Revoke.
 func (m *Manager) ForceUnlock(ctx context.Context, name string) (_ bool, err error) {
 	defer wrap(&err, "force unlock", name)
 	return m.remove(ctx, name, "")
@@ -31,8 +39,9 @@ func (m *Manager) ForceUnlock(ctx context.Context, name string) (_ bool, err err
 //	...
 //	removed, err := m.Revoke(ctx, "report", s.Owner)
 //
-// Of a shared lock it removes all holds of the owner's process, and leaves the
-// other processes alone. White space around owner is ignored, and an empty owner
+// It takes the owner of any key that expires, such as redsync's string, and deletes
+// that key. Of a shared lock it removes all holds of the owner's process, and leaves
+// the other processes alone. White space around owner is ignored, and an empty owner
 // is [ErrInvalid].
 func (m *Manager) Revoke(ctx context.Context, name, owner string) (_ bool, err error) {
 	defer wrap(&err, "revoke", name)
@@ -45,15 +54,35 @@ func (m *Manager) Revoke(ctx context.Context, name, owner string) (_ bool, err e
 	return m.remove(ctx, name, owner)
 }
 
-func (m *Manager) remove(ctx context.Context, name, owner string) (bool, error) {
-	if err := checkName(name); err != nil {
+// remove takes "" for whoever holds the lock. Even then it names an owner to Redis,
+// so that a late or repeated command cannot break the next holder's lock.
+func (m *Manager) remove(ctx context.Context, name, owner string) (found bool, err error) {
+	if err := cmp.Or(m.check(ctx), checkName(name)); err != nil {
 		return false, err
 	}
-	fields, err := ask(ctx, m, func(ctx context.Context) ([]string, error) { return m.store.Remove(ctx, m.cfg.Prefix+name, owner) })
-	for _, field := range fields {
-		m.removed(name, field)
+	key, all := m.cfg.Prefix+name, owner == ""
+	if all {
+		seen, err := ask(ctx, m, func(ctx context.Context) (store.Status, error) { return m.store.Status(ctx, key) })
+		if owner = seen.Owner; owner == "" {
+			return false, err
+		}
 	}
-	return len(fields) > 0, err
+	for pause := time.Millisecond; ; pause = min(2*pause, maxRemovalPause) {
+		r, err := ask(ctx, m, func(ctx context.Context) (store.Removal, error) { return m.store.Remove(ctx, key, owner, all) })
+		if err != nil {
+			return false, err
+		}
+		for _, field := range r.Fields {
+			m.removed(name, field)
+		}
+		if found = found || r.Found; !r.Unfinished {
+			return found, nil
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+	}
 }
 
 // removed ends the holds behind a field that is gone from Redis, if it is this manager's.

@@ -2,7 +2,7 @@ package manager_test
 
 import (
 	"context"
-	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,7 +14,9 @@ import (
 
 // running matches a script call that carries an operation.
 func running(op string) func([]string) bool {
-	return func(args []string) bool { return args[0] == "EVALSHA" && slices.Contains(args, op) }
+	return func(args []string) bool {
+		return args[0] == "EVALSHA" && strings.Contains(strings.Join(args, " "), `"op":"`+op+`"`)
+	}
 }
 
 // faulty returns a manager behind a proxy, and another with a healthy link.
@@ -171,4 +173,19 @@ func TestPingDoesNotWaitForAnotherCallersDial(t *testing.T) {
 	pinged := make(chan error, 1)
 	go func() { pinged <- a.Ping(ctx) }()
 	require.ErrorIs(t, receive(t, pinged), context.DeadlineExceeded)
+}
+
+func TestAResentReleaseWhoseMinimumHoldHasLapsedIsNoLoss(t *testing.T) {
+	t.Parallel()
+	server, proxy, a, _ := faulty(t, manager.Config{Timeout: patience})
+	h := lock(t, a, "job", manager.WithMinHold(never))
+	trap := proxy.Once(running("release"), redistest.HoldReply)
+	unlocked := make(chan error, 1)
+	go func() { unlocked <- h.Unlock() }()
+	receive(t, trap.Sprung())
+	eventually(t, "the first copy has run", func() bool { return strings.HasSuffix(list(t, server, "HKEYS", "job")[0], "/min-hold") })
+	do(t, server, "DEL", "job") // as if it had lapsed
+	proxy.Cut()
+	require.NoError(t, receive(t, unlocked))
+	require.Zero(t, a.Stats().Lost)
 }

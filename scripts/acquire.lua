@@ -16,8 +16,9 @@
 --
 -- Replies  DONE alone, for {DONE, 0, 0, 0, 0}
 --          {DONE, found, permits, first token, last token}
---          {REFUSED or FOREIGN, found, ms until it is worth asking again, position}
---          LOST or NOT_A_LOCK, which change nothing, or BAD_COUNTER
+--          {REFUSED or FOREIGN, found, ms until it is worth asking again, position,
+--           a field that is in the way or '', its value}
+--          LOST, NOT_A_LOCK or CROWDED, which change nothing, or BAD_COUNTER
 -- found is 1 if this process had a stake. Large numbers are text, since a 32-bit
 -- miniredis cuts an integer short.
 --
@@ -25,6 +26,9 @@
 
 -- Redisson sends no word when a waiter gives up, so those who stand back for it ask this often.
 local REDISSON_POLL = 100
+
+-- Each shared request reads all the shares. As maxSharers in package wire.
+local MAX_SHARERS = 4096
 
 -- The block ends at the present. One that ran ahead of the clock would be issued
 -- again if the counter were lost.
@@ -53,7 +57,7 @@ local function grant(r, key, found, permits)
   if r.permits then
     write_share(r, key, permits, r.ttl)
   elseif key.serial then
-    renew_for(r, r.ttl)
+    renew_for(r, key, r.ttl)
   else
     if key.holder or key.lapsed[1] then
       redis.call('DEL', r.lock)
@@ -68,17 +72,11 @@ local function room(r, key)
   if not is_taken(key) then
     return r.permits and math.min(r.permits, r.limit or r.permits) or 0
   elseif key.holder or not r.permits then
-    return nil, redis.call('PTTL', r.lock)
+    return nil, key.ttl
   end
-  local used, soonest = 0, math.huge
-  for _, share in ipairs(key.shares) do
-    if share ~= key.share then
-      used, soonest = used + share.permits, math.min(soonest, ms_until(share.expiry))
-    end
-  end
-  local permits = math.min(r.permits, (r.limit or math.huge) - used)
+  local permits = math.min(r.permits, (r.limit or math.huge) - key.used)
   if permits < (r.least or 0) then
-    return nil, math.min(soonest, redis.call('PTTL', r.lock))
+    return nil, math.min(ms_until(key.soonest), key.ttl)
   elseif r.patience and redisson_listens(r.lock) then -- or overlapping shares would keep it out for ever
     return nil, REDISSON_POLL
   end
@@ -93,36 +91,28 @@ local function fair_part(r, key, permits)
   if not r.limit or permits <= least then
     return permits
   end
-  local free = r.limit
-  for _, share in ipairs(key.shares) do
-    free = free - share.permits
-  end
+  local free = r.limit - key.used - (key.share and key.share.permits or 0)
   return math.max(least, math.min(permits, (r.keep_permits or 0) + math.ceil(free / (waiting(r) + 1))))
 end
 
-local function leave_with_grant(r, key)
-  leave(r, process, not is_taken(key) and WATCHED)
-  redis.call('ZREM', r.queue, HEAD_START)
-  local next_up, life = head_of_queue(r)
-  -- It may fit beside a share, and could sleep past the end of a short lease.
-  if next_up and (r.permits or r.ttl < life) then
-    wake(r, next_up)
-  end
-end
-
 function operations.acquire(r)
-  local key = inspect(r)
-  local found = key.serial and 1 or 0
+  if r.keep or r.resume or r.yields then
+    begin_writing(r)
+  end
+  local key = open(r)
+  local found = key.serial and key.serial > 0 and 1 or 0
   local had = key.share and key.share.permits or 0
-  if key.serial and key.serial > r.serial then
-    return { REFUSED, 0, 0, 0 }
+  if r.permits and not key.share and not r.keep and key.others[MAX_SHARERS] then
+    return CROWDED
+  elseif key.serial and key.serial > r.serial then
+    return { REFUSED, 0, 0, 0, '', '' }
   elseif key.serial == r.serial and (not r.keep or had > r.keep_permits) then
     return grant(r, key, 1, had)
   elseif r.resume then
     if key.holder ~= r.bar then
       return LOST
     end
-    leave_with_grant(r, key)
+    leave_with_grant(r, not is_taken(key))
     return grant(r, key, 0, 0)
   end
 
@@ -137,10 +127,10 @@ function operations.acquire(r)
     give_up(r, key)
   end
 
-  local permits, wait = room(r, key)
-  if wait == -1 then
+  if key.data then
     return NOT_A_LOCK
   end
+  local permits, wait = room(r, key)
   -- While another of our processes has the lock, it does not matter who is first.
   local head, life, pruned
   if not is_ours(key.holder) or r.yields then
@@ -154,17 +144,21 @@ function operations.acquire(r)
   elseif permits and first then
     wait = r.patience and life_of(r, HEAD_START) or 0
     if wait == 0 then
-      leave_with_grant(r, key)
+      leave_with_grant(r, not is_taken(key))
       return grant(r, key, found, fair_part(r, key, permits))
     end
   elseif permits then
     wait = life
   end
 
+  if not r.patience then -- joining writes anyway
+    begin_writing(r)
+  end
   if not first and (gave or pruned or r.yields) then
     pass_on(r, head, life, key.vacant)
   end
-  local position = r.patience and join(r, process_of(key.holder), key.shares) or digits(r.position or 0)
+  local position = r.patience and join(r, key.holder or key.share and key.share.field, key.others) or digits(r.position or 0)
+  local obstacle = not permits and (key.holder or key.others[1] or key.share.field) or ''
   -- A key lives through the millisecond in which its PTTL is 0.
-  return { outcome, found, digits(math.max(wait, 0) + 1), position }
+  return { outcome, found, digits(math.max(wait, 0) + 1), position, obstacle, value_in(r, obstacle) }
 end

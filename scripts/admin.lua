@@ -1,8 +1,8 @@
 -- The script that looks at locks and breaks them. call.lua says how to call it.
 
 --#include call.lua
---#include redisson.lua
 --#include serve.lua
+--#include redisson.lua
 --#include queue.lua
 --#include key.lua
 

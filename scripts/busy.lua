@@ -1,24 +1,36 @@
--- The two usual requests for a lock that several processes want: to wait behind one
--- of them, and to pass the lock on. Each replies as its operation would, or has
--- changed nothing and returns nothing.
+-- The usual requests for a lock that several processes want: to wait behind one of
+-- them, to take the lock as the first in line, and to pass it on. Each replies as
+-- its operation would, or has changed nothing and returns nothing.
 
 local busy = {}
+
+local function take_as_first(r)
+  if r.position and not r.permits and not r.tokens and life_of(r, HEAD_START) == 0
+    and redis.call('ZRANGEBYSCORE', r.queue, '(0', '+inf', 'LIMIT', '0', '1')[1] == process then
+    take(r.lock, r.owner, value_of(r.note), r.ttl)
+    leave_with_grant(r, true)
+    return DONE
+  end
+end
 
 function busy.acquire(r)
   if r.keep or r.resume or r.yields or not r.patience then
     return
   end
-  local fields = redis.pcall('HKEYS', r.lock)
-  local holder = not fields[2] and process_of(fields[1])
+  local some = redis.pcall('HRANDFIELD', r.lock, '2', 'WITHVALUES') or {} -- the key may be a huge hash
+  if not some[1] and not some.err then
+    return take_as_first(r)
+  end
+  local holder = not some[3] and process_of(some[1])
   local wait = holder and holder ~= process and redis.call('PTTL', r.lock)
-  return wait and wait >= 0 and { REFUSED, 0, digits(wait + 1), join(r, holder) }
+  return wait and wait >= 0 and { REFUSED, 0, digits(wait + 1), join(r, some[1]), some[1], some[2] }
 end
 
 function busy.release(r)
-  if r.keep or r.bar or r.patience or redis.pcall('HDEL', r.lock, r.owner) ~= 1 then
+  if not r.freed or redis.call('EXISTS', r.lock) == 1 then
     return
   end
-  local vacant = not announce(r.lock, r.queue, r.head_start)
+  local vacant = not announce(r)
   leave(r, process, WATCHED)
   local head, life = head_of_queue(r)
   if head then

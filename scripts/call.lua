@@ -3,38 +3,28 @@
 -- ARGV[1]  PUBLISH or SPUBLISH
 -- ARGV[2]  the calling process
 --
--- Each request then has five arguments:
---   the operation
---   how many of KEYS are its own: the lock, then its queue, then its fencing counter
---   the serial
---   for a plain exclusive acquire its expiry, for a plain release the head start, else ''
+-- The rest are runs of requests that have the same terms. A run has these arguments:
+--   for plain.lua: the expiry of a plain acquire, 'free' for a plain release, else ''
+--   how many requests it has
+--   how many of KEYS each has: the lock, then its queue, then its fencing counter
 --   the terms, as JSON. The file of each operation lists them. An absent term means none.
+--   the serial of each request
 --
--- Durations are milliseconds. Positions and times are microseconds on the server's
--- clock, which Lua's tostring and .. would round.
+-- Durations are milliseconds. Positions and times are microseconds on the server's clock.
 
 local publish, process = ARGV[1], ARGV[2]
-local requests, replies = (#ARGV - 2) / 5, {}
+local replies = {}
 
-local time
-local function now()
-  if not time then
-    local parts = redis.call('TIME')
-    time = parts[1] * 1000000 + parts[2]
+local DONE, LOST, REFUSED, FOREIGN, NOT_A_LOCK, BAD_COUNTER, CROWDED, UNKNOWN_FORM = 1, 2, 3, 4, 5, 6, 7, 8
+
+-- By request, what plain.lua has done of a release that it could not finish:
+-- whether it removed the owner, and how many heard when it announced that.
+local freed, announced = {}, {}
+
+-- As RedissonChannel in layout.go.
+local function redisson_channel(lock)
+  if string.find(lock, '{', 1, true) then
+    return 'redisson_lock__channel:' .. lock
   end
-  return time
-end
-
--- Makes a queue last at least so long, and a little longer, which spares the next calls a write.
-local function keep_queue(queue, ttl)
-  if redis.call('PTTL', queue) < ttl then
-    redis.call('PEXPIRE', queue, ttl + 100)
-  end
-end
-
--- Returns whether anyone heard. Messages only speed things up, so a user without
--- channel rights gets no error.
-local function send(command, channel, message)
-  local heard = redis.pcall(command, channel, message)
-  return type(heard) == 'number' and heard > 0
+  return 'redisson_lock__channel:{' .. lock .. '}'
 end

@@ -7,6 +7,7 @@
 -- A second or late run never lowers the counter.
 
 function operations.fence(r)
+  begin_writing(r)
   if inspect(r).serial ~= r.serial then
     return LOST
   end

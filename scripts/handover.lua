@@ -1,7 +1,12 @@
+-- Returns the value of an owner's field. Redisson would count a note that is a bare number.
+local function value_of(note)
+  return note and 'note:' .. note or '1'
+end
+
 -- Writes an owner into a lock's key.
 local function take(lock, field, value, ttl)
   redis.call('HSET', lock, field, value)
-  local set = redis.pcall('PEXPIRE', lock, ttl)
+  local set = redis.pcall('PEXPIRE', lock, digits(ttl))
   if type(set) == 'table' then -- denied by an ACL: leave no lock that never expires
     redis.call('HDEL', lock, field)
     error(set)
@@ -17,7 +22,17 @@ local function pass_on(r, head, life, vacant)
     return wake(r, head)
   end
   local serial = digits(-2 * score)
-  take(r.lock, head .. ':' .. serial, '1', digits(life))
+  take(r.lock, head .. ':' .. serial, '1', life)
   leave(r, head, WATCHED)
   wake(r, head, serial)
+end
+
+-- Takes this process out of the queue, for a grant of a lock that was free or shared.
+local function leave_with_grant(r, free)
+  leave(r, process, free and WATCHED, HEAD_START)
+  local next_up, life = head_of_queue(r)
+  -- It may fit beside a share, and could sleep past the end of a short lease.
+  if next_up and (r.permits or r.ttl < life) then
+    wake(r, next_up)
+  end
 end

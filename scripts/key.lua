@@ -5,8 +5,18 @@
 --              "<process>:<since>/<serial>/<permits>/<expiry>"
 --
 -- A field's value is its note. All else is in the names, so that HKEYS reads it.
+-- Serial 0 marks a stake that an operator has broken: see remove.lua.
+--
+-- A name can also be a key of the application. A key that does not expire is its
+-- data, and is never read.
 
 local OURS = 'actorlock/'
+
+-- A hash is read up to this many fields, unless it is ours.
+local MAX_FIELDS = 8192
+
+-- An expiry beyond 150 years stands for none, where the user may not run PERSIST.
+local FOR_EVER = 150 * 365 * 86400000
 
 local function is_ours(field)
   return field and string.sub(field, 1, #OURS) == OURS
@@ -14,83 +24,140 @@ end
 
 local function parse_share(field)
   local who, since, serial, permits, expiry = string.match(field, '^(.*):(%d+)/(%d+)/(%d+)/(%d+)$')
-  return who and {
+  return {
     field = field, owner = who .. ':' .. since, process = who,
-    since = tonumber(since), serial = tonumber(serial), permits = tonumber(permits), expiry = tonumber(expiry),
+    since = since + 0, serial = serial + 0, permits = permits + 0, expiry = expiry + 0,
   }
 end
 
--- A string may be a secret and not a lock, so it is known by a digest. Any other
--- key that is no hash is known by its type.
-local function describe(lock, refusal)
-  local kind = redis.call('TYPE', lock).ok
-  if kind == 'hash' then
-    error(refusal)
+local function share_field(who, since, serial, permits, expiry)
+  return string.format('%s:%.0f/%.0f/%.0f/%.0f', who, since, serial, permits, expiry)
+end
+
+-- Returns the value of an owner's field, or '' to a user who may not run HGET.
+local function value_in(r, field)
+  local value = is_ours(field) and redis.pcall('HGET', r.lock, field)
+  return type(value) == 'string' and value or ''
+end
+
+local function fields_of(r)
+  local fields = redis.pcall('HRANDFIELD', r.lock, digits(MAX_FIELDS)) or {}
+  if fields.err or (fields[MAX_FIELDS] and (r.keep or r.yields or is_ours(fields[1]) or is_ours(fields[2]))) then
+    return redis.pcall('HKEYS', r.lock)
   end
-  return kind == 'string' and 'string/' .. redis.sha1hex(redis.call('GETRANGE', lock, 0, 255)) or kind
+  return fields
+end
+
+local function free_key(ttl)
+  return { ttl = ttl, others = {}, lapsed = {}, used = 0, soonest = math.huge, latest = 0 }
+end
+
+-- Returns what inspect does, for a key that is not in our form.
+local function foreign_key(r, ttl, fields)
+  local key = free_key(ttl)
+  if fields.err then
+    -- A string may be a secret and not a lock, so it is known by a digest.
+    key.holder, key.unknown = redis.call('TYPE', r.lock).ok, true
+    if key.holder == 'hash' then
+      error(fields)
+    elseif key.holder == 'string' then
+      key.holder = 'string/' .. redis.sha1hex(redis.call('GETRANGE', r.lock, '0', '255'))
+    end
+    return key
+  end
+  local ours, redissons = {}, false
+  for _, field in ipairs(fields) do
+    if is_ours(field) then
+      table.insert(ours, field)
+    elseif field ~= 'mode' then
+      local rest = string.match(field, '^%x+%-%x+%-%x+%-%x+%-%x+:%-?%d+(.*)$')
+      redissons = rest == '' or rest == ':write'
+      key.unknown = key.unknown or not redissons
+      key.holder = key.holder and key.holder < field and key.holder or field
+    end
+  end
+  key.unknown = key.unknown or not redissons
+  key.holder = not fields[MAX_FIELDS] and key.holder or 'hash' -- a sample names another field each time
+  if key.unknown and ours[1] then
+    key.data, key.intruders = true, ours
+  end
+  return key
+end
+
+-- Adds a shared lock's fields to key, and returns false if one is not a share. With
+-- thousands of sharers this loop is all that a request costs, so it parses only their ends.
+local function read_shares(key, fields)
+  local match, find, mine, others, moment = string.match, string.find, process .. ':', key.others, now()
+  local n, used, soonest, latest = 0, 0, math.huge, 0
+  for i = 1, #fields do
+    local field = fields[i]
+    local permits, expiry = match(field, '/(%d+)/(%d+)$', -28)
+    expiry = expiry and expiry + 0
+    if not expiry then
+      if field ~= 'mode' then
+        return false
+      end
+    elseif expiry <= moment then
+      if not is_ours(field) then
+        return false
+      end
+      table.insert(key.lapsed, field)
+    elseif find(field, mine, 1, true) then
+      key.share = parse_share(field)
+      key.serial = key.share.serial
+    else
+      n, used = n + 1, used + permits
+      others[n] = field
+      soonest, latest = expiry < soonest and expiry or soonest, expiry > latest and expiry or latest
+    end
+  end
+  key.used, key.soonest, key.latest = used, soonest, latest
+  return n == 0 or is_ours(others[1])
 end
 
 -- Reads a lock, and returns:
---   holder  the owner of an exclusive lock, of whatever making
---   shares  those of a shared lock that are alive, by age, and lapsed, the fields of the rest
---   share   this process's
---   serial  under which this process has the lock or its share
+--   ttl        its PTTL
+--   holder     the owner of an exclusive lock, of whatever making
+--   serial     under which this process has the lock or its share
+--   share      this process's, parsed
+--   others     the fields of the other live shares, in no order
+--   used       their permits, and soonest and latest, their expiries
+--   lapsed     the fields of the shares that have
+--   unknown    the key is neither ours nor Redisson's
+--   data       it is no lock at all, and intruders, any fields of ours that are in it
 local function inspect(r)
-  local key = { shares = {}, lapsed = {} }
-  local fields = redis.pcall('HKEYS', r.lock)
-  if fields.err then
-    key.holder = describe(r.lock, fields)
-  elseif not (fields[2] and (is_ours(fields[1]) or is_ours(fields[2]))) then
+  local key = free_key(redis.call('PTTL', r.lock))
+  if key.ttl == -1 or key.ttl > FOR_EVER then
+    key.holder, key.unknown, key.data = 'data', true, true
+    return key
+  end
+  local fields = key.ttl == -2 and {} or fields_of(r)
+  if not fields[2] and is_ours(fields[1]) then
     key.holder = fields[1]
-    if key.holder and string.sub(key.holder, 1, #process + 1) == process .. ':' then
+    if string.sub(key.holder, 1, #process + 1) == process .. ':' then
       key.serial = tonumber(string.sub(key.holder, #process + 2)) -- nil for a bar
     end
-  else
-    for _, field in ipairs(fields) do
-      local share = parse_share(field)
-      if share and share.expiry <= now() then
-        table.insert(key.lapsed, field)
-      elseif share then
-        table.insert(key.shares, share)
-        if share.process == process then
-          key.share, key.serial = share, share.serial
-        end
-      elseif field ~= 'mode' then
-        return { holder = field, shares = {}, lapsed = {} } -- not our form, so leave it whole
-      end
-    end
-    table.sort(key.shares, function(a, b) return a.since < b.since end)
+  elseif fields.err or (fields[1] and not (fields[2] and read_shares(key, fields))) then
+    return foreign_key(r, key.ttl, fields)
   end
   return key
 end
 
 local function is_taken(key)
-  return key.holder or key.shares[1]
+  return key.holder or key.share or key.others[1]
 end
 
 -- Drops the lapsed shares, and makes the key last as long as the latest of the rest.
-local function settle(r, key)
-  local latest = 0
-  for _, share in ipairs(key.shares) do
-    latest = math.max(latest, share.expiry)
-  end
+local function trim(r, key)
+  local latest = math.max(key.latest, key.share and key.share.expiry or 0)
   if latest == 0 then
     redis.call('DEL', r.lock)
   else
     for _, field in ipairs(key.lapsed) do
       redis.call('HDEL', r.lock, field)
     end
-    redis.call('PEXPIRE', r.lock, ms_until(latest))
+    key.ttl = ms_until(latest)
+    redis.call('PEXPIRE', r.lock, digits(key.ttl))
   end
   key.lapsed = {}
-end
-
--- Counts a share as lapsed. settle then removes it.
-local function drop_share(key, share)
-  table.insert(key.lapsed, share.field)
-  for i, other in ipairs(key.shares) do
-    if other == share then
-      table.remove(key.shares, i)
-    end
-  end
 end

@@ -9,16 +9,13 @@
 -- turns at, and the operations serve any request.
 
 --#include call.lua
---#include redisson.lua
-
-local DONE, LOST, REFUSED, FOREIGN, NOT_A_LOCK, BAD_COUNTER = 1, 2, 3, 4, 5, 6
-
 --#include plain.lua
 if answered then
   return replies
 end
 
 --#include serve.lua
+--#include redisson.lua
 --#include queue.lua
 --#include handover.lua
 --#include busy.lua

@@ -22,11 +22,11 @@ end
 
 -- Returns how many live processes are in the queue.
 local function waiting(r)
-  return redis.call('ZCOUNT', r.queue, '-inf', -now() - 1) - (life_of(r, HEAD_START) > 0 and 1 or 0)
+  return redis.call('ZCOUNT', r.queue, '-inf', digits(-now() - 1)) - (life_of(r, HEAD_START) > 0 and 1 or 0)
 end
 
-local function leave(r, who, also)
-  redis.call('ZREM', r.queue, who, '~' .. who, '#' .. who, also or who)
+local function leave(r, who, also, more)
+  redis.call('ZREM', r.queue, who, '~' .. who, '#' .. who, also or who, more or who)
 end
 
 -- A script of format 1 drops a dead process without its third member.
@@ -56,19 +56,23 @@ local function head_of_queue(r)
   end
 end
 
--- A notice tells a process to ask about a lock. It is never sharded: one channel serves all slots.
-local function notify(r, who)
-  send('PUBLISH', who, r.lock)
+-- Returns the process whose stake a field is. A bar has none, nor has another kind of client.
+local function process_of(field)
+  return field and string.match(field, '^(actorlock/.*):[%d/]+$')
 end
 
--- Returns the process that has an exclusive lock under this owner, if it is one of ours.
-local function process_of(owner)
-  return owner and string.match(owner, '^(actorlock/.*):%d+$')
+-- A notice tells the process of a stake to ask about the lock. It is never sharded:
+-- one channel serves all slots.
+local function notify(r, field)
+  local who = process_of(field)
+  if who then
+    redis.pcall('PUBLISH', who, r.lock)
+  end
 end
 
 -- Puts or keeps this process in the queue for r.patience, and returns its position
 -- as text. Without r.position it goes to the back. If they have asked for it, a notice
--- goes to holder, the process that has the lock, or to those that have its shares.
+-- goes to the processes of holder, the field that has the lock, and of shares, a list of fields.
 --
 -- The life and the serial are always written together. So a late copy of an
 -- earlier acquire may shorten the life, but then the key is handed over under
@@ -85,16 +89,14 @@ local function join(r, holder, shares)
   keep_queue(r.queue, r.patience)
   -- If it has come in behind another, that one has told the holders.
   if last <= 0 and redis.call('ZREM', r.queue, WATCHED) == 1 then
-    if holder then
-      notify(r, holder)
-    end
-    for _, share in ipairs(shares or {}) do
-      notify(r, share.process)
+    notify(r, holder)
+    for _, field in ipairs(shares or {}) do
+      notify(r, field)
     end
   end
   return position
 end
 
 local function wake(r, who, message)
-  send(publish, r.queue .. ':' .. who, message or '0')
+  redis.pcall(publish, r.queue .. ':' .. who, message or '0')
 end

@@ -1,16 +1,11 @@
 -- Redisson's waiters do not queue. They listen on one channel for each lock, and
 -- would lose every race to a process that is already here. So they get a head start.
+--
+-- Messages only speed things up, so they are sent with pcall, and a user without
+-- channel rights gets no error.
 
 -- A member of the queue, scored by minus the time at which the head start ends.
 local HEAD_START = '~redisson'
-
--- As RedissonChannel in layout.go.
-local function redisson_channel(lock)
-  if string.find(lock, '{', 1, true) then
-    return 'redisson_lock__channel:' .. lock
-  end
-  return 'redisson_lock__channel:{' .. lock .. '}'
-end
 
 local function redisson_listens(lock)
   local listeners = redis.pcall('PUBSUB', 'NUMSUB', redisson_channel(lock))[2] or 0
@@ -20,19 +15,17 @@ local function redisson_listens(lock)
   return listeners > 0
 end
 
--- Tells Redisson's waiters that the lock is free, and returns whether there are any.
-local function announce(lock, queue, head_start)
-  local channel = redisson_channel(lock)
-  local heard = send(publish, channel, '0')
-  if publish == 'PUBLISH' then
-    heard = heard and redisson_listens(lock) -- a pattern subscriber is only watching
-  elseif (redis.pcall('PUBSUB', 'NUMSUB', channel)[2] or 0) > 0 then -- a Redisson with sharding turned off
-    heard = send('PUBLISH', channel, '0')
+-- Tells Redisson's waiters to try the lock, and returns whether there are any.
+local function announce(r)
+  local channel = redisson_channel(r.lock)
+  local heard = r.announced or redis.pcall(publish, channel, '0')
+  if publish == 'SPUBLISH' and (redis.pcall('PUBSUB', 'NUMSUB', channel)[2] or 0) > 0 then
+    heard = redis.pcall('PUBLISH', channel, '0') -- a Redisson with sharding turned off
   end
-  local ms = heard and tonumber(head_start or 0) or 0
-  if ms > 0 then
-    redis.call('ZADD', queue, -(now() + ms * 1000), HEAD_START)
-    keep_queue(queue, ms)
+  heard = type(heard) == 'number' and heard > 0 and redisson_listens(r.lock) -- a pattern subscriber is only watching
+  if heard and r.head_start then
+    redis.call('ZADD', r.queue, digits(-(now() + r.head_start * 1000)), HEAD_START)
+    keep_queue(r.queue, r.head_start)
   end
   return heard
 end

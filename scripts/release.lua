@@ -5,7 +5,7 @@
 --   bar       an owner to leave in this process's place for bar_ttl, or without that, to take away
 --   patience  how long to stay in the queue, with position, after a split vote
 --
--- Replies  DONE if the stake or the bar was there, else LOST
+-- Replies  DONE if the stake or the bar was there and had not been broken, else LOST
 --
 -- A second run finds nothing. A late one may drop the process from the queue,
 -- which then rejoins with its position.
@@ -16,7 +16,7 @@ local function let_go(r, key)
     return keep_share(r, key)
   elseif r.bar and key.holder == r.bar then
     if r.bar_ttl then
-      renew_for(r, 1)
+      renew_for(r, key, 1)
     else
       give_up(r, key)
     end
@@ -26,27 +26,29 @@ local function let_go(r, key)
   end
   -- Debris must not become a bar, or a used ticket could come back to life.
   local barred = r.bar_ttl and not key.share and key.serial >= r.since
+  local broken = key.serial == 0
   -- A process that stays may itself be listening to Redisson, and would wake itself for ever.
   give_up(r, key, r.patience)
   if barred then
     take(r.lock, r.bar, value_of(r.note), r.bar_ttl)
     key.holder, key.vacant = r.bar, false
   end
-  return barred or not r.bar_ttl
+  return barred or not (r.bar_ttl or broken)
 end
 
 function operations.release(r)
-  local key = inspect(r)
+  begin_writing(r)
+  local key = open(r)
   local had = key.serial
   local found = let_go(r, key)
   if r.keep and not found then
     return LOST
   end
   -- While nothing has changed for the first in line, it need not hear of this.
-  local before = is_taken(key) and not found and had == key.serial and head_of_queue(r)
+  local before = is_taken(key) and not found and not r.freed and had == key.serial and head_of_queue(r)
 
   if r.patience then
-    join(r, process_of(key.holder), key.shares)
+    join(r, key.holder or key.share and key.share.field, key.others)
   else
     leave(r, process, not is_taken(key) and WATCHED)
   end

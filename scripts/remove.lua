@@ -1,50 +1,84 @@
--- remove takes the lock from an owner that status reported, if that still has it.
+-- remove breaks the lock of an owner that status reported, if that still has it.
+--
+-- It does not delete a stake of one of our processes, or the next holder could be
+-- inside before this one had heard:
+--
+--   1. The stake is renamed to serial 0, cut to GRACE, and its process gets a notice.
+--   2. The process asks, hears LOST, and ends its holds.
+--   3. Its usual release clears the stake, as it does any with a low serial, and passes the lock on.
+--
+-- Nobody can be told of a bar or of another client's lock, so those are deleted.
 --
 -- Terms    holder  that owner
---          all     remove the other shares too
--- Replies  the fields that were removed
+--          all     break the other shares too, and refuse a key that may be data
+-- Replies  {1 if a broken stake is still there, the fields that this run broke}
+--          NOT_A_LOCK or UNKNOWN_FORM
 --
 -- A second or late run leaves a later holder alone.
---
--- tell then sends r.process a notice. It is a step of its own because a Redlock
--- holder that heard of the first removal would still win its vote, and put the key back.
 
-local function remove_shares(r, key)
-  local doomed = {}
-  for _, share in ipairs(key.shares) do
-    if share.owner == r.holder then
-      doomed = r.all and { unpack(key.shares) } or { share }
+-- The ms that a process has to let go. A new hold may take 100 to start listening.
+local GRACE = 500
+
+local function rename(r, old, new)
+  if old ~= new then
+    local value = value_in(r, old)
+    redis.call('HSET', r.lock, new, value == '' and '1' or value)
+    redis.call('HDEL', r.lock, old)
+  end
+  notify(r, old)
+end
+
+-- Each of these two returns the fields that it broke, and whether a broken stake is left.
+local function break_lock(r, key)
+  local who = process_of(key.holder)
+  if key.holder ~= r.holder then
+    return {}, who and key.holder == who .. ':0'
+  elseif who then
+    redis.call('PEXPIRE', r.lock, digits(math.min(key.ttl + 1, GRACE))) -- first, for a server that is full
+    rename(r, key.holder, who .. ':0')
+  else
+    redis.call('DEL', r.lock)
+    redis.call('ZREM', r.queue, WATCHED)
+  end
+  return { key.holder }, who
+end
+
+local function break_shares(r, key)
+  local shares, found, broken, left, latest = shares_of(key), false, {}, false, 0
+  for _, share in ipairs(shares) do
+    found = found or share.owner == r.holder
+  end
+  if found then
+    redis.call('PEXPIRE', r.lock, digits(key.ttl + 1)) -- first, for a server that is full
+  end
+  for _, share in ipairs(shares) do
+    if found and (r.all or share.owner == r.holder) then
+      share.serial, share.expiry = 0, math.min(share.expiry, now() + GRACE * 1000)
+      rename(r, share.field, share_field(share.process, 0, 0, share.permits, share.expiry))
+      table.insert(broken, share.field)
     end
+    left, latest = left or share.serial == 0, math.max(latest, share.expiry)
   end
-  local fields = {}
-  for i, share in ipairs(doomed) do
-    drop_share(key, share)
-    fields[i] = share.field
+  if found then
+    redis.call('PEXPIRE', r.lock, digits(ms_until(latest)))
   end
-  return fields
+  return broken, left
 end
 
 function operations.remove(r)
   local key = inspect(r)
-  local fields = key.holder == r.holder and { key.holder } or remove_shares(r, key)
-  if not fields[1] or redis.call('PTTL', r.lock) < 0 then
-    return {}
+  if key.data then
+    return NOT_A_LOCK
+  elseif key.unknown and r.all and key.holder == r.holder then
+    return UNKNOWN_FORM
   end
-  settle(r, key)
-  if not key.shares[1] then
-    announce(r.lock, r.queue)
-    redis.call('ZREM', r.queue, WATCHED)
+  local broken, left = (key.holder and break_lock or break_shares)(r, key)
+  if broken[1] then -- the waiters learn of the new expiry, in case no release comes
+    announce(r)
+    local head = head_of_queue(r)
+    if head then
+      wake(r, head)
+    end
   end
-  local head = head_of_queue(r)
-  if head then
-    wake(r, head)
-  end
-  return fields
-end
-
-function operations.tell(r)
-  if r.process then -- a bar has none, nor has another kind of client
-    notify(r, r.process)
-  end
-  return 1
+  return { left and 1 or 0, broken }
 end

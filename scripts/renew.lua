@@ -16,7 +16,7 @@ local function keep_lock(r, key)
   if key.share or not key.serial or key.serial < r.since or key.serial > r.serial then
     return false
   elseif key.serial == r.serial then
-    renew_for(r, r.keep)
+    renew_for(r, key, r.keep)
   else
     take(r.lock, r.owner, value_of(r.note), r.keep)
     redis.call('HDEL', r.lock, key.holder)
@@ -29,7 +29,8 @@ local function keep(r, key)
 end
 
 function operations.renew(r)
-  if not keep(r, inspect(r)) then
+  begin_writing(r)
+  if not keep(r, open(r)) then
     return LOST
   elseif not r.watch then
     return DONE
@@ -38,26 +39,27 @@ function operations.renew(r)
   if head and head ~= process then
     return { DONE, 1 }
   end
-  redis.call('ZADD', r.queue, -1, WATCHED)
+  redis.call('ZADD', r.queue, '-1', WATCHED)
   keep_queue(r.queue, r.keep)
   return { DONE, 0 }
 end
 
 function operations.restore(r)
-  local key = inspect(r)
+  begin_writing(r)
+  local key = open(r)
   if keep(r, key) then
     return DONE
-  elseif key.serial and key.serial < r.since then
+  elseif key.serial and key.serial > 0 and key.serial < r.since then -- debris, and not a broken stake
     give_up(r, key, true)
   end
   if key.serial or key.holder then
     return LOST
   elseif r.keep_permits then
     write_share(r, key, r.keep_permits, r.keep)
-  elseif key.shares[1] then
+  elseif key.others[1] then
     return LOST
   else
-    settle(r, key)
+    trim(r, key)
     take(r.lock, r.owner, value_of(r.note), r.keep)
   end
   return DONE

@@ -6,15 +6,40 @@
 --   note
 --   head_start    for Redisson's waiters
 
--- Returns the value of an owner's field. Redisson would count a note that is a bare number.
-local function value_of(note)
-  return note and 'note:' .. note or '1'
+-- Makes a write that changes nothing. It does two jobs:
+--   A replica refuses it. Otherwise one that has yet to sync would say LOST of a key that its primary has.
+--   A full server refuses a script only if its first write needs memory. A holder must not lose its lock to that.
+local function begin_writing(r)
+  local reply = redis.pcall('HDEL', r.lock, OURS)
+  if type(reply) == 'table' and not string.find(reply.err or '', 'WRONGTYPE', 1, true) then
+    error(reply)
+  end
+end
+
+-- Returns inspect(r), after it has given the application back a hash that it wrote
+-- into our lock. That data would expire with the lease. The hold is lost, but
+-- nobody else can have one, since the key is then no lock.
+local function open(r)
+  local key = inspect(r)
+  if key.intruders or (r.freed and key.unknown and not key.data) then
+    begin_writing(r)
+    if redis.pcall('PERSIST', r.lock) ~= 1 then
+      redis.call('PEXPIRE', r.lock, digits(FOR_EVER * 4 / 3))
+    end
+    for _, field in ipairs(key.intruders or {}) do
+      redis.call('HDEL', r.lock, field)
+      if string.find(field, '/%d+/%d+$') then
+        redis.call('HDEL', r.lock, 'mode')
+      end
+    end
+  end
+  return key
 end
 
 -- Makes the key last at least so long. It always writes, so that a WAIT after it
 -- has something to confirm.
-local function renew_for(r, ttl)
-  redis.call('PEXPIRE', r.lock, math.max(redis.call('PTTL', r.lock), ttl))
+local function renew_for(r, key, ttl)
+  redis.call('PEXPIRE', r.lock, digits(math.max(key.ttl, ttl)))
 end
 
 -- Writes this process's share. A second run lowers neither amount.
@@ -23,20 +48,22 @@ local function write_share(r, key, permits, ttl)
   if old and old.serial == r.serial then
     permits, expiry = math.max(permits, old.permits), math.max(expiry, old.expiry)
   end
-  local field = string.format('%s:%d/%d/%d/%d', process, r.keep and r.since or r.serial, r.serial, permits, expiry)
-  if not key.shares[1] then
-    redis.call('DEL', r.lock) -- its shares have lapsed, if it has any
+  local since = r.keep and r.since or r.serial
+  local field = share_field(process, since, r.serial, permits, expiry)
+  if not is_taken(key) then
+    if key.lapsed[1] then
+      trim(r, key)
+    end
     take(r.lock, 'mode', 'shared', ttl) -- any mode but read and write keeps Redisson's RReadWriteLock out
   end
-  if old and old.field == field then
-    return
-  elseif old then
-    drop_share(key, old)
+  if old and old.field ~= field then
+    table.insert(key.lapsed, old.field)
   end
-  redis.call('HSET', r.lock, field, value_of(r.note))
-  key.share, key.serial = parse_share(field), r.serial
-  table.insert(key.shares, key.share)
-  settle(r, key)
+  if not old or old.field ~= field then
+    redis.call('HSET', r.lock, field, value_of(r.note))
+  end
+  key.share, key.serial = { field = field, since = since, serial = r.serial, permits = permits, expiry = expiry }, r.serial
+  trim(r, key)
 end
 
 -- Restates the share that is kept, and returns whether it was there to keep.
@@ -53,11 +80,11 @@ end
 -- waiting for it, the key is vacant.
 local function give_up(r, key, quietly)
   if key.share then
-    drop_share(key, key.share)
+    table.insert(key.lapsed, key.share.field)
   end
   key.holder, key.share, key.serial = nil, nil, nil
-  settle(r, key)
+  trim(r, key)
   if not is_taken(key) and not quietly then
-    key.vacant = not announce(r.lock, r.queue, r.head_start)
+    key.vacant = not announce(r)
   end
 end

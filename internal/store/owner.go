@@ -22,8 +22,19 @@ func Owner(process string, serial int64) string {
 	return process + ":" + strconv.FormatInt(serial, 10)
 }
 
+// OwnerIn returns the owner that a field stands for. That of a share leaves out
+// what changes while the process holds on.
+func OwnerIn(field string) string {
+	colon := strings.LastIndexByte(field, ':') + 1
+	if strings.HasPrefix(field, scripts.OwnerPrefix) && strings.Count(field[colon:], "/") == 3 {
+		return field[:colon+strings.IndexByte(field[colon:], '/')]
+	}
+	return field
+}
+
 // ParseOwner reads an owner, or the field of a share, and returns the serial
-// that last wrote it. It reports false for a bar, and for another client's field.
+// that last wrote it. It reports false for a bar, a broken stake, and another
+// client's field.
 func ParseOwner(field string) (process string, serial int64, ok bool) {
 	colon := strings.LastIndexByte(field, ':')
 	if colon < 0 || !strings.HasPrefix(field, scripts.OwnerPrefix) {
@@ -34,7 +45,7 @@ func ParseOwner(field string) (process string, serial int64, ok bool) {
 		number = parts[1]
 	}
 	serial, err := strconv.ParseInt(number, 10, 64)
-	if err != nil {
+	if err != nil || serial <= 0 {
 		return "", 0, false
 	}
 	return field[:colon], serial, true

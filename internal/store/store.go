@@ -45,9 +45,10 @@ type Store interface {
 	// each of its calls to Redis by itself, and stops after an error.
 	List(ctx context.Context, prefix string) iter.Seq2[Status, error]
 
-	// Remove takes a lock from owner, or for "" from all who have it, and sends
-	// their processes a notice. It returns the fields that it removed.
-	Remove(ctx context.Context, key, owner string) (fields []string, err error)
+	// Remove breaks owner's lock, and with all the shares of the others too, and sends
+	// their processes a notice. It does nothing unless owner still has the lock, so
+	// repeat it for as long as it is unfinished.
+	Remove(ctx context.Context, key, owner string, all bool) (Removal, error)
 
 	// Ping fails if no lock could work. It may name key, and writes nothing.
 	Ping(ctx context.Context, key string) error
@@ -92,6 +93,13 @@ const (
 	Checking              // an acquire that only keeps a place
 	Classes               // how many there are
 )
+
+// A Removal is what came of one Remove.
+type Removal struct {
+	Found      bool     // the owner had the lock, or may have had
+	Fields     []string // that were broken
+	Unfinished bool     // a broken holder has yet to let go
+}
 
 // A Backlog says how far the requests are ahead of the link.
 type Backlog struct {

@@ -1,6 +1,7 @@
 package lock
 
 import (
+	"crypto/sha1"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -28,7 +29,7 @@ local left = redis.call('PTTL', KEYS[1])
 for _, field in ipairs(redis.call('HKEYS', KEYS[1])) do
   local rest, expiry = string.match(field, '^(.*/%d+/%d+/)(%d+)$')
   if rest then
-    redis.call('HSET', KEYS[1], rest .. string.format('%d', expiry - hour * 1000), redis.call('HGET', KEYS[1], field))
+    redis.call('HSET', KEYS[1], rest .. string.format('%.0f', expiry - hour * 1000), redis.call('HGET', KEYS[1], field))
     redis.call('HDEL', KEYS[1], field)
   end
 end
@@ -61,7 +62,38 @@ var comparedProcesses = []string{"actorlock/a", "actorlock/b", "actorlock/c", "a
 
 const comparedBar = "actorlock/a:X/transfer"
 
+// comparedGrace replaces the half second of a broken stake, which would pass by itself.
+const comparedGrace = 20 * time.Minute
+
+// strictLua fails a script that would go wrong only on some servers: where an integer
+// format has 32 bits, or where a round number reaches a command with an exponent.
+const strictLua = `
+local function textual(call)
+  return function(...)
+    for _, argument in ipairs({ ... }) do
+      assert(type(argument) == 'string', 'a command was given a number')
+    end
+    return call(...)
+  end
+end
+local format = string.format
+local redis = setmetatable({ call = textual(redis.call), pcall = textual(redis.pcall) }, { __index = redis })
+local string = setmetatable({ format = function(text, ...)
+  assert(not string.find(text, '%%[diu]'), 'an integer format')
+  return format(text, ...)
+end }, { __index = string })
+`
+
+func adapt(t *testing.T, script *scripts.Script) {
+	original := *script
+	t.Cleanup(func() { *script = original })
+	script.Source = strictLua + strings.Replace(script.Source, "GRACE = 500", fmt.Sprint("GRACE = ", comparedGrace.Milliseconds()), 1)
+	script.SHA = fmt.Sprintf("%x", sha1.Sum([]byte(script.Source))) //nolint:gosec // Redis's name for a script
+}
+
 func TestModelAgreesWithTheScripts(t *testing.T) {
+	adapt(t, scripts.Locks)
+	adapt(t, scripts.Admin)
 	server := redistest.NewServer(t)
 	client, err := rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{server.Addr()}, DisableCache: true})
 	require.NoError(t, err)
@@ -164,7 +196,9 @@ func (c *comparison) randomRequest(process string, sharing bool) store.Request {
 	kept := store.Stake{TTL: c.duration(), Shared: sharing && r.IntN(2) == 0}
 	if ours := c.model.stakeOf(process); ours != nil && r.IntN(8) > 0 {
 		req.Since, kept.Shared, kept.Permits = ours.since, ours.shared, r.IntN(ours.permits+1)
-		if !ours.shared && r.IntN(2) == 0 {
+		if ours.broken { // its process does not know
+			req.Since = c.serial - 1
+		} else if !ours.shared && r.IntN(2) == 0 {
 			req.Serial = ours.serial
 		}
 	}
@@ -220,25 +254,26 @@ func (c *comparison) randomRequest(process string, sharing bool) store.Request {
 }
 
 func (c *comparison) remove(process string) {
-	var seen modelStake
-	owner, all := "", true
-	if stakes := c.model.live(); len(stakes) > 0 {
-		if seen = stakes[0]; seen.serial != 0 && c.rand.IntN(2) == 0 {
-			seen = stakes[c.rand.IntN(len(stakes))]
-			seen.since -= sometimes(c.rand, 4, int64(1))
-			owner, all = store.Owner(seen.process, seen.since), false
-		}
+	stakes := c.model.live()
+	if len(stakes) == 0 {
+		return
 	}
-	c.Logf("remove %q", owner)
-	fields, err := c.stores[process].Remove(c.Context(), c.key, owner)
+	seen, all := stakes[c.rand.IntN(len(stakes))], c.rand.IntN(2) == 0
+	if seen.serial != 0 {
+		seen.since -= sometimes(c.rand, 4, int64(1))
+	}
+	c.Logf("remove %q, all: %v", seen.owner(), all)
+	removal, err := c.stores[process].Remove(c.Context(), c.key, seen.owner(), all)
 	require.NoError(c, err)
-	removed := c.model.remove(seen, all)
-	require.Len(c, fields, len(removed))
-	for _, s := range removed {
-		if s.serial != 0 {
-			c.publish(message{process: s.process, notice: true})
-		}
+	require.Len(c, removal.Fields, len(c.model.remove(seen, all, comparedGrace)))
+	require.Equal(c, slices.ContainsFunc(c.model.live(), func(s modelStake) bool { return s.broken }), removal.Unfinished)
+}
+
+func (s modelStake) owner() string {
+	if s.serial == 0 && !s.broken {
+		return s.process
 	}
+	return store.Owner(s.process, s.since)
 }
 
 type replied struct {
@@ -262,6 +297,10 @@ func (c *comparison) request(process string, req store.Request) {
 		if req.Op == store.Fence {
 			req.Token, theirs.Token = max(c.model.counter, 1), max(c.lastToken, 1)
 		}
+		var holder string
+		if c.model.exclusive() {
+			holder = c.model.stakes[0].process
+		}
 		want, answer := c.model.do(process, &req), make(answers, 1)
 		c.stores[process].Submit(&theirs, store.Arriving, answer)
 		e := <-answer
@@ -274,6 +313,13 @@ func (c *comparison) request(process string, req store.Request) {
 		require.Equal(c, []bool{want.Found, want.Wanted, want.Position == positions[0], want.FirstToken > 0},
 			[]bool{got.Found, got.Wanted, got.Position == positions[1], got.FirstToken > 0})
 		require.InDelta(c, want.Wait, got.Wait, float64(time.Minute))
+		if got.Holder.Owner != "" {
+			require.True(c, slices.ContainsFunc(c.model.live(), func(s modelStake) bool {
+				return got.Holder == store.Holder{Owner: s.owner(), Note: s.note}
+			}), "%+v has no stake", got.Holder)
+		} else if got.Outcome == store.Refused && got.Wait > 0 && c.model.exclusive() {
+			require.True(c, c.model.stakes[0].process != holder, "a refusal names the holder")
+		}
 		if got.Position != 0 {
 			c.positions[process] = [2]int64{want.Position, got.Position}
 		}
@@ -292,9 +338,7 @@ func (c *comparison) compareState() {
 	want := store.Status{Key: c.key, Waiting: c.model.waiting()}
 	for i, s := range c.model.live() {
 		if i == 0 {
-			if want.Owner, want.Note = s.process, s.note; s.serial != 0 {
-				want.Owner = store.Owner(s.process, s.since)
-			}
+			want.Owner, want.Note = s.owner(), s.note
 		}
 		if s.shared {
 			want.Sharers, want.Permits = want.Sharers+1, want.Permits+s.permits

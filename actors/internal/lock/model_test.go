@@ -21,7 +21,8 @@ type model struct {
 
 type modelStake struct {
 	process       string // or the owner, for a bar or a foreign lock
-	since, serial int64  // 0 for a bar or a foreign lock
+	since, serial int64  // 0 for a bar, a foreign lock or a broken stake
+	broken        bool
 	shared        bool
 	permits       int
 	expiry        time.Duration
@@ -42,7 +43,7 @@ type message struct {
 	handed  int64
 }
 
-const foreignProcess = "redisson"
+const foreignProcess = "0b8f3c1e-52a7-4d09-9c64-7e1f2a3b4c5d:1" // as Redisson names an owner
 
 func (m *model) micros() int64 { return 1e15 + m.now.Microseconds() }
 
@@ -101,7 +102,7 @@ func (m *model) do(process string, req *store.Request) store.Reply {
 
 // write gives process a stake. Under the serial that it has, it lowers nothing.
 func (m *model) write(process string, req *store.Request, stake store.Stake) {
-	s := modelStake{process, req.Serial, req.Serial, stake.Shared, stake.Permits, *m.now + stake.TTL, req.Note}
+	s := modelStake{process, req.Serial, req.Serial, false, stake.Shared, stake.Permits, *m.now + stake.TTL, req.Note}
 	if req.Keep.Shared {
 		s.since = req.Since
 	}
@@ -140,7 +141,7 @@ func (m *model) keep(process string, req *store.Request) bool {
 }
 
 func (m *model) restore(process string, req *store.Request) bool {
-	if ours := m.stakeOf(process); ours != nil && ours.serial < req.Since {
+	if ours := m.stakeOf(process); ours != nil && !ours.broken && ours.serial < req.Since {
 		m.drop(process)
 	}
 	room := m.free() || (req.Keep.Shared && !m.exclusive() && m.stakeOf(process) == nil)
@@ -170,7 +171,7 @@ func (m *model) acquire(process string, req *store.Request) store.Reply {
 		return m.grant(process, req, false, 0)
 	case req.Keep.Any():
 		gave = m.stakeOf(process).permits < had.permits
-	case reply.Found:
+	case reply.Found || had.broken:
 		gave, vacant = true, m.giveUp(process, false)
 	}
 
@@ -260,7 +261,7 @@ func (m *model) release(process string, req *store.Request) (found bool) {
 		found, vacant = true, req.Bar.TTL == 0 && m.giveUp(req.Bar.Owner, false)
 	case ours != nil && ours.serial <= req.Serial:
 		barred := req.Bar.TTL > 0 && !ours.shared && ours.serial >= req.Since
-		changed, found, vacant = true, barred || req.Bar.TTL == 0, m.giveUp(process, req.Place.Patience > 0) && !barred
+		changed, found, vacant = true, barred || (req.Bar.TTL == 0 && !ours.broken), m.giveUp(process, req.Place.Patience > 0) && !barred
 		if barred {
 			m.stakes = []modelStake{{process: req.Bar.Owner, expiry: *m.now + req.Bar.TTL, note: req.Note}}
 		}
@@ -295,18 +296,30 @@ func (m *model) passOn(head modelPlace, vacant bool) {
 	m.publish(message{process: head.process, handed: head.heir})
 }
 
-// remove takes away the stake that was seen, if it is still there, and with all the others too.
-func (m *model) remove(seen modelStake, all bool) (removed []modelStake) {
-	s := m.stakeOf(seen.process)
-	if s == nil || s.since != seen.since {
+// remove breaks the stake that was seen, if it is still there, and with all the others
+// too. It returns them as they were.
+func (m *model) remove(seen modelStake, all bool, grace time.Duration) (removed []modelStake) {
+	if s := m.stakeOf(seen.process); s == nil || s.since != seen.since {
 		return nil
 	}
-	if removed = []modelStake{*s}; all {
-		removed = slices.Clone(m.stakes)
+	for i, s := range m.stakes {
+		if all || s.process == seen.process {
+			removed = append(removed, s)
+			m.stakes[i].since, m.stakes[i].serial, m.stakes[i].broken = 0, 0, true
+			m.stakes[i].expiry = min(s.expiry, *m.now+grace)
+		}
 	}
+	slices.SortFunc(m.stakes, func(a, b modelStake) int {
+		return cmp.Or(cmp.Compare(a.since, b.since), cmp.Compare(a.process, b.process))
+	})
 	for _, s := range removed {
-		m.watched = !m.giveUp(s.process, false) && m.watched
+		if s.serial != 0 || s.broken {
+			m.publish(message{process: s.process, notice: true})
+		} else { // nobody can be told
+			m.stakes, m.watched = nil, false
+		}
 	}
+	m.publish(message{})
 	if head, _ := m.head(); head != nil {
 		m.publish(message{process: head.process})
 	}
@@ -337,7 +350,7 @@ func (m *model) join(process string, req *store.Request) int64 {
 		return cmp.Or(cmp.Compare(a.position, b.position), cmp.Compare(a.process, b.process))
 	})
 	for _, s := range m.live() {
-		if tells && s.serial != 0 {
+		if tells && (s.serial != 0 || s.broken) {
 			m.publish(message{process: s.process, notice: true})
 		}
 	}

@@ -132,30 +132,23 @@ func (p *simProcess) close() {
 	}
 }
 
-// forceUnlock is ForceUnlock or Revoke: it looks, removes, and then tells.
+// forceUnlock is ForceUnlock or Revoke: it looks, and then breaks what it saw. The holder
+// is excused, since a fault of the simulation's may keep the notice from it.
 func (s *sim) forceUnlock(p *simProcess) {
-	all, left := s.oneIn(2), len(s.servers)
-	var gone []modelStake
-	tell := func() {
-		for _, stake := range gone {
-			s.servers[0].publish(message{process: stake.process, notice: true})
-			if stake.process == p.name {
-				s.transmit(p, func() { p.send(Removed{stake.serial}) })
-			}
-		}
-	}
+	all := s.oneIn(2)
 	for _, server := range s.servers {
 		var seen modelStake
 		if !server.free() {
 			seen = server.stakes[0]
 		}
 		s.after(s.delay(), nil, func() {
-			removed := server.remove(seen, all)
-			s.logf(nil, "%s has %v removed by %s", server.name, removed, p.name)
-			s.noteRemoval(removed)
-			gone = append(gone, removed...)
-			if left--; left == 0 {
-				tell()
+			broken := server.remove(seen, all, 500*time.Millisecond)
+			s.logf(nil, "%s has %v broken by %s", server.name, broken, p.name)
+			s.noteRemoval(broken)
+			for _, stake := range broken {
+				if stake.process == p.name {
+					s.transmit(p, func() { p.send(Removed{stake.serial}) })
+				}
 			}
 		})
 	}

@@ -5,8 +5,8 @@ import (
 	"crypto/tls"
 	"log/slog"
 	"net"
-	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -175,22 +175,16 @@ func TestRemoveTellsTheHolder(t *testing.T) {
 		for range n {
 			require.Empty(t, receive(t, notices))
 		}
-		for key, owner := range map[string]string{"forced": "", "revoked": store.Owner(process, 2)} {
-			take(t, s, 2, key)
-			fields, err := s.Remove(t.Context(), key, store.Owner(process, 1))
-			require.NoError(t, err)
-			require.Empty(t, fields, "an earlier owner")
+		take(t, s, 2, "job")
+		removal, err := s.Remove(t.Context(), "job", store.Owner(process, 1), true)
+		require.NoError(t, err)
+		require.False(t, removal.Found || removal.Unfinished, "an earlier owner")
 
-			fields, err = s.Remove(t.Context(), key, owner)
-			require.NoError(t, err)
-			require.Equal(t, []string{store.Owner(process, 2)}, fields)
-			for receive(t, notices) != key {
-				continue // each server tells of the other key
-			}
-			status, err := s.Status(t.Context(), key)
-			require.NoError(t, err)
-			require.Equal(t, store.Status{Key: key}, status)
-		}
+		removal, err = s.Remove(t.Context(), "job", store.Owner(process, 2), true)
+		require.NoError(t, err)
+		require.True(t, removal.Found && removal.Unfinished)
+		require.Contains(t, removal.Fields, store.Owner(process, 2))
+		require.Equal(t, "job", receive(t, notices))
 	}
 }
 
@@ -198,13 +192,13 @@ func TestALateRemovalSparesTheNextHolder(t *testing.T) {
 	proxy := redistest.NewProxy(t, redistest.NewServer(t).Addr())
 	s := open(t, config(), proxy.URL())
 	take(t, s, 1, "job")
-	removal := proxy.Once(func(args []string) bool { return slices.Contains(args, "remove") }, redistest.Record)
-	fields, err := s.Remove(t.Context(), "job", "")
+	copied := proxy.Once(func(args []string) bool { return strings.Contains(strings.Join(args, " "), `"remove"`) }, redistest.Record)
+	removal, err := s.Remove(t.Context(), "job", store.Owner(process, 1), true)
 	require.NoError(t, err)
-	require.Len(t, fields, 1)
+	require.True(t, removal.Found)
 	take(t, s, 2, "job")
-	receive(t, removal.Sprung())
-	require.NoError(t, removal.Replay())
+	receive(t, copied.Sprung())
+	require.NoError(t, copied.Replay())
 	status, err := s.Status(t.Context(), "job")
 	require.NoError(t, err)
 	require.Equal(t, store.Owner(process, 2), status.Owner)

@@ -1,7 +1,6 @@
 package quorum
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -9,9 +8,6 @@ import (
 
 	"github.com/actorlock/actorlock/internal/store"
 )
-
-// maxRemovals bounds the rounds of one Remove.
-const maxRemovals = 4
 
 // survey puts a question to the servers at some positions, and returns the
 // answers of all that are not stalled, by position. It fails without a majority.
@@ -142,44 +138,15 @@ func (e electorate) agree(key string, views []store.Status) store.Status {
 	return status
 }
 
-// Remove implements store.Store. It looks everywhere before it removes anything,
-// or the first removal could let in a new holder for the last to remove. And it
-// sends notices only when the removals have been answered, or else:
-//
-//  1. One server removes the key, and its notice reaches the holder.
-//  2. The holder renews on the other two, wins, and restores the key on the first.
-//  3. The other removals land. The holder has just been confirmed, and works on.
-func (s *Store) Remove(ctx context.Context, key, owner string) (fields []string, err error) {
-	seen, err := s.look(ctx, key)
-	if err != nil {
-		return nil, err
+// Remove implements store.Store. A round that broke anything is unfinished, since a
+// renewal that had just been won may put the key back on a server that lacked it.
+func (s *Store) Remove(ctx context.Context, key, owner string, all bool) (sum store.Removal, err error) {
+	removals, err := survey(ctx, s, s.everyone(), func(ctx context.Context, i int) (store.Removal, error) {
+		return s.servers[i].Remove(ctx, key, owner, all)
+	})
+	for _, r := range removals {
+		sum.Found, sum.Fields = sum.Found || r.Found, append(sum.Fields, r.Fields...)
+		sum.Unfinished = sum.Unfinished || r.Unfinished || len(r.Fields) > 0
 	}
-	agreed := s.agree(key, inOrder(seen)).Owner
-	erase := func(ctx context.Context, i int) ([]string, error) {
-		// A server that showed nothing may have been given the key since.
-		if target := cmp.Or(owner, seen[i].Owner, agreed); target != "" {
-			return s.servers[i].Erase(ctx, key, target, owner == "")
-		}
-		return nil, nil
-	}
-	// A renewal that was won just before can put the key back behind a removal.
-	// So it goes on until a round finds nothing.
-	for range maxRemovals {
-		removed, failure := survey(ctx, s, s.everyone(), erase)
-		found := slices.Concat(slices.Collect(maps.Values(removed))...)
-		if len(fields) == 0 {
-			err = failure
-		}
-		if fields = append(fields, found...); len(found) == 0 {
-			break
-		}
-	}
-	if fields = slices.Compact(slices.Sorted(slices.Values(fields))); len(fields) > 0 {
-		// The lock is gone, whatever becomes of the notices.
-		_, _ = survey(ctx, s, s.everyone(), func(ctx context.Context, i int) (struct{}, error) {
-			s.servers[i].Tell(ctx, key, fields)
-			return struct{}{}, nil
-		})
-	}
-	return fields, err
+	return sum, err
 }

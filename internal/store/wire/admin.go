@@ -12,9 +12,9 @@ import (
 )
 
 func (c Codec) admin(op string, t terms, keys ...string) (call link.Call) {
-	c.begin(&call, scripts.Admin)
+	w, t := c.begin(&call, scripts.Admin), t.text("op", op)
 	for _, key := range keys {
-		add(&call, op, key, 2, 0, "", string(t.json()))
+		w.add(key, 0, "", 2, t)
 	}
 	return call
 }
@@ -37,9 +37,9 @@ func (c Codec) Peek(keys []string, queues bool) (call link.Call) {
 	if queues {
 		return c.admin("peek", nil, keys...)
 	}
-	c.begin(&call, scripts.Admin)
+	w := c.begin(&call, scripts.Admin)
 	for _, key := range keys {
-		add(&call, "peek", key, 1, 0, "", string(terms(nil).json()))
+		w.add(key, 0, "", 1, terms{}.text("op", "peek"))
 	}
 	return call
 }
@@ -63,12 +63,9 @@ func DecodePeek(keys []string, result link.Result) (locks []store.Status, err er
 }
 
 func decodeStatus(key string, message rueidis.RedisMessage) (store.Status, error) {
-	if err := message.Error(); err != nil {
-		return store.Status{}, link.Classify(err)
-	}
-	fields, _ := message.ToArray()
-	if len(fields) != 6 {
-		return store.Status{}, errShape
+	fields, err := partsOf(&message, 6)
+	if err != nil {
+		return store.Status{}, err
 	}
 	owner, err0 := fields[0].ToString()
 	note, err1 := fields[1].ToString()
@@ -79,40 +76,36 @@ func decodeStatus(key string, message rueidis.RedisMessage) (store.Status, error
 	switch {
 	case errors.Join(err0, err1, err2, err3, err4, err5) != nil:
 		return store.Status{}, errShape
-	case ttl == -1:
-		return store.Status{}, errNotALock
 	case ttl == -2 || owner == "":
 		return store.Status{Key: key, Waiting: int(waiting)}, nil
 	}
 	return store.Status{
-		Key: key, Owner: owner, Note: note, TTL: time.Duration(ttl) * time.Millisecond,
+		Key: key, Owner: owner, Note: noteIn(note), TTL: time.Duration(ttl) * time.Millisecond,
 		Waiting: int(waiting), Sharers: int(sharers), Permits: int(permits),
 	}, nil
 }
 
-// Remove returns the call that takes a lock from owner, and with all from those
-// who share it too. It does nothing unless owner still has it.
+// Remove returns the call that breaks owner's lock, and with all the shares of the
+// others too. It does nothing unless owner still has it.
 func (c Codec) Remove(key, owner string, all bool) link.Call {
 	return c.admin("remove", terms{}.text("holder", owner).flag("all", all), key)
 }
 
-// DecodeRemove returns the fields that Remove removed.
-func DecodeRemove(result link.Result) (fields []string, err error) {
+// DecodeRemove reads the reply to Remove.
+func DecodeRemove(result link.Result) (removal store.Removal, err error) {
 	messages, err := split(result, 1)
 	if err != nil {
-		return nil, err
+		return removal, err
 	}
-	fields, err = messages[0].AsStrSlice()
-	return fields, link.Classify(err)
-}
-
-// Tell returns the call that sends a notice about key to the processes that had fields.
-func (c Codec) Tell(key string, fields []string) link.Call {
-	var call link.Call
-	c.begin(&call, scripts.Admin)
-	for _, field := range fields {
-		process, _, _ := store.ParseOwner(field)
-		add(&call, "tell", key, 1, 0, "", string(terms{}.text("process", process).json()))
+	parts, err := partsOf(&messages[0], 2)
+	if err != nil {
+		return removal, err
 	}
-	return call
+	left, errLeft := parts[0].AsInt64()
+	fields, errFields := parts[1].AsStrSlice()
+	if errLeft != nil || errFields != nil {
+		return removal, errShape
+	}
+	// A second copy does not find what the first has broken.
+	return store.Removal{Found: len(fields) > 0 || result.Resent, Fields: fields, Unfinished: left == 1}, nil
 }

@@ -1,7 +1,9 @@
 package wire
 
 import (
+	"cmp"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/redis/rueidis"
@@ -11,17 +13,19 @@ import (
 	"github.com/actorlock/actorlock/internal/store/link"
 )
 
-var (
-	errNotALock   = errs.Invalidf("the key has no expiry, so it is data and not a lock")
-	errBadCounter = errs.Invalidf("the fencing counter is not a whole number below 2^53")
-	errShape      = &errs.Fault{Err: errors.New("a script gave a reply of the wrong shape"), Lasting: true}
-)
+// maxSharers is MAX_SHARERS in acquire.lua.
+const maxSharers = 4096
 
-// The outcomes of locks.lua that are errors. The others are those of package store.
-const (
-	notALock   = 5
-	badCounter = 6
-)
+var errShape = &errs.Fault{Err: errors.New("a script gave a reply of the wrong shape"), Lasting: true}
+
+// refusals are the outcomes in call.lua that are errors. The others are those of package store.
+var refusals = map[int64]error{
+	5: errs.Invalidf("the key is data and not a lock: it has no expiry, or has fields that no lock has"),
+	6: errs.Invalidf("the fencing counter is not a whole number below 2^53"),
+	7: errs.Invalidf("%d processes share the lock already, which is the limit", maxSharers),
+	8: errs.Invalidf("the key is neither actorlock's lock nor Redisson's, so it may be data; " +
+		"look at it, and if it is a lock, revoke its owner (Revoke, or break -owner)"),
+}
 
 // Decode calls each with what came of each request. If the call failed as a
 // whole it calls nothing, and returns why.
@@ -34,10 +38,10 @@ func Decode(reqs []*store.Request, result link.Result, each func(i int, reply st
 		reply, err := decode(req, &messages[i])
 		reply.Peer, reply.Evictable = result.Peer, !result.Peer.Keeps
 		if result.Resent && err == nil && !req.Keep.Any() {
-			// The first copy may have given up what the second then did not find.
-			// A bar, though, it would have found.
+			// The first copy may have given up what the second then did not find, and
+			// a minimum hold that it left may have lapsed since.
 			reply.Found = true
-			if req.Op == store.Release && req.Bar.TTL == 0 {
+			if req.Op == store.Release {
 				reply.Outcome = store.Done
 			}
 		}
@@ -57,46 +61,67 @@ func split(result link.Result, requests int) ([]rueidis.RedisMessage, error) {
 	return messages, nil
 }
 
-func decode(req *store.Request, message *rueidis.RedisMessage) (store.Reply, error) {
-	if err := message.Error(); err != nil {
-		return store.Reply{}, link.Classify(err)
+func decode(req *store.Request, message *rueidis.RedisMessage) (reply store.Reply, err error) {
+	if message.IsInt64() {
+		if n, _ := message.ToInt64(); n == int64(store.Done) || n == int64(store.Lost) {
+			return store.Reply{Outcome: store.Outcome(n)}, nil
+		}
 	}
-	var v [5]int64
-	if !numbers(message, v[:]) {
-		return store.Reply{}, errShape
+	parts, err := partsOf(message, 2)
+	if err != nil {
+		return reply, err
 	}
-	reply := store.Reply{Outcome: store.Outcome(v[0])}
-	switch v[0] {
-	case int64(store.Done):
-		reply.Permits, reply.FirstToken, reply.LastToken = int(v[2]), v[3], v[4]
-	case int64(store.Refused), int64(store.Foreign):
-		reply.Wait, reply.Position = time.Duration(v[2])*time.Millisecond, v[3]
-	case int64(store.Lost):
-	case notALock:
-		return store.Reply{}, errNotALock
-	case badCounter:
-		return store.Reply{}, errBadCounter
+	var bad error
+	number := func(i int) int64 {
+		n, err := parts[i].AsInt64()
+		bad = cmp.Or(bad, err)
+		return n
+	}
+	text := func(i int) string {
+		s, err := parts[i].ToString()
+		bad = cmp.Or(bad, err)
+		return s
+	}
+	outcome, flag := number(0), number(1) == 1
+	switch {
+	case outcome == int64(store.Done) && len(parts) == 2:
+		reply.Wanted = flag
+	case outcome == int64(store.Done) && len(parts) == 5:
+		reply.Permits, reply.FirstToken, reply.LastToken = int(number(2)), number(3), number(4)
+	case (outcome == int64(store.Refused) || outcome == int64(store.Foreign)) && len(parts) == 6:
+		reply.Wait, reply.Position = time.Duration(number(2))*time.Millisecond, number(3)
+		reply.Holder = store.Holder{Owner: store.OwnerIn(text(4)), Note: noteIn(text(5))}
 	default:
+		bad = errShape
+	}
+	if bad != nil {
 		return store.Reply{}, errShape
 	}
-	if req.Op == store.Acquire {
-		reply.Found = v[1] == 1
-	} else {
-		reply.Wanted = v[1] == 1
-	}
+	reply.Outcome, reply.Found = store.Outcome(outcome), flag && req.Op == store.Acquire
 	return reply, nil
 }
 
-// numbers reads a number, or an array of them, into the start of v.
-func numbers(message *rueidis.RedisMessage, v []int64) (ok bool) {
-	if !message.IsArray() {
-		n, err := message.ToInt64()
-		v[0] = n
-		return err == nil
+// partsOf returns the parts of one request's reply, of which there are at least
+// so many, or else the error that the reply is.
+func partsOf(message *rueidis.RedisMessage, least int) ([]rueidis.RedisMessage, error) {
+	if message.IsArray() {
+		if parts, _ := message.ToArray(); len(parts) >= least {
+			return parts, nil
+		}
+	} else if message.IsInt64() {
+		if n, _ := message.ToInt64(); refusals[n] != nil {
+			return nil, refusals[n]
+		}
+	} else if err := message.Error(); err != nil && !rueidis.IsRedisNil(err) {
+		return nil, link.Classify(err)
 	}
-	parts, err := message.ToArray()
-	for i := 0; i < min(len(parts), len(v)) && err == nil; i++ {
-		v[i], err = parts[i].AsInt64()
+	return nil, errShape
+}
+
+// noteIn returns the note that the value of an owner's field has.
+func noteIn(value string) string {
+	if note, ok := strings.CutPrefix(value, "note:"); ok {
+		return note
 	}
-	return err == nil && len(parts) <= len(v)
+	return ""
 }

@@ -31,34 +31,63 @@ func (c Codec) Check(req *store.Request) error {
 
 // Encode makes call one for all of reqs. It uses call's slices again.
 func (c Codec) Encode(call *link.Call, reqs []*store.Request) {
-	c.begin(call, scripts.Locks)
-	var last string // most requests have the terms of the one before
-	buffer := make(terms, 0, 256)
+	w := c.begin(call, scripts.Locks)
+	var buffer [256]byte
 	for _, req := range reqs {
-		keys := 2
-		switch {
-		case req.Want.Tokens > 0, req.Op == store.Fence:
-			keys = 3
-		case req.Op == store.Restore, req.Op == store.Renew && !req.Watch:
-			keys = 1
-		}
-		if text := buffer.of(req).json(); string(text) != last {
-			last = string(text)
-		}
-		add(call, req.Op.String(), req.Key, keys, req.Serial, plain(req), last)
+		w.add(req.Key, req.Serial, plain(req), keysOf(req), terms(buffer[:0]).of(req))
 	}
 }
 
-func (c Codec) begin(call *link.Call, script *scripts.Script) {
+// keysOf returns how many of the lock, its queue and its counter a request needs.
+func keysOf(req *store.Request) int {
+	switch {
+	case req.Want.Tokens > 0, req.Op == store.Fence:
+		return 3
+	case req.Op == store.Restore, req.Op == store.Renew && !req.Watch:
+		return 1
+	}
+	return 2
+}
+
+// plain returns what plain.lua needs in order to try a request, or else "". For a
+// process that has just held the lock, or is in its queue, that try would be wasted.
+func plain(req *store.Request) string {
+	switch {
+	case req.Keep.Any() || req.Bar.Owner != "" || req.Yields || req.Place.Position != 0:
+	case req.Op == store.Acquire && !req.Want.Shared && req.Want.Tokens == 0 && req.Note == "":
+		return strconv.FormatInt(millis(req.Want.TTL), 10)
+	case req.Op == store.Release && req.Place.Patience == 0:
+		return "free"
+	}
+	return ""
+}
+
+// A writer adds requests to a call, in runs that have the same terms.
+type writer struct {
+	call  *link.Call
+	run   int // where the latest run starts in call.Args
+	count int // of its requests
+}
+
+func (c Codec) begin(call *link.Call, script *scripts.Script) writer {
 	publish := "PUBLISH"
 	if c.Sharded {
 		publish = "SPUBLISH"
 	}
 	*call = link.Call{Script: script, Keys: call.Keys[:0], Args: append(call.Args[:0], publish, c.Process)}
+	return writer{call: call}
 }
 
-// add appends a request that needs so many of the lock, its queue and its counter.
-func add(call *link.Call, op, key string, keys int, serial int64, plain, terms string) {
+// add appends a request. Its terms must decide plain and keys.
+func (w *writer) add(key string, serial int64, plain string, keys int, t terms) {
+	call := w.call
+	if text := t.json(); w.count == 0 || call.Args[w.run+3] != string(text) {
+		w.run, w.count = len(call.Args), 0
+		call.Args = append(call.Args, plain, "", strconv.Itoa(keys), string(text))
+	}
+	w.count++
+	call.Args[w.run+1] = strconv.Itoa(w.count)
+	call.Args = append(call.Args, strconv.FormatInt(serial, 10))
 	call.Keys = append(call.Keys, key)
 	if keys > 1 {
 		call.Keys = append(call.Keys, scripts.QueueKey(key))
@@ -66,22 +95,10 @@ func add(call *link.Call, op, key string, keys int, serial int64, plain, terms s
 	if keys > 2 {
 		call.Keys = append(call.Keys, scripts.CounterKey(key))
 	}
-	call.Args = append(call.Args, op, strconv.Itoa(keys), strconv.FormatInt(serial, 10), plain, terms)
-}
-
-// plain returns all that the script needs of a usual request, or else "".
-func plain(req *store.Request) string {
-	switch {
-	case req.Keep.Any() || req.Bar.Owner != "":
-	case req.Op == store.Acquire && !req.Want.Shared && req.Want.Tokens == 0 && req.Note == "":
-		return strconv.FormatInt(millis(req.Want.TTL), 10)
-	case req.Op == store.Release && req.Place.Patience == 0:
-		return strconv.FormatInt(millis(req.HeadStart), 10)
-	}
-	return ""
 }
 
 func (t terms) of(req *store.Request) terms {
+	t = t.text("op", req.Op.String())
 	if req.Keep.Any() || req.Bar.Owner != "" {
 		t = t.number("since", req.Since)
 	}

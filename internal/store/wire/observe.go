@@ -9,6 +9,7 @@ import (
 
 	"github.com/redis/rueidis"
 
+	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/internal/store"
 	"github.com/actorlock/actorlock/internal/store/link"
 )
@@ -24,7 +25,7 @@ func DecodeStatuses(keys []string, result link.Result) ([]store.Status, error) {
 	}
 	statuses := make([]store.Status, len(keys))
 	for i, message := range messages {
-		if statuses[i], err = decodeStatus(keys[i], message); errors.Is(err, errNotALock) {
+		if statuses[i], err = decodeStatus(keys[i], message); errors.Is(err, errs.ErrInvalid) {
 			return nil, fmt.Errorf("%.100q: %w", keys[i], err)
 		} else if err != nil {
 			return nil, err
@@ -42,28 +43,21 @@ func DecodeParties(result link.Result) (parties []store.Party, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := messages[0].Error(); err != nil {
-		return nil, link.Classify(err)
+	fields, err := partsOf(&messages[0], 2)
+	if err != nil {
+		return nil, err
 	}
-	fields, _ := messages[0].ToArray()
-	if len(fields) != 3 {
+	holders, errHolders := rows(fields[0], 3)
+	waiters, errWaiters := rows(fields[1], 2)
+	if errHolders != nil || errWaiters != nil {
 		return nil, errShape
-	}
-	ttl, err0 := fields[0].AsInt64()
-	holders, err1 := rows(fields[1], 3)
-	waiters, err2 := rows(fields[2], 2)
-	switch {
-	case errors.Join(err0, err1, err2) != nil:
-		return nil, errShape
-	case ttl == -1:
-		return nil, errNotALock
 	}
 	for _, row := range holders {
 		permits, err := strconv.Atoi(row[1])
 		if err != nil {
 			return nil, errShape
 		}
-		parties = append(parties, store.Party{Owner: row[0], Holds: true, Permits: permits, Note: row[2], Since: store.Granted(row[0])})
+		parties = append(parties, store.Party{Owner: row[0], Holds: true, Permits: permits, Note: noteIn(row[2]), Since: store.Granted(row[0])})
 	}
 	for _, row := range waiters {
 		position, err := strconv.ParseFloat(row[1], 64) // a score, which a server may write with an exponent

@@ -52,9 +52,6 @@ func (t terms) text(name, s string) terms {
 }
 
 func (t terms) json() []byte {
-	if len(t) == 0 {
-		t = append(t, 0)
-	}
 	t[0] = '{' // over the first comma
 	return append(t, '}')
 }
