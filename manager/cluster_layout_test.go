@@ -111,7 +111,7 @@ func TestAFailedShardFailsListAndPing(t *testing.T) {
 	failed.Kill()
 	eventually(t, "the others agree that it has failed", func() bool {
 		nodes, _ := do(t, healthy, "CLUSTER", "NODES").ToString()
-		return strings.Contains(nodes, "master,fail ")
+		return strings.Contains(strings.ReplaceAll(nodes, ",nofailover", ""), "master,fail ")
 	})
 	for _, m := range []*manager.Manager{open(t, manager.Config{}, healthy.URL()), lend(t, manager.Config{}, healthy.URL())} {
 		requirePingSays(t, m, failed.Addr())

@@ -88,12 +88,12 @@ func TestCloseDuringAHandshakeLeavesNoConnection(t *testing.T) {
 	proxy.Cut()
 	pinged := make(chan error, 1)
 	go func() { pinged <- m.Ping(t.Context()) }()
-	<-handshake.Sprung()
+	receive(t, handshake.Sprung())
 
 	defer time.AfterFunc(300*time.Millisecond, handshake.Release).Stop() // if Close waits for it
 	require.NoError(t, m.Close(t.Context()))
 	handshake.Release()
-	receive(t, pinged)
+	_ = receive(t, pinged)
 	eventually(t, "every socket is closed", func() bool { return sockets.Load() == 0 })
 }
 
