@@ -23,7 +23,7 @@ var (
 	Locks = link("locks.lua")
 	// Admin looks at locks and breaks them.
 	Admin = link("admin.lua")
-	// Ping fails where the others would, and writes nothing.
+	// Ping fails where the others would, and leaves nothing.
 	Ping = link("ping.lua")
 )
 

@@ -50,7 +50,7 @@ type Store interface {
 	// repeat it for as long as it is unfinished.
 	Remove(ctx context.Context, key, owner string, all bool) (Removal, error)
 
-	// Ping fails if no lock could work. It may name key, and writes nothing.
+	// Ping fails if no lock could work. It may name key, and leaves nothing.
 	Ping(ctx context.Context, key string) error
 
 	Backlog() Backlog
