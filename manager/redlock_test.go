@@ -239,6 +239,30 @@ func TestRedlockCloseLetsAReleaseReachAStalledServer(t *testing.T) {
 	awaitKey(t, servers, "job", 0)
 }
 
+func TestRedlockDoesNotCountARevokedShareThatAMinorityHas(t *testing.T) {
+	t.Parallel()
+	servers := startGroup(t, 3)
+	last := redistest.NewProxy(t, servers[2].Addr())
+	cutOff := func() *manager.Manager {
+		return open(t, manager.Config{}, servers[0].URL(), servers[1].URL(), last.URL())
+	}
+	stays := open(t, manager.Config{}, servers.URLs()...)
+	lock(t, cutOff(), "job", manager.WithShared())
+	revoked := status(t, stays, "job").Owner
+	lock(t, stays, "job", manager.WithShared())
+	for _, server := range servers {
+		eventually(t, "the server has both shares", func() bool { return number(t, server, "HLEN", "job") == 3 })
+	}
+
+	last.Refuse()
+	removed, err := cutOff().Revoke(t.Context(), "job", revoked)
+	require.NoError(t, err)
+	require.True(t, removed)
+	servers[0].Kill()
+	eventually(t, "a majority answers", func() bool { return stays.Ping(t.Context()) == nil })
+	require.Equal(t, 1, status(t, stays, "job").Sharers)
+}
+
 func TestRedlockWidensABareMajoritySoon(t *testing.T) {
 	t.Parallel()
 	servers := startGroup(t, 3)

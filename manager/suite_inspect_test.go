@@ -131,8 +131,7 @@ func (s suite) RevokeRemovesOneSharer(t *testing.T) {
 	require.True(t, removed)
 	requireEnds(t, first.Context(), manager.ErrLost)
 	requireEnds(t, second.Context(), manager.ErrLost)
-	// On Redlock a late renewal can leave the share on a minority, until its release lands.
-	eventually(t, "one sharer is left", func() bool { return status(t, b, "job").Sharers == 1 })
+	require.Equal(t, 1, status(t, b, "job").Sharers)
 	unlockEach(t, other)
 }
 

@@ -194,6 +194,9 @@ func (m *model) acquire(process string, req *store.Request) store.Reply {
 	if !first && (gave || pruned || req.Yields) {
 		m.passOn(*head, vacant)
 	}
+	if !fits {
+		reply.Holder.Owner = m.live()[0].owner()
+	}
 	reply.Wait, reply.Position = wait+time.Millisecond, req.Place.Position
 	if req.Place.Patience > 0 {
 		reply.Position = m.join(process, req)

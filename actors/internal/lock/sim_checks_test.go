@@ -101,8 +101,10 @@ func (s *sim) join(with *company, c *simCaller) {
 func (s *sim) checkCovered(c *simCaller, permits int) {
 	p, covering := c.process, 0
 	for _, server := range s.servers {
-		if stake := server.stakeOf(p.name); stake != nil && stake.serial >= c.grant && stake.shared == c.Shared &&
-			stake.permits >= permits && stake.expiry > p.when(c.deadline) {
+		if slices.ContainsFunc(slices.Concat(server.live(), server.forgotten), func(stake modelStake) bool {
+			return stake.process == p.name && stake.serial >= c.grant && stake.shared == c.Shared &&
+				stake.permits >= permits && stake.expiry > p.when(c.deadline)
+		}) {
 			covering++
 		}
 	}

@@ -3,6 +3,8 @@ package lock
 import (
 	"slices"
 	"time"
+
+	"github.com/actorlock/actorlock/internal/store"
 )
 
 // fault decides whether something goes wrong. A rarity of n makes it n times rarer.
@@ -75,12 +77,19 @@ func (server *simServer) wipe() {
 	server.stakes, server.queue, server.counter, server.watched = nil, nil, 0, false
 }
 
-// restart empties a server. One of Redlock's stays down until all that it had has expired.
+// restart empties a server. One of Redlock's may come straight back, and the rest
+// stay down until all that they had has expired.
 func (s *sim) restart(server *simServer) {
 	if len(s.servers) == 1 {
 		s.logf(nil, "restarts empty")
 		s.noteRemoval(server.live())
 		server.wipe()
+	} else if first := s.servers[0]; s.oneIn(2) {
+		s.logf(nil, "%s comes straight back empty", first.name)
+		s.tally["quick restarts"]++
+		first.peer = &store.Peer{Run: s.now.String(), Started: epoch.Add(s.now)}
+		first.forgotten = append(first.forgotten, first.live()...)
+		first.wipe()
 	} else if s.now >= server.downUntil {
 		server.downUntil = s.now + server.ttl() + time.Millisecond
 		s.logf(nil, "%s is down until %v", server.name, server.downUntil)

@@ -21,6 +21,7 @@ type simServer struct {
 	model
 	name                    string
 	peer                    *store.Peer
+	forgotten               []modelStake // by a restart, though their holders still count on them
 	lag                     time.Duration
 	stalledUntil, downUntil time.Duration
 }

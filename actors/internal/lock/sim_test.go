@@ -37,6 +37,8 @@ func TestSimulation(t *testing.T) {
 			paths := append([]string{"recalls", "check-ins", "resumed", "wanted"}, incidentNames[:]...)
 			if servers == 1 {
 				paths = append(paths, "handovers")
+			} else {
+				paths = append(paths, "quick restarts")
 			}
 			for _, path := range paths {
 				require.True(t, *seedCount < 1000 || total[path] > 0, "no seed had any %s", path)

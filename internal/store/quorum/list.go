@@ -3,6 +3,7 @@ package quorum
 import (
 	"context"
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/actorlock/actorlock/internal/store"
@@ -20,10 +21,10 @@ type page struct {
 // out from then on, so that it is waited for only once.
 func (s *Store) List(ctx context.Context, prefix string) iter.Seq2[store.Status, error] {
 	return deployment.Pages(func() deployment.Pager {
-		positions, last := s.everyone(), map[int]page{}
+		positions, last := s.everyone, map[int]page{}
 		return func() (locks []store.Status, more bool, err error) {
 			from := last // a stalled call may read it later
-			last, err = survey(ctx, s, positions, func(ctx context.Context, i int) (p page, err error) {
+			last, err = surveySome(ctx, s, positions, func(ctx context.Context, i int) (p page, err error) {
 				p.keys, p.next, err = s.servers[i].Scan(ctx, prefix, from[i].next)
 				return p, err
 			})
@@ -35,31 +36,8 @@ func (s *Store) List(ctx context.Context, prefix string) iter.Seq2[store.Status,
 				keys, more = append(keys, p.keys...), more || !p.next.Done()
 			}
 			slices.Sort(keys)
-			locks, positions, err = s.peek(ctx, answered(last), slices.Compact(keys))
-			return locks, more, err
+			locks, positions, err = s.read(ctx, slices.Collect(maps.Keys(last)), slices.Compact(keys), (*deployment.Store).Peek)
+			return slices.DeleteFunc(locks, func(lock store.Status) bool { return lock.Owner == "" }), more, err
 		}
 	})
-}
-
-// peek returns those of keys that count as locked, and the positions that answered.
-func (s *Store) peek(ctx context.Context, positions []int, keys []string) (locks []store.Status, heard []int, err error) {
-	found, err := survey(ctx, s, positions, func(ctx context.Context, i int) ([]store.Status, error) {
-		return s.servers[i].Peek(ctx, keys)
-	})
-	heard = answered(found)
-	views := map[string][]store.Status{}
-	for column, i := range heard {
-		for _, view := range found[i] {
-			if views[view.Key] == nil {
-				views[view.Key] = make([]store.Status, len(heard))
-			}
-			views[view.Key][column] = view
-		}
-	}
-	for key, row := range views {
-		if status := s.agree(key, row); status.Owner != "" {
-			locks = append(locks, status)
-		}
-	}
-	return locks, heard, err
 }

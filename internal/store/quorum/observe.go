@@ -5,40 +5,28 @@ import (
 	"slices"
 
 	"github.com/actorlock/actorlock/internal/store"
+	"github.com/actorlock/actorlock/internal/store/deployment"
 )
 
 // Statuses implements store.Observer.
 func (s *Store) Statuses(ctx context.Context, keys []string) ([]store.Status, error) {
-	seen, err := survey(ctx, s, s.everyone(), func(ctx context.Context, i int) ([]store.Status, error) {
-		return s.servers[i].Statuses(ctx, keys)
-	})
-	if err != nil {
-		return nil, err
-	}
-	statuses, positions := make([]store.Status, len(keys)), answered(seen)
-	views := make([]store.Status, len(positions))
-	for k, key := range keys {
-		for column, i := range positions {
-			views[column] = seen[i][k]
-		}
-		statuses[k] = s.agree(key, views)
-	}
-	return statuses, nil
+	statuses, _, err := s.read(ctx, s.everyone, keys, (*deployment.Store).Statuses)
+	return statuses, err
 }
 
 // Parties implements store.Observer. It names the holder that Status would, and
 // besides it those whom a majority knows. What a minority has is debris: of a
 // split vote, or of a winner's place on the servers that refused it.
 func (s *Store) Parties(ctx context.Context, key string) (parties []store.Party, err error) {
-	seen, err := survey(ctx, s, s.everyone(), func(ctx context.Context, i int) ([]store.Party, error) {
-		return s.servers[i].Parties(ctx, key)
+	seen, err := survey(ctx, s, func(ctx context.Context, d *deployment.Store) ([]store.Party, error) {
+		return d.Parties(ctx, key)
 	})
 	if err != nil {
 		return nil, err
 	}
 	var oldest []store.Status
 	mentions := map[string][]store.Party{} // by owner, which for a waiter is never a holder's
-	for _, i := range answered(seen) {
+	for i := range seen {
 		var view store.Status
 		for _, p := range seen[i] {
 			if p.Holds && view.Owner == "" {
@@ -60,13 +48,5 @@ func (s *Store) Parties(ctx context.Context, key string) (parties []store.Party,
 
 // Track implements store.Observer.
 func (s *Store) Track(key string, hint func()) (stop func()) {
-	stops := make([]func(), len(s.servers))
-	for i, server := range s.servers {
-		stops[i] = server.Track(key, hint)
-	}
-	return func() {
-		for _, stop := range stops {
-			stop()
-		}
-	}
+	return s.onEach(func(d *deployment.Store) func() { return d.Track(key, hint) })
 }

@@ -1,14 +1,19 @@
 // Package quorum is a store.Store on a majority of independent servers: Redlock.
 //
-// A Voter makes the decisions about requests, with no I/O of its own. It puts
-// each to a vote, whose tally says what the answers mean, and gives each member
-// a key's requests in order. A Store joins it to real servers and adds the
-// operator's questions, which are surveys.
+// A Voter makes the decisions about requests, with no I/O of its own. A Store joins
+// it to real servers. The words, and the file that has each:
+//
+//	member      one of the servers, with a queue of jobs for each key (member.go)
+//	job         one request for one member. It goes on in the background if the
+//	            majority has answered without it.
+//	vote        one request for all members, and what must follow it (vote.go)
+//	tally       what the answers so far mean (tally.go)
+//	stalled     silent for too long to be waited for (health.go)
+//	run         a server's life from one start to the next (restart.go)
+//	survey      a question for all servers that no hold depends on (survey.go)
 package quorum
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"net"
 	"slices"
@@ -30,9 +35,10 @@ const minMembers = 3
 // A Store implements store.Store.
 type Store struct {
 	*Voter
-	servers []*deployment.Store // by member
-	links   []*link.Link        // of servers
-	timeout time.Duration
+	servers  []*deployment.Store // by member
+	links    []*link.Link        // of servers
+	everyone []int               // the positions in servers
+	timeout  time.Duration
 }
 
 var _ store.Store = (*Store)(nil)
@@ -52,7 +58,7 @@ func Open(urls []string, cfg deployment.Config) (*Store, error) {
 	s := &Store{timeout: cfg.Timeout}
 	var members []Member
 	for i, opt := range options {
-		s.links = append(s.links, link.Open(opt, cfg.Link()))
+		s.everyone, s.links = append(s.everyone, i), append(s.links, link.Open(opt, cfg.Link()))
 		server := deployment.On(s.links[i], cfg)
 		s.servers, members = append(s.servers, server), append(members, Member{opt.InitAddress[0], server})
 	}
@@ -102,28 +108,17 @@ func distinct(identities []string) error {
 	return nil
 }
 
-// Ping implements store.Store. It succeeds if a majority answers, and no server twice.
-func (s *Store) Ping(ctx context.Context, key string) error {
-	answers, err := survey(ctx, s, s.everyone(), func(ctx context.Context, i int) (string, error) {
-		peer, err := s.links[i].Ping(ctx, key)
-		if err != nil {
-			return "", err
-		}
-		return peer.Run, nil
-	})
-	runs := make([]string, len(s.servers))
-	for i, run := range answers {
-		runs[i] = run
-	}
-	return cmp.Or(err, distinct(runs))
-}
-
 // Watch implements store.Store. No server can hand over a lock by itself, so
 // every message is a plain wake.
 func (s *Store) Watch(key string, channel store.Channel, wake func(handed int64)) (stop func()) {
-	stops, plain := make([]func(), len(s.servers)), func(int64) { wake(0) }
+	return s.onEach(func(d *deployment.Store) func() { return d.Watch(key, channel, func(int64) { wake(0) }) })
+}
+
+// onEach starts something on every server, and returns what stops it on all.
+func (s *Store) onEach(start func(*deployment.Store) (stop func())) (stop func()) {
+	stops := make([]func(), len(s.servers))
 	for i, server := range s.servers {
-		stops[i] = server.Watch(key, channel, plain)
+		stops[i] = start(server)
 	}
 	return func() {
 		for _, stop := range stops {
@@ -147,7 +142,7 @@ func (s *Store) Backlog() store.Backlog {
 		backlog := server.Backlog()
 		unsent[i], waited[i] = backlog.Unsent, backlog.Waited
 	}
-	return store.Backlog{Unsent: ofMajority(s.electorate, unsent), Waited: ofMajority(s.electorate, waited)}
+	return store.Backlog{Unsent: ofMajority(s.groupSize, unsent), Waited: ofMajority(s.groupSize, waited)}
 }
 
 // Close implements store.Store. The releases that a majority did not wait for
@@ -157,17 +152,13 @@ func (s *Store) Close() {
 	var closing sync.WaitGroup
 	for i, server := range s.servers {
 		closing.Go(func() {
-			for s.draining(s.members[i]) && time.Now().Before(deadline) {
-				time.Sleep(time.Millisecond)
+			for m, drained := s.members[i], false; time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+				if s.locked(func() { drained = m.background == 0 || !m.failed.IsZero() }); drained {
+					break
+				}
 			}
 			server.Close()
 		})
 	}
 	closing.Wait()
-}
-
-func (s *Store) draining(m *member) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return m.background > 0 && m.failed.IsZero()
 }

@@ -43,11 +43,9 @@ type run struct {
 // meet notes who gave a member's latest reply. An address that has come to lead to
 // another server is as one whose server has just restarted.
 func (r *run) meet(peer *store.Peer, now time.Time) {
-	switch {
-	case peer.Run == r.id:
-	case r.id == "":
+	if r.id == "" {
 		*r = run{id: peer.Run, started: peer.Started}
-	default:
+	} else if peer.Run != r.id {
 		*r = run{id: peer.Run, started: now, replaces: true}
 	}
 }

@@ -14,19 +14,19 @@ import (
 
 var errSilent = fmt.Errorf("no reply in time: %w", os.ErrDeadlineExceeded)
 
-// An electorate is the number of servers.
-type electorate int
+// A groupSize is the number of servers.
+type groupSize int
 
-func (e electorate) majority() int { return int(e)/2 + 1 }
+func (n groupSize) majority() int { return int(n)/2 + 1 }
 
 // spare is how many servers a majority can do without.
-func (e electorate) spare() int { return int(e) - e.majority() }
+func (n groupSize) spare() int { return int(n) - n.majority() }
 
 // ofMajority returns the least bound that a majority of the values keep to: of
 // waits, when a majority will be over.
-func ofMajority[T cmp.Ordered](e electorate, values []T) T {
+func ofMajority[T cmp.Ordered](n groupSize, values []T) T {
 	slices.Sort(values)
-	return values[e.majority()-1]
+	return values[n.majority()-1]
 }
 
 // A failure is one server's error.
@@ -47,7 +47,7 @@ func (s sameServer) Error() string {
 // shortfall explains why a majority did not agree. It is lasting only if the
 // lasting failures alone rule one out. It names a lasting failure if there is
 // one, since that is what somebody must mend.
-func (e electorate) shortfall(failures []failure) error {
+func (n groupSize) shortfall(failures []failure) error {
 	cause, lasting, invalid := errSilent, 0, 0
 	for _, f := range failures {
 		if errs.Lasting(f.err) {
@@ -57,18 +57,18 @@ func (e electorate) shortfall(failures []failure) error {
 		}
 		if fault, ok := errors.AsType[*errs.Fault](f.err); ok {
 			cause = fmt.Errorf("%s: %w", f.server, fault.Err)
-		} else if invalid++; invalid > e.spare() || errors.As(f.err, new(sameServer)) {
+		} else if invalid++; invalid > n.spare() || errors.As(f.err, new(sameServer)) {
 			return f.err
 		} else {
 			cause = fmt.Errorf("%s: %s", f.server, f.err.Error()) // of one server, not of the call
 		}
 	}
-	return &errs.Fault{Err: fmt.Errorf("no majority of the %d servers: %w", e, cause), Lasting: lasting > e.spare()}
+	return &errs.Fault{Err: fmt.Errorf("no majority of the %d servers: %w", n, cause), Lasting: lasting > n.spare()}
 }
 
 // A tally is what the servers have said to one request so far, and what that means.
 type tally struct {
-	electorate
+	groupSize
 	req  *store.Request
 	jobs []*job
 }
@@ -197,7 +197,7 @@ func (t *tally) refusal() store.Reply {
 			reply.Holder, named = j.reply.Holder, n
 		}
 	}
-	reply.Wait = ofMajority(t.electorate, waits)
+	reply.Wait = ofMajority(t.groupSize, waits)
 	// A holder that has a majority will send a message, whatever the rest granted.
 	if t.said(store.Done) > 0 && named < t.majority() {
 		reply.Outcome = store.Split

@@ -43,12 +43,13 @@ func (v *vote) enter(next stage, req *store.Request) {
 			j.member.detach(j, v.began)
 		}
 	}
-	v.tally = tally{electorate: v.voter.electorate, req: req}
+	v.tally = tally{groupSize: v.voter.groupSize, req: req}
 }
 
 // askAll starts a stage in which every member gets req.
 func (v *vote) askAll(next stage, req *store.Request, class store.Class) {
 	v.enter(next, req)
+	v.jobs = make([]*job, 0, len(v.voter.members))
 	for _, m := range v.voter.members {
 		v.jobs = append(v.jobs, v.send(m, req, class))
 	}
@@ -95,10 +96,8 @@ func (v *vote) step() bool {
 }
 
 func (v *vote) timeUp() {
-	v.voter.mu.Lock()
-	ended := v.stage != over && v.step()
-	v.voter.mu.Unlock()
-	if ended {
+	var ended bool
+	if v.voter.locked(func() { ended = v.stage != over && v.step() }); ended {
 		v.to.Receive(v.reply, v.err)
 	}
 }
@@ -237,8 +236,7 @@ func (v *vote) Recall() bool {
 		j.member.advance(v.req.Key)
 	}
 	if recalled {
-		v.jobs = nil
-		v.enter(over, nil)
+		v.stage = over
 	}
 	return recalled
 }

@@ -23,7 +23,7 @@ type Member struct {
 // as soon as the rest cannot matter. It does no I/O and starts no goroutine, so
 // a simulation can run it step by step.
 type Voter struct {
-	electorate
+	groupSize
 	lease time.Duration
 	clock Clock
 
@@ -37,11 +37,17 @@ type Voter struct {
 // NewVoter returns a Voter on members. lease is how long a hold is taken to last
 // unrenewed, where a request does not ask for longer.
 func NewVoter(members []Member, lease time.Duration, clock Clock) *Voter {
-	v := &Voter{electorate: electorate(len(members)), lease: lease, clock: clock}
+	v := &Voter{groupSize: groupSize(len(members)), lease: lease, clock: clock}
 	for _, m := range members {
 		v.members = append(v.members, &member{Member: m, queues: map[string][]*job{}})
 	}
 	return v
+}
+
+func (v *Voter) locked(f func()) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	f()
 }
 
 // Submit implements store.Sender.

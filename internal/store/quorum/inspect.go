@@ -1,0 +1,91 @@
+package quorum
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/actorlock/actorlock/internal/store"
+	"github.com/actorlock/actorlock/internal/store/deployment"
+)
+
+// Ping implements store.Store. It succeeds if a majority answers, and no server twice.
+func (s *Store) Ping(ctx context.Context, key string) error {
+	peers, err := surveySome(ctx, s, s.everyone, func(ctx context.Context, i int) (*store.Peer, error) { return s.links[i].Ping(ctx, key) })
+	runs := make([]string, len(s.servers))
+	for i, peer := range peers {
+		runs[i] = peer.Run
+	}
+	return cmp.Or(err, distinct(runs))
+}
+
+// Status implements store.Store.
+func (s *Store) Status(ctx context.Context, key string) (store.Status, error) {
+	views, err := survey(ctx, s, func(ctx context.Context, d *deployment.Store) (store.Status, error) { return d.Status(ctx, key) })
+	if err != nil {
+		return store.Status{}, err
+	}
+	return s.agree(key, views), nil
+}
+
+// A reader asks one server about keys. It may leave out those that are free.
+type reader func(d *deployment.Store, ctx context.Context, keys []string) ([]store.Status, error)
+
+// read returns the status of each of keys, and those of positions that answered.
+func (s *Store) read(ctx context.Context, positions []int, keys []string, ask reader) (statuses []store.Status, heard []int, err error) {
+	found, err := surveySome(ctx, s, positions, func(ctx context.Context, i int) ([]store.Status, error) { return ask(s.servers[i], ctx, keys) })
+	if err != nil {
+		return nil, nil, err
+	}
+	heard, views := slices.Sorted(maps.Keys(found)), map[string][]store.Status{}
+	for _, key := range keys {
+		views[key] = make([]store.Status, len(heard))
+	}
+	for column, i := range heard {
+		for _, view := range found[i] {
+			views[view.Key][column] = view
+		}
+	}
+	for _, key := range keys {
+		statuses = append(statuses, s.agree(key, views[key]))
+	}
+	return statuses, heard, nil
+}
+
+// agree merges a majority's views of a lock. It counts as locked unless a
+// majority is free, and then by the owner that most servers name.
+func (n groupSize) agree(key string, views []store.Status) store.Status {
+	status, votes := store.Status{Key: key}, map[string]int{}
+	ttls, sharers, waiting := make([]time.Duration, len(views)), make([]int, len(views)), make([]int, len(views))
+	for i, view := range views {
+		votes[view.Owner]++
+		ttls[i], sharers[i], waiting[i] = view.TTL, view.Sharers, view.Waiting
+		if view.Owner != "" && (status.Owner == "" || votes[view.Owner] > votes[status.Owner]) {
+			status = view
+		}
+	}
+	// Only as many as a majority has, so a share that lingers on a slow server does not count.
+	if slices.Sort(sharers); status.Sharers > 0 {
+		status.Sharers = max(sharers[len(views)-n.majority()], 1)
+	}
+	if status.TTL = ofMajority(n, ttls); votes[""] >= n.majority() {
+		status = store.Status{Key: key}
+	}
+	status.Waiting = ofMajority(n, waiting) // a winner may still have a place on the servers that refused it
+	return status
+}
+
+// Remove implements store.Store. A round that broke anything is unfinished, since a
+// renewal that had just been won may put the key back on a server that lacked it.
+func (s *Store) Remove(ctx context.Context, key, owner string, all bool) (sum store.Removal, err error) {
+	removals, err := survey(ctx, s, func(ctx context.Context, d *deployment.Store) (store.Removal, error) {
+		return d.Remove(ctx, key, owner, all)
+	})
+	for _, r := range removals {
+		sum.Found, sum.Fields = sum.Found || r.Found, append(sum.Fields, r.Fields...)
+		sum.Unfinished = sum.Unfinished || r.Unfinished || len(r.Fields) > 0
+	}
+	return sum, err
+}

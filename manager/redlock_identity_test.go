@@ -1,0 +1,191 @@
+package manager_test
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/redis/rueidis"
+	"github.com/stretchr/testify/require"
+
+	"github.com/actorlock/actorlock/internal/rig/redistest"
+	"github.com/actorlock/actorlock/manager"
+)
+
+// An address is not a server: what is behind it can restart, or be another.
+
+// knowing returns a manager that has had replies from each of the servers at urls.
+func knowing(t *testing.T, cfg manager.Config, servers redistest.Group, urls ...string) *manager.Manager {
+	t.Helper()
+	m := open(t, cfg, urls...)
+	h := lock(t, m, "known/"+m.Stats().Process)
+	awaitKey(t, servers, "known/"+m.Stats().Process, 1)
+	unlockEach(t, h)
+	awaitKey(t, servers, "known/"+m.Stats().Process, 0)
+	return m
+}
+
+// refusalAfter tries for a lock until the restarted server has voted, and returns the last error.
+func refusalAfter(t *testing.T, restarted *redistest.Server, m *manager.Manager, name string, opts ...manager.Option) (err error) {
+	t.Helper()
+	grants := func() int {
+		n, err := restarted.Calls("HSET")
+		require.NoError(t, err)
+		return n
+	}
+	before := grants()
+	eventually(t, "the restarted server grants", func() bool {
+		_, err = m.TryLock(t.Context(), name, opts...)
+		require.Error(t, err, "two holders")
+		return grants() > before
+	})
+	return err
+}
+
+func TestRedlockKeepsAHoldThatARestartedServerForgot(t *testing.T) {
+	t.Parallel()
+	if testing.Short() {
+		t.Skip("the servers must grow old")
+	}
+	for name, c := range map[string]struct {
+		holds, wants manager.Option
+	}{
+		"a renewed lease":                 {},
+		"a lease longer than the rival's": {manager.WithFixedLease(never), manager.WithFixedLease(time.Second)},
+		"a reader":                        {holds: manager.WithShared()},
+		"a writer, against a reader":      {wants: manager.WithShared()},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			servers := startGroup(t, 3)
+			h := holdOnTwoOfThree(t, servers, "job", c.holds)
+			time.Sleep(3 * time.Second) // or the restart would pass for part of a new deployment
+			require.NoError(t, servers[1].Restart())
+			time.Sleep(time.Second) // the rival's lease
+
+			// The server that remembers is the last to answer.
+			slow := redistest.NewProxy(t, servers[0].Addr())
+			slow.SetDelay(5 * time.Millisecond)
+			rival := open(t, manager.Config{}, slow.URL(), servers[1].URL(), servers[2].URL())
+			require.NoError(t, rival.Ping(t.Context()))
+			require.Error(t, refusalAfter(t, servers[1], rival, "job", c.wants))
+			require.NoError(t, h.Err())
+			requireFree(t, rival, "another")
+
+			_ = h.Unlock() // which cannot tell whether a majority still had it
+			unlockEach(t, lock(t, rival, "job", c.wants))
+		})
+	}
+}
+
+func TestRedlockSeesARestartAtOnceIfItKnewTheServer(t *testing.T) {
+	t.Parallel()
+	servers := startGroup(t, 3)
+	first := redistest.NewProxy(t, servers[0].Addr())
+	rival := knowing(t, manager.Config{Lease: never}, servers, first.URL(), servers[1].URL(), servers[2].URL())
+	h := holdOnTwoOfThree(t, servers, "job")
+	require.NoError(t, servers[1].Restart())
+	require.Error(t, refusalAfter(t, servers[1], rival, "job"))
+
+	// A server that cannot be heard may still have the holder.
+	first.Refuse()
+	err := refusalAfter(t, servers[1], rival, "job")
+	requireOnly(t, err, manager.ErrUnavailable)
+	require.ErrorContains(t, err, "restarted within the lease, and "+first.Addr())
+	require.NoError(t, h.Err())
+}
+
+func TestRedlockGrantsLocksThroughoutARollingRestart(t *testing.T) {
+	t.Parallel()
+	servers := startGroup(t, 3)
+	m := knowing(t, manager.Config{Lease: never}, servers, servers.URLs()...)
+	for _, server := range servers {
+		server.Kill()
+		unlockEach(t, lock(t, m, "while down "+server.Addr()))
+		require.NoError(t, server.Restart())
+		unlockEach(t, lock(t, m, "when back "+server.Addr()))
+	}
+}
+
+func TestRedlockIsSafeFromARestartWithoutINFO(t *testing.T) {
+	t.Parallel()
+	servers := redistest.Group{}
+	var urls []string
+	for range 3 {
+		server := redistest.NewServer(t, strings.Fields("--user locks on >secret ~* &* +@all -info")...)
+		servers, urls = append(servers, server), append(urls, "redis://locks:secret@"+server.Addr())
+	}
+	h := holdOnTwoOfThree(t, servers, "job")
+	require.NoError(t, servers[1].Restart())
+	rival := open(t, manager.Config{}, urls...)
+	require.NoError(t, rival.Ping(t.Context()))
+	require.Error(t, refusalAfter(t, servers[1], rival, "job"))
+	require.NoError(t, h.Err())
+
+	contend(t, []*manager.Manager{rival, open(t, manager.Config{}, urls...)}, 2, 10)
+	servers[0].Kill()
+	unlockEach(t, lock(t, rival, "another"))
+}
+
+// A movingName is a host name that the test can point at another server.
+type movingName struct {
+	*redistest.Proxy // where it points at first
+	to               atomic.Pointer[redistest.Proxy]
+}
+
+func newMovingName(t *testing.T, server *redistest.Server) *movingName {
+	t.Helper()
+	n := &movingName{Proxy: redistest.NewProxy(t, server.Addr())}
+	n.to.Store(n.Proxy)
+	return n
+}
+
+func (n *movingName) move(t *testing.T, server *redistest.Server) {
+	t.Helper()
+	n.to.Swap(redistest.NewProxy(t, server.Addr())).Cut()
+}
+
+func (n *movingName) resolve(opt *rueidis.ClientOption) {
+	opt.DialCtxFn = func(ctx context.Context, addr string, d *net.Dialer, _ *tls.Config) (net.Conn, error) {
+		if addr == n.Addr() {
+			addr = n.to.Load().Addr()
+		}
+		return d.DialContext(ctx, "tcp", addr)
+	}
+}
+
+func TestRedlockGivesAServerOneVoteWhenAnAddressMovesToIt(t *testing.T) {
+	t.Parallel()
+	servers := startGroup(t, 3)
+	second := newMovingName(t, servers[1])
+	rival := knowing(t, manager.Config{ClientOption: second.resolve}, servers, servers[0].URL(), second.URL(), servers[2].URL())
+	h := holdOnTwoOfThree(t, servers, "job")
+
+	second.move(t, servers[2])
+	for range 3 { // the first attempts may find the connection closed
+		require.Error(t, refusalAfter(t, servers[2], rival, "job"))
+	}
+	require.NoError(t, h.Err())
+	err := rival.Ping(t.Context())
+	requireOnly(t, err, manager.ErrInvalid)
+	require.ErrorContains(t, err, "URLs 2 and 3 name the same server")
+}
+
+func TestRedlockForgetsThatTwoAddressesLedToOneServer(t *testing.T) {
+	t.Parallel()
+	servers := startGroup(t, 3)
+	second := newMovingName(t, servers[0])
+	servers[2].Kill() // so every vote needs both addresses
+	m := open(t, manager.Config{ClientOption: second.resolve}, servers[0].URL(), second.URL(), servers[2].URL())
+	_, err := m.TryLock(t.Context(), "job")
+	requireOnly(t, err, manager.ErrInvalid)
+	require.ErrorContains(t, err, "URLs 1 and 2 name the same server")
+
+	second.move(t, servers[1])
+	eventually(t, "the servers are two again", func() bool { return m.Ping(t.Context()) == nil })
+	unlockEach(t, lock(t, m, "job"))
+}
