@@ -77,24 +77,33 @@ func (server *simServer) wipe() {
 	server.stakes, server.queue, server.counter, server.watched = nil, nil, 0, false
 }
 
-// restart empties a server. One of Redlock's may come straight back, and the rest
-// stay down until all that they had has expired.
+// restart empties a server. One of Redlock's stays down until all that it had has expired.
 func (s *sim) restart(server *simServer) {
 	if len(s.servers) == 1 {
 		s.logf(nil, "restarts empty")
 		s.noteRemoval(server.live())
 		server.wipe()
-	} else if first := s.servers[0]; s.oneIn(2) {
-		s.logf(nil, "%s comes straight back empty", first.name)
-		s.tally["quick restarts"]++
-		first.peer = &store.Peer{Run: s.now.String(), Started: epoch.Add(s.now)}
-		first.forgotten = append(first.forgotten, first.live()...)
-		first.wipe()
 	} else if s.now >= server.downUntil {
 		server.downUntil = s.now + server.ttl() + time.Millisecond
 		s.logf(nil, "%s is down until %v", server.name, server.downUntil)
 		s.after(server.downUntil-s.now, nil, server.wipe)
 	}
+}
+
+// restartAtWorst has the first server come straight back empty, if a lock rests on
+// a bare majority that includes it, and has a rival ask at once.
+func (s *sim) restartAtWorst() {
+	first, taken := s.servers[0], slices.DeleteFunc(slices.Clone(s.servers), (*simServer).free)
+	if len(taken) != len(s.servers)/2+1 || taken[0] != first {
+		return
+	}
+	s.logf(nil, "%s comes straight back empty", first.name)
+	s.tally["quick restarts"]++
+	first.peer = &store.Peer{Run: s.now.String(), Started: epoch.Add(s.now)}
+	first.forgotten = append(first.forgotten, first.live()...)
+	first.wipe()
+	p := s.processes[s.IntN(len(s.processes))]
+	s.after(0, p, func() { p.startCaller(s.randomLease(), nil) })
 }
 
 // rollServer is a step of a rolling restart. A server may come straight back

@@ -120,9 +120,12 @@ func simulate(seed uint64, servers int, trace *strings.Builder, total tally) *si
 	for range int(s.faultRate * 40) {
 		s.after(s.upTo(stormEnd), nil, s.strike)
 	}
-	if servers > 1 && s.faultRate == 0 {
+	if restart := s.restartAtWorst; servers > 1 {
+		if s.faultRate == 0 {
+			restart = s.rollServer
+		}
 		for range 60 {
-			s.after(s.upTo(stormEnd), nil, s.rollServer)
+			s.after(s.upTo(stormEnd), nil, restart)
 		}
 	}
 	s.run()
