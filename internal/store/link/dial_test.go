@@ -8,11 +8,13 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/redis/rueidis"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/actorlock/actorlock/internal/rig/redistest"
@@ -91,4 +93,16 @@ func resolver(ips ...net.IP) *net.Resolver {
 		go serve(theirs)
 		return ours, nil
 	}}
+}
+
+// A failed handshake closes its socket, which must not hide why it failed.
+func TestEveryFailedDialNamesItsCause(t *testing.T) {
+	t.Parallel()
+	url := "redis://:wrong@" + redistest.NewServer(t, "--requirepass", "right").Addr()
+	var dials sync.WaitGroup
+	for range 200 {
+		l := open(t, url, Config{})
+		dials.Go(func() { assert.ErrorContains(t, ping(t.Context(), l, "key"), "WRONGPASS") })
+	}
+	dials.Wait()
 }

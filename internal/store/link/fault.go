@@ -68,6 +68,8 @@ func Classify(err error) error {
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = errTimeout
+	} else if errors.Is(err, rueidis.ErrDedicatedClientRecycled) {
+		err = net.ErrClosed
 	}
 	return &errs.Fault{Err: err, Lasting: alert(err) || errors.As(err, new(*tls.CertificateVerificationError))}
 }

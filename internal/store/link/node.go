@@ -108,9 +108,9 @@ func (n *Node) stock() error {
 	conn.ctx, conn.cancel = context.WithCancelCause(s.ctx)
 	err := s.dial(conn, n.Addr)
 	if err == nil {
+		err = n.identify(conn) // first, since a client that has been closed no longer tells why its dial failed
 		// This runs on one of the link's goroutines, so it is not too late to add another.
 		s.link.running.Go(func() { <-conn.ctx.Done(); conn.DedicatedClient.Close() })
-		err = n.identify(conn)
 	}
 	if err == nil && conn.alive() {
 		n.idle <- conn
