@@ -15,11 +15,11 @@ import (
 	"github.com/actorlock/actorlock/internal/rig/redistest"
 )
 
-// releasedACL returns the command in the released manual, with what its table adds in the row that
-// starts with row, if that is not empty.
-func releasedACL(t *testing.T, row string) []string {
+// releasedACL returns the command in a release's manual, with what its table adds in the rows that
+// start with the given words.
+func releasedACL(t *testing.T, old version, rows []string) []string {
 	t.Helper()
-	page, err := os.ReadFile(filepath.Join(releasedTree(), "docs/operations.md"))
+	page, err := os.ReadFile(filepath.Join(old.tree(), "docs/operations.md"))
 	require.NoError(t, err)
 	find := func(pattern string, in string) []string {
 		found := regexp.MustCompile(pattern).FindAllString(in, -1)
@@ -28,17 +28,18 @@ func releasedACL(t *testing.T, row string) []string {
 	}
 	_, section, _ := strings.Cut(string(page), "## Access control")
 	parts := find("ACL SETUSER [^`]*", section)
-	if row != "" {
-		parts = append(parts, find(`\+[^`+"`]*", find(`(?m)^\| `+row+`.*`, section)[0])...)
+	for _, row := range rows {
+		parts = append(parts, find(`(\+|'&)[^`+"`]*", find(`(?m)^\| `+row+`.*`, section)[0])...)
 	}
 	return strings.Fields(strings.NewReplacer("'", "", `\`, "", "`", "").Replace(strings.Join(parts, " ")))
 }
 
-// restricted returns the site as the released manual's smallest user sees it.
-func (s site) restricted(t *testing.T, row string) site {
+// restricted returns the site as the smallest user in a release's manual sees it, with the rights of some rows.
+func (s site) restricted(t *testing.T, old version, rows ...string) site {
 	t.Helper()
 	for _, server := range s.servers {
-		require.NoError(t, server.Do(releasedACL(t, row)...).Error())
+		require.NoError(t, server.Do("ACL", "SETUSER", "locks", "reset").Error())
+		require.NoError(t, server.Do(releasedACL(t, old, rows)...).Error())
 	}
 	urls := s.URLs
 	s.URLs, s.Prefix = nil, "app:"
@@ -50,26 +51,50 @@ func (s site) restricted(t *testing.T, row string) site {
 
 // The released version runs too, which shows that this asks for nothing that the ACL never allowed.
 func TestReleasedACLRunsWhatItRan(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
-		title, row string
-		start      func(*testing.T) site
+		title string
+		rows  []string
+		start func(*testing.T) site
 	}{
-		{"standalone", "", standalone},
-		{"database", "A database", otherDatabase},
-		{"sentinel", "Sentinel", sentinel},
-		{"cluster", "Cluster", cluster},
-		{"replicas", "`Config.Replicas`", replicated},
-		{"redlock", "Redlock", redlock},
+		{"standalone", nil, standalone},
+		{"database", []string{"A database"}, otherDatabase},
+		{"sentinel", []string{"Sentinel"}, sentinel},
+		{"cluster", []string{"Cluster"}, cluster},
+		{"replicas", []string{"`Config.Replicas`"}, replicated},
+		{"redlock", []string{"Redlock"}, redlock},
 	} {
 		t.Run(c.title, func(t *testing.T) {
-			t.Parallel()
-			s := c.start(t).restricted(t, c.row)
-			for _, v := range versions {
-				t.Run(string(v), func(t *testing.T) {
-					pair{s, start(t, v, s.Settings), start(t, v, s.Settings)}.everything(t, string(v))
+			onSite(t, c.start, releases, func(t *testing.T, s site, old version) {
+				s.restricted(t, old, c.rows...).eachVersion(t, old, func(t *testing.T, p pair) {
+					if old != format1 {
+						p.readers(t, t.Name()+"/readers")
+						p.transfer(t, t.Name()+"/transfer")
+						if !p.isRedlock() {
+							p.permits(t, t.Name()+"/permits")
+						}
+					}
+					p.everything(t, t.Name())
 				})
+			})
+		})
+	}
+}
+
+func TestReleasedOptionalRightsBuyWhatTheyBought(t *testing.T) {
+	onSite(t, standalone, releases[1:], func(t *testing.T, s site, old version) {
+		s.restricted(t, old, "Telling a holder", "Reading notes", "`List`").eachVersion(t, old, func(t *testing.T, p pair) {
+			for title, story := range p.format2Stories() {
+				t.Run(title, func(t *testing.T) { story(t, t.Name()) })
 			}
 		})
+	})
+}
+
+// eachVersion runs test on two released processes, and on two current ones.
+func (s site) eachVersion(t *testing.T, old version, test func(*testing.T, pair)) {
+	for _, v := range []version{old, current} {
+		t.Run(string(v), func(t *testing.T) { test(t, pair{s, start(t, v, s.Settings), start(t, v, s.Settings)}) })
 	}
 }
 

@@ -25,7 +25,7 @@ type contest struct {
 }
 
 func TestContention(t *testing.T) {
-	eachSite(t, func(t *testing.T, s site) {
+	eachSite(t, releases, func(t *testing.T, s site, old version) {
 		for title, c := range map[string]contest{
 			// Current processes may hand the key straight to each other here.
 			"single goroutines":  {goroutines: 1},
@@ -33,12 +33,12 @@ func TestContention(t *testing.T) {
 			"by messages alone":  {goroutines: 1, recheck: never},
 			"with tokens":        {goroutines: 4, recheck: never, fence: true},
 		} {
-			t.Run(title, func(t *testing.T) { c.run(t, s) })
+			t.Run(title, func(t *testing.T) { c.run(t, s, old) })
 		}
 	})
 }
 
-func (c contest) run(t *testing.T, s site) {
+func (c contest) run(t *testing.T, s site, old version) {
 	s.Recheck = c.recheck
 	var fleet []*process
 	for _, v := range []version{old, old, current, current, current} {

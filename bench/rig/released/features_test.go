@@ -14,8 +14,8 @@ import (
 	"github.com/actorlock/actorlock/manager"
 )
 
-// These tests take locks of kinds that the released commit has never heard of. The peer cannot, so
-// the current version runs in the test's own process.
+// These tests take locks of kinds that the first release has never heard of, and show what a plain
+// caller of each release makes of them. The current version runs in the test's own process.
 
 func (s site) manager(t *testing.T) *manager.Manager {
 	t.Helper()
@@ -46,14 +46,14 @@ func (s site) ask(t *testing.T, name string, opts ...manager.Option) (outcome fu
 
 func (s site) sharing() map[string]manager.Option {
 	options := map[string]manager.Option{"readers": manager.WithShared()}
-	if len(s.URLs) == 1 { // Redlock has no limits
+	if !s.isRedlock() { // Redlock has no limits
 		options["permits"] = manager.WithLimit(3)
 	}
 	return options
 }
 
 func TestReleasedProcessIsAWriter(t *testing.T) {
-	eachSite(t, func(t *testing.T, s site) {
+	eachSite(t, releases, func(t *testing.T, s site, old version) {
 		writer := start(t, old, s.Settings)
 		for title, share := range s.sharing() {
 			t.Run(title, func(t *testing.T) {
@@ -74,7 +74,7 @@ func TestReleasedProcessIsAWriter(t *testing.T) {
 				written := granted(t, write)
 				s.awaitSleep(t, writer, name, 2)
 
-				// The released process wakes only the first, and yet both must enter.
+				// A process of the first release wakes only the first, and yet both must enter.
 				require.NoError(t, written.unlock())
 				for _, h := range []*manager.Hold{granted(t, third), granted(t, fourth)} {
 					writer.requireTaken(t, name)
@@ -121,25 +121,26 @@ func (s site) respects(t *testing.T, p *process) {
 }
 
 func TestReleasedProcessRespectsNewLocks(t *testing.T) {
-	eachSite(t, func(t *testing.T, s site) { s.respects(t, start(t, old, s.Settings)) })
+	eachSite(t, releases, func(t *testing.T, s site, old version) { s.respects(t, start(t, old, s.Settings)) })
 }
 
 // One service may use the new features while another still has the released ACL.
 func TestReleasedACLMeetsNewLocks(t *testing.T) {
-	s := standalone(t)
-	limited := s.restricted(t, "")
-	s.Prefix = limited.Prefix
-	for _, v := range versions {
-		t.Run(string(v), func(t *testing.T) {
-			p := start(t, v, limited.Settings)
-			s.respects(t, p)
-			require.Empty(t, p.log(t))
-		})
-	}
+	onSite(t, standalone, releases, func(t *testing.T, s site, old version) {
+		limited := s.restricted(t, old)
+		s.Prefix = limited.Prefix
+		for _, v := range []version{old, current} {
+			t.Run(string(v), func(t *testing.T) {
+				p := start(t, v, limited.Settings)
+				s.respects(t, p)
+				require.Empty(t, p.log(t))
+			})
+		}
+	})
 }
 
 func TestReleasedProcessRespectsATransfer(t *testing.T) {
-	eachSite(t, func(t *testing.T, s site) {
+	eachSite(t, releases, func(t *testing.T, s site, old version) {
 		name, outsider := t.Name(), start(t, old, s.Settings)
 		first := granted(t, s.ask(t, name, manager.WithFence()))
 		ticket, err := first.Transfer(t.Context(), never)
@@ -160,8 +161,12 @@ func TestReleasedProcessRespectsATransfer(t *testing.T) {
 }
 
 func TestALapsedTicketLeavesAReleasedHolderAlone(t *testing.T) {
+	onSite(t, standalone, releases, lapse)
+}
+
+func lapse(t *testing.T, s site, old version) {
 	const reserved = 300 * time.Millisecond
-	s, name := standalone(t), t.Name()
+	name := t.Name()
 	outsider, first := start(t, old, s.Settings), granted(t, s.ask(t, name))
 	asked := time.Now()
 	ticket, err := first.Transfer(t.Context(), reserved)

@@ -3,30 +3,33 @@
 package released_test
 
 import (
+	"errors"
 	"fmt"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
-// A version is one build of the peer.
+// A version is one build of the peer: that of a released commit, by its short hash, or the current one.
 type version string
 
 const (
-	old     version = "released"
 	current version = "current"
+	// format1 is the first release. It has no shares, notes, transfers or notices.
+	format1 version = "899554c"
 )
 
-var versions = []version{old, current}
-
-// workDir has the peers, and the released commit's files.
-var workDir string
+var (
+	releases []version
+	workDir  string // has the peers, and the released commits' files
+)
 
 func (v version) binary() string { return filepath.Join(workDir, string(v)) }
 
-func releasedTree() string { return filepath.Join(workDir, "tree") }
+func (v version) tree() string { return v.binary() + "-tree" }
 
 func TestMain(m *testing.M) {
 	var err error
@@ -44,24 +47,34 @@ func TestMain(m *testing.M) {
 }
 
 func buildPeers() error {
-	if err := execute(".", "bash", "../../../.ci/unpack-released", releasedTree()); err != nil {
+	commits, err := os.ReadFile("../../../.ci/releases")
+	if err != nil {
 		return err
 	}
-	// Without a bench module of its own, the tree's main module has this package under the same path.
-	if err := os.RemoveAll(filepath.Join(releasedTree(), "bench")); err != nil {
-		return err
-	}
-	copied := filepath.Join(releasedTree(), "bench/rig/released")
-	if err := os.CopyFS(copied, os.DirFS(".")); err != nil {
-		return err
-	}
-	for v, dir := range map[version]string{old: copied, current: "."} {
-		// With -trimpath the build cache knows the released tree again, wherever it is unpacked.
-		if err := execute(dir, "go", "build", "-trimpath", "-o", v.binary(), "./peer"); err != nil {
+	for commit := range strings.FieldsSeq(string(commits)) {
+		v := version(commit[:len(format1)])
+		releases = append(releases, v)
+		copied := filepath.Join(v.tree(), "bench/rig/released")
+		if err := errors.Join(
+			execute(".", "bash", "../../../.ci/unpack-released", commit, v.tree()),
+			// Without a bench module of its own, the tree's main module has this package under the same path.
+			os.RemoveAll(filepath.Join(v.tree(), "bench")),
+			os.CopyFS(copied, os.DirFS(".")),
+			v.build(copied),
+		); err != nil {
 			return err
 		}
 	}
-	return nil
+	return current.build(".")
+}
+
+func (v version) build(dir string) error {
+	tags := "-tags="
+	if v == format1 {
+		tags += "format1"
+	}
+	// With -trimpath the build cache knows a released tree again, wherever it is unpacked.
+	return execute(dir, "go", "build", "-trimpath", tags, "-o", v.binary(), "./peer")
 }
 
 func execute(dir, program string, args ...string) error {

@@ -3,6 +3,8 @@
 package released_test
 
 import (
+	"maps"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/actorlock/actorlock/bench/rig/released"
+	"github.com/actorlock/actorlock/scripts"
 )
 
 // A pair is two processes, of which a takes the lock first.
@@ -18,20 +21,31 @@ type pair struct {
 	a, b *process
 }
 
+// eachPair runs test with the released process first, and with the current one first.
+func (s site) eachPair(t *testing.T, old version, test func(*testing.T, pair)) {
+	o, c := start(t, old, s.Settings), start(t, current, s.Settings)
+	t.Run("released first", func(t *testing.T) { test(t, pair{s, o, c}) })
+	t.Run("current first", func(t *testing.T) { test(t, pair{s, c, o}) })
+}
+
 func TestEachSideReadsTheOther(t *testing.T) {
-	eachSite(t, func(t *testing.T, s site) {
-		o, c := start(t, old, s.Settings), start(t, current, s.Settings)
-		for title, p := range map[string]pair{"released first": {s, o, c}, "current first": {s, c, o}} {
-			for story, test := range map[string]func(*testing.T, string){
+	eachSite(t, releases, func(t *testing.T, s site, old version) {
+		s.eachPair(t, old, func(t *testing.T, p pair) {
+			stories := map[string]func(*testing.T, string){
 				"status":       p.status,
 				"wake-up":      p.wakeUp,
+				"tokens":       p.tokens,
 				"odd names":    p.oddNames,
 				"minimum hold": p.minimumHold,
 				"force":        p.force,
-			} {
-				t.Run(title+"/"+story, func(t *testing.T) { test(t, t.Name()) })
 			}
-		}
+			if old != format1 {
+				maps.Copy(stories, p.format2Stories())
+			}
+			for title, story := range stories {
+				t.Run(title, func(t *testing.T) { story(t, t.Name()) })
+			}
+		})
 	})
 }
 
@@ -55,6 +69,25 @@ func (p pair) wakeUp(t *testing.T, name string) {
 	second := granted(t, waiter)
 	require.Greater(t, second.Token, first.Token)
 	require.NoError(t, second.unlock())
+}
+
+// A counter that is far ahead of the clock shows that each goes on from what the other stored.
+func (p pair) tokens(t *testing.T, name string) {
+	last := int64(1) << 52
+	stored := 0
+	for _, server := range p.servers {
+		// On a Cluster, all nodes but one refuse.
+		if server.Do("SET", scripts.CounterKey(p.Prefix+name), strconv.FormatInt(last, 10)).Error() == nil {
+			stored++
+		}
+	}
+	require.Equal(t, len(p.URLs), stored)
+	for _, each := range []*process{p.a, p.b, p.a, p.b} {
+		h := each.lock(t, request{Name: name, Fence: true})
+		require.Greater(t, h.Token, last)
+		last = h.Token
+		require.NoError(t, h.unlock())
+	}
 }
 
 // Braces decide what a name's queue and channels are called.

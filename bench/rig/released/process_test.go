@@ -27,7 +27,10 @@ const (
 	never = time.Hour
 )
 
-type request = released.Request
+type (
+	request = released.Request
+	kind    = released.Kind
+)
 
 // A process is a running peer.
 type process struct {
@@ -35,12 +38,13 @@ type process struct {
 	client  *rpc.Client
 	mark    string // how its owners start
 	logFile string
+	version version
 	redlock bool
 }
 
 func start(t *testing.T, v version, settings released.Settings) *process {
 	t.Helper()
-	p := &process{logFile: filepath.Join(t.TempDir(), "log"), redlock: len(settings.URLs) > 1}
+	p := &process{logFile: filepath.Join(t.TempDir(), "log"), version: v, redlock: len(settings.URLs) > 1}
 	log, err := os.Create(p.logFile)
 	require.NoError(t, err)
 	cmd := exec.Command(v.binary())
@@ -87,15 +91,39 @@ func (h hold) extend(d time.Duration) error {
 	return h.holder.client.Call("Service.Extend", released.Extension{Grant: h.Grant, For: d}, nil)
 }
 
+func (h hold) transfer(t *testing.T, d time.Duration) (ticket string) {
+	t.Helper()
+	require.NoError(t, h.holder.client.Call("Service.Transfer", released.Extension{Grant: h.Grant, For: d}, &ticket))
+	return ticket
+}
+
+func (h hold) wantedWithin(t *testing.T, d time.Duration) (wanted bool) {
+	t.Helper()
+	require.NoError(t, h.holder.client.Call("Service.Wanted", released.Extension{Grant: h.Grant, For: d}, &wanted))
+	return wanted
+}
+
+func (h hold) awaitLost(t *testing.T) {
+	t.Helper()
+	require.EventuallyWithT(t, func(t *assert.CollectT) { assert.ErrorContains(t, h.err(), released.Lost) }, patience, 2*time.Millisecond)
+}
+
 // ask starts a call to Lock, and returns a function that waits for its outcome.
 func (p *process) ask(r request) (outcome func() (hold, error)) {
 	r.Wait = patience
 	h := hold{holder: p}
-	call := p.client.Go("Service.Lock", r, &h.Grant, nil)
+	call := p.client.Go(method(r), r, &h.Grant, nil)
 	return func() (hold, error) {
 		<-call.Done
 		return h, call.Error
 	}
+}
+
+func method(r request) string {
+	if r.Kind != (kind{}) {
+		return "Service.LockAs"
+	}
+	return "Service.Lock"
 }
 
 func granted[H any](t *testing.T, outcome func() (H, error)) H {
@@ -112,7 +140,12 @@ func (p *process) lock(t *testing.T, r request) hold {
 
 func (p *process) requireTaken(t *testing.T, name string) {
 	t.Helper()
-	require.ErrorContains(t, p.client.Call("Service.Lock", request{Name: name}, nil), released.NotAcquired)
+	p.requireRefused(t, request{Name: name})
+}
+
+func (p *process) requireRefused(t *testing.T, r request) {
+	t.Helper()
+	require.ErrorContains(t, p.client.Call(method(r), r, nil), released.NotAcquired)
 }
 
 func (p *process) status(t require.TestingT, name string) (status manager.Status) {
@@ -127,17 +160,29 @@ func (p *process) forceUnlock(t *testing.T, name string) {
 	require.True(t, removed)
 }
 
+func (p *process) revoke(t *testing.T, name, owner string) (removed bool) {
+	t.Helper()
+	require.NoError(t, p.client.Call("Service.Revoke", released.Revocation{Name: name, Owner: owner}, &removed))
+	return removed
+}
+
+func (p *process) list(t *testing.T, prefix string) (entries []manager.Entry) {
+	t.Helper()
+	require.NoError(t, p.client.Call("Service.List", prefix, &entries))
+	return entries
+}
+
 // awaitQueue waits until p sees that n processes wait for name.
 //
-// On Redlock the holder may be counted too:
+// On Redlock the first release may count the holder too:
 //  1. The first server to run a release wakes the next process.
 //  2. That process wins two servers, but reaches the third before the release does, and queues there.
-//  3. Status reports the longest queue of the three.
+//  3. That release reports the longest queue of the three, where later ones go by a majority.
 func (p *process) awaitQueue(t *testing.T, name string, n int) {
 	t.Helper()
 	require.EventuallyWithT(t, func(t *assert.CollectT) {
 		counts := []int{n}
-		if p.redlock {
+		if p.redlock && p.version == format1 {
 			counts = append(counts, n+1)
 		}
 		assert.Contains(t, counts, p.status(t, name).WaitingProcesses)

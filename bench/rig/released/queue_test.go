@@ -11,7 +11,7 @@ import (
 
 // The lock passes from each version to each version.
 func TestOneQueueServesBothInOrder(t *testing.T) {
-	eachSite(t, func(t *testing.T, s site) {
+	eachSite(t, releases, func(t *testing.T, s site, old version) {
 		name := t.Name()
 		observers := []*process{start(t, old, s.Settings), start(t, current, s.Settings)}
 		h := observers[1].lock(t, request{Name: name})
@@ -37,11 +37,12 @@ func TestOneQueueServesBothInOrder(t *testing.T) {
 	})
 }
 
-// A released process takes a message for a wake-up and nothing more, so no key may be written for
+// The first release takes a message for a wake-up and nothing more, so no key may be written for
 // it. It is frozen here so that it cannot take the lock by itself.
-func TestTheKeyIsNotHandedToAReleasedProcess(t *testing.T) {
+func TestTheKeyIsNotHandedToTheFirstRelease(t *testing.T) {
+	t.Parallel()
 	s, name := standalone(t), t.Name()
-	holder, sleeper := start(t, current, s.Settings), start(t, old, s.Settings)
+	holder, sleeper := start(t, current, s.Settings), start(t, format1, s.Settings)
 	h := holder.lock(t, request{Name: name})
 	waiter := sleeper.ask(request{Name: name})
 	s.awaitSleep(t, holder, name, 1)
@@ -54,9 +55,31 @@ func TestTheKeyIsNotHandedToAReleasedProcess(t *testing.T) {
 	require.NoError(t, granted(t, waiter).unlock())
 }
 
+// Later releases hand the key to each other. The heir is frozen so that it cannot take the lock by itself.
+func TestTheKeyIsHandedFromVersionToVersion(t *testing.T) {
+	onSite(t, standalone, releases[1:], func(t *testing.T, s site, old version) {
+		s.Recheck = patience // which bounds how long a key that is handed over lasts
+		s.eachPair(t, old, func(t *testing.T, p pair) {
+			name := t.Name()
+			h := p.a.lock(t, request{Name: name})
+			waiter := p.b.ask(request{Name: name})
+			s.awaitSleep(t, p.a, name, 1)
+
+			p.b.Freeze()
+			require.NoError(t, h.unlock())
+			require.Contains(t, p.a.status(t, name).Owner, p.b.mark)
+			p.b.Thaw()
+			h = granted(t, waiter)
+			p.a.requireTaken(t, name)
+			require.NoError(t, h.unlock())
+		})
+	})
+}
+
 // Each version sweeps up the other's dead waiters, whatever those have stored.
-func TestADeadWaiterHoldsNobodyUp(t *testing.T) {
-	s := standalone(t)
+func TestADeadWaiterHoldsNobodyUp(t *testing.T) { onSite(t, standalone, releases, sweepTheDead) }
+
+func sweepTheDead(t *testing.T, s site, old version) {
 	s.Recheck = 200 * time.Millisecond
 	for dead, live := range map[version]version{old: current, current: old} {
 		t.Run(string(dead), func(t *testing.T) {

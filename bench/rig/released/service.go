@@ -1,9 +1,9 @@
-// Package released tests the current tree against the released commit, which users already run.
+// Package released tests the current tree against the commits in .ci/releases, which users already run.
 //
 //	go -C bench test -tags released ./rig/released
 //
-// The tests build the peer command twice, once in each tree, and drive both through a [Service].
-// So the files that are not tests may use only what the released commit offers.
+// The tests build the peer command once in each tree, and drive each build through a [Service].
+// So this file may use only what the first release offers, and service_format2.go what the second does.
 package released
 
 import (
@@ -53,6 +53,15 @@ type Request struct {
 	Renewed time.Duration
 	MinHold time.Duration
 	Fence   bool
+	Kind
+}
+
+// A Kind is the part of a request that format 1 does not have.
+type Kind struct {
+	Shared        bool
+	Limit, Weight int
+	Note          string
+	Ticket        string // makes it a call to Resume
 }
 
 func (r Request) options() []manager.Option {
@@ -70,9 +79,15 @@ func (r Request) options() []manager.Option {
 }
 
 // A Grant names a hold.
-type Grant struct{ ID, Token int64 }
+type Grant struct {
+	ID, Token int64
+	At        time.Time
+}
 
-// An Extension is a call to Extend.
+// A Revocation is a call to Revoke.
+type Revocation struct{ Name, Owner string }
+
+// An Extension is a call on a hold that takes a duration, such as Extend.
 type Extension struct {
 	Grant Grant
 	For   time.Duration
@@ -87,19 +102,23 @@ func (s *Service) Open(settings Settings, process *string) (err error) {
 	return named(s.locks.Ping(context.Background()))
 }
 
-func (s *Service) Lock(r Request, g *Grant) (err error) {
-	var hold *manager.Hold
-	if len(r.Others) == 0 {
-		hold, err = s.locks.Lock(context.Background(), r.Name, r.options()...)
-	} else {
-		hold, err = s.locks.LockAll(context.Background(), append(r.Others, r.Name), r.options()...)
+func (s *Service) Lock(r Request, g *Grant) error {
+	if len(r.Others) > 0 {
+		return s.keep(g)(s.locks.LockAll(context.Background(), append(r.Others, r.Name), r.options()...))
 	}
-	if err != nil {
-		return named(err)
+	return s.keep(g)(s.locks.Lock(context.Background(), r.Name, r.options()...))
+}
+
+// keep returns a function that takes the outcome of a call, and names its hold in g.
+func (s *Service) keep(g *Grant) func(*manager.Hold, error) error {
+	return func(hold *manager.Hold, err error) error {
+		if err != nil {
+			return named(err)
+		}
+		*g = Grant{ID: s.lastID.Add(1), Token: hold.Fence(), At: time.Now()}
+		s.holds.Store(g.ID, hold)
+		return nil
 	}
-	*g = Grant{ID: s.lastID.Add(1), Token: hold.Fence()}
-	s.holds.Store(g.ID, hold)
-	return nil
 }
 
 func (s *Service) Err(g Grant, _ *None) error { return named(s.hold(g).Err()) }

@@ -3,6 +3,7 @@
 package released_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -39,12 +40,24 @@ func redlock(t *testing.T) site {
 	return newSite(group, group.URLs()...)
 }
 
-// eachSite covers the deployments that differ in what they store or publish.
-func eachSite(t *testing.T, test func(*testing.T, site)) {
-	t.Run("standalone", func(t *testing.T) { test(t, standalone(t)) })
-	t.Run("cluster", func(t *testing.T) { test(t, cluster(t)) })
-	t.Run("redlock", func(t *testing.T) { test(t, redlock(t)) })
+// eachSite covers each release on the deployments that differ in what they store or publish.
+func eachSite(t *testing.T, releases []version, test func(t *testing.T, s site, old version)) {
+	t.Parallel()
+	for title, start := range map[string]func(*testing.T) site{"standalone": standalone, "cluster": cluster, "redlock": redlock} {
+		t.Run(title, func(t *testing.T) { onSite(t, start, releases, test) })
+	}
 }
+
+// onSite lets the releases take turns, because awaitSleep needs the servers to itself.
+func onSite(t *testing.T, start func(*testing.T) site, releases []version, test func(t *testing.T, s site, old version)) {
+	t.Parallel()
+	s := start(t)
+	for _, old := range releases {
+		t.Run(string(old), func(t *testing.T) { test(t, s, old) })
+	}
+}
+
+func (s site) isRedlock() bool { return len(s.URLs) > 1 }
 
 // awaitSleep waits until n processes queue for name, as the observer sees it, and no more scripts
 // run. A waiter tries again once it has subscribed, and that attempt must not pass for a wake-up.
@@ -62,4 +75,22 @@ func (s site) awaitSleep(t *testing.T, observer *process, name string, n int) {
 		assert.Equal(t, last, scripts)
 		last = scripts
 	}, patience, 50*time.Millisecond)
+}
+
+// awaitSettled waits until every Redlock server has as many fields for a lock, so that no grant is
+// still on its way when the lock is broken.
+func (s site) awaitSettled(t *testing.T, name string) {
+	t.Helper()
+	if !s.isRedlock() {
+		return
+	}
+	require.EventuallyWithT(t, func(t *assert.CollectT) {
+		var counts []int64
+		for _, server := range s.servers {
+			n, err := server.Do("HLEN", s.Prefix+name).AsInt64()
+			require.NoError(t, err)
+			counts = append(counts, n)
+		}
+		assert.Len(t, slices.Compact(counts), 1)
+	}, patience, 2*time.Millisecond)
 }
