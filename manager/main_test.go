@@ -17,7 +17,7 @@ func TestMain(m *testing.M) {
 		return
 	}
 	// These tests mostly wait, so more can run at once than there are cores.
-	if err := flag.Set("test.parallel", "8"); err != nil {
+	if err := flag.Set("test.parallel", "32"); err != nil {
 		log.Fatal(err)
 	}
 	leakcheck.Main(m)

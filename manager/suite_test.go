@@ -50,6 +50,9 @@ type suite struct {
 	clients  []rueidis.Client // one for each URL
 	prefix   string
 	replicas int
+	omit     []string // the tests that the deployment cannot pass
+	// through, if it is set, leads managers through a proxy. It returns the URL, and may change the settings.
+	through func(*manager.Config) string
 }
 
 func runSuite(t *testing.T, urls ...string) { suite{urls: urls}.run(t) }
@@ -65,6 +68,9 @@ func (s suite) run(t *testing.T) {
 	}
 	for method := range reflect.TypeFor[suite]().Methods() {
 		t.Run(method.Name, func(t *testing.T) {
+			if slices.Contains(s.omit, method.Name) {
+				t.Skip("the deployment lacks what this needs")
+			}
 			t.Parallel()
 			own := s
 			own.prefix = method.Name + ":"
@@ -76,6 +82,10 @@ func (s suite) run(t *testing.T) {
 func (s suite) open(t *testing.T, cfg manager.Config) *manager.Manager {
 	t.Helper()
 	cfg.Prefix, cfg.Replicas = s.prefix, s.replicas
+	if s.through != nil {
+		url := s.through(&cfg)
+		return open(t, cfg, url)
+	}
 	return open(t, cfg, s.urls...)
 }
 
