@@ -31,6 +31,8 @@ type access struct {
 	URLs     []string          // more than one means Redlock
 	Replicas int               // for Config.Replicas: none or all
 	Record   string            // a file with the address that the URL now stands for, if it moves
+	Proxied  bool              // the URL is that of a sharding proxy, which has no password and passes no messages
+	Tenants  bool              // clients also keep locks for the whole run
 	Routes   map[string]string // what to dial, by the address of the server
 }
 
@@ -38,13 +40,17 @@ func (a access) isRedlock() bool { return len(a.URLs) > 1 }
 
 func (a access) open(turn time.Duration, log *slog.Logger) (*manager.Manager, error) {
 	cfg := manager.Config{
-		Lease:        lease,
-		Turn:         turn,
-		Recheck:      lease / 4,
-		Timeout:      lease / 2,
-		Replicas:     a.Replicas,
-		Logger:       log,
-		ClientOption: func(opt *rueidis.ClientOption) { opt.DialCtxFn, opt.Password = a.dial, password },
+		Lease:    lease,
+		Turn:     turn,
+		Recheck:  lease / 4,
+		Timeout:  lease / 2,
+		Replicas: a.Replicas,
+		Logger:   log,
+		ClientOption: func(opt *rueidis.ClientOption) {
+			if opt.DialCtxFn = a.dial; !a.Proxied {
+				opt.Password = password
+			}
+		},
 	}
 	if a.isRedlock() {
 		return manager.OpenRedlock(a.URLs, cfg)

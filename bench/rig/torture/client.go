@@ -55,9 +55,15 @@ func runClient() (err error) {
 	if c.locks, err = c.open(turn, slog.New(slog.NewTextHandler(os.Stderr, nil)).With("client", c.Client)); err != nil {
 		return err
 	}
-	var working sync.WaitGroup
+	var working, tenants sync.WaitGroup
+	tenancy, moveOut := context.WithCancel(context.Background())
+	if c.Tenants {
+		c.startTenants(tenancy, &tenants)
+	}
 	c.startCallers(&working)
 	_, _ = io.Copy(io.Discard, os.Stdin)
+	moveOut()
+	tenants.Wait()
 
 	// Close comes in the midst of the work, and is what ends it.
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)

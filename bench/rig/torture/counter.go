@@ -4,6 +4,7 @@ import (
 	"net"
 	"net/rpc"
 	"sync"
+	"time"
 )
 
 const errStale = rpc.ServerError("the token is stale")
@@ -77,6 +78,21 @@ func (c *Counter) Read(a Access, value *int64) error {
 	default:
 	}
 	return nil
+}
+
+// detain returns the next read that is wanted, unanswered, or errMissed if none comes soon.
+func (c *Counter) detain(wanted func(Access) bool) (pendingRead, error) {
+	for limit := time.After(2 * lease); ; {
+		select {
+		case read := <-c.reads:
+			if wanted(read.Access) {
+				return read, nil
+			}
+			close(read.resume)
+		case <-limit:
+			return pendingRead{}, errMissed
+		}
+	}
 }
 
 // Write stores a.Value.

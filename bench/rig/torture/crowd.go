@@ -55,7 +55,7 @@ func takeCensus(holds []*hold, losses []loss) (c census) {
 			continue
 		}
 		remembered := slices.DeleteFunc(slices.Clone(inside), func(h *hold) bool {
-			return slices.ContainsFunc(losses, func(l loss) bool { return l.covers(next.granted) && l.covers(h.validAt) })
+			return slices.ContainsFunc(losses, func(l loss) bool { return l.covers(next.granted) && l.forgets(h) })
 		})
 		if fault := remembered.fault(); fault != "" {
 			c.violations = append(c.violations, fmt.Sprint(fault, ": ", remembered))

@@ -24,7 +24,12 @@ var scenarios = []scenario{
 	{name: "cluster-confirmed", start: func(string) (*deployment, error) { return startCluster(1) }},
 	{name: "endpoint", start: func(dir string) (*deployment, error) { return startEndpoint(dir, 0) }},
 	{name: "endpoint-confirmed", start: func(dir string) (*deployment, error) { return startEndpoint(dir, 1) }},
-	{name: "redlock", start: startRedlock},
+	{name: "redlock", start: func(string) (*deployment, error) { return startRedlock(5) }},
+	{name: "redlock-restart", start: startRedlockOfThree},
+	{name: "proxy", start: startProxy},
+	{name: "stale-sentinel", start: startStaleSentinel},
+	{name: "full", start: startFull},
+	{name: "evicting", start: startEvicting},
 	{name: "control", start: startStandalone, control: true},
 }
 
@@ -33,39 +38,65 @@ type deployment struct {
 	access
 	servers   []*server
 	sentinels []*server
+	front     *redistest.Sharder // stands between the clients and the servers, if it is set
+	hidden    *server            // clients start cut off from it, if it is set
 	faults    []fault
 	finale    []fault // come last and alone, so that no other fault can mend what they leave behind
+
+	// A plot is the only series of faults, if it is set. It excuses nothing.
+	plot func(*trial) []fault
 }
 
 func (d *deployment) all() redistest.Group { return slices.Concat(d.servers, d.sentinels) }
+
+// addrs are those that a client may dial.
+func (d *deployment) addrs() (addrs []string) {
+	if d.front != nil {
+		return []string{d.front.Addr()}
+	}
+	for _, s := range d.all() {
+		addrs = append(addrs, s.Addr())
+	}
+	return addrs
+}
+
+func (d *deployment) hides(addr string) bool { return d.hidden != nil && d.hidden.Addr() == addr }
+
+func (d *deployment) close() {
+	if d.front != nil {
+		d.front.Close() // and its servers
+	} else {
+		d.all().Close()
+	}
+}
 
 func startStandalone(string) (*deployment, error) {
 	g, err := redistest.StartGroup(1)
 	if err != nil {
 		return nil, err
 	}
-	return &deployment{access: access{URLs: g.URLs()}, servers: g, faults: independentFaults(g, 1)}, nil
+	return &deployment{access: access{URLs: g.URLs()}, servers: g, faults: independentFaults(g, 1, true)}, nil
 }
 
-// independentFaults pause or kill up to limit servers at a time.
-func independentFaults(g redistest.Group, limit int) []fault {
+// independentFaults pause or kill up to limit servers at a time. sole says that a key is on one server only.
+func independentFaults(g redistest.Group, limit int, sole bool) []fault {
 	onAny := func(h harm) func(*rand.Rand) error { return onSome(g, len(g), h) }
 	return append(refusals(lease*3/2, onAny), []fault{
 		{name: "SCRIPT FLUSH", inject: onAny(flushScripts)},
 		{name: "server paused", inject: onSome(g, limit, pauseUpTo(lease*3/2))},
 		// Each key that the server forgets would have expired by the time it is back.
 		{name: "server killed for a lease", inject: onSome(g, limit, killFor(trust))},
-		// Even on Redlock: a holder with a bare majority is one forgotten key from a second holder.
-		{name: "server restarted empty", inject: onSome(g, limit, restartEmpty), lossy: true},
+		{name: "server restarted empty", inject: onSome(g, limit, restartEmpty), lossy: sole},
 	}...)
 }
 
-func startRedlock(string) (*deployment, error) {
-	g, err := redistest.StartGroup(5)
+func startRedlock(n int) (*deployment, error) {
+	g, err := redistest.StartGroup(n)
 	if err != nil {
 		return nil, err
 	}
-	return &deployment{access: access{URLs: g.URLs()}, servers: g, faults: independentFaults(g, len(g)/2)}, nil
+	time.Sleep(4 * time.Second) // any sooner, a restart could pass for part of the deployment's first start
+	return &deployment{access: access{URLs: g.URLs()}, servers: g, faults: independentFaults(g, n/2, false)}, nil
 }
 
 func startSentinel(replicas int) (*deployment, error) {

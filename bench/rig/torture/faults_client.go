@@ -10,6 +10,7 @@ func clientFaults(fleet []*member, counter *Counter) []fault {
 	return []fault{
 		{name: "client paused", inject: func(rng *rand.Rand) error {
 			m := pick(rng, fleet)
+			defer disturb(m)()
 			m.Freeze()
 			defer m.Thaw()
 			linger(rng)
@@ -17,6 +18,7 @@ func clientFaults(fleet []*member, counter *Counter) []fault {
 		}},
 		{name: "client killed", inject: func(rng *rand.Rand) error {
 			m := pick(rng, fleet)
+			defer disturb(m)()
 			m.crash()
 			return m.start(rng.Uint64())
 		}},
@@ -27,13 +29,12 @@ func clientFaults(fleet []*member, counter *Counter) []fault {
 // pauseHolder stops a client between its read and its write, until others have written. Without a
 // fence check, that is sure to lose their updates.
 func pauseHolder(fleet []*member, counter *Counter) error {
-	var read pendingRead
-	select {
-	case read = <-counter.reads:
-	case <-time.After(2 * lease):
-		return errMissed
+	read, err := counter.detain(func(Access) bool { return true })
+	if err != nil {
+		return err
 	}
 	m, before := fleet[read.Client], counter.writes(read.Name)
+	defer disturb(m)()
 	m.Freeze()
 	defer m.Thaw()
 	close(read.resume)

@@ -14,7 +14,9 @@ type proxy = redistest.Proxy
 func networkFaults(fleet []*member) []fault {
 	weather := func(name string, begin, end func(*proxy)) fault {
 		return fault{name: name, inject: func(rng *rand.Rand) error {
-			for _, p := range drawProxies(rng, fleet) {
+			proxies := drawProxies(rng, fleet)
+			defer disturb(ownersOf(proxies, fleet)...)()
+			for _, p := range proxies {
 				begin(p)
 				defer end(p)
 			}
@@ -23,7 +25,11 @@ func networkFaults(fleet []*member) []fault {
 		}}
 	}
 	trap := func(name string, kind redistest.Fault) fault {
-		return fault{name: name, inject: func(rng *rand.Rand) error { return trapScripts(rng, drawProxies(rng, fleet), kind) }}
+		return fault{name: name, inject: func(rng *rand.Rand) error {
+			proxies := drawProxies(rng, fleet)
+			defer disturb(ownersOf(proxies, fleet)...)()
+			return trapScripts(rng, proxies, kind)
+		}}
 	}
 	delay := func(d time.Duration) func(*proxy) { return func(p *proxy) { p.SetDelay(d) } }
 	return []fault{
@@ -57,6 +63,12 @@ func drawProxies(rng *rand.Rand, fleet []*member) []*proxy {
 		}
 	}
 	return drawn
+}
+
+func ownersOf(proxies []*proxy, fleet []*member) []*member {
+	return slices.DeleteFunc(slices.Clone(fleet), func(m *member) bool {
+		return !slices.ContainsFunc(m.proxies, func(p *proxy) bool { return slices.Contains(proxies, p) })
+	})
 }
 
 // trapScripts catches the next script on each proxy.

@@ -9,6 +9,8 @@ import (
 	"github.com/redis/rueidis"
 )
 
+const wrongPassword = "wrong password"
+
 // refusals have a server stay up and answer with errors, for no longer than most. None can remove
 // a key. aim chooses the servers.
 func refusals(most time.Duration, aim func(harm) func(*rand.Rand) error) []fault {
@@ -21,7 +23,7 @@ func refusals(most time.Duration, aim func(harm) func(*rand.Rand) error) []fault
 		refusal("BUSY", refuseWith("BUSY")),
 		refusal("MISCONF", refuseWith("MISCONF")),
 		refusal("OOM", refuseWith("OOM")),
-		refusal("wrong password", changePassword),
+		refusal(wrongPassword, changePassword),
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -28,17 +29,24 @@ type member struct {
 	dismissed atomic.Bool   // the process has been told to close
 }
 
-func (m *member) connect(servers []*redistest.Server) error {
+func (m *member) connect(d *deployment) error {
 	m.orders.Routes = map[string]string{}
-	for _, s := range servers {
-		proxy, err := redistest.StartProxy(s.Addr())
+	for _, addr := range d.addrs() {
+		proxy, err := redistest.StartProxy(addr)
 		if err != nil {
 			return err
 		}
 		m.proxies = append(m.proxies, proxy)
-		m.orders.Routes[s.Addr()] = proxy.Addr()
+		m.orders.Routes[addr] = proxy.Addr()
+		if d.hides(addr) {
+			proxy.Refuse()
+		}
 	}
 	return nil
+}
+
+func (m *member) proxyTo(s *server) *proxy {
+	return m.proxies[slices.IndexFunc(m.proxies, func(p *proxy) bool { return p.Addr() == m.orders.Routes[s.Addr()] })]
 }
 
 func (m *member) start(seed uint64) error {

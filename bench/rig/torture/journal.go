@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -20,6 +21,7 @@ type journal struct {
 	served     map[contender]instant
 	faults     map[string]int
 	losses     []loss
+	deaf       []deafness
 	violations []string
 }
 
@@ -71,21 +73,42 @@ func (j *journal) add(o op, line []byte) {
 	case o.Kind == opCheck && o.Err == "":
 		h := j.byID[o.Hold]
 		h.validAt = o.Call
-		who := contender{o.Client, o.Name, o.Mode}
+		who := contender{o.Client, cmp.Or(o.Target, o.Name), o.Mode}
 		j.served[who] = max(j.served[who], h.asked)
 	}
 }
 
 // fault records one that has just ended.
-func (j *journal) fault(name string, began instant, lossy bool) {
+func (j *journal) fault(f fault, began instant) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	ended := now()
-	_, _ = fmt.Fprintf(j.file, `{"Fault":%q,"Call":%d,"Return":%d,"Lossy":%t}`+"\n", name, began, ended, lossy)
-	j.faults[name]++
-	if lossy {
-		j.losses = append(j.losses, loss{began, ended.add(trust)})
+	_, _ = fmt.Fprintf(j.file, `{"Fault":%q,"Call":%d,"Return":%d,"Lossy":%t}`+"\n", f.name, began, ended, f.lossy)
+	j.faults[f.name]++
+	if !f.lossy {
+		return
 	}
+	l := loss{from: began, until: ended.add(trust)}
+	if f.breaks {
+		l.broken = ended
+	}
+	j.losses = append(j.losses, l)
+}
+
+func (j *journal) deafen(d deafness) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.deaf = append(j.deaf, d)
+}
+
+// allHearAt returns when the last deafness so far ends.
+func (j *journal) allHearAt() (at instant) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, d := range j.deaf {
+		at = max(at, d.until)
+	}
+	return at
 }
 
 func (j *journal) violate(format string, args ...any) {
@@ -98,7 +121,7 @@ func (j *journal) violate(format string, args ...any) {
 func (j *journal) unserved(a access, since instant) []contender {
 	var all []contender
 	for client := range clientCount {
-		for _, name := range names {
+		for _, name := range targets {
 			for _, m := range a.modes(name) {
 				all = append(all, contender{client, name, m})
 			}

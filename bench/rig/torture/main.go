@@ -6,11 +6,13 @@
 //
 // A run fails if
 //   - two exclusive holds of a name were valid at once, or its tokens did not rise (model.go),
-//     unless Redis had just lost data or the lock had just been forced (excuse.go);
+//     unless Redis had just lost data (excuse.go), or the lock had just been broken under a holder
+//     that could not be told (deafness.go);
 //   - a shared hold was valid beside an exclusive one, or the permits in use passed the limit
 //     (crowd.go), with the same excuse;
 //   - a counter behind a fence check lost an update (counter.go);
 //   - a call ended in a way that the API rules out (visit.go);
+//   - a server that is full, or evicts keys, cost a holder its lock (tenant.go);
 //   - a client exits by itself (fleet.go);
 //   - once the faults have stopped, a client does not get every lock in every mode, or does not
 //     close cleanly;

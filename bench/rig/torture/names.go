@@ -1,5 +1,7 @@
 package main
 
+import "slices"
+
 const (
 	// unfenced is taken without WithFence, which on Redlock is a different protocol.
 	unfenced = "unfenced"
@@ -7,9 +9,16 @@ const (
 	catalog = "catalog"
 	// vendor is a semaphore that also has readers and writers.
 	vendor = "vendor"
+	// anyOfPool stands for a call to LockAny, until that has taken a name of the pool.
+	anyOfPool = "any"
 )
 
-var names = []string{"stock", "orders", unfenced, catalog, vendor}
+var (
+	pool  = []string{"stock", "orders"}
+	names = slices.Concat(pool, []string{unfenced, catalog, vendor})
+	// targets are what callers ask for.
+	targets = slices.Concat(names, []string{anyOfPool})
+)
 
 // modes lists the callers of a name. The first keep a shared name taken at all times, so that the
 // others get in only if they are waited for.

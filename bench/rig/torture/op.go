@@ -23,6 +23,7 @@ const (
 	opResume   opKind = "resume"
 	opRead     opKind = "read"
 	opWrite    opKind = "write"
+	opTenancy  opKind = "tenancy" // a whole call to Do, by a tenant
 )
 
 // An op is one finished call by a client.
@@ -30,6 +31,7 @@ type op struct {
 	Kind   opKind
 	Client int
 	Name   string
+	Target string `json:",omitempty"` // what was asked for, if it was not Name
 	Hold   string // names the call to lock or resume, and all that follows from it
 	From   string `json:",omitempty"` // the hold that a resumed one takes over from
 	claim

@@ -16,7 +16,7 @@ type outages struct {
 
 func newOutages(start instant) *outages {
 	o := &outages{granted: map[string]instant{}}
-	for _, name := range names {
+	for _, name := range targets {
 		o.granted[name] = start
 	}
 	return o

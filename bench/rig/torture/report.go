@@ -19,6 +19,7 @@ type report struct {
 
 	ops, holds, excused    int
 	joined                 int // shared holds that began beside one of another process
+	strictBreaks           int // that excuse nobody
 	handoffs               int64
 	updates, lost, refused int64
 	faults                 map[string]int
@@ -30,9 +31,11 @@ func (r *report) failed() bool { return r.err != nil || len(r.violations) > 0 }
 
 // judge needs the clients and the faults to have stopped.
 func (r *report) judge(j *journal, counter *Counter, began, ended instant) {
+	var losses []loss
+	losses, r.strictBreaks = spare(j.losses, j.deaf)
 	for _, name := range names {
-		census := takeCensus(j.holds[name], j.losses)
-		kept, excused := excuse(slices.DeleteFunc(slices.Clone(j.holds[name]), (*hold).shares), j.losses)
+		census := takeCensus(j.holds[name], losses)
+		kept, excused := excuse(slices.DeleteFunc(slices.Clone(j.holds[name]), (*hold).shares), losses)
 		r.holds += len(j.holds[name])
 		r.excused += excused + census.excused
 		r.joined += census.joined
@@ -55,7 +58,7 @@ func (r *report) judge(j *journal, counter *Counter, began, ended instant) {
 	}
 
 	r.strict = 1
-	for _, l := range j.losses {
+	for _, l := range losses {
 		r.strict -= float64(l.until-l.from) / float64(ended-began)
 	}
 	r.ops, r.handoffs, r.faults, r.violations = j.ops, j.handoffs, j.faults, j.violations
@@ -64,12 +67,12 @@ func (r *report) judge(j *journal, counter *Counter, began, ended instant) {
 // publish prints the reports, and returns an error if any failed.
 func publish(reports []report) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	rows := "\ndeployment\toperations\tholds\tshared\thandoffs\tfaults\tstrict\texcused\tupdates\tfenced off\tlost\tviolations\n"
+	rows := "\ndeployment\toperations\tholds\tshared\thandoffs\tfaults\tstrict\tstrict breaks\texcused\tupdates\tfenced off\tlost\tviolations\n"
 	var failed []string
 	for _, r := range reports {
 		faults := r.printDetails()
-		rows += fmt.Sprintf("%s\t%d\t%d\t%d\t%d\t%d\t%.0f%%\t%d\t%d\t%d\t%d\t%d\n", r.name, r.ops, r.holds, r.joined, r.handoffs,
-			faults, 100*r.strict, r.excused, r.updates, r.refused, r.lost, len(r.violations))
+		rows += fmt.Sprintf("%s\t%d\t%d\t%d\t%d\t%d\t%.0f%%\t%d\t%d\t%d\t%d\t%d\t%d\n", r.name, r.ops, r.holds, r.joined, r.handoffs,
+			faults, 100*r.strict, r.strictBreaks, r.excused, r.updates, r.refused, r.lost, len(r.violations))
 		if r.failed() {
 			failed = append(failed, r.name)
 		}

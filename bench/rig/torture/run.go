@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -58,7 +59,7 @@ func (s scenario) runIn(ctx context.Context, r *report, set settings) error {
 	for _, m := range t.fleet {
 		m.close()
 	}
-	t.all().Close()
+	t.close()
 	r.judge(t.journal, t.counter, began, ended)
 	return errors.Join(err, t.journal.file.Flush())
 }
@@ -73,25 +74,32 @@ func (t *trial) conduct(ctx context.Context, duration time.Duration, log *os.Fil
 		m := &member{journal: t.journal, log: log}
 		m.orders = orders{access: t.access, Client: i, Counter: listener.Addr().String()}
 		t.fleet = append(t.fleet, m)
-		if err := m.connect(t.all()); err != nil {
+		if err := m.connect(t.deployment); err != nil {
 			return err
 		}
 		if err := m.start(t.rng.Uint64()); err != nil {
 			return err
 		}
 	}
+	if t.Proxied {
+		defer disturb(t.fleet...)() // no notice passes
+	}
+	if t.plot != nil {
+		t.awaitProgress() // so that the plot finds every client at work
+	}
 	if err := t.storm(ctx, duration); err != nil {
 		return err
 	}
-	for _, f := range t.finale {
+	for _, f := range disturbingAll(t.fleet, t.finale) {
 		if _, err := f.strike(t.journal, t.rng); err != nil {
 			return err
 		}
 	}
-
-	calm := now()
-	if !eventually(progressTimeout, func() bool { return len(t.journal.unserved(t.access, calm)) == 0 }) {
-		t.journal.violate("no progress in the %v after the faults: %+v", progressTimeout, t.journal.unserved(t.access, calm))
+	t.awaitProgress()
+	if t.plot == nil && !t.Proxied {
+		if err := t.breakInCalm(); err != nil {
+			return err
+		}
 	}
 	var retiring sync.WaitGroup
 	for _, m := range t.fleet {
@@ -102,17 +110,31 @@ func (t *trial) conduct(ctx context.Context, duration time.Duration, log *os.Fil
 	return t.findLeftovers()
 }
 
-// storm runs three series of faults side by side, so that they meet in every combination.
+// awaitProgress waits until every client has had every lock once more, in every mode.
+func (t *trial) awaitProgress() {
+	calm := now()
+	if !eventually(progressTimeout, func() bool { return len(t.journal.unserved(t.access, calm)) == 0 }) {
+		t.journal.violate("no progress in %v without faults: %+v", progressTimeout, t.journal.unserved(t.access, calm))
+	}
+}
+
+// A faultSeries is faults that come one after another, with rests of up to rest.
+type faultSeries struct {
+	faults []fault
+	rest   time.Duration
+}
+
+// storm runs the plot, or else three series of faults side by side, so that they meet in every combination.
 func (t *trial) storm(ctx context.Context, duration time.Duration) error {
 	stormy, stop := context.WithTimeout(ctx, duration)
 	defer stop()
-	series := []struct {
-		faults []fault
-		rest   time.Duration
-	}{
+	series := []faultSeries{
 		{networkFaults(t.fleet), lease},
 		{clientFaults(t.fleet, t.counter), 3 * lease},
-		{append(t.faults, fault{name: "ForceUnlock", inject: t.forceUnlock, lossy: true}), 3 * lease},
+		{append(disturbingAll(t.fleet, t.faults), t.breaking()), 3 * lease},
+	}
+	if t.plot != nil {
+		series = []faultSeries{{t.plot(t), lease}}
 	}
 	errs := make([]error, len(series))
 	var running sync.WaitGroup
@@ -134,7 +156,7 @@ func (t *trial) findLeftovers() error {
 			return err
 		}
 		for _, key := range keys {
-			if !slices.ContainsFunc(names, func(name string) bool { return name != unfenced && key == scripts.CounterKey(name) }) {
+			if !strings.HasPrefix(key, cachePrefix) && !slices.ContainsFunc(names, func(name string) bool { return name != unfenced && key == scripts.CounterKey(name) }) {
 				t.journal.violate("%s still has the key %q", s.Addr(), key)
 			}
 		}

@@ -19,6 +19,7 @@ type fault struct {
 	name   string
 	inject func(*rand.Rand) error
 	lossy  bool // it can make Redis forget a key
+	breaks bool // but it tells the holder, if that can hear
 }
 
 // strike injects the fault and records it. It reports whether Redis may have lost a key.
@@ -32,7 +33,7 @@ func (f fault) strike(j *journal, rng *rand.Rand) (lossy bool, err error) {
 	case err != nil:
 		return false, fmt.Errorf("%s: %w", f.name, err)
 	}
-	j.fault(f.name, began, f.lossy)
+	j.fault(f, began)
 	return f.lossy, nil
 }
 

@@ -84,6 +84,12 @@ func (v *visit) options(p plan) []manager.Option {
 
 // enter takes on the hold that o has just been granted.
 func (v *visit) enter(o *op, hold *manager.Hold, p plan) {
+	if o.Name == anyOfPool {
+		v.op.Target, v.op.Name, o.Name = anyOfPool, hold.Name(), hold.Name()
+		if !slices.Contains(pool, o.Name) {
+			o.Broken = "LockAny takes one of its names"
+		}
+	}
 	v.hold, v.op.Token, o.Token = hold, hold.Fence(), hold.Fence()
 	if p.lease.fixed {
 		v.ends = now().add(p.lease.length)
@@ -105,11 +111,11 @@ func (v *visit) lock(p plan) error {
 		opts = append(opts, manager.WithWait(p.wait))
 	}
 
-	hold, err := v.locks.Lock(ctx, o.Name, opts...)
+	hold, err := v.take(ctx, opts)
 	switch {
 	case err == nil:
-		v.enter(&o, hold, p)
 		v.outages.grant(o.Name, now())
+		v.enter(&o, hold, p)
 	case errors.Is(err, manager.ErrClosed):
 	case !isAny(err, manager.ErrNotAcquired, manager.ErrUnavailable, context.Canceled):
 		o.Broken = "an error is of a documented kind"
@@ -123,6 +129,13 @@ func (v *visit) lock(p plan) error {
 	}
 	v.record(o, err)
 	return err
+}
+
+func (v *visit) take(ctx context.Context, opts []manager.Option) (*manager.Hold, error) {
+	if v.op.Name == anyOfPool {
+		return v.locks.LockAny(ctx, pool, opts...)
+	}
+	return v.locks.Lock(ctx, v.op.Name, opts...)
 }
 
 // work adds one to the counter. It writes even if it knows that the lock is lost: a pause can

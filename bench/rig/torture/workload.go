@@ -108,7 +108,7 @@ func (c *client) attend(name string, m mode, pause time.Duration, rng *rand.Rand
 // startCallers starts all of a client's callers.
 func (c *client) startCallers(callers *sync.WaitGroup) {
 	seeds := rand.New(rand.NewPCG(c.Seed, 0))
-	for _, name := range names {
+	for _, name := range targets {
 		rng := fork(seeds)
 		callers.Go(func() { c.contend(name, rng) })
 
