@@ -214,6 +214,7 @@ func TestOpenConnectsLazily(t *testing.T) {
 
 // Some managed services are a Cluster behind an endpoint that looks like one server.
 func TestNoNameCrossesSlots(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := redistest.Must(t, redistest.StartOneNodeCluster)
 	for _, option := range []func(*rueidis.ClientOption){single, nil} {

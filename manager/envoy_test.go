@@ -15,8 +15,14 @@ import (
 	"github.com/actorlock/actorlock/manager"
 )
 
-// needPubSub are the suite's tests of what messages and notices do. Envoy has no SUBSCRIBE.
-var needPubSub = []string{
+// beyondEnvoy are the suite's tests that need what Envoy does not pass on.
+var beyondEnvoy = []string{
+	// List needs SCAN.
+	"ListShowsOurLocksAndNothingElse",
+	"LockAnyLeavesNothingOnNamesThatCameTogether",
+	"NoteIsData",
+
+	// Messages and notices need SUBSCRIBE.
 	"ForceUnlockEndsEverySharer",
 	"ForceUnlockReachesAnotherProcess",
 	"FullSemaphoreIsWantedAndEndsAWait",
@@ -33,7 +39,7 @@ var needPubSub = []string{
 func TestSuiteOnEnvoy(t *testing.T) {
 	t.Parallel()
 	url, shards := redistest.NewEnvoy(t, 1)
-	suite{urls: shards.URLs(), omit: needPubSub, through: func(cfg *manager.Config) string {
+	suite{urls: shards.URLs(), omit: beyondEnvoy, through: func(cfg *manager.Config) string {
 		cfg.Recheck = min(cmp.Or(cfg.Recheck, never), 200*time.Millisecond)
 		if cfg.Logger != nil {
 			cfg.Logger = slog.New(withoutSubscribeWarning{cfg.Logger.Handler()})

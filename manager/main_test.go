@@ -1,7 +1,6 @@
 package manager_test
 
 import (
-	"flag"
 	"log"
 	"os"
 	"testing"
@@ -15,10 +14,6 @@ func TestMain(m *testing.M) {
 			log.Fatal(err)
 		}
 		return
-	}
-	// These tests mostly wait, so more can run at once than there are cores.
-	if err := flag.Set("test.parallel", "32"); err != nil {
-		log.Fatal(err)
 	}
 	leakcheck.Main(m)
 }

@@ -30,6 +30,7 @@ type overload struct {
 }
 
 func TestWaitersCostNoHolderItsLock(t *testing.T) {
+	slow(t)
 	overload{lease: 4 * time.Second, roundTrip: 200 * time.Millisecond, held: 100, callers: 3000}.waiters(t)
 }
 

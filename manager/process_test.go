@@ -155,6 +155,7 @@ func TestKilledHolderIsSucceededAsItsLeaseEnds(t *testing.T) {
 }
 
 func TestKilledWaitersDoNotBlockTheQueue(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := redistest.NewServer(t)
 	a, c := open(t, manager.Config{}, server.URL()), open(t, manager.Config{}, server.URL())

@@ -40,6 +40,7 @@ func pester(t *testing.T, m *manager.Manager) {
 }
 
 func TestAnAddressMovesToThePromotedReplica(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, connect := range map[string]func(*testing.T, manager.Config, string) *manager.Manager{
 		"Open": func(t *testing.T, cfg manager.Config, url string) *manager.Manager { return open(t, cfg, url) },
@@ -91,6 +92,7 @@ func TestForgottenConnectionsDoNotFailATry(t *testing.T) {
 }
 
 func TestARedialGetsTheTimeThatTheFirstDialGot(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server, _, _ := replicated(t)
 	for replicas := range 2 {
@@ -110,6 +112,7 @@ func TestARedialGetsTheTimeThatTheFirstDialGot(t *testing.T) {
 }
 
 func TestASickServerIsDialledAtAPace(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, harm := range map[string]func(*testing.T, *redistest.Server) (heal func()){
 		"down": func(t *testing.T, s *redistest.Server) func() {

@@ -100,6 +100,7 @@ func TestRedlockWithoutAMajority(t *testing.T) {
 }
 
 func TestRedlockNeedsAMajorityOfGrants(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for _, n := range []int{3, 4, 5} {
 		servers := startGroup(t, n)
@@ -140,6 +141,7 @@ func TestRedlockUndoesLateGrants(t *testing.T) {
 }
 
 func TestRedlockSurvivesARollingRestart(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	servers := startGroup(t, 3)
 	a, b := open(t, manager.Config{Lease: 3 * time.Second}, servers.URLs()...), open(t, manager.Config{}, servers.URLs()...)
@@ -213,6 +215,7 @@ func TestRedlockWaitsForAFarServerWhoseVoteDecides(t *testing.T) {
 }
 
 func TestRedlockCloseLetsAReleaseReachAFarServer(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	servers, m := openWithAFarServer(t, 200*time.Millisecond)
 	do(t, servers[1], "SET", "first", "a stray key", "PX", "3600000")
@@ -277,6 +280,7 @@ func TestRedlockWidensABareMajoritySoon(t *testing.T) {
 }
 
 func TestRedlockTriesThatSplitTheVoteLetOneWin(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	servers := startGroup(t, 3)
 	var zones []*manager.Manager // each is near one server
@@ -301,6 +305,7 @@ func TestRedlockTriesThatSplitTheVoteLetOneWin(t *testing.T) {
 }
 
 func TestRedlockForgivesAStall(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	servers := startGroup(t, 3)
 	m := warm(t, open(t, manager.Config{Timeout: patience, Lease: never}, servers.URLs()...))
@@ -327,6 +332,7 @@ func TestRedlockForgivesAStall(t *testing.T) {
 // The answer that ends a stall makes the server look so far away that it would
 // be waited for until the Timeout.
 func TestRedlockAnswersAnOperatorWhenAServerStallsAgain(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	const timeout = 4 * time.Second
 	servers := startGroup(t, 3)
@@ -348,6 +354,7 @@ func TestRedlockAnswersAnOperatorWhenAServerStallsAgain(t *testing.T) {
 }
 
 func TestRedlockUnlockTellsALossFromAMixedMajority(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	servers := startGroup(t, 3)
 	slow := redistest.NewProxy(t, servers[2].Addr())

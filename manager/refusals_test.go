@@ -70,6 +70,7 @@ func leaver(t *testing.T, m *manager.Manager, name string) (leave func()) {
 }
 
 func TestNoRefusalPanics(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for _, code := range redistest.Refusals {
 		t.Run(code, func(t *testing.T) {

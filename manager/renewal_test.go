@@ -25,6 +25,7 @@ func awaitRenewal(t *testing.T, m *manager.Manager, name string) {
 }
 
 func TestRenewalOutlastsAnOutageAndAScriptFlush(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server, proxy, a, b := faulty(t, manager.Config{Lease: 4 * time.Second})
 	h := lock(t, a, "job")
@@ -58,6 +59,7 @@ func TestCutOffHolderIsToldBeforeTheNextGetsIn(t *testing.T) {
 }
 
 func TestTroubleWithOneNameTouchesNoOther(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := redistest.NewServer(t)
 	m := open(t, manager.Config{Lease: 3 * time.Second}, server.URL())
@@ -103,6 +105,7 @@ func TestCloseDoesNotHangOnAnOutage(t *testing.T) {
 }
 
 func TestExtendThatMeetsUnlockIsNoLoss(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	m := open(t, manager.Config{}, redistest.NewServer(t).URL())
 	for range 500 {

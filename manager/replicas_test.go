@@ -21,6 +21,7 @@ func replicated(t *testing.T) (primary, replica *redistest.Server, link *rediste
 }
 
 func TestOnlyConfirmedWritesCount(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	primary, replica, link := replicated(t)
 	cfg := manager.Config{Replicas: 1, Timeout: time.Second}

@@ -28,6 +28,14 @@ const (
 	shortLease = 1500 * time.Millisecond
 )
 
+// slow leaves a test that takes seconds out of a run with -short.
+func slow(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
+}
+
 // open returns a manager that is closed when the test ends.
 func open(t testing.TB, cfg manager.Config, urls ...string) *manager.Manager {
 	t.Helper()
@@ -74,7 +82,9 @@ func reachable(t testing.TB, m *manager.Manager) *manager.Manager {
 	require.NoError(t, m.Ping(t.Context())) // so that no call fails for a slow dial
 	before := m.Stats().RedisCalls
 	h := lock(t, m, "reachable/"+m.Stats().Process, manager.WithFixedLease(never))
-	awaitCalls(t, m, before+2)
+	// No check comes if it listens already, as it does if an earlier hold lasted 100 ms on a busy machine.
+	listening := time.Now().Add(patience / 3)
+	eventually(t, "it listens", func() bool { return m.Stats().RedisCalls >= before+2 || time.Now().After(listening) })
 	require.NoError(t, h.Unlock())
 	return m
 }

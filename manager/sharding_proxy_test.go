@@ -12,6 +12,7 @@ import (
 )
 
 func TestBehindAShardingProxyEachLockIsOnItsOwnShard(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	names := make([]string, 200)
 	for i := range names {

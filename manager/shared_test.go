@@ -136,6 +136,7 @@ func TestLateReleaseFreesNoPermitInUse(t *testing.T) {
 }
 
 func TestAbandonedPermitsLeaveNoKeyAndSpareALongOne(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := redistest.NewServer(t)
 	cfg, limit := manager.Config{Timeout: patience}, manager.WithLimit(2)

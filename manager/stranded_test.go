@@ -45,6 +45,7 @@ func TestReleaseOutlastsEveryRefusal(t *testing.T) {
 }
 
 func TestLockAllThatAnOutageEndsLeavesNoMinimumHold(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server, proxy, a, b := faulty(t, manager.Config{Lease: shortLease})
 	blocker := lock(t, b, "y", manager.WithFixedLease(never))

@@ -170,6 +170,7 @@ func TestLongHoldSetsTheTimeOrTurnsTheWarningOff(t *testing.T) {
 }
 
 func TestHoldsThatAreOverAreLetGo(t *testing.T) {
+	slow(t)
 	withLog(t, manager.Config{}, func(t *testing.T, m *logged) {
 		take := func(name string, unlock bool) weak.Pointer[manager.Hold] {
 			h := lock(t, m.Manager, name, manager.WithFixedLease(time.Second))

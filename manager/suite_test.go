@@ -17,6 +17,7 @@ import (
 )
 
 func TestSuiteOnMiniredis(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := miniredis.RunT(t)
 	server.ClockTTL(true)
@@ -29,12 +30,14 @@ func TestSuiteOnRedis(t *testing.T) {
 }
 
 func TestSuiteOnReplicas(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	primary, _, _ := replicated(t)
 	suite{urls: []string{primary.URL()}, replicas: 1}.run(t)
 }
 
 func TestSuiteOnRedlock(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	runSuite(t, startGroup(t, 5).URLs()...)
 }

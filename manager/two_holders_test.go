@@ -10,6 +10,7 @@ import (
 )
 
 func TestRedlockRestoresAKeyForAsLongAsItsHolderCountsOn(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	servers := startGroup(t, 3)
 	a := open(t, manager.Config{Lease: 3 * time.Second}, servers.URLs()...)

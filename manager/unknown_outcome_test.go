@@ -79,6 +79,7 @@ func TestFrozenServerIsNotCalledBusy(t *testing.T) {
 }
 
 func TestUnlockWhileRedisIsAwayIsRetried(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server, proxy, a, b := faulty(t, manager.Config{Recheck: never, Timeout: time.Second})
 	for _, outage := range []func(){proxy.Refuse, proxy.Silence} {

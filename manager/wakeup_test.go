@@ -22,6 +22,7 @@ func settle(t *testing.T, server *redistest.Server, m *manager.Manager, callsBef
 }
 
 func TestAThousandWaitersCostOneSubscriptionAndAScriptASecond(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := redistest.NewServer(t)
 	a, b := open(t, manager.Config{}, server.URL()), open(t, manager.Config{}, server.URL())
@@ -71,6 +72,7 @@ func TestLostMessagesCostOneRecheck(t *testing.T) {
 }
 
 func TestDeadSubscriptionIsReplaced(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for _, protocol := range []string{"2", "3"} {
 		for _, how := range []string{"killed", "silent"} {
@@ -95,6 +97,7 @@ func TestDeadSubscriptionIsReplaced(t *testing.T) {
 }
 
 func TestConnectionsDoNotGrowWithNames(t *testing.T) {
+	slow(t)
 	const names = 5000
 	server := redistest.NewServer(t)
 	cfg := manager.Config{Recheck: never, Lease: never, Timeout: patience}

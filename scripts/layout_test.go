@@ -22,6 +22,9 @@ func TestLayoutIsStable(t *testing.T) {
 }
 
 func TestEveryLockHasItsOwnQueueInItsOwnSlot(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
 	server := redistest.Must(t, redistest.StartOneNodeCluster)
 	slot := func(key string) int {
 		n, err := server.Do("CLUSTER", "KEYSLOT", key).AsInt64()

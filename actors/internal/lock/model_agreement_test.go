@@ -92,6 +92,9 @@ func adapt(t *testing.T, script *scripts.Script) {
 }
 
 func TestModelAgreesWithTheScripts(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
 	adapt(t, scripts.Locks)
 	adapt(t, scripts.Admin)
 	server := redistest.NewServer(t)

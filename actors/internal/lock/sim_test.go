@@ -22,6 +22,9 @@ var (
 // sim_faults_test.go has what goes wrong, and sim_checks_test.go what must hold
 // all the same.
 func TestSimulation(t *testing.T) {
+	if testing.Short() {
+		*seedCount = min(*seedCount, 100)
+	}
 	for _, servers := range []int{1, 3, 5} {
 		t.Run(fmt.Sprint("servers=", servers), func(t *testing.T) {
 			t.Parallel()

@@ -50,6 +50,7 @@ func eachVersion(t *testing.T, test func(t *testing.T, classpath string)) {
 }
 
 func TestRedissonStandalone(t *testing.T) {
+	t.Parallel()
 	server := redistest.NewServer(t)
 	eachVersion(t, func(t *testing.T, classpath string) {
 		f := &fleet{startJVM(t, classpath, standalone, server.URL()), []string{server.URL()}, redistest.Group{server}}
@@ -63,6 +64,7 @@ func TestRedissonStandalone(t *testing.T) {
 }
 
 func TestRedissonCluster(t *testing.T) {
+	t.Parallel()
 	c := redistest.Must(t, redistest.StartCluster)
 	start := func(t *testing.T, classpath string, top topology) *fleet {
 		return &fleet{startJVM(t, classpath, top, c.Servers[0].URL()), []string{c.URL()}, c.Servers[:3]}
@@ -84,6 +86,7 @@ func TestRedissonCluster(t *testing.T) {
 }
 
 func TestRedissonRedLock(t *testing.T) {
+	t.Parallel()
 	group := redistest.Must(t, func() (redistest.Group, error) { return redistest.StartGroup(3) })
 	eachVersion(t, func(t *testing.T, classpath string) {
 		f := &fleet{startJVM(t, classpath, standalone, group.URLs()...), group.URLs(), group}

@@ -84,9 +84,9 @@ func supervise() error {
 	fmt.Printf("seed %d, %v of faults\n", set.seed, set.duration)
 	reports := make([]report, len(chosen))
 	var running sync.WaitGroup
-	// A scenario takes about a quarter of a core. Starved of that, its calls time out for so long
+	// A scenario takes at most a quarter of a core. Starved of that, its calls time out for so long
 	// that its waiters rightly give up.
-	room := make(chan struct{}, 2*runtime.GOMAXPROCS(0)+1)
+	room := make(chan struct{}, 3*runtime.GOMAXPROCS(0)+1)
 	for i, s := range chosen {
 		room <- struct{}{}
 		running.Go(func() {

@@ -2,6 +2,7 @@
 package leakcheck
 
 import (
+	"flag"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -9,6 +10,10 @@ import (
 
 // Main runs the tests, checks for leaks, and exits.
 func Main(m *testing.M) {
+	// Our tests mostly wait, so more can run at once than there are cores. The command line still wins.
+	if err := flag.Set("test.parallel", "16"); err != nil {
+		panic(err)
+	}
 	// After a Cluster's layout has changed, rueidis sleeps for up to 5 s in these,
 	// and its Close does not cut that short.
 	const rueidis = "github.com/redis/rueidis."

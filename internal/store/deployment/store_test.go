@@ -113,6 +113,10 @@ func testList(t *testing.T, s store.Store, n int) {
 }
 
 func TestList(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
+	t.Parallel()
 	single := config()
 	single.ClientOption = func(opt *rueidis.ClientOption) { opt.ForceSingleClient = true }
 	t.Run("among other keys", func(t *testing.T) {

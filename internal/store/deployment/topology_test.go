@@ -9,5 +9,6 @@ import (
 )
 
 func TestListVisitsEveryPrimary(t *testing.T) {
+	t.Parallel()
 	testList(t, open(t, config(), redistest.Must(t, redistest.StartCluster).URL()), 5000)
 }

@@ -64,6 +64,9 @@ func TestAReplacementLosesNoMessage(t *testing.T) {
 }
 
 func TestAConnectionThatCannotBeDrainedIsAGap(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
 	onRedis(t, func(t *testing.T, server *redistest.Server, proxy *redistest.Proxy, heard <-chan string) {
 		proxy.SilenceSubscribers()
 		require.NoError(t, server.Do("PUBLISH", "kept", "lost").Error())

@@ -194,6 +194,10 @@ func TestRecall(t *testing.T) {
 }
 
 func TestTimeoutCountsFromTheWrite(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
+	t.Parallel()
 	proxy := redistest.NewProxy(t, redistest.NewServer(t).Addr())
 	s := open(t, alone(proxy.Addr()), Config{Timeout: 2 * time.Second})
 	proxy.SetDelay(250 * time.Millisecond)
@@ -207,6 +211,7 @@ func TestTimeoutCountsFromTheWrite(t *testing.T) {
 }
 
 func TestHoldupNamesAFailingServer(t *testing.T) {
+	t.Parallel()
 	server := redistest.NewServer(t)
 	s := open(t, alone(server.Addr()), Config{Timeout: time.Second})
 	server.Freeze()
@@ -241,6 +246,7 @@ func TestOneBadNameFailsAlone(t *testing.T) {
 }
 
 func TestALostReplyLosesNothing(t *testing.T) {
+	t.Parallel()
 	proxy := redistest.NewProxy(t, redistest.NewServer(t).Addr())
 	s := open(t, alone(proxy.Addr()), Config{})
 	for _, op := range []func(string) *store.Request{acquire, renew, release} {
@@ -266,6 +272,7 @@ func TestScriptFlush(t *testing.T) {
 }
 
 func TestAFrontThatAnswersCrossSlot(t *testing.T) {
+	t.Parallel()
 	server := redistest.Must(t, redistest.StartOneNodeCluster)
 	s := open(t, alone(server.Addr()), Config{})
 	var reqs []*store.Request
@@ -287,6 +294,7 @@ func TestAFrontThatAnswersCrossSlot(t *testing.T) {
 }
 
 func TestReplicas(t *testing.T) {
+	t.Parallel()
 	primary := redistest.NewServer(t)
 	replica := redistest.Must(t, func() (*redistest.Server, error) { return redistest.StartReplica(primary.Addr()) })
 	s := open(t, alone(primary.Addr()), Config{Confirm: true, Timeout: 4 * time.Second})

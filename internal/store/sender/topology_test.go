@@ -16,6 +16,7 @@ import (
 )
 
 func TestCluster(t *testing.T) {
+	t.Parallel()
 	cluster := redistest.Must(t, redistest.StartCluster)
 	s := open(t, rueidis.ClientOption{InitAddress: []string{cluster.Servers[0].Addr()}}, Config{})
 	requireDone(t, together(t, s, each(acquire, "", 100)...))
