@@ -36,7 +36,7 @@ func breakLock(ctx context.Context, m *manager.Manager, r *request) error {
 	case !removed:
 		return fmt.Errorf("break %q: nothing was removed: the owner is now %s", r.name, holder(seen))
 	case r.json:
-		return printJSON(recordOf(manager.Entry{Name: r.name, Status: target}))
+		return printJSON(recordOf(manager.Entry{Name: r.name, Status: target}), indented)
 	}
 	_, err = fmt.Printf("Took %q from %s.\n", r.name, holder(target))
 	return err

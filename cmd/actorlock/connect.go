@@ -10,7 +10,6 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"regexp"
 	"strings"
 
 	"github.com/redis/rueidis"
@@ -140,8 +139,3 @@ func readText(flag, path string) ([]byte, error) {
 }
 
 func withoutLineEnd(text string) string { return strings.TrimRight(text, "\r\n") }
-
-var userInfo = regexp.MustCompile(`(?s)://.*@`)
-
-// withoutPasswords is for a message that quotes an argument, which may be a URL in the wrong place.
-func withoutPasswords(message string) string { return userInfo.ReplaceAllString(message, "://...@") }

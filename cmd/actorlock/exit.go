@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"syscall"
 
@@ -27,6 +28,13 @@ const (
 type withStatus struct {
 	status int
 	error
+}
+
+var userInfo = regexp.MustCompile(`(?s)://.*@`)
+
+// mistake is for an error in the command line. It may quote an argument, and that may be a URL with its password.
+func mistake(err error) error {
+	return withStatus{exitUsage, fmt.Errorf("%s (see actorlock -h)", printable(userInfo.ReplaceAllString(err.Error(), "://...@")))}
 }
 
 // killedBy is a signal that we have caught, and are to die of now that all is cleaned up.
@@ -64,5 +72,5 @@ func statusOf(err error) int {
 
 func complain(err error) {
 	const program = "actorlock: " // which the manager's errors already start with
-	fmt.Fprintln(os.Stderr, program+strings.TrimPrefix(err.Error(), program))
+	fmt.Fprintln(os.Stderr, program+printable(strings.TrimPrefix(err.Error(), program)))
 }

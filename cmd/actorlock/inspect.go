@@ -35,7 +35,7 @@ func list(ctx context.Context, m *manager.Manager, r *request) error {
 		for i, lock := range locks {
 			records[i] = recordOf(lock)
 		}
-		return cmp.Or(printJSON(records), cutShort)
+		return cmp.Or(printJSON(records, indented), cutShort)
 	}
 	if len(locks) == 0 {
 		_, err := fmt.Fprintln(os.Stderr, "No locks were found.")
@@ -48,28 +48,80 @@ func list(ctx context.Context, m *manager.Manager, r *request) error {
 			strconv.Itoa(lock.WaitingProcesses), visible(lock.Owner), visible(lock.Note),
 		})
 	}
-	return cmp.Or(printTable(rows), cutShort)
+	err := printTable(rows)
+	_, _ = fmt.Fprintln(os.Stderr, "WAITING is in processes: "+unseenWaiters+".") // apart from the rows, which scripts read
+	return cmp.Or(err, cutShort)
 }
+
+// unseenWaiters goes with a count of waiters, which would otherwise pass for all of them.
+const unseenWaiters = "callers that wait inside a holder's own process are not counted"
 
 func show(ctx context.Context, m *manager.Manager, r *request) error {
 	s, err := m.Status(ctx, r.name)
 	if err != nil {
 		return err
 	}
-	if r.json {
-		return printJSON(recordOf(manager.Entry{Name: r.name, Status: s}))
+	parties, err := m.Parties(ctx, r.name)
+	if err != nil {
+		return err
 	}
+	if r.json {
+		return printJSON(detailOf(manager.Entry{Name: r.name, Status: s}, parties), indented)
+	}
+	now := time.Now()
 	rows := [][]string{{"Name:", visible(r.name)}, {"Mode:", mode(s)}}
+	waiting := count(s.WaitingProcesses, "process", "processes")
 	if s.Locked {
 		rows = append(rows, []string{"Owner:", visible(s.Owner)}, []string{"TTL:", brief(s.TTL)})
+		waiting += " (" + unseenWaiters + ")"
 	}
 	if !s.Since.IsZero() {
-		rows = append(rows, []string{"Since:", s.Since.Format(time.RFC3339) + ", " + age(s.Since, time.Now()) + " ago"})
+		rows = append(rows, []string{"Since:", s.Since.Format(time.RFC3339) + ", " + age(s.Since, now) + " ago"})
 	}
 	if s.Note != "" {
 		rows = append(rows, []string{"Note:", visible(s.Note)})
 	}
-	return printTable(append(rows, []string{"Waiting:", count(s.WaitingProcesses, "process", "processes")}))
+	if err := printTable(append(rows, []string{"Waiting:", waiting})); err != nil || len(parties) == 0 {
+		return err
+	}
+
+	rows = [][]string{{""}, {"STATE", "FOR", "OWNER", "NOTE"}}
+	for _, p := range parties {
+		rows = append(rows, []string{state(p), age(p.Since, now), visible(p.Owner), visible(p.Note)})
+	}
+	return printTable(rows)
+}
+
+func state(p manager.Party) string {
+	switch {
+	case !p.Holds:
+		return "waits"
+	case p.Permits == 0:
+		return "holds"
+	}
+	return "holds " + count(p.Permits, "permit", "permits")
+}
+
+// watch ends at an error only if that comes first, when the likely cause is a mistake.
+func watch(ctx context.Context, m *manager.Manager, r *request) error {
+	begun := false
+	for s, err := range m.Watch(ctx, r.name) {
+		switch now := time.Now(); {
+		case err != nil && begun:
+			complain(fmt.Errorf("%w; still watching", err))
+			continue
+		case err != nil:
+		case r.json:
+			err = printJSON(change{now.UTC(), recordOf(manager.Entry{Name: r.name, Status: s})}, oneLine)
+		default:
+			err = printTable([][]string{{now.Format("2006-01-02T15:04:05.000Z07:00"), mode(s), visible(s.Owner), visible(s.Note)}})
+		}
+		if err != nil {
+			return err
+		}
+		begun = true
+	}
+	return nil
 }
 
 func mode(s manager.Status) string {

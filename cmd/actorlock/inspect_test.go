@@ -1,10 +1,12 @@
 package main
 
 import (
+	"bufio"
 	"encoding/json"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -15,7 +17,7 @@ import (
 
 func lines(text string) []string { return strings.Split(strings.TrimSuffix(text, "\n"), "\n") }
 
-func decode[T record | []record](t *testing.T, text string) (value T) {
+func decode[T record | []record | detail | change](t *testing.T, text string) (value T) {
 	require.NoError(t, json.Unmarshal([]byte(text), &value), text)
 	return value
 }
@@ -74,8 +76,10 @@ func TestNamesAndNotesStayText(t *testing.T) {
 			assert.Equal(t, []string{text, text}, []string{string(got.NameBase64), string(got.NoteBase64)})
 		}
 		shown, _ := s.expect(0, "show", text)
+		detailed, _ := s.expect(0, "show", "-json", text)
+		_, refused := s.expect(exitNotAcquired, "run", "-wait=0", text, "--", "go")
 		broken, _ := s.expect(0, "break", "-force", text)
-		printed += shown + broken
+		printed += shown + detailed + refused + broken
 	}
 	assert.NotRegexp(t, `[^\n -~]`, printed)
 	assert.Equal(t, "заказ 東京", visible("заказ 東京"))
@@ -96,6 +100,81 @@ func TestShow(t *testing.T) {
 	got := decode[record](t, stdout)
 	assert.Positive(t, got.TTL)
 	assert.Equal(t, record{Name: "-a", Locked: true, Owner: want.Owner, Note: "why", Since: want.Since.UTC(), TTL: got.TTL}, got)
+}
+
+func TestShowListsEveryParty(t *testing.T) {
+	s := newSite(t)
+	stdout, _ := s.expect(0, "show", "-json", "a")
+	assert.Contains(t, stdout, `"parties": []`)
+
+	first, second, waiter := s.open(""), s.open(""), s.open("")
+	s.hold(first, "a", manager.WithLimit(5), manager.WithWeight(3), manager.WithNote("one"))
+	s.hold(second, "a", manager.WithShared(), manager.WithNote("two\n"))
+	go func() { _, _ = waiter.Lock(t.Context(), "a") }() // it ends with the test
+	s.awaitWaiter()
+
+	stdout, _ = s.expect(0, "show", "a")
+	assert.Regexp(t, `Waiting: +1 process \(callers that wait inside .*\n\nSTATE.*\n`+
+		`holds 3 permits +\S+ +`+first.Stats().Process+`\S* +one\n`+
+		`holds +\S+ +`+second.Stats().Process+`\S* +"two\\n"\n`+
+		`waits +\S+ +`+waiter.Stats().Process+`\n$`, stdout)
+	_, stderr := s.expect(0, "list")
+	assert.Contains(t, stderr, "are not counted")
+
+	stdout, _ = s.expect(0, "show", "-json", "a")
+	parties := decode[detail](t, stdout).Parties
+	require.Len(t, parties, 3)
+	assert.Equal(t, party{Owner: s.status("a").Owner, Holds: true, Permits: 3, Note: "one", Since: s.status("a").Since.UTC()}, parties[0])
+	assert.Equal(t, party{Owner: waiter.Stats().Process, Since: parties[2].Since}, parties[2])
+	s.expect(0, "break", "a", "-owner", parties[1].Owner)
+	assert.Equal(t, 1, s.status("a").Sharers)
+}
+
+// watch returns a way to read the next line that the program prints, to either output.
+func (s *site) watch(args ...string) (next func() string) {
+	cmd := s.program(append([]string{"watch"}, args...)...)
+	out, err := cmd.StdoutPipe()
+	require.NoError(s, err)
+	cmd.Stderr = cmd.Stdout
+	require.NoError(s, cmd.Start())
+	s.Cleanup(func() { _ = cmd.Wait() }) // the end of the test has killed it
+	scanner := bufio.NewScanner(out)
+	return func() string {
+		require.True(s, scanner.Scan(), "watch has ended")
+		return scanner.Text()
+	}
+}
+
+func TestWatch(t *testing.T) {
+	s := newSite(t)
+	line, object := s.watch("a"), s.watch("-json", "a")
+	assert.Regexp(t, `^\S+  free$`, line())
+	assert.False(t, decode[change](t, object()).Locked)
+
+	const note = "\x1b[2J\n\u202e"
+	h := s.hold(s.service, "a", manager.WithNote(note))
+	owner := s.status("a").Owner
+	assert.Equal(t, []string{"exclusive", owner, strconv.Quote(note)}, strings.Fields(line())[1:])
+	encoded := object()
+	assert.NotRegexp(t, `[^ -~]`, encoded)
+	got := decode[change](t, encoded)
+	assert.Equal(t, []string{"a", owner, note}, []string{got.Name, got.Owner, got.Note})
+	assert.WithinDuration(t, time.Now(), got.Time, patience)
+
+	require.NoError(t, h.Unlock())
+	assert.Regexp(t, `^\S+  free$`, line())
+	s.expect(exitUsage, "watch", "")
+}
+
+func TestWatchSitsOutAnOutage(t *testing.T) {
+	s := newSite(t)
+	s.slow()
+	line := s.watch("a")
+	assert.Contains(t, line(), "free")
+	s.server.Kill()
+	assert.Contains(t, line(), "still watching")
+	require.NoError(t, s.server.Restart())
+	assert.Contains(t, line(), "free")
 }
 
 func TestBreakSparesASuccessor(t *testing.T) {
@@ -153,7 +232,7 @@ func TestRedlock(t *testing.T) {
 func TestRedisIsAway(t *testing.T) {
 	s := newSite(t)
 	s.server.Kill()
-	for _, line := range []string{"list", "list -json", "show a", "break a -force", "run -wait 0 a -- go version"} {
+	for _, line := range []string{"list", "list -json", "show a", "watch a", "break a -force", "run -wait 0 a -- go version"} {
 		stdout, stderr := s.expect(exitUnavailable, strings.Fields(line)...)
 		assert.Empty(t, stdout, line)
 		assert.Contains(t, stderr, "redis is unavailable", line)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -40,6 +41,40 @@ func recordOf(lock manager.Entry) record {
 	}
 }
 
+// A change is what watch prints.
+type change struct {
+	Time time.Time `json:"time"`
+	record
+}
+
+// A detail is what show prints.
+type detail struct {
+	record
+	Parties []party `json:"parties"`
+}
+
+type party struct {
+	Owner       string    `json:"owner"`
+	OwnerBase64 []byte    `json:"owner_base64,omitempty"`
+	Holds       bool      `json:"holds"`
+	Permits     int       `json:"permits"`
+	Note        string    `json:"note"`
+	NoteBase64  []byte    `json:"note_base64,omitempty"`
+	Since       time.Time `json:"since,omitzero"`
+}
+
+func detailOf(lock manager.Entry, parties []manager.Party) detail {
+	d := detail{recordOf(lock), make([]party, len(parties))}
+	for i, p := range parties {
+		d.Parties[i] = party{
+			Owner: p.Owner, OwnerBase64: unlessUTF8(p.Owner),
+			Note: p.Note, NoteBase64: unlessUTF8(p.Note),
+			Holds: p.Holds, Permits: p.Permits, Since: p.Since.UTC(),
+		}
+	}
+	return d
+}
+
 func unlessUTF8(text string) []byte {
 	if utf8.ValidString(text) {
 		return nil
@@ -47,15 +82,19 @@ func unlessUTF8(text string) []byte {
 	return []byte(text)
 }
 
+const oneLine, indented = "", "  "
+
 // printJSON also escapes the invisible characters that JSON allows in a string,
 // since this too is read on terminals.
-func printJSON[T record | []record](value T) error {
-	encoded, err := json.MarshalIndent(value, "", "  ")
-	if err != nil {
+func printJSON[T record | []record | detail | change](value T, indent string) error {
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetIndent("", indent)
+	if err := encoder.Encode(value); err != nil {
 		return err
 	}
 	out := bufio.NewWriter(os.Stdout) // Flush reports the errors of the writes
-	for _, r := range string(encoded) + "\n" {
+	for _, r := range encoded.String() {
 		if r == '\n' || strconv.IsPrint(r) {
 			_, _ = out.WriteRune(r)
 			continue

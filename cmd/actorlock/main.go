@@ -1,4 +1,4 @@
-// Actorlock lists, shows and breaks locks, and runs a command under one.
+// Actorlock lists, shows, watches and breaks locks, and runs a command under one.
 //
 //	export REDIS_URL=redis://localhost:6379
 //	actorlock list order:
@@ -32,7 +32,7 @@ func execute(args []string) (int, error) {
 		return 0, err
 	}
 	if err != nil {
-		return 0, withStatus{exitUsage, fmt.Errorf("%s (see actorlock -h)", withoutPasswords(err.Error()))}
+		return 0, mistake(err)
 	}
 	m, err := open(r)
 	if err != nil {
@@ -49,6 +49,8 @@ func execute(args []string) (int, error) {
 		return 0, list(ctx, m, r)
 	case "show":
 		return 0, show(ctx, m, r)
+	case "watch":
+		return 0, watch(ctx, m, r)
 	case "break":
 		return 0, breakLock(ctx, m, r)
 	default:

@@ -66,6 +66,10 @@ func (s *site) status(name string) manager.Status {
 	return status
 }
 
+func (s *site) awaitWaiter() {
+	require.Eventually(s, func() bool { return s.status("a").WaitingProcesses == 1 }, patience, 5*time.Millisecond)
+}
+
 func (s *site) program(args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(s.Context(), patience)
 	s.Cleanup(cancel)

@@ -47,6 +47,7 @@ var verbs = map[string]struct {
 }{
 	"list":  {"list [PREFIX]", []string{"json"}},
 	"show":  {"show NAME", []string{"json"}},
+	"watch": {"watch NAME", []string{"json"}},
 	"break": {"break NAME", []string{"json", "owner", "force"}},
 	"run":   {"run NAME -- COMMAND...", []string{"wait", "shared", "limit", "weight", "min-hold", "note", "lease", "grace", "fence"}},
 }
@@ -185,7 +186,7 @@ func parseAmongWords(flags *flag.FlagSet, args []string) (words []string, _ erro
 // readWords finds the verb, the name and the command. literal is what followed "--".
 func (r *request) readWords(words, literal []string) error {
 	if len(words) == 0 {
-		return errors.New("say what to do: list, show, break or run")
+		return errors.New("say what to do: list, show, watch, break or run")
 	}
 	if r.verb, words = words[0], words[1:]; r.verb == "help" {
 		return flag.ErrHelp
@@ -193,7 +194,7 @@ func (r *request) readWords(words, literal []string) error {
 	verb, known := verbs[r.verb]
 	switch {
 	case !known:
-		return fmt.Errorf("%q is none of list, show, break and run", r.verb)
+		return fmt.Errorf("%q is none of list, show, watch, break and run", r.verb)
 	case r.verb != "run":
 		words = append(words, literal...)
 	case len(words) == 0:

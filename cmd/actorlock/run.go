@@ -86,7 +86,7 @@ func acquire(ctx context.Context, m *manager.Manager, r *request, signals <-chan
 	close(over)
 	<-watched
 	if ctx.Err() == nil {
-		return hold, nameHolder(ctx, m, r.name, err)
+		return hold, err
 	}
 	if err == nil {
 		release(hold, true)
@@ -145,16 +145,6 @@ func fatalSignal(end outcome, caught chan os.Signal) error {
 		}
 	}
 	return nil
-}
-
-// nameHolder adds to a refusal who is in the way, if Redis will say.
-func nameHolder(ctx context.Context, m *manager.Manager, name string, err error) error {
-	if errors.Is(err, manager.ErrNotAcquired) {
-		if s, _ := m.Status(ctx, name); s.Locked {
-			return fmt.Errorf("%w by %s", err, holder(s))
-		}
-	}
-	return err
 }
 
 func cannotRun(err error) error {

@@ -85,17 +85,14 @@ func (r *running) end() syscall.WaitStatus {
 	return r.cmd.ProcessState.Sys().(syscall.WaitStatus)
 }
 
-func (s *site) awaitWaiter() {
-	require.Eventually(s, func() bool { return s.status("a").WaitingProcesses == 1 }, patience, 5*time.Millisecond)
-}
-
 func TestRunHoldsTheLockAndPassesOnTheStatus(t *testing.T) {
 	s := newSite(t)
 	r := s.start(`echo ready; read status; exit $status`, "-note", "why").says("ready")
 	assert.Equal(t, "why", s.status("a").Note)
 
 	_, stderr := s.expect(exitNotAcquired, "run", "-wait", "0", "a", "--", "true")
-	assert.Contains(t, stderr, s.status("a").Owner)
+	assert.Equal(t, 1, strings.Count(stderr, s.status("a").Owner), stderr)
+	assert.Contains(t, stderr, `"why"`)
 	next := s.start(`echo next`)
 	s.awaitWaiter()
 

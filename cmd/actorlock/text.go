@@ -21,6 +21,19 @@ func visible(text string) string {
 	return quoted
 }
 
+// printable escapes, in a message, what the package that wrote it has not.
+func printable(message string) string {
+	var text strings.Builder
+	for _, r := range message {
+		if strconv.IsPrint(r) {
+			text.WriteRune(r)
+		} else {
+			text.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return text.String()
+}
+
 const (
 	gap = "  " // between columns
 
@@ -29,7 +42,7 @@ const (
 )
 
 func printTable(rows [][]string) error {
-	widths := make([]int, len(rows[0]))
+	widths := make([]int, len(rows[len(rows)-1]))
 	for _, row := range rows {
 		for i, cell := range row {
 			if width := utf8.RuneCountInString(cell); width <= widestColumn {
