@@ -19,12 +19,9 @@ func breakLock(ctx context.Context, m *manager.Manager, r *request) error {
 
 	var removed bool
 	target := seen
-	switch owner := strings.TrimSpace(r.owner); {
-	case r.force && seen.Sharers > 0:
+	if owner := strings.TrimSpace(r.owner); r.force {
 		removed, err = m.ForceUnlock(ctx, r.name)
-	case r.force: // ForceUnlock might remove a successor, and the report would name the wrong holder
-		removed, err = m.Revoke(ctx, r.name, seen.Owner)
-	default:
+	} else {
 		target = shareOf(owner, seen)
 		removed, err = m.Revoke(ctx, r.name, owner)
 	}

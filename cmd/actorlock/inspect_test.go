@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"strconv"
 	"strings"
@@ -194,6 +195,36 @@ func TestBreakSparesASuccessor(t *testing.T) {
 	assert.Contains(t, stdout, `"second"`)
 	_, stderr = s.expect(exitFailure, "break", "a", "-force")
 	assert.Contains(t, stderr, "the lock is free")
+}
+
+func TestBreakByForceSparesWhatMayBeData(t *testing.T) {
+	s := newSite(t)
+	require.NoError(t, s.server.Do("SET", "session", "data", "EX", "600").Error())
+	require.NoError(t, s.server.Do("HSET", "cart", "apples", "3").Error())
+	require.NoError(t, s.server.Do("EXPIRE", "cart", "600").Error())
+	for _, name := range []string{"session", "cart"} {
+		_, stderr := s.expect(exitUsage, "break", "-force", name)
+		assert.Contains(t, stderr, "break -owner")
+		require.True(t, s.status(name).Locked)
+	}
+	s.expect(0, "break", "session", "-owner", s.status("session").Owner)
+	assert.False(t, s.status("session").Locked)
+}
+
+func TestBreakReturnsOnceTheHolderHasLetGo(t *testing.T) {
+	s := newSite(t)
+	h := s.hold(s.service, "a")
+	s.expect(0, "break", "-force", "a")
+	assert.ErrorIs(t, h.Err(), manager.ErrLost)
+	assert.False(t, s.status("a").Locked)
+
+	dead := s.open("")
+	s.hold(dead, "a")
+	gone, cancel := context.WithCancel(t.Context())
+	cancel()
+	require.Error(t, dead.Close(gone), "it leaves the lock to expire")
+	s.expect(0, "break", "-force", "a")
+	assert.False(t, s.status("a").Locked)
 }
 
 func TestBreakASharedLock(t *testing.T) {

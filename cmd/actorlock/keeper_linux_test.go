@@ -70,8 +70,11 @@ func (j *scatteredJob) isGoneForTheNextHolder() {
 func TestALossStopsEveryGroupAndSession(t *testing.T) {
 	s := newSite(t)
 	j := s.scatter()
-	s.expect(0, "break", "-force", "a")
+	breaker := s.program("break", "-force", "a")
+	require.NoError(t, breaker.Start())
+	j.isGoneForTheNextHolder()
 	j.ends(exitLost)
+	require.NoError(t, breaker.Wait())
 }
 
 func TestASignalReachesEveryGroupAndSession(t *testing.T) {

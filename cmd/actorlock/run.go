@@ -82,7 +82,7 @@ func acquire(ctx context.Context, m *manager.Manager, r *request, signals <-chan
 		case <-over:
 		}
 	}()
-	hold, err := m.Lock(ctx, r.name, r.options...)
+	hold, err := m.Lock(ctx, r.name, append(r.options, holdhook.SlowToStop.(manager.Option))...)
 	close(over)
 	<-watched
 	if ctx.Err() == nil {

@@ -1,5 +1,5 @@
 // Package holdhook gives the actorlock command what it needs of a hold, without
-// widening the API. Package manager sets the functions.
+// widening the API. Package manager sets the variables.
 package holdhook
 
 import "time"
@@ -15,4 +15,8 @@ var (
 
 	// Undo is Unlock for a hold under which nothing was done: no minimum hold follows.
 	Undo func(h Hold) error
+
+	// SlowToStop is a manager.Option. If the lock is broken, it passes on only after
+	// the half second that a dead holder gets, and not as soon as the hold has ended.
+	SlowToStop any
 )

@@ -30,6 +30,9 @@ type Request struct {
 	// Propped is for a hold whose use has yet to begin, while LockAll waits for other
 	// names. Until Started, even a fixed lease is renewed, and no minimum hold is owed.
 	Propped bool
+	// SlowToStop is for a holder that needs a moment to stop once it is told of a loss.
+	// Its broken key is not released, but left to expire.
+	SlowToStop bool
 }
 
 // sameRoom reports whether there is room for r exactly when there is for other.

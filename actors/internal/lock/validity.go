@@ -155,6 +155,9 @@ func (s *step) loseAll() {
 	for c := range s.tenure.holders.all {
 		s.emit(KeyRemoved)
 		s.move(c, lost, errs.ErrLost)
+		if c.SlowToStop {
+			s.forgive(errs.ErrLost)
+		}
 	}
 	s.tenure = noTenure
 }
