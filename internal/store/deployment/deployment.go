@@ -5,7 +5,6 @@ package deployment
 import (
 	"context"
 	"log/slog"
-	"strconv"
 	"time"
 
 	"github.com/redis/rueidis"
@@ -16,6 +15,7 @@ import (
 	"github.com/actorlock/actorlock/internal/store/feed"
 	"github.com/actorlock/actorlock/internal/store/link"
 	"github.com/actorlock/actorlock/internal/store/sender"
+	"github.com/actorlock/actorlock/internal/store/wire"
 	"github.com/actorlock/actorlock/internal/store/tracking"
 	"github.com/actorlock/actorlock/scripts"
 )
@@ -83,13 +83,7 @@ func (s *Store) Watch(key string, channel store.Channel, wake func(handed int64)
 	if channel == store.Redisson {
 		return s.feed.Watch(scripts.RedissonChannel(key), feed.Redisson, func(string) { wake(0) })
 	}
-	return s.feed.Watch(scripts.WakeChannel(key, s.cfg.Process), feed.Own, func(message string) {
-		handed, err := strconv.ParseInt(message, 10, 64)
-		if err != nil {
-			handed = 0 // any other message is a plain wake
-		}
-		wake(handed)
-	})
+	return s.feed.Watch(scripts.WakeChannel(key, s.cfg.Process), feed.Own, func(message string) { wake(wire.Handed(message)) })
 }
 
 // WatchNotices implements store.Store.

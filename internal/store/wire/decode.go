@@ -3,6 +3,7 @@ package wire
 import (
 	"cmp"
 	"errors"
+	"strconv"
 	"strings"
 	"time"
 
@@ -124,4 +125,13 @@ func noteIn(value string) string {
 		return note
 	}
 	return ""
+}
+
+// Handed returns the serial that a message on a wake channel hands over, or 0 if it only wakes.
+func Handed(message string) int64 {
+	serial, err := strconv.ParseInt(message, 10, 64)
+	if err != nil || serial < 0 {
+		return 0
+	}
+	return serial
 }
