@@ -101,14 +101,35 @@ func TestLockAnyServesInOrderOfArrivalWithoutPolling(t *testing.T) {
 		before := calls()
 		time.Sleep(time.Minute)
 		require.Equal(t, before, calls())
+		require.Equal(t, 1, status(t, owner, names[0]).WaitingProcesses, "only the first in line queues for each name")
 
 		for i, waiter := range waiters {
 			unlockEach(t, holds[i])
-			requirePoolTaken(t, owner, names) // a newcomer passes nobody
 			time.Sleep(20 * roundTrip)
 			require.Len(t, waiter, 1, "waiter %d", i)
 			require.Equal(t, names[i], granted(t, waiter).Name())
 		}
+	})
+}
+
+func TestLockAnyLetsNoNewcomerPassAWaiter(t *testing.T) {
+	t.Parallel()
+	simulate(t, func(t *testing.T, w *world) {
+		owner, a, slow, names := w.open(manager.Config{}), w.open(manager.Config{}), w.open(manager.Config{}), poolOf(2)
+		holds := []*manager.Hold{lockAny(t, owner, names), lockAny(t, owner, names)}
+		first := goLockAny(t.Context(), a, names)
+		time.Sleep(10 * roundTrip)
+		second := goLockAny(t.Context(), slow, names)
+		time.Sleep(10 * roundTrip)
+
+		w.cutOff(slow, time.Second)
+		unlockEach(t, holds[0])
+		granted(t, first)
+		time.Sleep(5 * roundTrip)
+		unlockEach(t, holds[1])
+		require.Zero(t, status(t, owner, holds[1].Name()))
+		requirePoolTaken(t, owner, names)
+		require.Equal(t, holds[1].Name(), granted(t, second).Name())
 	})
 }
 
