@@ -75,10 +75,14 @@ func drawPlan(rng *rand.Rand, m mode, usual terms) plan {
 
 // contend sends goroutines at name in bursts, until the manager closes.
 func (c *client) contend(name string, rng *rand.Rand) {
+	most := 5
+	if name == anyOfPool {
+		most = 2 // all of a pool's callers wait in one line, which gets the turns of one process
+	}
 	for closed := new(atomic.Bool); !closed.Load(); time.Sleep(between(rng, 0, lease)) {
 		var burst sync.WaitGroup
 		usual := drawTerms(rng)
-		for range 1 + rng.IntN(5) {
+		for range 1 + rng.IntN(most) {
 			p := drawPlan(rng, pick(rng, c.modes(name)), usual)
 			burst.Go(func() {
 				if errors.Is(c.visit(name, p), manager.ErrClosed) {
