@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/actorlock/actorlock/manager"
 )
 
 // These pin what docs/migrating.md says of Redisson's other locks.
@@ -26,6 +28,6 @@ func (f *fleet) readWriteLockDoesNotExclude(t *testing.T, prefix string) {
 
 		hold := lock(t, m, name)
 		require.True(t, java.tryLock(t, 0, never), "Redisson now respects a plain lock: update the docs")
-		require.NoError(t, hold.Unlock(), "Go is not told")
+		require.ErrorIs(t, hold.Unlock(), manager.ErrLost, "Go finds the intruder only as it leaves")
 	}
 }
