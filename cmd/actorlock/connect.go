@@ -71,13 +71,14 @@ func readPassword(path string) (string, error) {
 		return "", nil
 	}
 	text, err := readText("-password-file", path)
-	switch password := withoutLineEnd(string(text)); {
+	password, rest, _ := strings.Cut(string(text), "\n")
+	switch password = withoutLineEnd(password); {
 	case err != nil:
 		return "", err
+	case strings.TrimSpace(rest) != "":
+		return "", fmt.Errorf("-password-file: %q has several lines, and must have the password alone", path)
 	case password == "":
 		return "", fmt.Errorf("-password-file: %q is empty", path)
-	case strings.ContainsAny(password, "\r\n"):
-		return "", fmt.Errorf("-password-file: %q has several lines, and must have the password alone", path)
 	default:
 		return password, nil
 	}

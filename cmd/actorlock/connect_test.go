@@ -77,7 +77,7 @@ func TestPasswords(t *testing.T) {
 	stdout, stderr := s.expect(exitUnavailable, "show", "a")
 	assert.Contains(t, stderr, "WRONGPASS")
 	assert.NotContains(t, stdout+stderr, "s3cret")
-	for _, saved := range []string{password, password + "\n", password + "\n\n", asNotepadSaves(password + "\n")} {
+	for _, saved := range []string{password, password + "\n", password + "\n \n", asNotepadSaves(password + "\n")} {
 		s.expect(0, "show", "a", "-password-file", s.file(saved))
 	}
 	s.expect(0, "show", "a", "-redis", "redis://cron@"+server.Addr(), "-password-file", s.file("other"))

@@ -37,8 +37,8 @@ type job struct {
 	command []string
 	lease   time.Duration
 
-	keeper    int   // its process id
-	strangers []int // children that we had before, such as a shell's >(tee log)
+	keeper    int    // its process id
+	strangers pidSet // children that we had before, such as a shell's >(tee log)
 
 	deadlines *os.File // to the keeper
 	orders    *os.File // to the relay: one order, and then signals
@@ -79,10 +79,10 @@ func prepareJob(r *request) (*job, error) {
 	if err := errors.Join(checkCommand(r.command[0]), adoptOrphans()); err != nil {
 		return nil, err
 	}
-	j := &job{command: r.command, lease: r.lease}
+	j := &job{command: r.command, lease: r.lease, strangers: pidSet{}}
 	if !reapEnded() {
-		for _, p := range descendants(nil) {
-			j.strangers = append(j.strangers, p.pid)
+		for _, p := range descendants(pidSet{}) {
+			j.strangers[p.pid] = true
 		}
 	}
 

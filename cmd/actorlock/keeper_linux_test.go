@@ -206,3 +206,19 @@ func TestTheCallersOwnChildrenAreSpared(t *testing.T) {
 	require.NoError(t, r.stdin.Close())
 	r.says("spared").ends(exitSignal + int(syscall.SIGKILL))
 }
+
+// Each of its processes lives only to start the next, in a new session.
+func TestAJobThatKeepsMovingIsCaught(t *testing.T) {
+	s := newSite(t)
+	trail := s.file("")
+	hop := s.file(`#!/bin/sh
+		echo >>"$1"; [ $2 = 20 ] && echo ready; [ $2 -lt 5000 ] && setsid "$0" "$1" $(($2 + 1)) &`)
+	r := s.launch(s.program("run", "a", "--", hop, trail, "0")).says("ready")
+	s.expect(0, "break", "-force", "a")
+	before, err := os.ReadFile(trail)
+	require.NoError(t, err)
+	r.ends(exitLost)
+	after, err := os.ReadFile(trail)
+	require.NoError(t, err)
+	assert.Equal(t, len(before), len(after), "it ran on once the lock was free")
+}

@@ -50,7 +50,7 @@ func keep(deadlines, orders, reports *os.File, grace time.Duration) (status int)
 				return exitLost
 			}
 			status, due = exitLost, time.After(grace)
-			send(descendants(nil), syscall.SIGTERM, syscall.SIGCONT)
+			send(descendants(pidSet{}), syscall.SIGTERM, syscall.SIGCONT)
 		}
 	}
 }

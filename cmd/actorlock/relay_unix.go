@@ -84,7 +84,7 @@ func passOn(command int, own <-chan os.Signal, theirs <-chan syscall.Signal, end
 			}
 			time.AfterFunc(echoWait, func() { due <- s })
 		case s := <-due:
-			job := descendants(nil)
+			job := descendants(pidSet{})
 			if left := time.Until(echoUntil[s]); left > 0 {
 				echoUntil[s] = time.Now().Add(min(left, echoWait))
 				job = outOfReach(job, command)

@@ -34,11 +34,11 @@ func tether() (await func()) {
 
 func diesWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
 
-func processes() (all []process) {
+func processes(except pidSet) (all []process) {
 	entries, _ := os.ReadDir("/proc") // adoptOrphans has seen that it is there
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
+		if err != nil || except[pid] {
 			continue
 		}
 		// It reads "pid (name) state parent group ...", with anything in the name. It is empty if the process has gone.

@@ -34,12 +34,12 @@ func tether() (await func()) {
 	}
 }
 
-func processes() (all []process) {
+func processes(except pidSet) (all []process) {
 	ps := exec.Command("/bin/ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=")
 	table, _ := ps.Output() // reapUntil may be first to its status
 	for row := range strings.Lines(string(table)) {
 		var p process
-		if _, err := fmt.Sscan(row, &p.pid, &p.parent, &p.group); err == nil && p.pid != ps.Process.Pid {
+		if _, err := fmt.Sscan(row, &p.pid, &p.parent, &p.group); err == nil && p.pid != ps.Process.Pid && !except[p.pid] {
 			all = append(all, p)
 		}
 	}

@@ -5,8 +5,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
-	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -15,17 +15,20 @@ import (
 // A process is a row of the system's process table.
 type process struct{ pid, parent, group int }
 
-// descendants returns all below this process, parents first, but for the spared and all below them.
-func descendants(spared []int) []process {
+// A pidSet is a set of process ids.
+type pidSet map[int]bool
+
+// descendants returns all below this process, parents first. It does not look at
+// outsiders, nor below them, and adds to them all others that it meets.
+func descendants(outsiders pidSet) []process {
 	children := map[int][]process{}
-	for _, p := range processes() {
-		if !slices.Contains(spared, p.pid) {
-			children[p.parent] = append(children[p.parent], p)
-		}
+	for _, p := range processes(outsiders) {
+		children[p.parent], outsiders[p.pid] = append(children[p.parent], p), true
 	}
 	found := children[os.Getpid()]
 	delete(children, os.Getpid()) // the table is not read at one instant, so it may have a loop
 	for i := 0; i < len(found); i++ {
+		delete(outsiders, found[i].pid)
 		found = append(found, children[found[i].pid]...)
 	}
 	return found
@@ -44,15 +47,30 @@ func send(to []process, signals ...syscall.Signal) {
 	}
 }
 
-// killDescendants returns once they have gone. It looks again and again, since one may be forking.
-func killDescendants(spared []int) {
-	for pause := time.Millisecond; !reapEnded(); pause = min(2*pause, 100*time.Millisecond) {
-		left := descendants(spared)
-		if len(left) == 0 && len(spared) > 0 {
+// killDescendants returns once all but the spared have gone. One look is not enough:
+//
+//  1. We read the process table, which takes some milliseconds.
+//  2. A process that we found starts another, and ends.
+//  3. Our signal reaches nobody.
+//
+// So further looks follow at once, and are quick, since they skip known outsiders.
+func killDescendants(spared pidSet) {
+	const quickLooks = 50
+	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
+		outsiders, found := pidSet{}, 0 // afresh, since ids are used again
+		maps.Copy(outsiders, spared)
+		for range quickLooks {
+			if reapEnded() {
+				return
+			}
+			left := descendants(outsiders)
+			// Stopped first, the end of a pipeline cannot take the death of its start for the end of its input.
+			send(left, syscall.SIGSTOP, syscall.SIGKILL)
+			found += len(left)
+		}
+		if found == 0 && len(spared) > 0 {
 			return
 		}
-		// Stopped first, the end of a pipeline cannot take the death of its start for the end of its input.
-		send(left, syscall.SIGSTOP, syscall.SIGKILL)
 		time.Sleep(pause)
 	}
 }
