@@ -112,3 +112,13 @@ func TestAHugeHashIsNotRead(t *testing.T) {
 	require.NoError(t, err)
 	require.Zero(t, reads)
 }
+
+// Redisson's read-write lock walks into ours. It must still expire if its holder dies.
+func TestAJavaLockInsideOursIsNoData(t *testing.T) {
+	t.Parallel()
+	server := redistest.NewServer(t)
+	h := lock(t, open(t, manager.Config{}, server.URL()), "job")
+	do(t, server, "HSET", "job", "mode", "read", "0b8f3c1e-52a7-4d09-9c64-7e1f2a3b4c5d:17", "1")
+	requireOnly(t, h.Unlock(), manager.ErrLost)
+	require.Positive(t, number(t, server, "PTTL", "job"))
+}
