@@ -160,6 +160,7 @@ func (r *simRequest) deliver(delay time.Duration, f func()) {
 func (r *simRequest) run() store.Reply {
 	p, s, server := r.process, r.process.sim, r.server
 	reply := server.do(p.name, &r.req)
+	reply.Evictable = s.evicts
 	reply.Peer = server.peer
 	if s.trace != nil {
 		s.logf(nil, "%s runs %s's %v #%d: outcome %d, key %v, queue %v", server.name, p.name, r.req.Op, r.req.Serial, reply.Outcome, server.stakes, server.queue)

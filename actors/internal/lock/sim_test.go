@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	seedCount = flag.Uint64("seeds", 2000, "how many seeds TestSimulation runs on each store")
+	seedCount = flag.Uint64("seeds", 2000, "how many seeds TestSimulation runs on each store; a tenth of it under -short")
 	firstSeed = flag.Uint64("seed", 0, "the first of them")
 )
 
@@ -22,6 +22,10 @@ var (
 // sim_faults_test.go has what goes wrong, and sim_checks_test.go what must hold
 // all the same.
 func TestSimulation(t *testing.T) {
+	seeds := *seedCount
+	if testing.Short() {
+		seeds = (seeds + 9) / 10
+	}
 	if testing.Short() {
 		*seedCount = min(*seedCount, 100)
 	}
@@ -29,14 +33,14 @@ func TestSimulation(t *testing.T) {
 		t.Run(fmt.Sprint("servers=", servers), func(t *testing.T) {
 			t.Parallel()
 			total := tally{}
-			for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
+			for seed := *firstSeed; seed < *firstSeed+seeds; seed++ {
 				if s := simulate(seed, servers, nil, total); s.failure != "" {
 					var trace strings.Builder
 					simulate(seed, servers, &trace, tally{})
 					t.Fatalf("%s\n%s\nReplay with: go test ./actors/internal/lock -run '%s' -seed %d -seeds 1", trace.String(), s.failure, t.Name(), seed)
 				}
 			}
-			t.Logf("%d seeds: %v", *seedCount, total)
+			t.Logf("%d seeds: %v", seeds, total)
 			paths := append([]string{"recalls", "check-ins", "resumed", "wanted"}, incidentNames[:]...)
 			if servers == 1 {
 				paths = append(paths, "handovers")
@@ -44,7 +48,7 @@ func TestSimulation(t *testing.T) {
 				paths = append(paths, "quick restarts")
 			}
 			for _, path := range paths {
-				require.True(t, *seedCount < 1000 || total[path] > 0, "no seed had any %s", path)
+				require.True(t, seeds < 1000 || total[path] > 0, "no seed had any %s", path)
 			}
 		})
 	}
@@ -80,6 +84,7 @@ type sim struct {
 	cfg       Config
 	latency   time.Duration // one way, at most, without faults
 	faultRate float64       // 0 for a calm world, where nothing may be slow
+	evicts    bool          // the servers say that they may
 	sharing   int           // one caller in so many is exclusive
 	limits    []int
 	processes []*simProcess
@@ -108,7 +113,8 @@ func simulate(seed uint64, servers int, trace *strings.Builder, total tally) *si
 	s.latency = pick(s, 100*time.Microsecond, 2*time.Millisecond)
 	s.faultRate = pick(s, 0, 0.02, 0.1, 0.3)
 	s.sharing, s.limits = pick(s, 1, 1, 2, 8), []int{pick(s, 2, 3, 5), pick(s, 3, 3, 5)}
-	s.logf(nil, "%+v, latency %v, fault rate %v, limits %v", s.cfg, s.latency, s.faultRate, s.limits)
+	s.evicts = s.oneIn(4)
+	s.logf(nil, "%+v, latency %v, fault rate %v, limits %v, evicts %v", s.cfg, s.latency, s.faultRate, s.limits, s.evicts)
 
 	usual := s.randomLease()
 	for range 2 + s.IntN(3) {
