@@ -28,7 +28,7 @@ func (s *step) backOff(c *Call) {
 	}
 	// A run that nobody went on with is over, or a fault now and one in ten minutes
 	// would count as an outage of ten minutes.
-	if b.latest == nil || (b.fault() == nil) != (c.Err == nil) || c.Made.sub(b.until) > 4*maxPause {
+	if (b.fault() == nil) != (c.Err == nil) || c.Made.sub(b.until) > 4*maxPause {
 		*b = backoff{began: c.Made}
 	}
 	pause := s.cfg.Jitter(min(firstPause<<min(b.setbacks, 6), maxPause, s.cfg.Recheck))

@@ -31,7 +31,9 @@ func (s *step) call() Instant {
 	if s.outdated(s.line.call) {
 		s.recall()
 	}
-	if !s.line.free() {
+	if c := s.line.call; c != nil && c.recalled {
+		return Never // either Recalled or Replied comes next
+	} else if !s.line.free() {
 		return s.abandonDue()
 	}
 	pause := s.pauseEnd()
@@ -67,7 +69,7 @@ func (s *step) outdated(c *Call) bool {
 	case c.Op == store.Renew:
 		return !s.held()
 	}
-	return s.now >= s.abandonDue() && !c.recalled
+	return s.now >= s.abandonDue()
 }
 
 // pauseEnd returns until when to rest after a setback. There is no rest if the

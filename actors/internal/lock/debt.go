@@ -56,7 +56,7 @@ func (s *step) mayHave(stake store.Stake) {
 
 // recordDebt is told of every reply, and assumes the most of one that failed.
 func (s *step) recordDebt(c *Call) {
-	if errs.Unsent(c.Err) || c.Reply.Outcome == store.Lost {
+	if errs.Unsent(c.Err) {
 		return
 	}
 	if s.mayHave(c.Keep); c.Place.Patience > 0 {
@@ -152,8 +152,6 @@ func (s *step) onReleased(c *Call) {
 		if !s.held() && (s.now >= max(d.keyUntil, d.placeUntil) || (s.closed && s.now.sub(s.backoff.began) >= s.cfg.Timeout)) {
 			s.forgive(c.Err)
 		}
-	case !found && c.Keep.Any(): // nothing has changed, and the tenure has been lost
-		s.answerUnlocksBefore(c, false)
 	case !found && c.Op == store.Transfer:
 		d.takeBackTransfer() // a minority of Redlock's servers may have it
 		s.answerUnlocksBefore(c, false)
@@ -190,7 +188,7 @@ func (s *step) answerUnlocksBefore(call *Call, found bool) {
 
 // abandonDue returns when a closed lock stops waiting for the sender to get to its release.
 func (s *step) abandonDue() Instant {
-	if c := s.line.call; s.closed && !s.held() && c != nil && !c.recalled {
+	if c := s.line.call; s.closed && !s.held() && c != nil && c.releases() {
 		return c.Made.add(s.cfg.Timeout)
 	}
 	return Never

@@ -16,7 +16,7 @@ import "time"
 // whatever c's lease is.
 func (s *step) mayInherit(c *Claim, patience time.Duration) bool {
 	return s.cfg.Turn >= 0 && !s.cfg.Redlock && !s.cfg.Replicas &&
-		!c.Shared && !c.Fixed && !c.Fenced && c.MinHold == 0 && c.Resumes == nil && patience <= c.mostTTL(s.cfg)
+		!c.Shared && !c.Fixed && !c.Fenced && c.MinHold == 0 && patience <= c.mostTTL(s.cfg)
 }
 
 // offersHeir reports whether to mark the place. It is not worth it if a waiter that the
@@ -45,7 +45,7 @@ func (s *step) offersHeir(patience time.Duration) bool {
 // may have been slow. Enough of it must be left to check in safely.
 func (s *step) acceptHandover() {
 	c := s.place.refusal
-	if c == nil || c.Serial != s.place.handed || c.Serial != s.line.serial || s.queue.head == nil {
+	if c == nil || c.Serial != s.place.handed || c.Serial != s.line.serial {
 		return
 	}
 	key := lease{sent: c.sent, ttl: c.Place.Patience, meant: c.sent.add(c.Place.Patience), inherited: true}

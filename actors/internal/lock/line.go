@@ -24,6 +24,8 @@ type Call struct {
 	recalled bool    // that has been tried
 }
 
+func (c *Call) releases() bool { return c.Op == store.Release || c.Op == store.Transfer }
+
 // A line is a lock's conversation with the store. Only one call is ever in flight,
 // so replies cannot cross.
 type line struct {
@@ -38,7 +40,7 @@ type line struct {
 	evictable bool // as the latest reply had it
 
 	rtt      time.Duration // of the latest reply
-	usualRTT time.Duration // falls at once and rises slowly, so one slow reply buys no long turn
+	usualRTT time.Duration // of the link: it falls at once and rises very slowly
 }
 
 // doubt asks for a renewal. It counts even while there is no tenure:
@@ -76,7 +78,7 @@ func (s *step) hear(c *Call) {
 	l.call, c.sent = nil, max(Instant(c.Reply.Sent.Sub(s.cfg.Epoch)), c.Made)
 	if c.Err == nil {
 		l.rtt, l.evictable = s.now.sub(c.sent), c.Reply.Evictable
-		l.usualRTT = min(l.rtt, cmp.Or(l.usualRTT*5/4, l.rtt))
+		l.usualRTT = min(l.rtt, cmp.Or(l.usualRTT+l.usualRTT/64, l.rtt))
 	}
 }
 

@@ -116,14 +116,14 @@ func (s *step) receive(c *Call) {
 	s.hear(c)
 	s.backOff(c)
 	s.recordDebt(c)
-	if c.Keep.Any() && s.held() {
+	if s.held() { // and so c kept the key, since no tenure begins while a call is in flight
 		s.onKept(c)
 	}
 	if c.Err != nil {
 		s.failWaiters(c)
 	}
 	switch {
-	case c.Op == store.Release || c.Op == store.Transfer:
+	case c.releases():
 		s.onReleased(c)
 	case c.Op == store.Acquire && c.Err == nil:
 		s.onAsked(c)

@@ -87,13 +87,15 @@ func TestATurnGrowsWithTheRoundTrip(t *testing.T) {
 	}
 }
 
-func TestOneSlowReplyBuysNoLongTurn(t *testing.T) {
+func TestSlowRepliesBuyNoLongerTurnThanOtherProcessesGet(t *testing.T) {
 	s := newStory(t)
 	s.arrive(renewed)
 	s.pass(100 * time.Microsecond)
-	s.reply(store.Acquire, refusal)
-	s.send(Woken{})
-	s.pass(20 * time.Millisecond)
+	for range 50 {
+		s.reply(store.Acquire, refusal)
+		s.send(Woken{})
+		s.pass(20 * time.Millisecond)
+	}
 	s.reply(store.Acquire, granted)
 	require.Equal(t, minTurn, s.lock.tenure.turnEnd.sub(s.now))
 }
@@ -111,7 +113,6 @@ func TestNoHandoffOfALeaseInDoubt(t *testing.T) {
 
 func TestAHandoffNeedsATokenToGive(t *testing.T) {
 	s := newStory(t)
-	fenced := Request{Terms: Terms{Lease: lease30, Fenced: true}}
 	first, second, third := s.arrive(fenced), s.arrive(fenced), s.arrive(fenced)
 	s.reply(store.Acquire, store.Reply{Outcome: store.Done, FirstToken: 10, LastToken: 11})
 	s.answered(first, nil)

@@ -74,7 +74,7 @@ func (p *place) quietDue() Instant {
 // message at every release, so it is only for the first in line behind another kind of client.
 func (l *Lock) Listens(channel store.Channel) bool {
 	if c := l.place.refusal; channel == store.Redisson {
-		return c != nil && c.Reply.Outcome == store.Foreign && c.Place.Patience > 0
+		return c != nil && c.Reply.Outcome == store.Foreign
 	}
 	return l.place.listenUntil != LongAgo
 }

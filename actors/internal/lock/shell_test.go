@@ -88,7 +88,7 @@ func (h *shell) step(w world, now Instant, e Event) (alarm Instant) {
 		case Release:
 			callerOf(e.Claim).answers <- nil
 		case Refuse:
-			callerOf(e.Claim).answers <- e.Err
+			callerOf(e.Claim).answers <- cmp.Or(e.Err, errors.New("a refusal with no reason"))
 		case Extend:
 			e.Extension.Shell.(chan error) <- cmp.Or(e.Err, callerOf(e.Extension.Claim).err(now))
 		case Incident:

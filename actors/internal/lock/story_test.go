@@ -16,6 +16,7 @@ type story struct {
 	now       Instant
 	alarm     Instant
 	calls     []*Call // that expect has yet to see
+	recalls   int     // that were tried
 	queueing  bool    // those are still in the process, and can be recalled
 	incidents [Incidents]int
 }
@@ -33,6 +34,15 @@ var (
 	refusal = store.Reply{Outcome: store.Refused, Wait: lease30, Position: 7}
 	freed   = store.Reply{Outcome: store.Done}
 )
+
+var (
+	fenced  = Request{Terms: Terms{Lease: lease30, Fenced: true}}
+	minHold = Request{Terms: Terms{Lease: lease30, MinHold: time.Minute}}
+)
+
+func trying(req Request) Request     { req.Try = true; return req }
+func noted(req Request) Request      { req.Note = "a note"; return req }
+func leased(d time.Duration) Request { return Request{Terms: Terms{Lease: d}} }
 
 func fixed(d time.Duration) Request { return Request{Terms: Terms{Lease: d, Fixed: true}} }
 
@@ -57,7 +67,7 @@ func (s *story) report(what Incident)         { s.incidents[what]++ }
 func (s *story) Holdup() error                { return nil }
 
 func (s *story) Recall() bool {
-	if s.queueing {
+	if s.recalls++; s.queueing {
 		s.calls = nil
 	}
 	return s.queueing
@@ -136,6 +146,39 @@ func (s *story) hold(req Request) *caller {
 	s.reply(store.Acquire, permits(req.Weight))
 	s.answered(c, nil)
 	return c
+}
+
+// waits sees that c has had no answer.
+func (s *story) waits(c *caller) {
+	s.Helper()
+	require.Empty(s, c.answers)
+}
+
+// isSilent sees that no call has been made.
+func (s *story) isSilent() {
+	s.Helper()
+	require.Empty(s, s.calls)
+}
+
+// refuse has Redis turn away a caller, and returns it with its call.
+func (s *story) refuse(req Request) (*caller, *Call) {
+	s.Helper()
+	return s.arrive(req), s.reply(store.Acquire, refusal)
+}
+
+// inherit has a caller start on a handover.
+func (s *story) inherit(req Request) *caller {
+	s.Helper()
+	c, place := s.refuse(req)
+	s.pass(200 * time.Millisecond)
+	s.send(Woken{place.Serial})
+	s.answered(c, nil)
+	return c
+}
+
+func (s *story) transfer(c *caller) {
+	c.surrender(s.now)
+	s.send(Transferred{c.Claim, &store.Bar{Owner: "a transfer", TTL: time.Minute, Note: "its note"}})
 }
 
 func (s *story) isIdle() {

@@ -104,7 +104,6 @@ func (s *step) addHolder(c *Claim) {
 	}
 	if c.MinHold > 0 {
 		c.minUntil = now.add(c.MinHold)
-		t.endTurn()
 	}
 	if t.include(now, c); t.lease.inherited { // a key that short would be due at once
 		t.renewAt = max(t.renewAt, now.add(min(turn, c.Lease/3)))
@@ -135,10 +134,8 @@ func (s *step) removeHolder(c *Claim, why error) {
 
 // start ends c's Propped. Its minimum hold must then stand even if the process dies at once.
 func (s *step) start(c *Claim) {
-	if c.Propped = false; c.phase == holding && c.MinHold > 0 {
-		if c.minUntil = s.now.add(c.MinHold); c.minUntil > s.tenure.lease.expiry() {
-			s.line.doubt()
-		}
+	if c.Propped, c.minUntil = false, s.now.add(c.MinHold); c.minUntil > s.tenure.lease.expiry() {
+		s.line.doubt()
 	}
 }
 

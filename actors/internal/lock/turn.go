@@ -26,6 +26,10 @@ import (
 // lock is handed on that much longer before Redis is asked again. Ten round trips
 // keep the waste near a tenth on any link. The bounds keep a fast link from
 // spending Redis on turns, and a very slow one from stalling the others.
+//
+// A process's share of the lock is as large as its turn. So the round trip is the
+// link's best, which all measure alike. By its own latest replies, a process that is
+// short of CPU would take longer turns than the rest.
 const (
 	turnInRoundTrips = 10
 	minTurn          = 4 * time.Millisecond
@@ -123,7 +127,7 @@ func (s *step) handOff() {
 	if s.now < s.tenure.turnEnd {
 		s.admit(HandedOff)
 	}
-	if s.held() && s.tenure.holders.head == nil {
+	if s.tenure.holders.head == nil {
 		s.tenure = noTenure
 	}
 }

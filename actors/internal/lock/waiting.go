@@ -50,7 +50,7 @@ func (s *step) arrive(c *Claim) {
 	switch {
 	case s.closed:
 		s.move(c, done, errs.ErrClosed)
-	case c.Resumes != nil && s.held() && s.now < s.tenure.lease.deadline(): // the key is ours, so no transfer has it
+	case c.Resumes != nil && s.now < s.tenure.lease.deadline(): // the key is ours, so no transfer has it
 		s.move(c, done, errNoTicket)
 	case s.queue.len >= s.cfg.MaxWaiters && !c.Try && c.Resumes == nil:
 		s.move(c, done, fmt.Errorf("%w: Config.MaxWaiters is %d", errs.ErrQueueFull, s.cfg.MaxWaiters))
@@ -93,7 +93,7 @@ func (s *step) obstacle(c *Claim) error {
 
 // tidyQueue turns away tries that cannot succeed, and drops what only waiters need.
 func (s *step) tidyQueue() {
-	if len(s.queue.tries) > 0 && s.blocked() {
+	if s.blocked() {
 		for _, c := range s.queue.waitingTries() {
 			if c.Resumes == nil {
 				s.move(c, done, s.obstacle(c))
@@ -132,7 +132,7 @@ func (s *step) onAsked(c *Call) {
 	case outcome != store.Lost:
 		s.refuse(c)
 		for _, try := range tries {
-			if try.before(c) && try.sameRoom(c.asker) && try.Resumes == nil {
+			if try.before(c) && try.sameRoom(c.asker) {
 				s.move(try, done, s.obstacle(try))
 			}
 		}
