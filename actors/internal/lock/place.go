@@ -41,7 +41,8 @@ func (s *step) refuse(c *Call) {
 	p := &s.place
 	switch p.refusal = c; {
 	case c.Reply.Outcome == store.Split: // no wake may be coming, so only the pause counts
-		p.woken = false
+		// Unless one came meanwhile: a first split is mostly a release that had yet to reach every server.
+		p.woken = p.woken && s.backoff.setbacks == 1
 	case c.Place.Patience > 0: // not a try, after which a waiter must ask for a place
 		// Jitter keeps the rechecks of many names from all falling due together.
 		p.askAt = min(c.sent.add(s.cfg.Recheck/2+s.cfg.Jitter(s.cfg.Recheck/2)), s.now.add(c.Reply.Wait))

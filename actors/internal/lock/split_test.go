@@ -1,0 +1,26 @@
+package lock
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/actorlock/actorlock/internal/store"
+)
+
+func TestAWakeDuringTheFirstSplitVoteSparesThePause(t *testing.T) {
+	s := newStory(t)
+	s.arrive(renewed)
+	s.reply(store.Acquire, refusal)
+	s.send(Woken{})
+
+	s.send(Woken{})
+	s.reply(store.Acquire, split)
+	require.Len(t, s.calls, 1)
+
+	s.send(Woken{})
+	s.reply(store.Acquire, split)
+	require.Empty(t, s.calls, "rivals that split the vote again must not all come back at once")
+	s.pass(maxPause)
+	s.expect(store.Acquire)
+}
