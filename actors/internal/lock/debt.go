@@ -64,7 +64,7 @@ func (s *step) recordDebt(c *Call) {
 	}
 	if c.Err != nil {
 		s.mayHave(c.Want.Stake)
-		s.debt.unsure = s.debt.unsure || !c.Keep.Any()
+		s.debt.unsure = !c.Keep.Any()
 		if c.Want.Resume { // it may have taken the transfer's key, which must go back
 			s.owe(s.barOf(&c.Bar, store.Release))
 		}
@@ -186,9 +186,9 @@ func (s *step) answerUnlocksBefore(call *Call, found bool) {
 	}
 }
 
-// abandonDue returns when a closed lock stops waiting for the sender to get to its release.
+// abandonDue returns when a closed lock stops waiting for the sender to get to the call in flight.
 func (s *step) abandonDue() Instant {
-	if c := s.line.call; s.closed && !s.held() && c != nil && c.releases() {
+	if c := s.line.call; s.closed && !s.held() && c.releases() {
 		return c.Made.add(s.cfg.Timeout)
 	}
 	return Never

@@ -203,3 +203,46 @@ func TestARecallFromBeforeAPanicLeavesTheNextCallAlone(t *testing.T) {
 	s.send(Panicked{Arrived{newCaller(renewed).Claim}, errDenied})
 	s.expect(store.Acquire)
 }
+
+func TestAClosedLockReleasesThoughItsCheckWasNeverSent(t *testing.T) {
+	s := newStory(t)
+	c := s.arrive(fixed(time.Hour))
+	s.reply(store.Acquire, evictable)
+	s.queueing = true
+	s.send(Closing{})
+	s.pass(time.Minute)
+	s.unlock(c)
+	s.expect(store.Release)
+}
+
+func TestABarRestsOnTheGrantThoughACheckInMayNotHaveRun(t *testing.T) {
+	s := newStory(t)
+	first, second := s.hold(renewed), s.arrive(noted(renewed))
+	grant := s.lock.Serial()
+	s.unlock(first)
+	s.pass(minTurn)
+	s.fail(store.Renew, errTimeout)
+	s.transfer(second)
+	require.Equal(t, grant, s.expect(store.Transfer).Since)
+}
+
+func TestAResumedKeyThatIsMissingIsALossWhateverFailedBefore(t *testing.T) {
+	s := newStory(t)
+	s.unlock(s.hold(renewed))
+	s.fail(store.Release, errTimeout)
+	c := s.hold(resuming)
+	s.unlock(c)
+	s.reply(store.Release, gone)
+	s.answered(c, errs.ErrLost)
+}
+
+func TestABrokenKeyIsReleasedUnlessItsHolderIsSlowToStop(t *testing.T) {
+	for _, slow := range []bool{false, true} {
+		s, req := newStory(t), renewed
+		req.SlowToStop = slow
+		s.hold(req)
+		s.send(Noticed{})
+		s.reply(store.Renew, gone)
+		require.Equal(t, slow, s.lock.Idle())
+	}
+}

@@ -62,6 +62,15 @@ func TestAReaderThatComesAndGoesCausesNoWalkOverTheOthers(t *testing.T) {
 	s.send(Ticked{})
 	s.fail(store.Renew, errRefused)
 	require.Equal(t, mark, s.lock.tenure.firstExpiry)
+
+	s = newStory(t) // or while it waits for the reply to a check
+	s.arrive(reader)
+	s.reply(store.Acquire, evictable)
+	s.pass(lease30 / 2)
+	s.lock.tenure.firstExpiry--
+	mark = s.lock.tenure.firstExpiry
+	s.send(Ticked{})
+	require.Equal(t, mark, s.lock.tenure.firstExpiry)
 }
 
 func TestAProppedFixedLeaseIsRenewed(t *testing.T) {

@@ -114,8 +114,7 @@ func (s *step) blocked() bool {
 
 func (s *step) onAsked(c *Call) {
 	outcome, tries := c.Reply.Outcome, s.queue.waitingTries()
-	// A Resume that fails has changed nothing, and nor has a call whose share was gone.
-	if outcome == store.Done || (outcome != store.Lost && !c.Want.Resume) {
+	if outcome == store.Done || !c.Want.Resume { // a Resume that fails clears nothing
 		s.pay(c, c.Reply.Found)
 	}
 	switch {
