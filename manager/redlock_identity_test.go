@@ -48,9 +48,7 @@ func refusalAfter(t *testing.T, restarted *redistest.Server, m *manager.Manager,
 
 func TestRedlockKeepsAHoldThatARestartedServerForgot(t *testing.T) {
 	t.Parallel()
-	if testing.Short() {
-		t.Skip("the servers must grow old")
-	}
+	slow(t)
 	for name, c := range map[string]struct {
 		holds, wants manager.Option
 	}{

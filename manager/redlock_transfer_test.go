@@ -13,6 +13,7 @@ import (
 
 func TestRedlockResumeDoesNotOvertakeItsTransfer(t *testing.T) {
 	t.Parallel()
+	slow(t)
 	servers, giver := openWithAFarServer(t, 100*time.Millisecond)
 	do(t, servers[1], "SET", "first", "a stray key", "PX", "3600000")
 	unlockEach(t, lock(t, giver, "first")) // needs the far server, and so measures its round trip
@@ -30,6 +31,7 @@ func TestRedlockResumeDoesNotOvertakeItsTransfer(t *testing.T) {
 
 func TestRedlockTakesNoOutageForAUsedTicket(t *testing.T) {
 	t.Parallel()
+	slow(t)
 	servers := startGroup(t, 3)
 	ticket, err := holdOnTwoOfThree(t, servers, "job").Transfer(t.Context(), never)
 	require.NoError(t, err)
