@@ -129,6 +129,10 @@ func (a attempt) next(ctx context.Context, conn *Conn, err error, key string, na
 	case strings.HasPrefix(said, "NOSCRIPT"):
 		a.source++
 		return a, a.source <= everySource
+	case to != nil && s.Cluster && to[1] == "ASK" && names > 1:
+		// Redis 6.2 says so if any one key has left. The other node would call the rest lost.
+		a.singly = true
+		return a, true
 	case to != nil && s.Cluster:
 		target := a.node.neighbour(to[2], to[3])
 		if target == a.node { // its name leads to another server by now
