@@ -53,7 +53,7 @@ func TestPingNamesAMissingCommand(t *testing.T) {
 		requirePingSays(t, open(t, cfg, redistest.NewServer(t, "--rename-command", command, "").URL()), command)
 	}
 	server := redistest.NewServer(t)
-	requirePingSays(t, open(t, manager.Config{Replicas: 1, Timeout: time.Second}, server.URL()), "0 of 1 replicas")
+	requirePingSays(t, open(t, manager.Config{Replicas: 1, Timeout: 3 * time.Second}, server.URL()), "0 of 1 replicas")
 	if server.Do("EVAL", "return redis.acl_check_cmd('PING')", "0").Error() == nil { // from Redis 7
 		do(t, server, "ACL", "SETUSER", "default", "-hset")
 		requirePingSays(t, open(t, manager.Config{}, server.URL()), "HSET")

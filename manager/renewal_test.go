@@ -88,6 +88,7 @@ func TestFailedExtendLeavesTheHoldAsItWas(t *testing.T) {
 	requireOnly(t, h.Extend(t.Context(), never), manager.ErrUnavailable)
 	require.NoError(t, h.Err())
 	proxy.Heal()
+	eventually(t, "the last refused dial is over", func() bool { return a.Ping(t.Context()) == nil })
 	require.NoError(t, h.Extend(t.Context(), never))
 }
 

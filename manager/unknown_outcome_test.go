@@ -163,9 +163,10 @@ func TestGrantsSlowerThanTheirLeaseAreRetriedUntilTheWaitEnds(t *testing.T) {
 func TestPingDoesNotWaitForAnotherCallersDial(t *testing.T) {
 	t.Parallel()
 	_, proxy, a, _ := faulty(t, manager.Config{Timeout: never})
+	proxy.Refuse() // first, or it might cut the very dial that the trap has caught
 	trap := proxy.Once(redistest.Command("HELLO"), redistest.HoldRequest)
 	defer trap.Release()
-	proxy.Cut()
+	proxy.Heal()
 	goLock(t.Context(), a, "job")
 	receive(t, trap.Sprung())
 
