@@ -87,7 +87,7 @@ func (a *lockActor) run(e lock.Event) {
 	r, effects := a.registry, &a.shell.effects
 	now := r.now()
 	alarm := a.step(now, e)
-	for i := 0; i < len(*effects); i++ {
+	for i := 0; i < len(*effects); i++ { //nolint:intrange // a result adds more
 		effect := (*effects)[i]
 		(*effects)[i] = nil // so that none is carried out twice after a panic
 		if result := a.perform(effect); result != nil {

@@ -328,3 +328,19 @@ func TestCallsThatAFreezeTimedOutAreNoOutage(t *testing.T) {
 		require.NoError(t, r.Close(t.Context()))
 	})
 }
+
+func TestARenewalThatComesJustTooLateBringsNoHoldBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRegistry(slog.New(slog.DiscardHandler))
+		c := claim(t, r, "job")
+		require.NoError(t, <-c.Answer())
+		_, err := c.left(lock.Never) // the caller's clock is past the deadline, and the actor's is not
+		require.ErrorIs(t, err, errs.ErrLost)
+
+		time.Sleep(2 * lease30)
+		require.ErrorIs(t, c.Err(), errs.ErrLost)
+		require.Zero(t, r.Stats().Actors, "it was renewed no further")
+		require.ErrorIs(t, <-c.Release(), errs.ErrLost)
+		require.NoError(t, r.Close(t.Context()))
+	})
+}

@@ -17,6 +17,8 @@
 //	waiting.go   When does a wait end without the lock, and with which error?
 //	check.go     What is always true between steps?
 //
+// tenure.go, place.go, line.go, backoff.go and wanted.go have the state that these act on.
+//
 // The lock itself has no phase. It may hold, wait and owe all at once, as a
 // semaphore does that has three permits, gives one back and asks for two more.
 //

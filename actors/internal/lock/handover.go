@@ -49,7 +49,9 @@ func (s *step) acceptHandover() {
 		return
 	}
 	key := lease{sent: c.sent, ttl: c.Place.Patience, meant: c.sent.add(c.Place.Patience), inherited: true}
-	if s.mayInherit(s.queue.head, key.ttl) && key.deadline().sub(s.now) >= s.cfg.Recheck/2+4*s.line.usualRTT && s.accept(c, key) {
+	enough := key.deadline().sub(s.now) >= s.cfg.Recheck/2+4*s.line.usualRTT
+	// The waiter for whom the place was marked may have left, so the head is asked about again.
+	if enough && s.mayInherit(s.queue.head, key.ttl) && s.accept(c, key) {
 		s.admit(GrantedByRedis)
 	}
 }

@@ -64,7 +64,7 @@ type shell struct {
 func (h *shell) step(w world, now Instant, e Event) (alarm Instant) {
 	var effects []Effect
 	alarm = h.lock.Step(now, e, &effects)
-	for i := 0; i < len(effects); i++ {
+	for i := 0; i < len(effects); i++ { //nolint:intrange // a recall adds more
 		switch e := effects[i].(type) {
 		case Submit:
 			h.pending = w.submit(e.Call)

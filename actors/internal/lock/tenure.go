@@ -166,52 +166,6 @@ func (l *Lock) NoticesDue() Instant {
 	return l.tenure.grantedAt.add(noticesAfter)
 }
 
-// watch has the next renewal ask Redis whether another process waits, and to send a
-// notice when one does.
-func (s *step) watch(c *Claim) {
-	if c.phase != holding {
-		return
-	}
-	c.watching = true
-	if s.tenure.watchers++; s.tenure.watchers == 1 && !s.wantedHere() { // for any others, Redis has been asked
-		s.line.doubt()
-	}
-}
-
-func (t *tenure) unwatch(c *Claim) {
-	if c.watching {
-		c.watching = false
-		t.watchers--
-	}
-}
-
-// onWatched is told of each call that has kept the key. One that did not watch may
-// have made the key outlast the watch that Redis has.
-func (s *step) onWatched(c *Call) {
-	if c.Reply.Wanted {
-		s.tellWanted()
-	} else if s.tenure.watchers > 0 && !c.Watch {
-		s.tenure.revisit(s.now.add(s.cfg.Recheck))
-	}
-}
-
-// wantedHere speaks for the waiters in this process. A sharer that only waits for its
-// process's next turn wants nothing that the holders have.
-func (s *step) wantedHere() bool {
-	head := s.queue.head
-	return head != nil && !head.Try && (s.excludes(head) || s.place.refusal != nil)
-}
-
-// tellWanted starts from the newest holder, since older watchers have often been told.
-func (s *step) tellWanted() {
-	for c := s.tenure.holders.head.prev; s.tenure.watchers > 0; c = c.prev {
-		if c.watching {
-			s.tenure.unwatch(c)
-			s.emit(Want{c})
-		}
-	}
-}
-
 // owner returns the name under which Redis shows the tenure.
 func (s *step) owner() string {
 	if s.tenure.shared {
