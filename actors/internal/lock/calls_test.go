@@ -117,15 +117,17 @@ func TestOnlyTheSameCallOverAgainWaitsOutAPause(t *testing.T) {
 	s.isSilent()
 }
 
-func TestASplitVoteIsFollowedByAPauseThoughItsUndoingWakes(t *testing.T) {
+func TestASecondSplitVoteIsFollowedByAPauseThoughItsUndoingWakes(t *testing.T) {
 	for _, req := range []Request{renewed, try} {
 		s := newStory(t)
 		s.arrive(req)
+		s.reply(store.Acquire, split)
+		s.pass(firstPause)
 		s.send(Woken{})
 		s.reply(store.Acquire, store.Reply{Outcome: store.Split, Wait: lease30})
 		s.isSilent()
 		require.Equal(t, !req.Try, s.lock.Listens(store.Own))
-		s.pass(firstPause)
+		s.pass(2 * firstPause)
 		s.expect(store.Acquire)
 	}
 }
