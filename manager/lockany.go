@@ -239,7 +239,7 @@ func (p *pool) giveBack(attempts []attempt) {
 	for _, answer := range answers {
 		if answer != nil {
 			select {
-			case <-answer:
+			case <-answer: //nolint:errcheck // a release that fails is retried in the background
 			case <-limit:
 				return
 			}
