@@ -36,7 +36,8 @@ const (
 // takes three round trips at most unless it loses a race. If none is free it waits
 // as [Manager.Lock] does, for whichever comes first. Callers with the same names
 // are served in order of arrival, and the first in line counts as a waiter for each
-// name. It leaves no key, place or minimum hold on the names that it does not take.
+// name. It leaves no key, place or minimum hold on the names that it does not take,
+// but with [WithFence] one that it was granted and gave back keeps its counter.
 //
 // It takes Lock's options. With [WithShared] or [WithLimit], a name is free if it
 // has room. It never re-enters: a name that ctx holds counts as taken.
@@ -52,7 +53,9 @@ func (m *Manager) LockAny(ctx context.Context, names []string, opts ...Option) (
 	if err := o.checkTimes(); err != nil {
 		return nil, err
 	}
-	o.Site = callsite.Record(1)
+	if o.Site = callsite.Record(1); o.Try {
+		o.deadline = time.Now().Add(m.cfg.Timeout) // for all its steps together
+	}
 
 	wait := m.telemetry.beginWait(ctx, names[0], time.Time{})
 	p := &pool{Manager: m, ctx: ctx, outer: innermost(ctx), o: o}
@@ -81,6 +84,7 @@ type pool struct {
 	names     []string // but for those that ctx holds
 	turnstile string
 	seenTaken time.Time // when Redis last showed that the call must wait
+	holder    error     // a refusal of the latest name that was seen held, or nil
 	won       attempt
 }
 
@@ -95,10 +99,8 @@ func (p *pool) take(names []string) error {
 	if len(p.names) == 0 {
 		return fmt.Errorf("%w: the context holds each name of the pool", ErrNotAcquired)
 	}
-	if p.o.Shared {
-		names = p.names // others may have room where this call has none, and must not wait behind it
-	}
-	p.turnstile = scripts.PoolKey(names)
+	// Not of all the names, or others would wait behind this call for one that it passes over.
+	p.turnstile = scripts.PoolKey(p.names)
 
 	// If the turnstile is held here, a look could only say so.
 	if _, behind := p.actors.Holder(p.cfg.Prefix + p.turnstile); p.o.Try || !behind {
@@ -116,13 +118,31 @@ func (p *pool) decides(err error) bool {
 
 func (p *pool) timeUp() bool { return p.ctx.Err() != nil || p.callLimit(&p.o) <= 0 }
 
-// explain blames a wait that ran out on the holders, if they were seen so lately that Redis missed no deadline.
+// explain names a holder, if one is known. It blames a wait that ran out on the
+// holders if they were seen so lately that Redis missed no deadline.
 func (p *pool) explain(err error) error {
-	_, refused := errors.AsType[*obstacle](err)
-	if refused || (errors.Is(err, actors.ErrNoAnswer) && !p.o.Try && time.Since(p.seenTaken) < p.cfg.Timeout) {
-		return errPoolTaken
+	late := errors.Is(err, actors.ErrNoAnswer) && !p.o.Try
+	switch {
+	case !errors.Is(err, errPoolTaken) && (!late || time.Since(p.seenTaken) >= p.cfg.Timeout):
+		return err
+	case p.holder != nil:
+		return fmt.Errorf("no name of the pool is free: %w", p.holder)
 	}
-	return p.o.explain(err)
+	return errPoolTaken
+}
+
+// refused turns the refusal of one name into that of the pool, and passes on any other answer.
+func (p *pool) refused(name string, answer error) error {
+	o, ok := errors.AsType[*obstacle](answer)
+	if !ok {
+		return answer
+	}
+	if name == p.turnstile {
+		p.holder = nil // what was seen before that wait is out of date
+	} else if o.Owner != "" {
+		p.holder = fmt.Errorf("%.100q: %w", name, o)
+	}
+	return errPoolTaken
 }
 
 // pick takes a name that is free now. A newcomer takes none while others wait.
@@ -171,6 +191,8 @@ func (p *pool) look(names []string) (free []string, crowded bool, err error) {
 		joinable := p.o.Shared && s.Sharers > 0 && s.Waiting == 0 && (!p.o.limited || s.Permits+p.o.Weight <= p.o.Limit)
 		if s.Owner == "" || joinable {
 			free = append(free, names[i])
+		} else if i == len(names)-1 {
+			_ = p.refused(names[i], p.describe(names[i], &actors.Taken{Owner: s.Owner, Note: s.Note}))
 		}
 	}
 	return free, statuses[0].Owner != "" || statuses[0].Waiting > 0, nil
@@ -182,7 +204,7 @@ func (p *pool) try(name string) (err error) {
 	if p.won, err = p.queue(p.ctx, p.outer, name, &o); err != nil {
 		return err
 	}
-	return p.won.await(p.ctx.Done(), time.After(p.callLimit(&o)))
+	return p.refused(name, p.won.await(p.ctx.Done(), time.After(p.callLimit(&o))))
 }
 
 // wait passes the turnstile, and then takes the first name that comes.
@@ -198,10 +220,11 @@ func (p *pool) wait() (err error) {
 	if turn, err = p.queue(p.ctx, p.outer, p.turnstile, &o); err != nil {
 		return err
 	}
+	defer p.roster.addPool(turn.hold, p.names)()
 	if err := turn.await(p.ctx.Done(), p.waitEnd(&p.o)); err != nil {
-		return err
+		return p.refused(p.turnstile, err)
 	}
-	p.seenTaken = time.Now() // the wait so far was not Redis's fault
+	p.seenTaken, p.holder = time.Now(), nil // the wait so far was not Redis's fault
 	if err := p.pick(false); p.decides(err) {
 		return err
 	}
@@ -218,7 +241,7 @@ func (p *pool) wait() (err error) {
 	chosen, received, _ := reflect.Select(cases)
 	if chosen < stops { // one claim speaks for all, and says whether Redis was answering
 		p.won, claims[0] = claims[0], attempt{}
-		return p.won.answered(p.won.hold.claim.Withdraw())
+		return p.refused(p.names[0], p.won.answered(p.won.hold.claim.Withdraw()))
 	}
 	answer, _ := received.Interface().(error)
 	p.won, claims[chosen-stops] = claims[chosen-stops], attempt{}

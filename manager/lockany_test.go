@@ -233,3 +233,64 @@ func TestLockAnyRefusesBadInputBeforeItSendsAnything(t *testing.T) {
 		require.ErrorContains(t, err, `"data"`)
 	})
 }
+
+func TestLockAnyHoldsNobodyBackFromANameThatItPassesOver(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		server, names := managertest.NewServer(t), []string{"a", "b"}
+		x, y := server.Manager(manager.Config{}), server.Manager(manager.Config{})
+		lock(t, y, "b")
+		goLockAny(lock(t, x, "a", manager.WithShared()).Context(), x, names)
+		time.Sleep(time.Second)
+		require.Equal(t, "a", lockAny(t, y, names, manager.WithShared()).Name())
+	})
+}
+
+func TestFailedLockAnyNamesAHolder(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		server, names := managertest.NewServer(t), []string{"id"}
+		a, b := server.Manager(manager.Config{}), server.Manager(manager.Config{})
+		_, _ = a.Lock(t.Context(), "id", manager.WithNote("why"))
+		site := lineAbove()
+		owner := status(t, a, "id").Owner
+		for _, wait := range []manager.Option{manager.WithWait(0), manager.WithWait(time.Second)} {
+			requireBlames(t, errorOf(b.LockAny(t.Context(), names, wait)), owner, `"id"`, `"why"`)
+			requireBlames(t, errorOf(a.LockAny(t.Context(), names, wait)), owner, site)
+		}
+		goLockAny(t.Context(), b, names)
+		time.Sleep(time.Second)
+		requireBlames(t, errorOf(a.LockAny(t.Context(), names, manager.WithWait(time.Second))), "", "earlier waiter")
+	})
+}
+
+func TestLockAnyThatWillNotWaitTakesOneTimeout(t *testing.T) {
+	t.Parallel()
+	simulate(t, func(t *testing.T, w *world) {
+		m := w.open(manager.Config{})
+		status(t, m, "loads the script")
+		w.cutOff(m, 1500*time.Millisecond)                                           // the look is slow
+		time.AfterFunc(1530*time.Millisecond, func() { w.cutOff(m, 5*time.Second) }) // and the rest is slower
+		require.Equal(t, 2*time.Second, timed(func() {
+			requireOnly(t, errorOf(m.LockAny(t.Context(), poolOf(2), manager.WithWait(0))), manager.ErrUnavailable)
+		}))
+		time.Sleep(10 * time.Second)
+	})
+}
+
+func TestTurnstileThatRunsOutIsNoLostHold(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		server := managertest.NewServer(t)
+		a, b := server.Manager(manager.Config{Logger: new(logbook).logger()}), server.Manager(manager.Config{Logger: new(logbook).logger()})
+		h := lockAny(t, a, poolOf(1))
+		waiter := goLockAny(t.Context(), b, poolOf(1))
+		time.Sleep(time.Second)
+		server.Down()
+		time.Sleep(5 * time.Second)
+		server.Up()
+		unlockEach(t, h)
+		granted(t, waiter)
+		require.Zero(t, b.Stats().Lost)
+	})
+}

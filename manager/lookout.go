@@ -130,8 +130,7 @@ const longestTurn = 50 * time.Millisecond
 //  2. The watcher reads the key, which has the new leader's name and no note.
 //  3. A turn later the new leader checks in, and writes its note.
 //
-// Until step 3 the key has only what was left of a place in the queue, which
-// tells it from that of most holders who simply have no note.
+// At step 2 the key looks like that of a holder who has no note, so those wait too.
 type noteGrace struct {
 	owner string    // who has been given it
 	until time.Time // for that owner
@@ -141,15 +140,16 @@ type noteGrace struct {
 // left returns how much longer seen must be held back. took is a round trip.
 func (g *noteGrace) left(cfg Config, seen sighting, took time.Duration) time.Duration {
 	now := time.Now()
-	suspect := seen.Note == "" && seen.Sharers == 0 && !seen.Since.IsZero() && seen.TTL <= max(cfg.Lease/2, 2*cfg.Recheck)
+	suspect := seen.Note == "" && seen.Sharers == 0 && !seen.Since.IsZero()
+	grace := max(min(cfg.Turn, cfg.Recheck), longestTurn) + 4*took
 	if seen.Owner != g.owner {
-		g.owner, g.until = seen.Owner, now.Add(max(cfg.Turn, longestTurn)+4*took)
+		g.owner, g.until = seen.Owner, now.Add(grace)
 	}
 	if g.began.IsZero() {
 		g.began = now
 	}
 	// The second bound is for a lock that keeps changing hands.
-	left := min(g.until.Sub(now), g.began.Add(cfg.Recheck/2).Sub(now))
+	left := min(g.until.Sub(now), g.began.Add(4*grace).Sub(now))
 	if !suspect || left <= 0 {
 		g.began, g.until = time.Time{}, time.Time{}
 		return 0

@@ -40,7 +40,7 @@ func newRoster(cfg Config) *roster {
 	if cfg.LongHold < 0 {
 		return nil
 	}
-	return &roster{stuck: stuckFinder{long: cfg.LongHold, logger: cfg.Logger}}
+	return &roster{stuck: stuckFinder{long: cfg.LongHold, logger: cfg.Logger, pools: map[*single][]string{}}}
 }
 
 func (r *roster) add(h *single) {
@@ -74,6 +74,14 @@ func (r *roster) remove(h *single) {
 	if slot := h.listing.slot; int(slot) < len(p.slots) && p.slots[slot] == h {
 		p.slots[slot], p.free = nil, append(p.free, slot)
 	}
+}
+
+// addPool says that a claim on a turnstile stands for a wait for any of names.
+func (r *roster) addPool(turn *single, names []string) (remove func()) {
+	if r == nil {
+		return func() {}
+	}
+	return r.stuck.addPool(turn, names)
 }
 
 // arm has a sweep follow. Two periods are the most by which a warning is late.

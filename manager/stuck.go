@@ -19,6 +19,18 @@ type stuckFinder struct {
 
 	mu    sync.Mutex
 	since map[symptom]time.Time // of those that the latest sweep saw
+	pools map[*single][]string  // the names behind each claim on a turnstile
+}
+
+func (f *stuckFinder) addPool(turn *single, names []string) (remove func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.pools[turn] = names
+	return func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		delete(f.pools, turn)
+	}
 }
 
 type symptom struct {
@@ -47,15 +59,23 @@ func (f *stuckFinder) look(listed []*single) {
 
 	var holds []*single
 	waiters := map[string]*single{} // by name: one who has waited long, or nil if none has yet
+	pools := map[string][]string{}  // by turnstile
 	for _, h := range listed {
+		if names, ok := f.pools[h]; ok {
+			pools[h.name] = names
+		}
 		switch {
-		case scripts.IsPoolKey(h.name): // its holder only waits
-		case h.listing.holds.Load():
+		case h.listing.holds.Load() && !scripts.IsPoolKey(h.name): // the holder of a turnstile still waits
 			holds = append(holds, h)
 		case lasts(h, waits):
 			waiters[h.name] = h
 		case waiters[h.name] == nil:
 			waiters[h.name] = nil
+		}
+	}
+	for turnstile, names := range pools {
+		for _, name := range names {
+			waiters[name] = cmp.Or(waiters[name], waiters[turnstile])
 		}
 	}
 	for _, h := range holds {

@@ -189,3 +189,14 @@ func TestHoldsThatAreOverAreLetGo(t *testing.T) {
 		}
 	})
 }
+
+func TestWaitForAPoolBehindAnotherProcessIsLogged(t *testing.T) {
+	withLog(t, manager.Config{}, func(t *testing.T, m *logged) {
+		names := []string{"job"}
+		lockAny(t, m.Manager, names)
+		goLockAny(t.Context(), m.server.Manager(manager.Config{Recheck: 20 * time.Second}), names)
+		time.Sleep(time.Second)
+		goLockAny(t.Context(), m.Manager, names)
+		m.requireOneWarning(t, "has waited", "name=job ")
+	})
+}

@@ -38,8 +38,9 @@ func newTransferBar(process string, d time.Duration, note string) store.Bar {
 
 // isTransferBar reports whether Transfer could have made bar. Anyone can compute a checksum.
 func isTransferBar(bar store.Bar) bool {
+	_, _, isHolder := store.ParseOwner(bar.Owner)
 	return strings.HasPrefix(bar.Owner, scripts.OwnerPrefix) && strings.HasSuffix(bar.Owner, transferSuffix) &&
-		minTime <= bar.TTL && bar.TTL <= maxLease
+		!isHolder && minTime <= bar.TTL && bar.TTL <= maxLease
 }
 
 func writeTicket(key string, bar store.Bar) string {

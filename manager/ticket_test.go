@@ -33,6 +33,7 @@ func FuzzReadTicket(f *testing.F) {
 func FuzzForgedTicket(f *testing.F) {
 	f.Add("job", "actorlock/host/1/A:B/transfer", int64(time.Minute))
 	f.Add("job", "actorlock/host/1/A:1798283170080974", int64(time.Minute))
+	f.Add("job", "actorlock/host:a/1/b/transfer", int64(time.Minute)) // it reads as a share
 	f.Add("job", "another client/transfer", int64(time.Minute))
 	for _, ttl := range []time.Duration{-1, 0, minTime - 1, maxLease + 1} {
 		f.Add("job", "actorlock/host/1/A:B/transfer", int64(ttl))

@@ -18,8 +18,8 @@ import (
 // A change shows within a few round trips and a turn where Redis will track the
 // key, which takes RESP3 and the right to CLIENT TRACKING. Otherwise it shows
 // within Config.Recheck. Watch may skip a state that is over by then, or while the
-// loop's body runs, but never the latest. It gives a holder that was handed the
-// lock a turn to write its note, so that a leader is not seen without one.
+// loop's body runs, but never the latest. A new holder with no note is given
+// a turn (50 ms by default) to write one, so that a leader is not seen without it.
 //
 // An outage is yielded as an error, once, and then the status again when Redis is
 // back. The loop ends, with no error, when ctx does or at [Manager.Close]. If it

@@ -98,7 +98,9 @@ func TestWatcherSeesNoLeaderWithoutItsNote(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		w.roundTrip = time.Millisecond
 		cfg := manager.Config{Turn: 20 * time.Millisecond}
-		a, b, follower := w.open(cfg), w.open(cfg), w.open(cfg)
+		follower := w.open(cfg)
+		cfg.Recheck = 15 * time.Second // so the key that is handed over lasts nearly a lease
+		a, b := w.open(cfg), w.open(cfg)
 		first := lock(t, a, "leader", manager.WithNote("a"))
 		next := w.queueUp(b, "leader", manager.WithNote("b"))
 		unlockEach(t, first)

@@ -37,7 +37,11 @@ func Record(up int) uintptr {
 		}
 	}
 	var pc [1]uintptr
-	if runtime.Callers(up+2, pc[:]); pc[0] == guess {
+	runtime.Callers(up+2, pc[:])
+	if guess != 0 && pc[0] != guess && runtime.FuncForPC(pc[0]).Name() == "runtime.goexit" {
+		pc[0] = guess // the wrapper of a go statement, which has that statement's line
+	}
+	if pc[0] == guess {
 		slot(guess).Store(guess)
 	}
 	return pc[0]

@@ -39,6 +39,21 @@ func TestRecordGivesTheLineOfTheCallEveryTime(t *testing.T) {
 	}
 }
 
+//go:noinline
+func (locker) send(sites chan<- uintptr, _ string) { sites <- Record(1) }
+
+func TestRecordGivesTheLineOfAGoStatement(t *testing.T) {
+	if framePointer() == nil {
+		t.Skip("there are no frame pointers")
+	}
+	sites, line := make(chan uintptr), ""
+	here := func() string { _, file, n, _ := runtime.Caller(1); line = fmt.Sprintf("%s:%d", file, n); return line }
+	for range 2 {
+		go locker{}.send(sites, here())
+		require.Equal(t, line, Text(<-sites))
+	}
+}
+
 func TestAPlainCallIsConfirmed(t *testing.T) {
 	if framePointer() == nil {
 		t.Skip("there are no frame pointers")

@@ -27,8 +27,8 @@ const (
 	pace = 4 * time.Millisecond
 	// The pause doubles with each fault in a row. A server that refuses to track is seldom asked again.
 	firstPause, maxPause, refusalPause = 100 * time.Millisecond, 5 * time.Second, time.Minute
-	// routeCheck is how often a key's primary is looked up again, which takes no
-	// call. If a key is absent when its slot moves, the old primary says nothing.
+	// routeCheck is how often a key's primary is looked up again, which keeps a Cluster's
+	// layout fresh. If a key is absent when its slot moves, the old primary says nothing.
 	routeCheck = time.Second
 )
 
@@ -87,13 +87,11 @@ func (t *Tracker) run(ctx context.Context, key string, hint func()) {
 
 // follow tracks key on its primary for as long as that works. It returns an error if it never did.
 func (t *Tracker) follow(ctx context.Context, key string, hint func()) error {
-	limited, cancel := context.WithTimeout(ctx, t.timeout)
-	node, err := t.link.Primary(limited, key)
-	cancel()
+	node, err := t.primary(ctx, key)
 	if err != nil {
 		return err
 	}
-	route, c := t.link.Route(key), t.join(node)
+	c := t.join(node)
 	defer t.leave(c)
 	changed, forget := c.listen(key)
 	defer forget()
@@ -106,7 +104,7 @@ func (t *Tracker) follow(ctx context.Context, key string, hint func()) error {
 			case <-changed:
 				return true
 			case <-checks.C:
-				if t.link.Route(key) != route {
+				if now, err := t.primary(ctx, key); err == nil && now != node {
 					return false
 				}
 			case <-c.ctx.Done():
@@ -125,6 +123,12 @@ func (t *Tracker) follow(ctx context.Context, key string, hint func()) error {
 	}
 	hint() // the server may be gone, which is news too
 	return nil
+}
+
+func (t *Tracker) primary(ctx context.Context, key string) (*link.Node, error) {
+	ctx, cancel := context.WithTimeout(ctx, t.timeout)
+	defer cancel()
+	return t.link.Primary(ctx, key)
 }
 
 // sleep reports false if ctx ends first.

@@ -1,0 +1,41 @@
+//go:build topology
+
+package manager_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/actorlock/actorlock/internal/rig/redistest"
+	"github.com/actorlock/actorlock/manager"
+)
+
+// watchThrough checks that hints go on after each move, since Recheck is of no help.
+func watchThrough(t *testing.T, url string, moves ...func() error) {
+	cfg := manager.Config{Recheck: never, Lease: never}
+	sights := watch(t.Context(), open(t, cfg, url), "job")
+	awaitSight(t, sights, isFree)
+	for _, move := range moves {
+		require.NoError(t, move())
+		m := open(t, cfg, url) // one that never knew the old primary
+		for range 2 {          // the first may be found by the look that follows a gap
+			h := lock(t, m, "job", manager.WithNote("held"))
+			awaitSight(t, sights, noted("held"))
+			unlockEach(t, h)
+			awaitSight(t, sights, isFree)
+		}
+	}
+}
+
+func TestWatchFollowsItsKeyAroundACluster(t *testing.T) {
+	t.Parallel()
+	c := redistest.Must(t, redistest.StartCluster)
+	watchThrough(t, c.URL(), func() error { return c.MoveSlot("job", nil) }, func() error { return c.Failover("job") })
+}
+
+func TestWatchFollowsASentinelFailover(t *testing.T) {
+	t.Parallel()
+	group := redistest.Must(t, redistest.StartSentinel)
+	watchThrough(t, group.URL(), group.Failover)
+}
