@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/actorlock/actorlock/actors/internal/lock"
+	"github.com/actorlock/actorlock/scripts"
 )
 
 const oldestHolds = 10
@@ -89,6 +90,9 @@ func (r *Registry) Waiters(key string) int {
 }
 
 func (r *Registry) report(key string, what lock.Incident) {
+	if (what == lock.FixedLeaseRanOut || what == lock.KeyRemoved) && scripts.IsPoolKey(key) {
+		return // a pool's turnstile only keeps order, and is no caller's hold
+	}
 	r.incidents[what].Add(1)
 	switch what {
 	case lock.FixedLeaseRanOut: // may be just what the caller meant
