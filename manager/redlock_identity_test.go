@@ -93,7 +93,19 @@ func TestRedlockSeesARestartAtOnceIfItKnewTheServer(t *testing.T) {
 	first.Refuse()
 	err := refusalAfter(t, servers[1], rival, "job")
 	requireOnly(t, err, manager.ErrUnavailable)
-	require.ErrorContains(t, err, "restarted within the lease, and "+first.Addr())
+	require.ErrorContains(t, err, "started within the lease, and "+first.Addr())
+	require.NoError(t, h.Err())
+}
+
+func TestRedlockTakesAServerThatItHasNeverHeardForOneThatRemembers(t *testing.T) {
+	t.Parallel()
+	servers := startGroup(t, 3)
+	h := holdOnTwoOfThree(t, servers, "job")
+	require.NoError(t, servers[1].Restart())
+	first := redistest.NewProxy(t, servers[0].Addr())
+	first.Refuse()
+	rival := open(t, manager.Config{Lease: never}, first.URL(), servers[1].URL(), servers[2].URL())
+	requireOnly(t, refusalAfter(t, servers[1], rival, "job"), manager.ErrUnavailable)
 	require.NoError(t, h.Err())
 }
 
@@ -107,6 +119,10 @@ func TestRedlockGrantsLocksThroughoutARollingRestart(t *testing.T) {
 		require.NoError(t, server.Restart())
 		unlockEach(t, lock(t, m, "when back "+server.Addr()))
 	}
+	// The last holder's key on any one server now counts against a grant.
+	rivals := []*manager.Manager{m, open(t, manager.Config{Recheck: never}, servers.URLs()...), knowing(t, manager.Config{Recheck: never}, servers, servers.URLs()...)}
+	require.NoError(t, servers[0].Restart())
+	contend(t, rivals, 1, 50)
 }
 
 func TestRedlockIsSafeFromARestartWithoutINFO(t *testing.T) {

@@ -33,8 +33,8 @@ func openWithAFarServer(t *testing.T, delay time.Duration) (redistest.Group, *ma
 // holdOnTwoOfThree takes a lock that never reaches the last server.
 func holdOnTwoOfThree(t *testing.T, servers redistest.Group, name string, opts ...manager.Option) *manager.Hold {
 	t.Helper()
-	away := redistest.NewProxy(t, servers[2].Addr())
-	away.Refuse()
+	away := redistest.NewServer(t)
+	away.Kill()
 	return lock(t, open(t, manager.Config{}, servers[0].URL(), servers[1].URL(), away.URL()), name, opts...)
 }
 
@@ -54,6 +54,8 @@ func TestRedlockDoesWithoutAMinority(t *testing.T) {
 			defer servers[0].Kill() // ends the dials that Close would wait an hour for
 			defer servers[3].Kill()
 
+			// It cannot tell these new servers from restarted ones, so the frozen ones cost it one lease.
+			cfg.Lease = 3 * time.Second
 			fromTheStart := open(t, cfg, servers.URLs()...)
 			contend(t, []*manager.Manager{midRun, fromTheStart}, 10, 10, manager.WithFence())
 			exercise(t, midRun, fromTheStart)

@@ -15,8 +15,8 @@ import (
 	"github.com/actorlock/actorlock/internal/store/feed"
 	"github.com/actorlock/actorlock/internal/store/link"
 	"github.com/actorlock/actorlock/internal/store/sender"
-	"github.com/actorlock/actorlock/internal/store/wire"
 	"github.com/actorlock/actorlock/internal/store/tracking"
+	"github.com/actorlock/actorlock/internal/store/wire"
 	"github.com/actorlock/actorlock/scripts"
 )
 

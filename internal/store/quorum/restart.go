@@ -28,9 +28,6 @@ const (
 	// A restart is forgotten after this long, or after the lease if that is longer.
 	// Until then a grant may have to wait for the slowest server.
 	longestHold = time.Hour
-	// A hold counts as older than a restart unless it began this much later, since it is
-	// the holder's clock that says when.
-	clockSlack = time.Minute
 )
 
 // A run is the life of a server from one start to the next.
@@ -50,48 +47,48 @@ func (r *run) meet(peer *store.Peer, now time.Time) {
 	}
 }
 
-// needsRestarted reports whether an acquire has no majority without the servers that
-// have restarted since some time. Where servers have not said their age, it is assumed.
-func (v *vote) needsRestarted(since time.Time, assumed bool) bool {
+// down reports whether nothing listens at j's address, and so nothing remembers.
+func (j *job) down() bool { return errors.Is(j.err, syscall.ECONNREFUSED) }
+
+// needsRestarted reports whether an acquire has no majority without the servers that have
+// restarted within some time. With assumed, so has one that will not say its age. Any
+// other server whose age is unknown counts as old, since it may be the one that remembers.
+func (v *vote) needsRestarted(within time.Duration, assumed bool) bool {
+	since := v.voter.clock.Now().Add(-within)
 	restarted := func(r run) bool {
 		if r.id == "" {
 			return assumed
 		}
-		return r.started.After(since) && (r.replaces || slices.ContainsFunc(v.voter.members, func(m *member) bool {
-			return (m.run.id != "" || assumed) && r.started.Sub(m.run.started) > together
-		}))
+		older := func(j *job) bool { return !j.down() && r.started.Sub(j.member.run.started) > together }
+		return r.started.After(since) && (r.replaces || slices.ContainsFunc(v.jobs, older))
 	}
 	// Any other request is Done only where the server has remembered the key.
 	fresh := v.req.Op == store.Acquire && !v.req.Keep.Any() && !v.req.Want.Resume
 	return fresh && v.count(func(j *job) bool { return j.done() && !restarted(j.member.run) }) < v.majority()
 }
 
-// horizon returns the earliest restart that matters.
-func (v *vote) horizon() time.Time { return v.began.Add(-max(longestHold, v.lease())) }
-
 func (v *vote) lease() time.Duration { return max(v.voter.lease, v.req.Want.TTL) }
 
+// inDoubt reports whether a holder on any other server counts against a grant. The age
+// of that hold is not asked, since only its holder's wall clock could tell.
+func (v *vote) inDoubt() bool { return v.needsRestarted(max(longestHold, v.lease()), true) }
+
 // needsAll reports whether a grant rests on a restart so recent that silence counts against it.
-func (v *vote) needsAll() bool { return v.needsRestarted(v.began.Add(-v.lease()), false) }
+func (v *vote) needsAll() bool { return v.needsRestarted(v.lease(), false) }
 
 // doubt takes back the verdict on a grant, if a server that did not join in may
 // know of a hold that a restarted one has forgotten.
 func (v *vote) doubt() {
 	for _, j := range v.jobs {
-		switch owner := j.reply.Holder.Owner; {
-		case owner != "":
-			_, serial, _ := store.ParseOwner(owner) // 0 for another client's, whose age is unknown
-			began := time.UnixMicro(min(serial, v.began.UnixMicro())).Add(-clockSlack)
-			if v.needsRestarted(began, true) && v.needsRestarted(v.horizon(), true) {
-				// A try must vote again, since the other may be a rival that is losing too.
-				if v.reply, v.err = v.refusal(), nil; v.req.Place.Patience > 0 {
-					v.reply.Outcome, v.reply.Wait = j.reply.Outcome, j.reply.Wait
-				}
-				return
+		if j.reply.Holder.Owner != "" && v.inDoubt() {
+			// A try must vote again, since the other may be a rival that is losing too.
+			if v.reply, v.err = v.refusal(), nil; v.req.Place.Patience > 0 {
+				v.reply.Outcome, v.reply.Wait = j.reply.Outcome, j.reply.Wait
 			}
-		// Where no server listens, none remembers.
-		case !j.replied() && !errors.Is(j.err, syscall.ECONNREFUSED) && v.needsAll():
-			cause := fmt.Errorf("a server has restarted within the lease, and %s, which may know of a holder, does not answer", j.member.Name)
+			return
+		}
+		if !j.replied() && !j.down() && v.needsAll() {
+			cause := fmt.Errorf("a server has started within the lease, and %s, which may know of a holder, does not answer", j.member.Name)
 			v.reply, v.err = store.Reply{}, &errs.Fault{Err: cause}
 		}
 	}

@@ -37,26 +37,27 @@ func TestAGrantThatNeedsARestartedServer(t *testing.T) {
 		last  answer // nil if it is not waited for
 		want  store.Outcome
 	}{
-		"none has restarted":                 {ages{old, old - h, old - 2*h}, s, nil, done},
-		"a new deployment":                   {ages{3 * s, s, s}, s, nil, done},
-		"only the last has restarted":        {ages{s, old, old}, s, nil, done},
-		"long ago":                           {ages{old, 2 * h, old}, s, nil, done},
-		"within a long lease":                {ages{old, 2 * h, old}, 3 * h, heldFor(150 * m), split},
-		"a hold from before":                 {ages{old, 10 * m, old}, s, heldFor(11 * m), split},
-		"a hold from well after":             {ages{old, 10 * m, old}, s, heldFor(8 * m), done},
-		"a holder whose clock is far ahead":  {ages{old, 10 * s, old}, s, heldFor(-h), split},
-		"another client's hold":              {ages{old, 10 * m, old}, s, foreign, split},
-		"both have restarted":                {ages{old, s, s}, s, heldFor(m), split},
-		"a waiter, and no holder":            {ages{old, s, old}, s, reserved, done},
-		"the last is far away":               {ages{old, 20 * s, old}, s, far, done},
-		"stalled, but the lease is over":     {ages{old, 40 * s, old}, s, stalled, done},
-		"the last is cut off":                {ages{old, 20 * s, old}, s, cutOff, cut},
-		"cut off, but the lease is over":     {ages{old, 40 * s, old}, s, cutOff, done},
-		"cut off, and a longer lease is not": {ages{old, 40 * s, old}, m, cutOff, cut},
-		"the last is down":                   {ages{old, s, old}, s, down, done},
-		"no ages, and a holder":              {ages{unknown, unknown, unknown}, s, heldFor(s), split},
-		"no ages, and the last is cut off":   {ages{unknown, unknown, unknown}, s, cutOff, done},
-		"no age of the last, and a holder":   {ages{unknown, s, s}, s, heldFor(m), split},
+		"none has restarted":                   {ages{old, old - h, old - 2*h}, s, nil, done},
+		"a new deployment":                     {ages{3 * s, s, s}, s, nil, done},
+		"only the last has restarted":          {ages{s, old, old}, s, nil, done},
+		"long ago":                             {ages{old, 2 * h, old}, s, nil, done},
+		"within a long lease":                  {ages{old, 2 * h, old}, 3 * h, heldFor(150 * m), split},
+		"a hold from before":                   {ages{old, 10 * m, old}, s, heldFor(11 * m), split},
+		"a holder whose clock is ahead":        {ages{old, 2 * m, old}, s, heldFor(3*m - 5*m), split},
+		"no age of the last, which is cut off": {ages{unknown, s, s}, s, cutOff, cut},
+		"no age of the last, which is down":    {ages{unknown, s, s}, s, down, done},
+		"another client's hold":                {ages{old, 10 * m, old}, s, foreign, split},
+		"both have restarted":                  {ages{old, s, s}, s, heldFor(m), split},
+		"a waiter, and no holder":              {ages{old, s, old}, s, reserved, done},
+		"the last is far away":                 {ages{old, 20 * s, old}, s, far, done},
+		"stalled, but the lease is over":       {ages{old, 40 * s, old}, s, stalled, done},
+		"the last is cut off":                  {ages{old, 20 * s, old}, s, cutOff, cut},
+		"cut off, but the lease is over":       {ages{old, 40 * s, old}, s, cutOff, done},
+		"cut off, and a longer lease is not":   {ages{old, 40 * s, old}, m, cutOff, cut},
+		"the last is down":                     {ages{old, s, old}, s, down, done},
+		"no ages, and a holder":                {ages{unknown, unknown, unknown}, s, heldFor(s), split},
+		"no ages, and the last is cut off":     {ages{unknown, unknown, unknown}, s, cutOff, done},
+		"no age of the last, and a holder":     {ages{unknown, s, s}, s, heldFor(m), split},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPlay(t, 3)
@@ -77,7 +78,7 @@ func TestAGrantThatNeedsARestartedServer(t *testing.T) {
 			undone := len(p.drain(1)) + len(p.drain(2))
 			reply, err := p.told()
 			if c.want == cut {
-				require.ErrorContains(t, err, "restarted")
+				require.ErrorContains(t, err, "started within the lease")
 				require.False(t, errs.Lasting(err) || errs.Unsent(err))
 			} else {
 				require.Equal(t, c.want, reply.Outcome)

@@ -134,7 +134,7 @@ func (v *vote) waiting() (patience time.Duration, waits bool) {
 	//  1. Two servers confirm the transfer, and its ticket is passed on.
 	//  2. The Resume finds nothing on the third.
 	//  3. The transfer lands there, and nobody ever takes its bar away.
-	return patience, patience > 0 && (v.req.Op == store.Transfer || v.needsRestarted(v.horizon(), true))
+	return patience, patience > 0 && (v.req.Op == store.Transfer || v.inDoubt())
 }
 
 // decide acts on the answers to the request itself.
