@@ -24,3 +24,10 @@ func TestAWakeDuringTheFirstSplitVoteSparesThePause(t *testing.T) {
 	s.pass(maxPause)
 	s.expect(store.Acquire)
 }
+
+func TestAFirstSplitVoteWithNoWakeIsFollowedByAPause(t *testing.T) {
+	s := newStory(t)
+	s.arrive(renewed)
+	s.reply(store.Acquire, split)
+	s.isSilent()
+}
