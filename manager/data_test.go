@@ -122,3 +122,15 @@ func TestAJavaLockInsideOursIsNoData(t *testing.T) {
 	requireOnly(t, h.Unlock(), manager.ErrLost)
 	require.Positive(t, number(t, server, "PTTL", "job"))
 }
+
+func TestARivalTakesNothingFromAHolderThatWritesIntoItsLock(t *testing.T) {
+	t.Parallel()
+	server := redistest.NewServer(t)
+	a, b := reachable(t, open(t, manager.Config{}, server.URL())), open(t, manager.Config{}, server.URL())
+	h := lock(t, a, "job", manager.WithFixedLease(never))
+	do(t, server, "HSET", "job", "state", "running")
+	requireOnly(t, errorOf(b.TryLock(t.Context(), "job")), manager.ErrInvalid)
+	do(t, server, "HDEL", "job", "state")
+	requireTaken(t, b, "job")
+	require.NoError(t, h.Unlock())
+}

@@ -17,20 +17,26 @@ local function begin_writing(r)
 end
 
 -- Returns inspect(r), after it has given the application back a hash that it wrote
--- into our lock. That data would expire with the lease. The hold is lost, but
--- nobody else can have one, since the key is then no lock.
+-- into this process's lock. That data would expire with the lease. The hold is lost.
+--
+-- A rival leaves the hash alone. Otherwise:
+--   1. A writes a field into its lock, and B takes A's owner out.
+--   2. A deletes its field, and with that the key.
+--   3. B gets the lock, and A has not been told.
 local function open(r)
   local key = inspect(r)
-  if key.intruders or (r.freed and key.unknown and not key.data) then
+  local ours = r.freed and key.unknown and not key.data
+  for _, field in ipairs(key.intruders or {}) do
+    ours = ours or process_of(field) == process
+  end
+  if ours then
     begin_writing(r)
     if redis.pcall('PERSIST', r.lock) ~= 1 then
       redis.call('PEXPIRE', r.lock, digits(FOR_EVER * 4 / 3))
     end
     for _, field in ipairs(key.intruders or {}) do
-      redis.call('HDEL', r.lock, field)
-      if string.find(field, '/%d+/%d+$') then
-        redis.call('HDEL', r.lock, 'mode')
-      end
+      redis.call('HDEL', r.lock, field, string.find(field, '/%d+/%d+$') and 'mode' or field)
+      notify(r, field)
     end
   end
   return key
