@@ -152,3 +152,58 @@ func TestListWhileASlotIsMoving(t *testing.T) {
 	require.ElementsMatch(t, []string{"{job}:stays", "{job}:moves"}, names)
 	crash(t, m)
 }
+
+// giveSlot moves the slot of a key that does not exist.
+func giveSlot(t *testing.T, cluster *redistest.Cluster, key string, from, to *redistest.Server) {
+	t.Helper()
+	id, err := do(t, to, "CLUSTER", "MYID").ToString()
+	require.NoError(t, err)
+	slot := strconv.Itoa(number(t, to, "CLUSTER", "KEYSLOT", key))
+	halfMove(t, key, from, to)
+	for _, server := range append([]*redistest.Server{to, from}, cluster.Servers...) {
+		server.Do("CLUSTER", "SETSLOT", slot, "NODE", id) // a replica refuses, and hears of it by itself
+	}
+}
+
+func TestALentClientReachesANodeThatWasAddedLater(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.Must(t, redistest.StartCluster)
+	m := lend(t, manager.Config{}, cluster.URL())
+	requireFree(t, m, "other")
+	source, _ := otherPrimary(t, cluster, "job")
+	added := redistest.Must(t, cluster.StartEmptyShard)
+	giveSlot(t, cluster, "job", source, added[0])
+	// The manager learns the layout first, so no redirection tells the client.
+	eventually(t, "the manager knows the node", func() bool {
+		err := listError(t.Context(), m)
+		return err != nil && strings.Contains(err.Error(), added[0].Addr())
+	})
+	lock(t, m, "job")
+	require.Equal(t, 1, number(t, added[0], "EXISTS", "job"))
+}
+
+func TestASeedThatHasLeftTheClusterIsPassedOver(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.Must(t, redistest.StartCluster)
+	left := redistest.Must(t, redistest.StartOneNodeCluster)
+	do(t, left, "CLUSTER", "RESET")
+	m := open(t, manager.Config{}, left.URL()+"?addr="+cluster.Servers[0].Addr())
+	lock(t, m, "job")
+	require.Contains(t, listed(t, m, ""), "job")
+	require.ErrorContains(t, listError(t.Context(), open(t, manager.Config{}, left.URL())), "no slots")
+}
+
+func TestNoticesLeaveANodeThatHasLeftTheLayout(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.Must(t, redistest.StartCluster)
+	source, _ := otherPrimary(t, cluster, "") // where notices are heard
+	added := redistest.Must(t, cluster.StartEmptyShard)
+	giveSlot(t, cluster, "", source, added[0])
+	m := open(t, manager.Config{}, added[0].URL())
+	lock(t, m, "job").Wanted()
+	listens := func(s *redistest.Server) bool { return len(list(t, s, "PUBSUB", "CHANNELS", "actorlock/*")) > 0 }
+	eventually(t, "it listens", func() bool { return listens(added[0]) })
+
+	giveSlot(t, cluster, "", added[0], source)
+	eventually(t, "it listens elsewhere", func() bool { return m.Ping(t.Context()) == nil && listens(source) && !listens(added[0]) })
+}

@@ -76,11 +76,13 @@ func (s *Store) Scan(ctx context.Context, prefix string, from Cursor) (keys []st
 	ctx, cancel := context.WithTimeout(ctx, s.cfg.Timeout)
 	defer cancel()
 	if next = from; !next.begun {
-		next.primaries, err = s.link.Primaries(ctx)
-		next.begun = err == nil
+		if next.primaries, err = s.link.Primaries(ctx); err != nil {
+			return nil, from, err
+		}
+		next.begun = true
 	}
-	if len(next.primaries) == 0 {
-		return nil, next, err
+	if next.Done() {
+		return nil, next, nil
 	}
 	conn, err := next.primaries[0].Conn(ctx)
 	switch {

@@ -3,6 +3,7 @@ package link
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math/rand/v2"
 	"net"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/redis/rueidis"
 
+	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/scripts"
 )
 
@@ -21,6 +23,9 @@ const (
 	// node that is down.
 	layoutPause = 500 * time.Millisecond
 )
+
+// errNoSlots comes from a node that has been removed from its Cluster, or has yet to join one.
+var errNoSlots = &errs.Fault{Err: errors.New("the Cluster node knows of no slots"), Unsent: true}
 
 // A layout says which primary serves each slot of a Cluster. One that has failed stays
 // in it until a replica takes over, so that its keys are not taken for absent.
@@ -66,7 +71,7 @@ func (l *Link) Primaries(ctx context.Context) ([]*Node, error) {
 	if s.Cluster && time.Since(s.layout.Load().seen) > layoutPause {
 		err = s.refreshing.do(ctx)
 	}
-	if known := s.layout.Load(); known != nil && len(known.primaries) > 0 {
+	if known := s.layout.Load(); known != nil {
 		return known.primaries, err
 	}
 	return []*Node{s.home}, err
@@ -92,15 +97,27 @@ func (s *session) lookUp(key string) *Node {
 func (s *session) refresh() error {
 	ctx, cancel := context.WithTimeout(s.ctx, s.link.cfg.Timeout)
 	defer cancel()
-	addrs := slices.Clone(s.layout.Load().addrs)
+	old := s.layout.Load()
+	addrs := slices.Clone(old.addrs)
 	rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] })
-	found, err := first(ctx, &s.link.running, append(addrs, s.seeds...), func(ctx context.Context, addr string) (*layout, error) {
+	found, err := s.askAnyLayout(ctx, append(addrs, s.seeds...))
+	if err != nil {
+		return err
+	}
+	s.layout.Store(found)
+	// A node that has left may still be up. A subscription there would hear nothing, for ever.
+	for _, addr := range old.addrs {
+		if !slices.Contains(found.addrs, addr) {
+			s.node(addr).hangUp()
+		}
+	}
+	return nil
+}
+
+func (s *session) askAnyLayout(ctx context.Context, addrs []string) (*layout, error) {
+	return first(ctx, &s.link.running, addrs, func(ctx context.Context, addr string) (*layout, error) {
 		return s.node(addr).askLayout(ctx)
 	}, func(*layout) {})
-	if err == nil {
-		s.layout.Store(found)
-	}
-	return err
 }
 
 // askLayout reads CLUSTER SLOTS, whose rows are: first, last, [host, port, ...], ...
@@ -127,6 +144,9 @@ func (n *Node) askLayout(ctx context.Context) (*layout, error) {
 				found.assign(cells[0], cells[1], node)
 			}
 		}
+	}
+	if err == nil && len(found.primaries) == 0 {
+		err = errNoSlots
 	}
 	return found, Classify(err)
 }

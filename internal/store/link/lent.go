@@ -55,8 +55,8 @@ func (src lentSource) dial(c *Conn, addr string) error {
 	return nil
 }
 
-// meet makes a lent client learn of the node to which key is redirected. It does not
-// know one that has no slots yet, until it has followed a redirection by itself.
+// meet makes a lent client learn of the node that has key. It does not know a new
+// one until it has followed a redirection by itself.
 func (src lentSource) meet(ctx context.Context, to *Node, key string) {
 	if src.client.Nodes()[to.Addr] == nil {
 		src.client.Do(ctx, src.client.B().Exists().Key(key).Build())

@@ -44,6 +44,7 @@ func (c *Conn) alive() bool { return c != nil && c.ctx.Err() == nil }
 type Node struct {
 	Addr    string
 	session *session
+	life    atomic.Pointer[life] // of the connections that it has now
 
 	// Calls share one connection, so that a release stays behind the timed-out
 	// acquire that it undoes.
@@ -55,9 +56,23 @@ type Node struct {
 	waits    chan struct{} // has a token for each connection in use for WAIT
 }
 
+type life struct {
+	context.Context
+	end context.CancelFunc
+}
+
+// hangUp closes all of the node's connections, whoever has them.
+func (n *Node) hangUp() {
+	ctx, end := context.WithCancel(n.session.ctx)
+	if old := n.life.Swap(&life{ctx, end}); old != nil {
+		old.end()
+	}
+}
+
 func newNode(s *session, addr string) *Node {
 	// A dial begins only while none is idle, so it finds room beside all that WAITs give back.
 	n := &Node{Addr: addr, session: s, idle: make(chan *Conn, maxWaits+1), waits: make(chan struct{}, maxWaits)}
+	n.hangUp()
 	n.replacing = pacer{link: s.link, work: n.replace, pause: dialPause}
 	n.dialling = pacer{link: s.link, work: n.stock, pause: dialPause, eager: true}
 	return n
@@ -105,7 +120,7 @@ func (n *Node) stock() error {
 		return nil
 	}
 	s, conn := n.session, new(Conn)
-	conn.ctx, conn.cancel = context.WithCancelCause(s.ctx)
+	conn.ctx, conn.cancel = context.WithCancelCause(n.life.Load().Context)
 	err := s.dial(conn, n.Addr)
 	if err == nil {
 		err = n.identify(conn) // first, since a client that has been closed no longer tells why its dial failed

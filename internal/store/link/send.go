@@ -70,6 +70,9 @@ func (l *Link) try(ctx context.Context, b *Batch, a attempt, names []int, more m
 			return nil
 		}
 	}
+	if lent, ok := l.source.(lentSource); ok && a.node.session.Cluster && !a.node.shared.Load().alive() {
+		lent.meet(ctx, a.node, b.Keys[names[0]])
+	}
 	conn, err := a.node.take(ctx, b.Wrote != nil)
 	if err != nil {
 		return err
@@ -93,7 +96,7 @@ func (l *Link) try(ctx context.Context, b *Batch, a attempt, names []int, more m
 
 	for i, result := range results {
 		if names := calls[i]; result.Err != nil {
-			if next, again := a.next(ctx, conn, result.Err, b.Keys[names[0]], len(names)); again {
+			if next, again := a.next(ctx, conn, result.Err, len(names)); again {
 				more[next] = append(more[next], names...)
 				continue
 			}
@@ -114,7 +117,7 @@ func (a attempt) redial() attempt {
 }
 
 // next learns from the error of a call for so many names, and says whether and how to send them again.
-func (a attempt) next(ctx context.Context, conn *Conn, err error, key string, names int) (_ attempt, again bool) {
+func (a attempt) next(ctx context.Context, conn *Conn, err error, names int) (_ attempt, again bool) {
 	s, said, fault := a.node.session, refusal(err), Classify(err)
 	a.resent = a.resent || !ranNothing(err)
 	if !errs.Lasting(fault) {
@@ -137,9 +140,6 @@ func (a attempt) next(ctx context.Context, conn *Conn, err error, key string, na
 		target := a.node.neighbour(to[2], to[3])
 		if target == a.node { // its name leads to another server by now
 			a.node.drop(conn)
-		}
-		if lent, ok := s.link.source.(lentSource); ok {
-			lent.meet(ctx, target, key)
 		}
 		a.node, a.asking, a.source = target, to[1] == "ASK", noSource
 		a.redirections++

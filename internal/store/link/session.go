@@ -50,7 +50,10 @@ func newSession(l *Link, dial func(*Conn, string) error) *session {
 }
 
 func (s *session) node(addr string) *Node {
-	n, _ := s.nodes.LoadOrStore(addr, newNode(s, addr))
+	n, known := s.nodes.Load(addr)
+	if !known {
+		n, _ = s.nodes.LoadOrStore(addr, newNode(s, addr))
+	}
 	return n.(*Node)
 }
 
@@ -104,6 +107,12 @@ func (s *session) begin() (err error) {
 	}
 
 	found, err := s.home.askLayout(ctx)
+	if errors.Is(err, errNoSlots) {
+		if !isNode {
+			return nil
+		}
+		found, err = s.askAnyLayout(ctx, s.seeds)
+	}
 	several := err == nil && len(found.primaries) > 1
 	switch {
 	case err != nil && !errs.Lasting(err):
