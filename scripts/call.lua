@@ -1,4 +1,5 @@
--- One call carries requests for many locks, and returns a reply for each.
+-- One call carries requests for many locks, and returns a reply for each, or
+-- DONE alone if that is the reply to all.
 --
 -- ARGV[1]  PUBLISH or SPUBLISH
 -- ARGV[2]  the calling process
@@ -12,14 +13,14 @@
 --
 -- Durations are milliseconds. Positions and times are microseconds on the server's clock.
 
+local KEYS, ARGV = KEYS, ARGV
 local publish, process = ARGV[1], ARGV[2]
-local replies = {}
 
 local DONE, LOST, REFUSED, FOREIGN, NOT_A_LOCK, BAD_COUNTER, CROWDED, UNKNOWN_FORM = 1, 2, 3, 4, 5, 6, 7, 8
 
--- By request, what plain.lua has done of a release that it could not finish:
--- whether it removed the owner, and how many heard when it announced that.
-local freed, announced = {}, {}
+-- Both are by request. freed is set if plain.lua has removed the owner and could not
+-- finish the release: to true, or to what came of announcing it.
+local replies, freed = {}, {}
 
 -- As RedissonChannel in layout.go.
 local function redisson_channel(lock)

@@ -10,8 +10,11 @@
 
 --#include call.lua
 --#include plain.lua
-if answered then
-  return replies
+if next(replies) == nil then
+  return DONE
+end
+for i = 1, requests do
+  replies[i] = replies[i] == nil and DONE or replies[i]
 end
 
 --#include serve.lua

@@ -37,7 +37,7 @@ local function serve(operations)
         local r, serial = decoded[terms] or cjson.decode(terms), ARGV[at + 3 + n]
         decoded[terms] = r
         r.lock, r.queue, r.counter = KEYS[k], keys > 1 and KEYS[k + 1], keys > 2 and KEYS[k + 2]
-        r.serial, r.owner, r.freed, r.announced = serial + 0, process .. ':' .. serial, freed[i], announced[i]
+        r.serial, r.owner, r.freed = serial + 0, process .. ':' .. serial, freed[i]
         local ok, reply = true, false
         if operations[r.op] then
           ok, reply = pcall(operations[r.op], r)

@@ -31,12 +31,19 @@ var refusals = map[int64]error{
 // Decode calls each with what came of each request. If the call failed as a
 // whole it calls nothing, and returns why.
 func Decode(reqs []*store.Request, result link.Result, each func(i int, reply store.Reply, err error)) error {
-	messages, err := split(result, len(reqs))
-	if err != nil {
-		return err
+	var messages []rueidis.RedisMessage // none if one DONE answers all
+	if result.Err != nil || !is(&result.Message, store.Done) {
+		var err error
+		if messages, err = split(result, len(reqs)); err != nil {
+			return err
+		}
 	}
 	for i, req := range reqs {
-		reply, err := decode(req, &messages[i])
+		message := &result.Message
+		if messages != nil {
+			message = &messages[i]
+		}
+		reply, err := decode(req, message)
 		reply.Peer, reply.Evictable = result.Peer, !result.Peer.Keeps
 		if result.Resent && err == nil && !req.Keep.Any() {
 			// The first copy may have given up what the second then did not find, and
@@ -62,10 +69,18 @@ func split(result link.Result, requests int) ([]rueidis.RedisMessage, error) {
 	return messages, nil
 }
 
+func is(message *rueidis.RedisMessage, outcome store.Outcome) bool {
+	if !message.IsInt64() {
+		return false
+	}
+	n, _ := message.ToInt64()
+	return n == int64(outcome)
+}
+
 func decode(req *store.Request, message *rueidis.RedisMessage) (reply store.Reply, err error) {
-	if message.IsInt64() {
-		if n, _ := message.ToInt64(); n == int64(store.Done) || n == int64(store.Lost) {
-			return store.Reply{Outcome: store.Outcome(n)}, nil
+	for _, outcome := range [...]store.Outcome{store.Done, store.Lost} {
+		if is(message, outcome) {
+			return store.Reply{Outcome: outcome}, nil
 		}
 	}
 	parts, err := partsOf(message, 2)

@@ -54,7 +54,7 @@ func appendCached(to []byte, text json.RawMessage) []byte {
 // layers above know, and that only the script's own DONE is a grant.
 func FuzzReplies(f *testing.F) {
 	for _, seed := range []string{
-		`[1]`, `[2]`, `[5]`, `[9]`, `[null]`, `[]`, `"!NOSCRIPT"`, `["!OOM"]`, `[[1,1]]`, `[[1,0,2,"7","9"]]`, `[[1]]`,
+		`1`, `2`, `[1]`, `[2]`, `[5]`, `[9]`, `[null]`, `[]`, `"!NOSCRIPT"`, `["!OOM"]`, `[[1,1]]`, `[[1,0,2,"7","9"]]`, `[[1]]`,
 		`[[3,0,"10","17","actorlock/a:2/4/1/99","note:x"]]`, `[[4,0,0,0,"",""]]`, `[["actorlock/a:2","1","500",1,0,"0"]]`,
 		`[[1,["actorlock/a:2"]]]`, `[[[["actorlock/a:2","0","1"]],[["actorlock/b","1.7e15"]]]]`, `[[[[]],[null]]]`,
 	} {
