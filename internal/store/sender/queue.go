@@ -59,12 +59,12 @@ func (q *queue) remove(e *entry) {
 	q.len--
 }
 
-// take moves up to room entries to the end of taken, most urgent first. Each
-// lower class keeps its share, so that none starves.
-func (q *queue) take(taken []*entry, room int) []*entry {
-	for class := range q.classes {
+// take moves up to room entries to the end of taken, most urgent first and down to
+// the class lowest. Each lower class keeps its share, so that none starves.
+func (q *queue) take(taken []*entry, room int, lowest store.Class) []*entry {
+	for class := range lowest + 1 {
 		reserved := 0
-		for _, lower := range q.classes[class+1:] {
+		for _, lower := range q.classes[class+1 : lowest+1] {
 			reserved += min(lower.len, classShare)
 		}
 		for l := &q.classes[class]; l.len > 0 && room > reserved; room-- {

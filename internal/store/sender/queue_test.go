@@ -16,7 +16,7 @@ func TestEveryClassGetsAShareOfAFlight(t *testing.T) {
 		}
 	}
 	var taken [store.Classes]int
-	for _, e := range q.take(nil, flightSize) {
+	for _, e := range q.take(nil, flightSize, store.Checking) {
 		taken[e.class]++
 	}
 	require.Equal(t, [...]int{flightSize - 3*classShare, classShare, classShare, classShare}, taken)

@@ -27,38 +27,29 @@ type route struct {
 	queue  queue
 	fault  error // of the last flight, if the server is failing
 
-	limit    int // on workers, and so on flights
+	pace     pace
+	gap      *time.Timer // lets a flight leave that was held back
 	workers  int
-	flying   int
 	idle     int
-	lastLeft time.Duration // when the latest flight did, since the sender's epoch
-	spacing  bool          // that may be less than flightGap ago
-	gap      *time.Timer   // ends that
-	summoned bool          // a worker is on its way to the queue
+	summoned bool // a worker is on its way to the queue
 	wake     sync.Cond
 	retire   *time.Timer
 	era      int // a worker that is idle when this changes ends
 }
 
 func newRoute(s *Sender, dest destination) *route {
-	r := &route{destination: dest, sender: s, limit: maxFlights}
+	r := &route{destination: dest, sender: s, pace: newPace(maxFlights)}
 	r.wake.L = &s.mu
 	if s.cfg.Confirm {
-		r.limit /= 2 // the primary has two routes
+		r.pace = newPace(maxFlights / 2) // the primary has two routes
 	}
 	return r
 }
 
-// due reports whether a flight should leave now. The last one is kept for
-// holders, so that a renewal need not wait for a flight of rechecks to return.
+// due reports whether a flight should leave now.
 func (r *route) due() bool {
-	if r.spacing && r.flying > 0 && r.queue.len < smallFlight {
-		return false
-	}
-	if r.queue.classes[store.Holding].len > 0 {
-		return r.flying < r.limit
-	}
-	return r.queue.len > 0 && r.flying < r.limit-1
+	return r.queue.len > 0 && !r.pace.holdsBack(r.queue.len) &&
+		(r.pace.hasRoom() || (r.pace.hasRoomForHolders() && r.queue.classes[store.Holding].len > 0))
 }
 
 // summon calls a worker if a flight is due. It calls only one at a time, so that
@@ -71,7 +62,7 @@ func (r *route) summon() {
 	case r.idle > 0:
 		r.summoned = true
 		r.wake.Signal()
-	case r.workers < r.limit && r.sender.ctx.Err() == nil:
+	case r.workers < r.pace.limit && r.sender.ctx.Err() == nil:
 		r.summoned = true
 		if r.workers++; r.workers == 1 {
 			r.retire = time.AfterFunc(retireEvery, r.retireIdle)
@@ -82,11 +73,11 @@ func (r *route) summon() {
 
 // awaitGap sets the timer, if it is only the gap that keeps a flight back.
 func (r *route) awaitGap() {
-	if r.spacing && r.queue.len > 0 && r.gap == nil {
-		r.gap = time.AfterFunc(r.lastLeft+flightGap-time.Since(r.sender.epoch), func() {
+	if r.queue.len > 0 && r.pace.holdsBack(r.queue.len) && r.gap == nil {
+		r.gap = time.AfterFunc(flightGap, func() {
 			r.sender.mu.Lock()
 			defer r.sender.mu.Unlock()
-			r.gap, r.spacing = nil, time.Since(r.sender.epoch) < r.lastLeft+flightGap
+			r.gap, r.pace.overdue = nil, true
 			r.summon()
 		})
 	}
@@ -105,12 +96,12 @@ func (r *route) work() {
 			continue
 		}
 		r.board(&f, err == nil)
-		r.flying++
+		load := r.pace.leave(len(f.entries))
 		r.summon()
 		s.mu.Unlock()
 		fault := f.fly(codec, err)
 		s.mu.Lock()
-		r.flying--
+		r.pace.land(load, time.Since(f.sent), fault != nil)
 		r.fault = fault
 	}
 	if r.workers--; r.workers == 0 {
@@ -127,13 +118,14 @@ func (s *Sender) connect() (wire.Codec, error) {
 
 // board fills f from the queue.
 func (r *route) board(f *flight, connected bool) {
-	room := flightSize
+	room, lowest := flightSize, store.Checking
 	if !connected {
 		room = r.queue.len // they have all waited for the attempt that failed
+	} else if !r.pace.hasRoom() {
+		lowest = store.Holding
 	}
-	f.entries = r.queue.take(f.entries[:0], room)
+	f.entries = r.queue.take(f.entries[:0], room, lowest)
 	now := time.Since(r.sender.epoch)
-	r.lastLeft, r.spacing = now, true
 	for _, e := range f.entries {
 		r.sender.waited += now - e.submitted
 	}

@@ -25,11 +25,6 @@ import (
 const (
 	maxFlights = 8   // to one primary
 	flightSize = 512 // requests
-	// Fewer requests than smallFlight wait up to flightGap for the flight before them
-	// to return, since a call costs Redis as much as several names. More leave at once,
-	// so that Redis has work while this process reads replies.
-	smallFlight = 48
-	flightGap   = 750 * time.Microsecond
 	// classShare is the room in a flight that no higher class may take from a lower.
 	classShare = flightSize / 16
 )

@@ -143,7 +143,7 @@ func scriptCalls(t *testing.T, server *redistest.Server) int {
 	return n
 }
 
-func TestWhatWaitsLeavesInOrderAndInFewCalls(t *testing.T) {
+func TestAHolderPassesWhatWaitsAndTheRestLeavesInFewCalls(t *testing.T) {
 	server := redistest.NewServer(t)
 	s := open(t, alone(server.Addr()), Config{})
 	before := scriptCalls(t, server)
@@ -160,10 +160,7 @@ func TestWhatWaitsLeavesInOrderAndInFewCalls(t *testing.T) {
 
 	boarding := time.Now()
 	holder := launch(t, s, acquire("holder"), store.Holding) // on the flight that is kept for it
-	for i := range flightSize {
-		require.Equal(t, i < classShare, rechecks[i].Holdup() == nil)
-		require.Equal(t, i < flightSize-classShare-1, arrivals[i].Holdup() == nil)
-	}
+	require.Equal(t, 2*flightSize, s.Backlog().Unsent, "nothing else rides with it")
 	server.Thaw()
 	requireDone(t, append(append(rechecks, arrivals...), holder))
 	require.True(t, arrivals[0].reply.Sent.After(boarding), "validity counts from the write")
