@@ -97,18 +97,6 @@ func TestRedlockSeesARestartAtOnceIfItKnewTheServer(t *testing.T) {
 	require.NoError(t, h.Err())
 }
 
-func TestRedlockTakesAServerThatItHasNeverHeardForOneThatRemembers(t *testing.T) {
-	t.Parallel()
-	servers := startGroup(t, 3)
-	h := holdOnTwoOfThree(t, servers, "job")
-	require.NoError(t, servers[1].Restart())
-	first := redistest.NewProxy(t, servers[0].Addr())
-	first.Refuse()
-	rival := open(t, manager.Config{Lease: never}, first.URL(), servers[1].URL(), servers[2].URL())
-	requireOnly(t, refusalAfter(t, servers[1], rival, "job"), manager.ErrUnavailable)
-	require.NoError(t, h.Err())
-}
-
 func TestRedlockGrantsLocksThroughoutARollingRestart(t *testing.T) {
 	t.Parallel()
 	servers := startGroup(t, 3)

@@ -54,8 +54,6 @@ func TestRedlockDoesWithoutAMinority(t *testing.T) {
 			defer servers[0].Kill() // ends the dials that Close would wait an hour for
 			defer servers[3].Kill()
 
-			// It cannot tell these new servers from restarted ones, so the frozen ones cost it one lease.
-			cfg.Lease = 3 * time.Second
 			fromTheStart := open(t, cfg, servers.URLs()...)
 			contend(t, []*manager.Manager{midRun, fromTheStart}, 10, 10, manager.WithFence())
 			exercise(t, midRun, fromTheStart)

@@ -51,15 +51,18 @@ func (r *run) meet(peer *store.Peer, now time.Time) {
 func (j *job) down() bool { return errors.Is(j.err, syscall.ECONNREFUSED) }
 
 // needsRestarted reports whether an acquire has no majority without the servers that have
-// restarted within some time. With assumed, so has one that will not say its age. Any
-// other server whose age is unknown counts as old, since it may be the one that remembers.
+// restarted within some time. With assumed, an age that is unknown is the worst for the
+// grant. Without, it counts for nothing, or one server that hangs would stop a new deployment.
 func (v *vote) needsRestarted(within time.Duration, assumed bool) bool {
 	since := v.voter.clock.Now().Add(-within)
 	restarted := func(r run) bool {
 		if r.id == "" {
 			return assumed
 		}
-		older := func(j *job) bool { return !j.down() && r.started.Sub(j.member.run.started) > together }
+		older := func(j *job) bool {
+			other := j.member.run
+			return !j.down() && (other.id != "" || assumed) && r.started.Sub(other.started) > together
+		}
 		return r.started.After(since) && (r.replaces || slices.ContainsFunc(v.jobs, older))
 	}
 	// Any other request is Done only where the server has remembered the key.

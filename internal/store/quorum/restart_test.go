@@ -44,7 +44,7 @@ func TestAGrantThatNeedsARestartedServer(t *testing.T) {
 		"within a long lease":                  {ages{old, 2 * h, old}, 3 * h, heldFor(150 * m), split},
 		"a hold from before":                   {ages{old, 10 * m, old}, s, heldFor(11 * m), split},
 		"a holder whose clock is ahead":        {ages{old, 2 * m, old}, s, heldFor(3*m - 5*m), split},
-		"no age of the last, which is cut off": {ages{unknown, s, s}, s, cutOff, cut},
+		"no age of the last, which is cut off": {ages{unknown, s, s}, s, cutOff, done},
 		"no age of the last, which is down":    {ages{unknown, s, s}, s, down, done},
 		"another client's hold":                {ages{old, 10 * m, old}, s, foreign, split},
 		"both have restarted":                  {ages{old, s, s}, s, heldFor(m), split},
