@@ -62,7 +62,7 @@ func (m *Manager) remove(ctx context.Context, name, owner string) (found bool, e
 	}
 	key, all := m.cfg.Prefix+name, owner == ""
 	if all {
-		seen, err := ask(ctx, m, func(ctx context.Context) (store.Status, error) { return m.store.Status(ctx, key) })
+		seen, err := m.statusOf(ctx, key, m.cfg.Timeout)
 		if owner = seen.Owner; owner == "" {
 			return false, err
 		}

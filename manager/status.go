@@ -54,18 +54,26 @@ type Entry struct {
 // Status asks Redis, once, for the state of a lock.
 func (m *Manager) Status(ctx context.Context, name string) (_ Status, err error) {
 	defer wrap(&err, "status", name)
-	if err := checkName(name); err != nil {
+	if err := cmp.Or(m.check(ctx), checkName(name)); err != nil {
 		return Status{}, err
 	}
 	return m.readStatus(ctx, name)
 }
 
 func (m *Manager) readStatus(ctx context.Context, name string) (Status, error) {
-	s, err := ask(ctx, m, func(ctx context.Context) (store.Status, error) { return m.store.Status(ctx, m.cfg.Prefix+name) })
+	s, err := m.statusOf(ctx, m.cfg.Prefix+name, m.cfg.Timeout)
 	if err != nil {
 		return Status{}, err
 	}
 	return m.status(m.cfg.Prefix+name, s), nil
+}
+
+func (m *Manager) statusOf(ctx context.Context, key string, limit time.Duration) (store.Status, error) {
+	all, err := askWithin(ctx, m, limit, func(ctx context.Context) ([]store.Status, error) { return m.store.Statuses(ctx, []string{key}) })
+	if err != nil {
+		return store.Status{}, err
+	}
+	return all[0], nil
 }
 
 func (m *Manager) status(key string, s store.Status) Status {

@@ -57,9 +57,7 @@ func (m *Manager) noteOf(ctx context.Context, name string, bar store.Bar, o *opt
 		return ""
 	}
 	// If Redis is away, the lock matters more than its note.
-	s, _ := askWithin(ctx, m, m.callLimit(o)/2, func(ctx context.Context) (store.Status, error) {
-		return m.store.Status(ctx, m.cfg.Prefix+name)
-	})
+	s, _ := m.statusOf(ctx, m.cfg.Prefix+name, m.callLimit(o)/2)
 	if s.Owner != bar.Owner {
 		return ""
 	}

@@ -27,7 +27,7 @@
 -- Redisson sends no word when a waiter gives up, so those who stand back for it ask this often.
 local REDISSON_POLL = 100
 
--- Each shared request reads all the shares. As maxSharers in package wire.
+-- Each shared request reads all the shares. Package wire has this number in an error.
 local MAX_SHARERS = 4096
 
 -- The block ends at the present. One that ran ahead of the clock would be issued

@@ -11,7 +11,7 @@
 --
 -- Terms    holder  that owner
 --          all     break the other shares too, and refuse a key that may be data
--- Replies  {1 if a broken stake is still there, the fields that this run broke}
+-- Replies  {1 if a broken stake is still there, then each field that this run broke}
 --          NOT_A_LOCK or UNKNOWN_FORM
 --
 -- A second or late run leaves a later holder alone.
@@ -80,5 +80,6 @@ function operations.remove(r)
       wake(r, head)
     end
   end
-  return { left and 1 or 0, broken }
+  table.insert(broken, 1, left and 1 or 0)
+  return broken
 end

@@ -1,9 +1,9 @@
 -- status reads a lock, and changes nothing.
 --
--- Replies  {owner or '', its value, PTTL, live processes in the queue, sharers, permits}, or NOT_A_LOCK
---
--- peek is status for a key that may be anything. It replies {} unless that is one
--- of our locks, and reads no more than two fields to find out.
+-- Terms    peek  the key may be anything: call it free unless it is one of our locks,
+--                and read no more than two fields to find out
+-- Replies  {live processes in the queue, owner or '', its value, PTTL, sharers, permits}
+--          NOT_A_LOCK
 
 -- Returns the live shares, parsed, oldest first.
 local function shares_of(key)
@@ -15,22 +15,23 @@ local function shares_of(key)
   return shares
 end
 
-function operations.status(r)
-  local key = inspect(r)
-  if key.data then
-    return NOT_A_LOCK
-  end
-  local shares = shares_of(key)
-  local oldest = shares[1] or { owner = key.holder, field = key.holder }
-  local permits = key.used + (key.share and key.share.permits or 0)
-  return { oldest.owner or '', value_in(r, oldest.field), digits(key.ttl), r.queue and waiting(r) or 0, #shares, digits(permits) }
+local function may_be_ours(r)
+  local some = redis.call('TYPE', r.lock).ok == 'hash' and redis.call('HRANDFIELD', r.lock, '2') or {}
+  return is_ours(some[1]) or is_ours(some[2])
 end
 
-function operations.peek(r)
-  if redis.call('TYPE', r.lock).ok ~= 'hash' or redis.call('PTTL', r.lock) < 0 then
-    return {}
+function operations.status(r)
+  local key = (not r.peek or may_be_ours(r)) and inspect(r)
+  if not key or (key.data and r.peek) then
+    return { 0, '', '', 0, 0, 0 }
+  elseif key.data then
+    return NOT_A_LOCK
   end
-  local some = redis.call('HRANDFIELD', r.lock, '2')
-  local status = (is_ours(some[1]) or is_ours(some[2])) and operations.status(r)
-  return type(status) == 'table' and status or {}
+  local shares, in_line = shares_of(key), r.queue and waiting(r) or 0
+  local oldest = shares[1] or { owner = key.holder, field = key.holder }
+  if not oldest.owner then
+    return { in_line, '', '', 0, 0, 0 }
+  end
+  local permits = key.used + (key.share and key.share.permits or 0)
+  return { in_line, oldest.owner, value_in(r, oldest.field), digits(key.ttl), #shares, digits(permits) }
 end

@@ -25,7 +25,6 @@ import (
 // an *errs.Fault.
 type Store interface {
 	Sender
-	Observer
 
 	// Watch calls wake when a message comes, and whenever the subscription has
 	// been made or remade, since one may have been missed before. handed is the
@@ -39,7 +38,15 @@ type Store interface {
 	// check must not.
 	WatchNotices(check func(key string))
 
-	Status(ctx context.Context, key string) (Status, error)
+	// Statuses returns the status of each of keys, in one round trip.
+	Statuses(ctx context.Context, keys []string) ([]Status, error)
+
+	// Parties returns a lock's holders, oldest first, and then its waiters in order.
+	Parties(ctx context.Context, key string) ([]Party, error)
+
+	// Track calls hint when the lock may have changed, if the server will tell of
+	// that. Neither Track nor stop waits, and hint must not.
+	Track(key string, hint func()) (stop func())
 
 	// List yields, once each, our locks whose keys start with prefix. It limits
 	// each of its calls to Redis by itself, and stops after an error.

@@ -347,8 +347,9 @@ func (c *comparison) compareState() {
 			want.Sharers, want.Permits = want.Sharers+1, want.Permits+s.permits
 		}
 	}
-	got, err := c.stores[comparedProcesses[0]].Status(c.Context(), c.key)
+	all, err := c.stores[comparedProcesses[0]].Statuses(c.Context(), []string{c.key})
 	require.NoError(c, err)
+	got := all[0]
 	require.InDelta(c, c.model.ttl(), got.TTL, float64(time.Minute))
 	got.TTL = 0
 	require.Equal(c, want, got)

@@ -91,6 +91,9 @@ func (s *Store) WatchNotices(check func(key string)) {
 	s.feed.Watch(s.cfg.Process, feed.Notices, check)
 }
 
+// Track implements store.Store.
+func (s *Store) Track(key string, hint func()) (stop func()) { return s.tracker.Track(key, hint) }
+
 // Ping implements store.Store. On a Cluster it asks every primary.
 func (s *Store) Ping(ctx context.Context, key string) error {
 	_, err := s.link.Ping(ctx, key)

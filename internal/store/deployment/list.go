@@ -9,7 +9,6 @@ import (
 	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/internal/store"
 	"github.com/actorlock/actorlock/internal/store/link"
-	"github.com/actorlock/actorlock/internal/store/wire"
 )
 
 // scanCount is how many keys one SCAN looks at, which takes under a millisecond.
@@ -37,7 +36,7 @@ func (s *Store) List(ctx context.Context, prefix string) iter.Seq2[store.Status,
 // A Pager returns the next page of a listing.
 type Pager func() (locks []store.Status, more bool, err error)
 
-// Pages yields the locks of a new Pager, each once, though SCAN may return a key twice.
+// Pages yields the held locks of a new Pager, each once, though SCAN may return a key twice.
 func Pages(start func() Pager) iter.Seq2[store.Status, error] {
 	return func(yield func(store.Status, error) bool) {
 		next, seen := start(), map[string]bool{}
@@ -48,10 +47,11 @@ func Pages(start func() Pager) iter.Seq2[store.Status, error] {
 				return
 			}
 			for _, lock := range locks {
-				if !seen[lock.Key] && !yield(lock, nil) {
-					return
+				if lock.Owner != "" && !seen[lock.Key] {
+					if seen[lock.Key] = true; !yield(lock, nil) {
+						return
+					}
 				}
-				seen[lock.Key] = true
 			}
 			if !more {
 				return
@@ -102,37 +102,4 @@ func (s *Store) Scan(ctx context.Context, prefix string, from Cursor) (keys []st
 		next.primaries = next.primaries[1:]
 	}
 	return page.Elements, next, nil
-}
-
-// Peek returns the status of those of keys that are our locks.
-func (s *Store) Peek(ctx context.Context, keys []string) (locks []store.Status, err error) {
-	ctx, cancel := context.WithTimeout(ctx, s.cfg.Timeout)
-	defer cancel()
-	// While a slot moves, Redis refuses a call that names a key which is not there, as
-	// most queues are not. So such keys are then read without theirs.
-	for _, queues := range []bool{true, false} {
-		var moving []string
-		encode := func(c wire.Codec, some []string) link.Call { return c.Peek(some, queues) }
-		err = s.callEach(ctx, keys, encode, func(_ []int, some []string, result link.Result) error {
-			found, err := wire.DecodePeek(some, result)
-			switch locks = append(locks, found...); {
-			case queues && link.SlotIsMoving(err):
-				moving = append(moving, some...)
-			case !deniedKey(err):
-				return err
-			}
-			return nil
-		})
-		if keys = moving; err != nil {
-			return nil, err
-		}
-	}
-	return locks, nil
-}
-
-// deniedKey reports whether the ACL refused a key and not the command. SCAN shows
-// such keys too, and they cannot be this user's locks.
-func deniedKey(err error) bool {
-	fault, ok := errors.AsType[*errs.Fault](err)
-	return ok && fault.Lasting && strings.Contains(err.Error(), "permissions to access")
 }

@@ -203,9 +203,9 @@ func TestALateRemovalSparesTheNextHolder(t *testing.T) {
 	take(t, s, 2, "job")
 	receive(t, copied.Sprung())
 	require.NoError(t, copied.Replay())
-	status, err := s.Status(t.Context(), "job")
+	status, err := s.Statuses(t.Context(), []string{"job"})
 	require.NoError(t, err)
-	require.Equal(t, store.Owner(process, 2), status.Owner)
+	require.Equal(t, store.Owner(process, 2), status[0].Owner)
 }
 
 func TestNewRefusesANilClient(t *testing.T) {

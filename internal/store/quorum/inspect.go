@@ -21,16 +21,13 @@ func (s *Store) Ping(ctx context.Context, key string) error {
 	return cmp.Or(err, distinct(runs))
 }
 
-// Status implements store.Store.
-func (s *Store) Status(ctx context.Context, key string) (store.Status, error) {
-	views, err := survey(ctx, s, func(ctx context.Context, d *deployment.Store) (store.Status, error) { return d.Status(ctx, key) })
-	if err != nil {
-		return store.Status{}, err
-	}
-	return s.agree(key, views), nil
+// Statuses implements store.Store.
+func (s *Store) Statuses(ctx context.Context, keys []string) ([]store.Status, error) {
+	statuses, _, err := s.read(ctx, s.everyone, keys, (*deployment.Store).Statuses)
+	return statuses, err
 }
 
-// A reader asks one server about keys. It may leave out those that are free.
+// A reader asks one server about keys.
 type reader func(d *deployment.Store, ctx context.Context, keys []string) ([]store.Status, error)
 
 // read returns the status of each of keys, and those of positions that answered.
@@ -39,17 +36,13 @@ func (s *Store) read(ctx context.Context, positions []int, keys []string, ask re
 	if err != nil {
 		return nil, nil, err
 	}
-	heard, views := slices.Sorted(maps.Keys(found)), map[string][]store.Status{}
-	for _, key := range keys {
-		views[key] = make([]store.Status, len(heard))
-	}
-	for column, i := range heard {
-		for _, view := range found[i] {
-			views[view.Key][column] = view
+	heard = slices.Sorted(maps.Keys(found))
+	for k, key := range keys {
+		var views []store.Status
+		for _, i := range heard {
+			views = append(views, found[i][k])
 		}
-	}
-	for _, key := range keys {
-		statuses = append(statuses, s.agree(key, views[key]))
+		statuses = append(statuses, s.agree(key, views))
 	}
 	return statuses, heard, nil
 }

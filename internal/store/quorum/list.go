@@ -37,7 +37,7 @@ func (s *Store) List(ctx context.Context, prefix string) iter.Seq2[store.Status,
 			}
 			slices.Sort(keys)
 			locks, positions, err = s.read(ctx, slices.Collect(maps.Keys(last)), slices.Compact(keys), (*deployment.Store).Peek)
-			return slices.DeleteFunc(locks, func(lock store.Status) bool { return lock.Owner == "" }), more, err
+			return locks, more, err
 		}
 	})
 }

@@ -8,13 +8,7 @@ import (
 	"github.com/actorlock/actorlock/internal/store/deployment"
 )
 
-// Statuses implements store.Observer.
-func (s *Store) Statuses(ctx context.Context, keys []string) ([]store.Status, error) {
-	statuses, _, err := s.read(ctx, s.everyone, keys, (*deployment.Store).Statuses)
-	return statuses, err
-}
-
-// Parties implements store.Observer. It names the holder that Status would, and
+// Parties implements store.Store. It names the holder that Status would, and
 // besides it those whom a majority knows. What a minority has is debris: of a
 // split vote, or of a winner's place on the servers that refused it.
 func (s *Store) Parties(ctx context.Context, key string) (parties []store.Party, err error) {
@@ -46,7 +40,7 @@ func (s *Store) Parties(ctx context.Context, key string) (parties []store.Party,
 	return parties, nil
 }
 
-// Track implements store.Observer.
+// Track implements store.Store.
 func (s *Store) Track(key string, hint func()) (stop func()) {
 	return s.onEach(func(d *deployment.Store) func() { return d.Track(key, hint) })
 }

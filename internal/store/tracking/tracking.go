@@ -73,7 +73,7 @@ func (t *Tracker) Close() {
 }
 
 func (t *Tracker) run(ctx context.Context, key string, hint func()) {
-	for pause := time.Duration(0); sleep(ctx, pause); {
+	for pause := time.Duration(0); link.Sleep(ctx, pause); {
 		switch err := t.follow(ctx, key, hint); {
 		case err == nil:
 			pause = firstPause
@@ -118,7 +118,7 @@ func (t *Tracker) follow(ctx context.Context, key string, hint func()) error {
 	if err := c.read(ctx, key); err != nil {
 		return err
 	}
-	for hint(); sleep(ctx, pace) && await() && c.read(ctx, key) == nil; {
+	for hint(); link.Sleep(ctx, pace) && await() && c.read(ctx, key) == nil; {
 		hint()
 	}
 	hint() // the server may be gone, which is news too
@@ -129,13 +129,4 @@ func (t *Tracker) primary(ctx context.Context, key string) (*link.Node, error) {
 	ctx, cancel := context.WithTimeout(ctx, t.timeout)
 	defer cancel()
 	return t.link.Primary(ctx, key)
-}
-
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

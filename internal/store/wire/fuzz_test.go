@@ -55,8 +55,8 @@ func appendCached(to []byte, text json.RawMessage) []byte {
 func FuzzReplies(f *testing.F) {
 	for _, seed := range []string{
 		`1`, `2`, `[1]`, `[2]`, `[5]`, `[9]`, `[null]`, `[]`, `"!NOSCRIPT"`, `["!OOM"]`, `[[1,1]]`, `[[1,0,2,"7","9"]]`, `[[1]]`,
-		`[[3,0,"10","17","actorlock/a:2/4/1/99","note:x"]]`, `[[4,0,0,0,"",""]]`, `[["actorlock/a:2","1","500",1,0,"0"]]`,
-		`[[1,["actorlock/a:2"]]]`, `[[[["actorlock/a:2","0","1"]],[["actorlock/b","1.7e15"]]]]`, `[[[[]],[null]]]`,
+		`[[3,0,"10","17","actorlock/a:2/4/1/99","note:x"]]`, `[[4,0,0,0,"",""]]`, `[[1,"actorlock/a:2","1","500",0,"0"]]`,
+		`[[1,"actorlock/a:2"]]`, `[["actorlock/a:2","0","1","0","actorlock/b","0","","17"]]`, `[[[[]],[null]]]`,
 	} {
 		f.Add([]byte(seed))
 	}
@@ -78,10 +78,7 @@ func FuzzReplies(f *testing.F) {
 		known(err)
 		require.Equal(t, err == nil, answers == 1)
 
-		_, err = wire.DecodeStatus("job", result)
-		known(err)
-		_, err = wire.DecodePeek([]string{"job"}, result)
-		known(err)
+		wire.DecodeStatus([]string{"job"}, result, func(_ int, _ store.Status, err error) { known(err) })
 		_, err = wire.DecodeParties(result)
 		known(err)
 		_, err = wire.DecodeRemove(result)

@@ -2,22 +2,8 @@ package store
 
 import (
 	"cmp"
-	"context"
 	"time"
 )
-
-// An Observer looks at locks. It changes nothing, and no holder can tell.
-type Observer interface {
-	// Statuses is Status for each of keys, in one round trip.
-	Statuses(ctx context.Context, keys []string) ([]Status, error)
-
-	// Parties returns a lock's holders, oldest first, and then its waiters in order.
-	Parties(ctx context.Context, key string) ([]Party, error)
-
-	// Track calls hint when the lock may have changed, if the server will tell of
-	// that. Neither Track nor stop waits, and hint must not.
-	Track(key string, hint func()) (stop func())
-}
 
 // A Party is one who has a lock, or a process that waits for it.
 type Party struct {
@@ -31,7 +17,7 @@ type Party struct {
 // Granted returns when an owner got its lock, by its own clock. That is the zero
 // time for a bar, for a lock that is being broken, and for another client's owner.
 func Granted(owner string) time.Time {
-	if _, serial, ok := ParseOwner(owner); ok && serial > 0 {
+	if _, serial, ok := ParseOwner(owner); ok {
 		return time.UnixMicro(serial)
 	}
 	return time.Time{}
