@@ -52,7 +52,9 @@ func open(t testing.TB, cfg manager.Config, urls ...string) *manager.Manager {
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		_ = m.Close(cancelled()) // abandons what the test left held
-		assert.NoError(t, m.Close(context.Background()))
+		ctx, cancel := context.WithTimeout(context.Background(), 4*patience)
+		defer cancel()
+		assert.NoError(t, m.Close(ctx))
 	})
 	return m
 }

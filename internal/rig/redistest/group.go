@@ -1,9 +1,11 @@
 package redistest
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A Group is a set of independent servers, as Redlock needs.
@@ -14,15 +16,17 @@ func StartGroup(n int) (Group, error) {
 	return startGroup(n, spec{})
 }
 
+// startGroup starts them together. To Redlock, a server that came up seconds after the others has restarted.
 func startGroup(n int, sp spec) (Group, error) {
-	var g Group
-	for range n {
-		s, err := sp.start()
-		if err != nil {
-			g.Close()
-			return nil, err
-		}
-		g = append(g, s)
+	g, errs := make(Group, n), make([]error, n)
+	var starting sync.WaitGroup
+	for i := range g {
+		starting.Go(func() { g[i], errs[i] = sp.start() })
+	}
+	starting.Wait()
+	if err := errors.Join(errs...); err != nil {
+		slices.DeleteFunc(g, func(s *Server) bool { return s == nil }).Close()
+		return nil, err
 	}
 	return g, nil
 }
