@@ -98,6 +98,7 @@ func TestRedlockSeesARestartAtOnceIfItKnewTheServer(t *testing.T) {
 }
 
 func TestRedlockGrantsLocksThroughoutARollingRestart(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	servers := startGroup(t, 3)
 	m := knowing(t, manager.Config{Lease: never}, servers, servers.URLs()...)

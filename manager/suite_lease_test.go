@@ -32,6 +32,7 @@ func (s suite) WatchdogKeepsTheLock(t *testing.T) {
 }
 
 func (s suite) FixedLeaseEndsAndItsHolderIsToldFirst(t *testing.T) {
+	slow(t)
 	a, b := s.pair(t, manager.Config{Recheck: never})
 	for _, next := range []*manager.Manager{a, b} {
 		began := time.Now()

@@ -52,6 +52,7 @@ func (s suite) PermitsAreFreeWhenUnlockReturnsAndReadersUseNone(t *testing.T) {
 }
 
 func (s suite) DeadProcessGivesItsPermitsBack(t *testing.T) {
+	slow(t)
 	dead, live, c := s.semaphoreUsers(t)
 	lease := manager.WithRenewedLease(shortLease)
 	lost, h := lock(t, dead, "job", permits(2, 3, lease)...), lock(t, live, "job", permits(1, 3, lease)...)
@@ -168,6 +169,7 @@ func (s suite) LightCallersDoNotPassAHeavyOne(t *testing.T) {
 }
 
 func (s suite) FullSemaphoreIsWantedAndEndsAWait(t *testing.T) {
+	slow(t)
 	a, b, c := s.semaphoreUsers(t)
 	for _, m := range []*manager.Manager{c, a} {
 		holds := []*manager.Hold{lock(t, a, "job", permits(1, 2)...), lock(t, b, "job", permits(1, 2)...)}

@@ -23,6 +23,7 @@ func goLockAll(ctx context.Context, m *manager.Manager, names []string, opts ...
 }
 
 func (s suite) LockAllNeverDeadlocks(t *testing.T) {
+	slow(t)
 	a, b := s.pair(t, manager.Config{Recheck: never})
 	witnesses := map[string]*witness{"x": {}, "y": {}, "z": {}}
 	var callers sync.WaitGroup
@@ -76,6 +77,7 @@ func (s suite) LockAllIsOneHoldOfEachName(t *testing.T) {
 }
 
 func (s suite) FailedLockAllLeavesNothingHeld(t *testing.T) {
+	slow(t)
 	a, b := s.pair(t, manager.Config{Recheck: 3 * time.Second}) // so that none is under way when a wait ends
 	names, minHold := []string{"x", "y", "z"}, manager.WithMinHold(never)
 	blocker := lock(t, b, "y")
@@ -111,6 +113,7 @@ func (s suite) FailedLockAllLeavesNothingHeld(t *testing.T) {
 }
 
 func (s suite) LockAllStartsFixedLeasesTogether(t *testing.T) {
+	slow(t)
 	a, b := s.pair(t, manager.Config{})
 	lock(t, b, "y", manager.WithFixedLease(shortLease*3/2))
 	h := granted(t, goLockAll(t.Context(), a, []string{"x", "y"}, manager.WithFixedLease(shortLease)))

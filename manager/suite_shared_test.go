@@ -102,6 +102,7 @@ func (s suite) SharersOverlapEachOtherAndNeverAWriter(t *testing.T) {
 }
 
 func (s suite) ReadersAndWritersMixWithNoLostWakeUp(t *testing.T) {
+	slow(t)
 	var log logbook
 	cfg := manager.Config{Recheck: never, Logger: log.logger()}
 	managers := []*manager.Manager{s.open(t, cfg), s.open(t, cfg), s.open(t, cfg)}
@@ -182,6 +183,7 @@ func (s suite) ReadersResumeBehindAWriterThatGivesUp(t *testing.T) {
 }
 
 func (s suite) WatchdogKeepsEverySharerUnderOneEntry(t *testing.T) {
+	slow(t)
 	s.inEachSharedMode(t, func(t *testing.T, s suite, share manager.Option) {
 		a, b := s.pair(t, manager.Config{Lease: shortLease})
 		var holds []*manager.Hold
@@ -225,6 +227,7 @@ func (s suite) WaitingSharersHaveOneActorPlaceAndSubscription(t *testing.T) {
 }
 
 func (s suite) EachSharerHasItsOwnLease(t *testing.T) {
+	slow(t)
 	s.inEachSharedMode(t, func(t *testing.T, s suite, share manager.Option) {
 		a, b := s.pair(t, manager.Config{Recheck: never})
 		short := manager.WithFixedLease(shortLease)
@@ -248,6 +251,7 @@ func (s suite) EachSharerHasItsOwnLease(t *testing.T) {
 }
 
 func (s suite) DeadSharerLapsesAlone(t *testing.T) {
+	slow(t)
 	s.inEachSharedMode(t, func(t *testing.T, s suite, share manager.Option) {
 		dead, live := s.pair(t, manager.Config{Lease: shortLease})
 		lost, h := lock(t, dead, "job", share), lock(t, live, "job", share)
@@ -261,6 +265,7 @@ func (s suite) DeadSharerLapsesAlone(t *testing.T) {
 }
 
 func (s suite) ForceUnlockEndsEverySharer(t *testing.T) {
+	slow(t)
 	s.inEachSharedMode(t, func(t *testing.T, s suite, share manager.Option) {
 		a, b := s.pair(t, manager.Config{Lease: never, Recheck: never})
 		c := s.open(t, manager.Config{Recheck: never})
@@ -309,6 +314,7 @@ func (s suite) SharersAreWantedByAWriterAndNotByEachOther(t *testing.T) {
 }
 
 func (s suite) LockAllSharesEachName(t *testing.T) {
+	slow(t)
 	s.inEachSharedMode(t, func(t *testing.T, s suite, share manager.Option) {
 		a, b := s.pair(t, manager.Config{Recheck: never})
 		names, writer := []string{"first", "job", "last"}, lock(t, b, "job")
