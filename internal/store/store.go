@@ -94,10 +94,10 @@ type Class uint8
 
 // The classes, most urgent first.
 const (
-	Holding  Class = iota // any call of a process that holds the name
+	Holding  Class = iota // any call but a check of a process that holds the name
 	Passing               // a release, the end of a turn, or an acquire that was woken
 	Arriving              // a first acquire
-	Checking              // an acquire that only keeps a place
+	Checking              // an acquire that only keeps a place, or a renewal that only checks
 	Classes               // how many there are
 )
 

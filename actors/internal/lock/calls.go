@@ -13,8 +13,12 @@ import (
 //	release  gives that up when nobody waits, or leaves a bar
 //	check    is a renewal that nobody needs yet, to see whether the key is still there
 //
-// Each states amounts and never differences, so it may run twice, and its reply
-// settles all that went unanswered before it.
+// Each states amounts and never differences, so it may run twice, and the reply to an
+// acquire or a release settles all that went unanswered before it. Only one is in
+// flight, and while it is unsent it can be recalled.
+//
+// Each …Due returns an instant: LongAgo is now, and Never is not at all. A higher class
+// is less urgent. doc.go has the words.
 
 const (
 	// tokensPerGrant is enough for a turn. Tokens are microseconds of the recent
@@ -86,6 +90,8 @@ func (s *step) pauseEnd() Instant {
 	return s.backoff.until
 }
 
+// renewalDue is now after a notice, a failed renewal or any other doubt about the key.
+// revisitAt is one that Redlock or a watcher has set for later.
 func (s *step) renewalDue() Instant {
 	t := &s.tenure
 	if s.held() && (s.line.doubted || len(t.extensions) > 0) {
@@ -153,7 +159,7 @@ func (s *step) ask() {
 		c.Place.Patience = s.cfg.Recheck*3/2 + s.line.rtt
 		c.Place.Heir = s.offersHeir(c.Place.Patience)
 	}
-	c.Place.Position = s.place.asking()
+	c.Place.Position = s.place.asking() // which also uses up a wake
 	s.submit(c)
 }
 
@@ -168,7 +174,7 @@ func (s *step) release() {
 // newCall returns a call that keeps what the holders have, if there are any.
 //
 // Only a new serial can shorten a stake or change its note, and every call for a
-// share has one. What it gives up counts as gone from now, whatever the reply:
+// share has one. What it gives up counts as gone from now, whatever the reply. Otherwise:
 //  1. A call gives up two permits, or cuts the key from an hour to a second.
 //  2. It runs, and its reply is lost.
 //  3. A waiter is admitted on the strength of the permits, or of the hour.

@@ -12,8 +12,9 @@ import (
 //
 // The debt rises with every call that may have written something, whether or not it
 // was answered. It falls only when an Acquire or a Release is answered, since each of
-// those clears all that the process has and does not keep; or when Redis must have
-// dropped it by itself.
+// those clears all that the process has and does not keep. It is forgiven when a release
+// fails and Redis must have dropped it all by now, or Close has waited enough. doc.go
+// has the words.
 //
 // Whatever of it the holders do not use, and the waiters do not need, is owed. That
 // one rule covers a hold that has ended, a grant that nobody took, and a call whose
@@ -27,7 +28,7 @@ type debt struct {
 	keyUntil   Instant // a stake may be ours until then; LongAgo if none is
 	permits    int     // of that stake
 	placeUntil Instant // likewise a place in the queue
-	bar        bar     // must be left in the stake's place
+	bar        bar     // that we have yet to write in the stake's place, or to take away
 
 	unlocking list // wait for what they had to be paid, oldest first
 	unsure    bool // a call with no reply may have given up the stake already
@@ -43,6 +44,7 @@ type bar struct {
 func (d *debt) any() bool    { return d.keyUntil != LongAgo || d.placeUntil != LongAgo }
 func (d *debt) barred() bool { return d.bar.of != nil }
 
+// owesKey reports whether Redis may have more of a stake than the holders use.
 func (l *Lock) owesKey() bool {
 	return l.debt.keyUntil != LongAgo && (!l.held() || l.debt.permits > l.tenure.used)
 }
@@ -109,7 +111,7 @@ func (d *debt) takeBackTransfer() {
 // unlock ends c's hold, and leaves b in its place. c is answered once what it had is
 // free or has passed on.
 func (s *step) unlock(c *Claim, b bar) {
-	if c.phase == holding && c.Deadline == LongAgo {
+	if c.phase == holding && c.Deadline == LongAgo { // the caller saw its deadline pass
 		s.runOut(c)
 	}
 	if c.phase != holding {

@@ -17,27 +17,29 @@
 //	waiting.go   When does a wait end without the lock, and with which error?
 //	check.go     What is always true between steps?
 //
-// tenure.go, place.go, line.go, backoff.go and wanted.go have the state that these act on.
+// event.go has what goes in and comes out. The other files have the state that these act on.
 //
 // The lock itself has no phase. It may hold, wait and owe all at once, as a
 // semaphore does that has three permits, gives one back and asks for two more.
 //
 // # Words
 //
-// docs/how-it-works.md has the whole glossary.
-//
 //	claim     one caller's interest in the lock: first a wait, then a hold
 //	try       a claim that makes one attempt and does not wait
 //	stake     what a process has in Redis: the whole lock, or a share with some permits
 //	place     a process's entry in Redis's queue, which stands for all its waiters
+//	patience  how long Redis keeps a place that is not asked about again
 //	serial    a number that orders a process's requests, so that a late one does no harm
 //	tenure    a stake that Redis has granted, for as long as some claim holds it
 //	turn      the first moments after a grant, in which waiters are admitted with no call
 //	handoff   such an admission
 //	handover  a release that writes the key for the first process in the queue, the heir
 //	check-in  the renewal that gives the key its holders' own expiry and note
+//	check     a renewal made early, to see whether the key is still there
 //	wake      a message that tells a waiter to ask Redis now
 //	notice    a message that tells a holder to ask Redis now
 //	bar       an owner that nobody renews: what is left of a minimum hold, or a transfer
+//	ticket    what Transfer returns. It names the bar, whose key a Resume then takes.
+//	propped   kept alive, unused, while LockAll waits for other names
 //	debt      the most that Redis may have of the process
 package lock

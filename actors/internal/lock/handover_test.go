@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/internal/store"
 )
 
@@ -81,4 +82,19 @@ func TestAnHeirChecksInItsNoteAndThenHandsNothingOff(t *testing.T) {
 	require.Greater(t, checkIn.Serial, checkIn.Since)
 	s.unlock(heir)
 	s.waits(next)
+}
+
+func TestAHandoverThatFindsOnlyATryIsReleased(t *testing.T) {
+	s := newStory(t)
+	gone, _ := s.refuse(renewed)
+	s.send(Withdrawn{gone.Claim})
+	release := s.expect(store.Release)
+	waiter, try := s.arrive(renewed), s.arrive(trying(renewed))
+	s.answer(release, freed, nil)
+	ask := s.expect(store.Acquire)
+	s.send(Withdrawn{waiter.Claim})
+	s.send(Woken{ask.Serial})
+	s.answer(ask, refusal, nil)
+	s.answered(try, errs.ErrNotAcquired)
+	s.expect(store.Release)
 }

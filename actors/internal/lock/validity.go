@@ -11,8 +11,8 @@ import (
 // When a hold is valid.
 //
 // A hold is valid from its Grant until its Deadline, its unlock, or the news that its
-// key is gone, whichever comes first. The shell tells the caller at the Deadline by a
-// timer of its own, so that holds whatever the lock or Redis is doing.
+// key is gone, whichever comes first. Package actors tells the caller at the Deadline by
+// a timer of its own, so that holds whatever the lock or Redis is doing.
 //
 // A Deadline only ever comes from a request that Redis has confirmed. It lies within
 // the caller's own lease and within the key's, each less a margin:
@@ -21,8 +21,11 @@ import (
 //	─────┬────────────────────┬───────────────────────────────┬─────────┬───────────┬────►
 //	     └──────────────── validFor(ttl) ─────────────────────┘ margin  │ others may enter
 //
-// It moves only forward, and only before it has passed: a lost hold never comes back.
-// A call that fails neither ends a hold nor prolongs it.
+// It moves only forward, and only before it has passed; a loss sets it to LongAgo. So a
+// lost hold never comes back. A call that fails neither ends a hold nor prolongs it.
+//
+// Claim.Lease is what a caller asked for, and Claim.expiry is when that ends. Type lease
+// is the key's. A tenure is that key with its holders; doc.go has the other words.
 
 // validFor returns how long after its request was sent a key with this expiry
 // can be trusted. The margin allows for clocks that run 1% apart, and for timers
@@ -100,8 +103,8 @@ func (s *step) prolong(c *Claim, from Instant, ttl time.Duration) {
 func (c *Claim) renewed(now Instant) bool { return (!c.Fixed || c.Propped) && now < c.Deadline }
 
 // review is the one walk over all holders. It moves on from those that have outstayed
-// their leases, gives the rest what Redis has confirmed, and works out the tenure's
-// bounds afresh. It runs only when one of those has come due, and not at each reply,
+// their leases, gives the rest what Redis has confirmed, and works out when the
+// next lease ends or needs renewing. It runs only at those times, and not at each reply,
 // so one more reader costs the same however many there are.
 func (s *step) review() {
 	t := &s.tenure
@@ -118,7 +121,8 @@ func (s *step) review() {
 	}
 }
 
-// onKept is told what came of any call that kept the key.
+// onKept is told what came of any call that kept the key. The holders get the new lease
+// at the next review, which follows as soon as a renewal of theirs is due.
 func (s *step) onKept(c *Call) {
 	t := &s.tenure
 	switch {
@@ -149,8 +153,8 @@ func (s *step) runOut(c *Claim) {
 }
 
 // loseAll ends a tenure whose key is gone. The debt stays, since a key that was broken
-// waits for its holder's release. No minimum hold follows: on Redlock it would renew
-// the key on the minority of servers that still have it.
+// waits for its holder's release; only a SlowToStop holder leaves it to expire. No minimum
+// hold follows: on Redlock it would renew the key on the minority that still have it.
 func (s *step) loseAll() {
 	for c := range s.tenure.holders.all {
 		s.emit(KeyRemoved)

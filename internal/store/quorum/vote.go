@@ -224,14 +224,17 @@ func (v *vote) undo(place store.Place, refusers bool) {
 func (v *vote) Recall() bool {
 	v.voter.mu.Lock()
 	defer v.voter.mu.Unlock()
-	if v.stage != asking || len(v.failures((*job).holdup)) < len(v.jobs) {
+	if v.stage != asking {
 		return false
 	}
-	// One may have been sent since that look.
-	recalled := !slices.ContainsFunc(v.jobs, func(j *job) bool { return !j.answered() && !j.recall() })
+	// One may be sent between the look and the recall.
+	recalled := len(v.failures((*job).holdup)) == len(v.jobs) &&
+		!slices.ContainsFunc(v.jobs, func(j *job) bool { return !j.answered() && !j.recall() })
 	for _, j := range v.jobs {
 		if recalled && !j.answered() {
 			j.member.remove(j)
+		} else if v.req.Op == store.Renew && !j.answered() && j.recall() {
+			j.class = store.Holding // its holder has a more urgent call, which must wait for this one
 		}
 		j.member.advance(v.req.Key)
 	}

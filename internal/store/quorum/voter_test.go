@@ -468,3 +468,14 @@ func TestAStalledServerTiesUpLittleAndKeepsItsVote(t *testing.T) {
 	reply, _ := p.told()
 	require.Equal(t, done, reply.Outcome)
 }
+
+func TestACheckThatCannotBeRecalledBecomesUrgent(t *testing.T) {
+	p := newPlay(t, 3)
+	check := p.Submit(&store.Request{Op: store.Renew, Key: "job", Keep: store.Stake{TTL: time.Minute}}, store.Checking, p)
+	p.puppets[0].calls[0].sent = true
+	require.False(t, check.Recall())
+	for _, puppet := range p.puppets[1:] {
+		require.Len(t, puppet.calls, 1)
+		require.Equal(t, store.Holding, puppet.calls[0].class)
+	}
+}
