@@ -6,63 +6,65 @@ import (
 )
 
 const (
-	// Below lightLoad requests in the air, neither Redis nor this process is busy, and a
-	// request leaves at once. Above it, a few requests wait for more, since a call costs
-	// both sides as much as several names. They wait for flightGap at most.
-	lightLoad = 8
-	flightGap = 750 * time.Microsecond
-	// A fullFlight never waits, so that Redis has work while this process reads replies.
+	// A flight that takes busyAfter times the link's own round trip has spent most of that
+	// in a queue, so Redis or this process is short of CPU. Only then do a few requests
+	// wait for the flight before them, since a call costs both as much as several names.
+	// They wait for flightGap at most. A fullFlight never does, so that Redis has work
+	// while this process reads replies.
+	busyAfter  = 3
+	flightGap  = 750 * time.Microsecond
 	fullFlight = 48
 
 	// A flight is late if it takes this much more than two of the link's round trips.
 	lateAfter = 100 * time.Millisecond
 )
 
-// A pace decides how much is in the air to one primary.
+// A pace decides how much is in the air to one primary. It goes by how much longer
+// flights take than the link alone would, so distance never passes for load.
 //
-// Whatever is in the air is ahead of the next renewal. On a slow link that costs
-// nothing, but a Redis that is short of CPU serves it all first. So late flights halve
-// the window, as in TCP, and the queue stays in this process, where holders can pass it.
+// Whatever is in the air is ahead of the next renewal, and a busy Redis serves it all
+// first. So late flights halve the window, as in TCP, and the queue stays in this
+// process, where holders can pass it.
 type pace struct {
 	limit  int // on flights; the last is kept for holders
-	window int // on flights that carry others
+	window int // on open flights, which carry more than holders
 
-	air       load
-	roundTrip time.Duration // of the link itself: the least of late, or 0
-	overdue   bool          // what is held back has waited enough
-}
+	flights, open int // in the air
+	lastLeft      time.Time
 
-// A load is what one flight has, or all that are in the air.
-type load struct {
-	flights, requests int
-	open              int // the flights that are not kept for holders
+	roundTrip time.Duration // of the link alone: the least that a flight has taken, or 0
+	usual     time.Duration // what the latest flights have taken
 }
 
 func newPace(limit int) pace { return pace{limit: limit, window: limit - 1} }
 
-func (p *pace) hasRoom() bool           { return p.air.open < p.window && p.air.flights < p.limit-1 }
-func (p *pace) hasRoomForHolders() bool { return p.air.flights < p.limit }
+func (p *pace) hasRoom() bool           { return p.open < p.window && p.flights < p.limit-1 }
+func (p *pace) hasRoomForHolders() bool { return p.flights < p.limit }
 
-// holdsBack reports whether so many requests should wait for more. The busier the
-// link is, the more it takes.
-func (p *pace) holdsBack(queued int) bool {
-	return !p.overdue && queued < min(fullFlight, p.air.requests-lightLoad)
-}
-
-// leave returns what to pass to land.
-func (p *pace) leave(requests int) load {
-	l := load{flights: 1, requests: requests}
-	if p.hasRoom() {
-		l.open = 1
+// delay returns how much longer so many requests should wait for more, if that is positive.
+func (p *pace) delay(queued int) time.Duration {
+	if p.flights == 0 || queued >= fullFlight || p.usual <= busyAfter*p.roundTrip {
+		return 0
 	}
-	p.air, p.overdue = load{p.air.flights + 1, p.air.requests + requests, p.air.open + l.open}, false
-	return l
+	return flightGap - time.Since(p.lastLeft)
 }
 
-func (p *pace) land(l load, took time.Duration, failed bool) {
-	p.air = load{p.air.flights - 1, p.air.requests - l.requests, p.air.open - l.open}
+// leave reports whether the flight is an open one.
+func (p *pace) leave(now time.Time) (open bool) {
+	if open = p.hasRoom(); open {
+		p.open++
+	}
+	p.flights, p.lastLeft = p.flights+1, now
+	return open
+}
+
+func (p *pace) land(open bool, took time.Duration, failed bool) {
+	if p.flights--; open {
+		p.open--
+	}
 	switch {
 	case failed: // its time says nothing of the load
+		return
 	case p.roundTrip > 0 && took > 2*p.roundTrip+lateAfter:
 		if p.window == 1 { // little of ours was in its way, so the link itself may have slowed
 			p.roundTrip += (took - p.roundTrip) / 32
@@ -72,4 +74,5 @@ func (p *pace) land(l load, took time.Duration, failed bool) {
 		p.window = min(p.window+1, p.limit-1)
 		p.roundTrip = min(cmp.Or(p.roundTrip, took), took)
 	}
+	p.usual += (took - p.usual) / 8
 }

@@ -7,43 +7,50 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestOnlyABusyLinkHoldsARequestBack(t *testing.T) {
+func TestOnlyABusyRedisHoldsARequestBack(t *testing.T) {
 	p := newPace(maxFlights)
-	for range 4 {
-		require.False(t, p.holdsBack(1), "however slow the link is")
-		p.leave(2)
+	fly := func(took time.Duration) {
+		for range 20 {
+			p.land(p.leave(time.Now()), took, false)
+		}
 	}
-	big := p.leave(flightSize)
-	require.True(t, p.holdsBack(1))
-	require.False(t, p.holdsBack(fullFlight))
-	p.land(big, time.Millisecond, false)
-	require.False(t, p.holdsBack(1))
+	p.leave(time.Now()) // in the air throughout
+	fly(20 * time.Millisecond)
+	p.lastLeft = time.Now().Add(time.Hour)
+	require.Zero(t, p.delay(1), "however slow the link is")
+
+	fly(100 * time.Millisecond)
+	p.lastLeft = time.Now().Add(time.Hour)
+	require.Positive(t, p.delay(1))
+	require.Zero(t, p.delay(fullFlight))
+	p.lastLeft = time.Now().Add(-flightGap)
+	require.LessOrEqual(t, p.delay(1), time.Duration(0))
 }
 
 // fill returns the flights for which there is room.
-func fill(p *pace) (loads []load) {
+func fill(p *pace) (flights []bool) {
 	for p.hasRoom() {
-		loads = append(loads, p.leave(flightSize))
+		flights = append(flights, p.leave(time.Now()))
 	}
-	return loads
+	return flights
 }
 
 func TestLateFlightsLeaveTheLinkToHolders(t *testing.T) {
 	p := newPace(maxFlights)
 	round := func(took time.Duration, failed bool) int {
-		loads := fill(&p)
+		flights := fill(&p)
 		require.True(t, p.hasRoomForHolders())
-		for _, l := range loads {
-			p.land(l, took, failed)
+		for _, open := range flights {
+			p.land(open, took, failed)
 		}
-		return len(loads)
+		return len(flights)
 	}
 	require.Equal(t, maxFlights-1, round(time.Millisecond, false))
 	require.Equal(t, maxFlights-1, round(time.Minute, true))
 	require.Equal(t, maxFlights-1, round(time.Second, false), "an outage is no overload")
 	require.Equal(t, 1, round(time.Second, false))
 
-	open, holders := p.leave(1), p.leave(1)
+	open, holders := p.leave(time.Now()), p.leave(time.Now())
 	p.land(open, time.Second, false)
 	require.True(t, p.hasRoom(), "a flight of holders starves nobody")
 	p.land(holders, time.Second, false)

@@ -47,9 +47,10 @@ func newRoute(s *Sender, dest destination) *route {
 }
 
 // due reports whether a flight should leave now.
-func (r *route) due() bool {
-	return r.queue.len > 0 && !r.pace.holdsBack(r.queue.len) &&
-		(r.pace.hasRoom() || (r.pace.hasRoomForHolders() && r.queue.classes[store.Holding].len > 0))
+func (r *route) due() bool { return r.queue.len > 0 && r.hasRoom() && r.pace.delay(r.queue.len) <= 0 }
+
+func (r *route) hasRoom() bool {
+	return r.pace.hasRoom() || (r.pace.hasRoomForHolders() && r.queue.classes[store.Holding].len > 0)
 }
 
 // summon calls a worker if a flight is due. It calls only one at a time, so that
@@ -73,11 +74,11 @@ func (r *route) summon() {
 
 // awaitGap sets the timer, if it is only the gap that keeps a flight back.
 func (r *route) awaitGap() {
-	if r.queue.len > 0 && r.pace.holdsBack(r.queue.len) && r.gap == nil {
-		r.gap = time.AfterFunc(flightGap, func() {
+	if r.queue.len > 0 && r.gap == nil && r.hasRoom() {
+		r.gap = time.AfterFunc(r.pace.delay(r.queue.len), func() {
 			r.sender.mu.Lock()
 			defer r.sender.mu.Unlock()
-			r.gap, r.pace.overdue = nil, true
+			r.gap = nil
 			r.summon()
 		})
 	}
@@ -95,13 +96,12 @@ func (r *route) work() {
 		if !r.due() {
 			continue
 		}
-		r.board(&f, err == nil)
-		load := r.pace.leave(len(f.entries))
+		open := r.board(&f, err == nil)
 		r.summon()
 		s.mu.Unlock()
 		fault := f.fly(codec, err)
 		s.mu.Lock()
-		r.pace.land(load, time.Since(f.sent), fault != nil)
+		r.pace.land(open, time.Since(f.sent), fault != nil)
 		r.fault = fault
 	}
 	if r.workers--; r.workers == 0 {
@@ -116,19 +116,20 @@ func (s *Sender) connect() (wire.Codec, error) {
 	return wire.Codec{Process: s.cfg.Process, Traits: traits}, err
 }
 
-// board fills f from the queue.
-func (r *route) board(f *flight, connected bool) {
-	room, lowest := flightSize, store.Checking
+// board fills f from the queue, and reports whether it is open to more than holders.
+func (r *route) board(f *flight, connected bool) (open bool) {
+	now, room, lowest := time.Now(), flightSize, store.Checking
+	open = r.pace.leave(now)
 	if !connected {
 		room = r.queue.len // they have all waited for the attempt that failed
-	} else if !r.pace.hasRoom() {
+	} else if !open {
 		lowest = store.Holding
 	}
 	f.entries = r.queue.take(f.entries[:0], room, lowest)
-	now := time.Since(r.sender.epoch)
 	for _, e := range f.entries {
-		r.sender.waited += now - e.submitted
+		r.sender.waited += now.Sub(r.sender.epoch) - e.submitted
 	}
+	return open
 }
 
 // awaitDue waits until a flight is due, or reports false if the worker should end.
