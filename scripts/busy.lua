@@ -27,7 +27,7 @@ function busy.acquire(r)
 end
 
 function busy.release(r)
-  if not r.freed or redis.call('EXISTS', r.lock) == 1 then
+  if not r.freed or r.freed == REMAINS then
     return
   end
   local vacant = not announce(r)

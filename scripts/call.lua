@@ -1,26 +1,25 @@
 -- One call carries requests for many locks, and returns a reply for each, or
 -- DONE alone if that is the reply to all.
 --
--- ARGV[1]  PUBLISH or SPUBLISH
--- ARGV[2]  the calling process
+-- ARGV is runs of requests that have the same terms. An argument costs Redis a third as
+-- much as a command, so a run has only these:
 --
--- The rest are runs of requests that have the same terms. A run has these arguments:
---   for plain.lua: the expiry of a plain acquire, 'free' for a plain release, else ''
+--   its kind: for a plain release PUBLISH or SPUBLISH, for a plain acquire the expiry,
+--     and else minus the number of KEYS that each request has
 --   how many requests it has
---   how many of KEYS each has: the lock, then its queue, then its fencing counter
 --   the terms, as JSON. The file of each operation lists them. An absent term means none.
---   the serial of each request
+--   the owner of each request, "<process>:<serial>"
 --
+-- A request's KEYS are the lock, then its queue, then its fencing counter. A plain one has two.
 -- Durations are milliseconds. Positions and times are microseconds on the server's clock.
 
 local KEYS, ARGV = KEYS, ARGV
-local publish, process = ARGV[1], ARGV[2]
 
 local DONE, LOST, REFUSED, FOREIGN, NOT_A_LOCK, BAD_COUNTER, CROWDED, UNKNOWN_FORM = 1, 2, 3, 4, 5, 6, 7, 8
 
--- Both are by request. freed is set if plain.lua has removed the owner and could not
--- finish the release: to true, or to what came of announcing it.
-local replies, freed = {}, {}
+-- Both are by request. freed is set if plain.lua has removed the owner and could not finish
+-- the release: to REMAINS if the key is still there, else to true, or to how many heard of it.
+local replies, freed, REMAINS = {}, {}, 'remains'
 
 -- As RedissonChannel in layout.go.
 local function redisson_channel(lock)

@@ -5,33 +5,33 @@
 
 local requests = 0
 do
-  local try, prefix, at, k = redis.pcall, process .. ':', 3, 1
+  local try, at, k = redis.pcall, 1, 1
   while ARGV[at] do
-    local plain, count = ARGV[at], ARGV[at + 1] == '1' and 1 or ARGV[at + 1] + 0
-    local last = k + count * (plain == '' and ARGV[at + 2] or 2) - 1
-    if plain == 'free' then
-      for n = 1, count do
-        if try('HDEL', KEYS[k + 2 * n - 2], prefix .. ARGV[at + 3 + n]) ~= 1 then
-          replies[requests + n] = false
-        end
+    local kind, count = ARGV[at], ARGV[at + 1] == '1' and 1 or ARGV[at + 1] + 0
+    local frees = kind == 'PUBLISH' or kind == 'SPUBLISH'
+    local plain = frees or string.byte(kind) ~= 45 -- a minus
+    local last = k + count * (plain and 2 or -kind) - 1
+    for n = 1, count do
+      if not plain or (frees and try('HDEL', KEYS[k + 2 * n - 2], ARGV[at + 2 + n]) ~= 1) then
+        replies[requests + n] = false
       end
     end
-    local all_absent = plain ~= '' and count > 1 and try('EXISTS', unpack(KEYS, k, last)) == 0
+    local all_absent = plain and count > 1 and try('EXISTS', unpack(KEYS, k, last)) == 0
     for n = 1, count do
       local i, lock = requests + n, KEYS[k + 2 * n - 2]
-      if plain == '' or replies[i] == false then
-        replies[i] = false
-      elseif not (all_absent or try('EXISTS', lock, KEYS[k + 2 * n - 1]) == 0) then
-        replies[i], freed[i] = false, plain == 'free'
-      elseif plain == 'free' then
+      -- The lock counts twice, so that the sum says which of the two is there.
+      local there = replies[i] == nil and (all_absent and 0 or try('EXISTS', lock, lock, KEYS[k + 2 * n - 1]))
+      if there ~= 0 then
+        replies[i], freed[i] = false, frees and there and (there == 1 or REMAINS)
+      elseif frees then
         local channel = redisson_channel(lock)
-        local heard = try(publish, channel, '0')
-        if heard ~= 0 or (publish == 'SPUBLISH' and try('PUBSUB', 'NUMSUB', channel)[2] ~= 0) then
+        local heard = try(kind, channel, '0')
+        if heard ~= 0 or (kind == 'SPUBLISH' and try('PUBSUB', 'NUMSUB', channel)[2] ~= 0) then
           replies[i], freed[i] = false, heard
         end
       else
-        local written = try('HSET', lock, prefix .. ARGV[at + 3 + n], '1')
-        local expires = written == 1 and try('PEXPIRE', lock, plain)
+        local written = try('HSET', lock, ARGV[at + 2 + n], '1')
+        local expires = written == 1 and try('PEXPIRE', lock, kind)
         if not expires then
           replies[i] = written
         elseif expires ~= 1 then -- denied by an ACL: leave no lock that never expires
@@ -40,6 +40,6 @@ do
         end
       end
     end
-    requests, at, k = requests + count, at + 4 + count, last + 1
+    requests, at, k = requests + count, at + 3 + count, last + 1
   end
 end

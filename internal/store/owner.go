@@ -19,7 +19,8 @@ func NewProcessID() string {
 
 // Owner returns the hash field under which process holds an exclusive lock.
 func Owner(process string, serial int64) string {
-	return process + ":" + strconv.FormatInt(serial, 10)
+	var digits [20]byte
+	return process + ":" + string(strconv.AppendInt(digits[:0], serial, 10))
 }
 
 // OwnerIn returns the owner that a field stands for. That of a share leaves out

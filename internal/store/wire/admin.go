@@ -12,7 +12,7 @@ import (
 func (c Codec) admin(t terms, keysEach int, locks ...string) (call link.Call) {
 	w := c.begin(&call, scripts.Admin)
 	for _, lock := range locks {
-		w.add(lock, 0, "", keysEach, t)
+		w.add(lock, 0, nil, keysEach, t)
 	}
 	return call
 }

@@ -34,7 +34,7 @@ func (c Codec) Encode(call *link.Call, reqs []*store.Request) {
 	w := c.begin(call, scripts.Locks)
 	var buffer [256]byte
 	for _, req := range reqs {
-		w.add(req.Key, req.Serial, plain(req), keysOf(req), terms(buffer[:0]).of(req))
+		w.add(req.Key, req.Serial, req, keysOf(req), terms(buffer[:0]).of(req))
 	}
 }
 
@@ -49,45 +49,44 @@ func keysOf(req *store.Request) int {
 	return 2
 }
 
-// plain returns what plain.lua needs in order to try a request, or else "". For a
-// process that has just held the lock, or is in its queue, that try would be wasted.
-func plain(req *store.Request) string {
+// kind says whether plain.lua should try a request, which is nil for an operator's. For
+// a process that has just held the lock, or is in its queue, that try would be wasted.
+func (c Codec) kind(req *store.Request, keys int) string {
 	switch {
-	case req.Keep.Any() || req.Bar.Owner != "" || req.Yields || req.Place.Position != 0:
+	case req == nil, req.Keep.Any(), req.Bar.Owner != "", req.Yields, req.Place.Position != 0:
 	case req.Op == store.Acquire && !req.Want.Shared && req.Want.Tokens == 0 && req.Note == "":
 		return strconv.FormatInt(millis(req.Want.TTL), 10)
+	case req.Op == store.Release && req.Place.Patience == 0 && c.Sharded:
+		return "SPUBLISH"
 	case req.Op == store.Release && req.Place.Patience == 0:
-		return "free"
+		return "PUBLISH"
 	}
-	return ""
+	return strconv.Itoa(-keys)
 }
 
 // A writer adds requests to a call, in runs that have the same terms.
 type writer struct {
+	Codec
 	call  *link.Call
 	run   int // where the latest run starts in call.Args
 	count int // of its requests
 }
 
 func (c Codec) begin(call *link.Call, script *scripts.Script) writer {
-	publish := "PUBLISH"
-	if c.Sharded {
-		publish = "SPUBLISH"
-	}
-	*call = link.Call{Script: script, Keys: call.Keys[:0], Args: append(call.Args[:0], publish, c.Process)}
-	return writer{call: call}
+	*call = link.Call{Script: script, Keys: call.Keys[:0], Args: call.Args[:0]}
+	return writer{Codec: c, call: call}
 }
 
-// add appends a request. Its terms must decide plain and keys.
-func (w *writer) add(key string, serial int64, plain string, keys int, t terms) {
-	call := w.call
-	if text := t.json(); w.count == 0 || call.Args[w.run+3] != string(text) {
+// add appends a request. Its terms decide its kind.
+func (w *writer) add(key string, serial int64, req *store.Request, keys int, t terms) {
+	call, text := w.call, t.number("keys", int64(keys)).flag("sharded", w.Sharded).json()
+	if w.count == 0 || call.Args[w.run+2] != string(text) {
 		w.run, w.count = len(call.Args), 0
-		call.Args = append(call.Args, plain, "", strconv.Itoa(keys), string(text))
+		call.Args = append(call.Args, w.kind(req, keys), "", string(text))
 	}
 	w.count++
 	call.Args[w.run+1] = strconv.Itoa(w.count)
-	call.Args = append(call.Args, strconv.FormatInt(serial, 10))
+	call.Args = append(call.Args, store.Owner(w.Process, serial))
 	call.Keys = append(call.Keys, key)
 	if keys > 1 {
 		call.Keys = append(call.Keys, scripts.QueueKey(key))

@@ -108,10 +108,14 @@ func FuzzTerms(f *testing.F) {
 	f.Fuzz(func(t *testing.T, note string) {
 		var call link.Call
 		wire.Codec{}.Encode(&call, []*store.Request{{Op: store.Renew, Key: "job", Note: note}})
-		var terms map[string]string
-		require.NoError(t, json.Unmarshal([]byte(call.Args[len(call.Args)-2]), &terms))
-		require.Equal(t, []rune(note), []rune(terms["note"]))
-		delete(terms, "note")
-		require.Equal(t, map[string]string{"op": "renew"}, terms)
+		var terms struct {
+			Op, Note string
+			Keys     int
+		}
+		decoder := json.NewDecoder(strings.NewReader(call.Args[2]))
+		decoder.DisallowUnknownFields()
+		require.NoError(t, decoder.Decode(&terms))
+		require.Equal(t, []rune(note), []rune(terms.Note))
+		require.True(t, terms.Op == "renew" && terms.Keys == 1)
 	})
 }
