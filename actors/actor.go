@@ -45,6 +45,9 @@ type awaited struct {
 	done chan struct{}
 }
 
+// A rollCall is no news to the lock.
+type rollCall struct{ lock.Event }
+
 // send reports false if the actor has retired.
 func (a *lockActor) send(e lock.Event) bool {
 	if a.unread.Add(1) < 0 {
@@ -66,7 +69,11 @@ func (a *lockActor) receive(e lock.Event) {
 		e = message.Event
 		defer close(message.done)
 	}
-	a.run(e)
+	if _, ok := e.(rollCall); ok {
+		a.lock.Claims(func(c *lock.Claim, holds bool) { callerOf(c).Attendee.Present(holds) })
+	} else {
+		a.run(e)
+	}
 	if a.unread.Add(-1) == 0 && a.lock.Idle() && a.unread.CompareAndSwap(0, retired) {
 		a.registry.alarms.clear(a)
 		a.registry.forget(a)
@@ -98,12 +105,17 @@ func (a *lockActor) run(e lock.Event) {
 		*effects = nil
 	}
 
-	a.listen(store.Own)
-	a.listen(store.Redisson)
-	if due := a.lock.NoticesDue(); due <= now {
-		r.hearNotices()
-	} else if !r.reachable.Load() {
-		alarm = min(alarm, due)
+	for _, channel := range [...]store.Channel{store.Own, store.Redisson} {
+		if a.lock.Listens(channel) != (a.unwatch[channel] != nil) {
+			a.toggle(channel)
+		}
+	}
+	if !r.reachable.Load() {
+		if due := a.lock.NoticesDue(); due <= now {
+			r.hearNotices()
+		} else {
+			alarm = min(alarm, due)
+		}
 	}
 	// An alarm that will ring sooner is left alone, so most steps touch nothing that names share.
 	if alarm < a.tickBy {
@@ -172,13 +184,12 @@ func (a *lockActor) explain(err error) error {
 	return err
 }
 
-func (a *lockActor) listen(channel store.Channel) {
-	switch r, unwatch := a.registry, a.unwatch[channel]; {
-	case a.lock.Listens(channel) == (unwatch != nil):
-	case unwatch == nil:
+// toggle starts or stops listening to a channel.
+func (a *lockActor) toggle(channel store.Channel) {
+	if r, unwatch := a.registry, a.unwatch[channel]; unwatch == nil {
 		a.unwatch[channel] = r.store.Watch(a.key, channel, func(handed int64) { a.send(lock.Woken{Handed: handed}) })
 		r.subscriptions.Add(1)
-	default:
+	} else {
 		a.unwatch[channel] = nil
 		r.subscriptions.Add(-1)
 		unwatch()

@@ -15,8 +15,9 @@ import (
 type Claim struct {
 	lock.Claim // the actor's, once the Request has been set
 	hold
-	actor   *lockActor
-	answers chan error // with room for one, so that the actor never waits
+	Attendee Attendee // for RollCall
+	actor    *lockActor
+	answers  chan error // with room for one, so that the actor never waits
 }
 
 func callerOf(c *lock.Claim) *Claim { return c.Shell.(*Claim) }
@@ -107,4 +108,9 @@ func (c *Claim) ask(e lock.Event, answer chan error) <-chan error {
 		answer <- errs.ErrLost
 	}
 	return answer
+}
+
+// An Attendee answers for a claim at a roll call. It runs in the actor, and must not wait.
+type Attendee interface {
+	Present(holds bool)
 }

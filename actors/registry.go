@@ -34,7 +34,7 @@ type Registry struct {
 	closed  atomic.Bool // set under mu
 	stopped chan struct{}
 
-	// Callers line up for door before they ask for mu. A flood of them would else keep
+	// Callers that must wait for mu line up for door first. A flood of them would else keep
 	// the store's goroutines, which retire actors, from sending any renewal for seconds.
 	door   sync.Mutex
 	mu     sync.Mutex
@@ -72,9 +72,11 @@ func (r *Registry) Claim(key string, c *Claim) error {
 
 // actorFor returns nil once the registry is closed.
 func (r *Registry) actorFor(key string) *lockActor {
-	r.door.Lock()
-	defer r.door.Unlock()
-	r.mu.Lock()
+	if !r.mu.TryLock() {
+		r.door.Lock()
+		r.mu.Lock()
+		r.door.Unlock()
+	}
 	defer r.mu.Unlock()
 	if r.Closed() {
 		return nil
@@ -113,11 +115,20 @@ func (r *Registry) Removed(key string, serial int64) {
 	}
 }
 
+// RollCall has the Attendee of each claim that waits or holds say so, one at a time.
+func (r *Registry) RollCall() {
+	for _, a := range r.snapshot() {
+		if done := make(chan struct{}); a.send(awaited{rollCall{}, done}) {
+			<-done
+		}
+	}
+}
+
 func (r *Registry) now() lock.Instant               { return lock.Instant(time.Since(r.cfg.Epoch)) }
 func (r *Registry) timeOf(t lock.Instant) time.Time { return r.cfg.Epoch.Add(time.Duration(t)) }
 
 func (r *Registry) hearNotices() {
-	if r.reachable.Load() || r.reachable.Swap(true) {
+	if r.reachable.Swap(true) {
 		return
 	}
 	r.store.WatchNotices(func(key string) {

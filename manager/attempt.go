@@ -26,11 +26,11 @@ func (m *Manager) queue(ctx context.Context, outer carrier, name string, o *opti
 	h := &claimant{single: single{manager: m, name: name, mode: o.mode()}}
 	h.caller, h.outer = o.lineage(ctx, outer)
 	h.front.of, h.claim, h.own.Request = &h.single, &h.own, o.Request
-	h.listing.ended = h.caller.Done()
+	h.callerDone, h.own.Attendee = h.caller.Done(), &h.single
 	if err := m.actors.Claim(m.cfg.Prefix+name, h.claim); err != nil {
 		return attempt{}, err
 	}
-	m.roster.add(&h.single)
+	m.roster.arm()
 	return attempt{hold: &h.single, queued: true}, nil
 }
 
@@ -51,11 +51,9 @@ func (a *attempt) await(done <-chan struct{}, timeUp <-chan time.Time) (err erro
 func (a *attempt) answered(answer error) error {
 	h := a.hold
 	if a.queued = false; answer == nil {
-		h.listing.holds.Store(true)
 		return nil
 	}
 	a.hold = nil
-	h.manager.roster.remove(h)
 	return h.manager.describe(h.name, answer)
 }
 

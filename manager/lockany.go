@@ -220,7 +220,7 @@ func (p *pool) wait() (err error) {
 	if turn, err = p.queue(p.ctx, p.outer, p.turnstile, &o); err != nil {
 		return err
 	}
-	defer p.roster.addPool(turn.hold, p.names)()
+	defer p.roster.waitsFor(turn.hold, p.names...)()
 	if err := turn.await(p.ctx.Done(), p.waitEnd(&p.o)); err != nil {
 		return p.refused(p.turnstile, err)
 	}

@@ -105,7 +105,8 @@ func build(cfg Config, open func(deployment.Config) (store.Store, error)) (_ *Ma
 	}
 	log := logqueue.New(cfg.Logger.Handler())
 	cfg.Logger = log.Logger() // so that every layer can log without waiting
-	m := &Manager{cfg: cfg, process: store.NewProcessID(), lookouts: newLookouts(), roster: newRoster(cfg), log: log}
+	m := &Manager{cfg: cfg, process: store.NewProcessID(), lookouts: newLookouts(), log: log}
+	m.roster = newRoster(m)
 	m.store, err = open(deployment.Config{
 		Process:      m.process,
 		Lease:        cfg.Lease,

@@ -85,7 +85,8 @@ func TestForgottenConnectionsDoNotFailATry(t *testing.T) {
 	server, _, _ := replicated(t)
 	for replicas := range 2 {
 		var network redistest.Network
-		m := warm(t, open(t, manager.Config{Replicas: replicas, ClientOption: network.Carry}, server.URL()))
+		// It already listens for notices, or that dial could be the one that is forgotten half way.
+		m := reachable(t, warm(t, open(t, manager.Config{Replicas: replicas, ClientOption: network.Carry}, server.URL())))
 		network.Forget()
 		requireFree(t, m, "job")
 	}

@@ -40,9 +40,7 @@ func (h *single) enter(ctx context.Context, o *options) error {
 	if place == nil {
 		return err
 	}
-	waiter := &single{name: h.name}
-	h.manager.roster.add(waiter)
-	defer h.manager.roster.remove(waiter)
+	defer h.manager.roster.waitsFor(new(single), h.name)()
 	admitted, end := place.Value.(entrant).admitted, h.keepVigil().end
 	select {
 	case <-admitted:

@@ -20,6 +20,7 @@ type single struct {
 	manager *Manager
 	name    string
 	mode    mode
+	warned  bool // that it seems stuck; only a sweep uses it
 	claim   *actors.Claim
 	caller  context.Context // as given to Lock, unless it was detached
 	outer   carrier         // the innermost hold that caller carries, of any name
@@ -27,7 +28,7 @@ type single struct {
 	group   *group          // that this one is a member of
 	since   time.Duration   // on the telemetry's clock, if the time held is recorded
 
-	listing listing // of a hold that made a claim
+	callerDone <-chan struct{} // kept, so that the roster's sweep runs none of the user's code
 
 	ctx atomic.Pointer[cancellable] // nil until the context is used; set under mu
 
@@ -113,9 +114,7 @@ func (h *single) finish(release func(*actors.Claim) <-chan error) (*single, <-ch
 		}
 		release = (*actors.Claim).Release // the parent was used, whatever became of h
 	}
-	answer := release(h.claim)
-	h.manager.roster.remove(h)
-	return h, answer
+	return h, release(h.claim)
 }
 
 // wait returns what Unlock does, or nil if limit is closed first.

@@ -3,7 +3,6 @@ package manager
 import (
 	"cmp"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/actorlock/actorlock/internal/callsite"
@@ -16,21 +15,7 @@ import (
 type stuckFinder struct {
 	long   time.Duration
 	logger *slog.Logger
-
-	mu    sync.Mutex
-	since map[symptom]time.Time // of those that the latest sweep saw
-	pools map[*single][]string  // the names behind each claim on a turnstile
-}
-
-func (f *stuckFinder) addPool(turn *single, names []string) (remove func()) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.pools[turn] = names
-	return func() {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		delete(f.pools, turn)
-	}
+	since  map[symptom]time.Time // of those that the latest sweep saw
 }
 
 type symptom struct {
@@ -46,9 +31,7 @@ const (
 	forgotten                    // it is a hold whose context has ended
 )
 
-func (f *stuckFinder) look(listed []*single) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+func (f *stuckFinder) look(present []presence, extras map[*single][]string) {
 	now, before := time.Now(), f.since
 	f.since = map[symptom]time.Time{}
 	lasts := func(h *single, kind symptomKind) bool {
@@ -59,24 +42,25 @@ func (f *stuckFinder) look(listed []*single) {
 
 	var holds []*single
 	waiters := map[string]*single{} // by name: one who has waited long, or nil if none has yet
-	pools := map[string][]string{}  // by turnstile
-	for _, h := range listed {
-		if names, ok := f.pools[h]; ok {
-			pools[h.name] = names
+	waiting := func(h *single, names ...string) {
+		if !lasts(h, waits) {
+			h = nil
 		}
-		switch {
-		case h.listing.holds.Load() && !scripts.IsPoolKey(h.name): // the holder of a turnstile still waits
-			holds = append(holds, h)
-		case lasts(h, waits):
-			waiters[h.name] = h
-		case waiters[h.name] == nil:
-			waiters[h.name] = nil
+		for _, name := range names {
+			waiters[name] = cmp.Or(waiters[name], h)
 		}
 	}
-	for turnstile, names := range pools {
-		for _, name := range names {
-			waiters[name] = cmp.Or(waiters[name], waiters[turnstile])
+	for _, p := range present {
+		switch {
+		case scripts.IsPoolKey(p.name): // even its holder waits, for the names that extras has
+		case !p.holds:
+			waiting(p.single, p.name)
+		case p.claim.Err() == nil: // a hold that is lost is in nobody's way
+			holds = append(holds, p.single)
 		}
+	}
+	for h, names := range extras {
+		waiting(h, names...)
 	}
 	for _, h := range holds {
 		// A hold must have been in the way all that time, or each one of a long queue would be blamed.
@@ -91,7 +75,7 @@ func (f *stuckFinder) look(listed []*single) {
 
 func (f *stuckFinder) warn(h *single, message string, waiter *single) {
 	h.mu.Lock()
-	warned, unlocked := &h.listing.warned, h.ended != nil
+	warned, unlocked := &h.warned, h.ended != nil
 	if h.group != nil {
 		warned = &h.group.warned
 	}
@@ -118,5 +102,5 @@ func (h *single) contextEnded() bool {
 	if h.ended != nil {
 		return !h.gate.empty() && isClosed(h.gate.ended)
 	}
-	return isClosed(h.listing.ended)
+	return isClosed(h.callerDone)
 }

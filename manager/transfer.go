@@ -78,7 +78,6 @@ func (h *single) transfer(ctx context.Context, d time.Duration) (_ string, err e
 	if err := h.endForTransfer(ctx.Err()); err != nil {
 		return "", h.manager.withContextError(ctx, err)
 	}
-	h.manager.roster.remove(h)
 	sent := false
 	defer func() {
 		if !sent { // the user's context or meter panicked

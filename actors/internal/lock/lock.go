@@ -162,3 +162,12 @@ func (l *Lock) Waiters() int { return l.queue.len }
 
 // Oldest returns the holder that came first, or nil.
 func (l *Lock) Oldest() *Claim { return l.tenure.holders.head }
+
+// Claims calls f with each holder and each waiter.
+func (l *Lock) Claims(f func(c *Claim, holds bool)) {
+	for _, claims := range []*list{&l.tenure.holders, &l.queue.list} {
+		for c := range claims.all {
+			f(c, c.phase == holding)
+		}
+	}
+}
