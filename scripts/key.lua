@@ -87,12 +87,20 @@ end
 -- Adds a shared lock's fields to key, and returns false if one is not a share. With
 -- thousands of sharers this loop is all that a request costs, so it parses only their ends.
 local function read_shares(key, fields)
-  local match, find, mine, others, moment = string.match, string.find, process .. ':', key.others, now()
+  local byte, sub, tonumber, others, moment = string.byte, string.sub, tonumber, key.others, now()
+  local mine, SLASH, ZERO = process .. ':', 47, 48
+  local last_of_mine = byte(process, -1)
   local n, used, soonest, latest = 0, 0, math.huge, 0
   for i = 1, #fields do
     local field = fields[i]
-    local permits, expiry = match(field, '/(%d+)/(%d+)$', -28)
-    expiry = expiry and expiry + 0
+    local before, digit, after = byte(field, -19, -17)
+    local permits, expiry = 0, nil
+    if before == SLASH and after == SLASH then -- the usual end: one digit, and sixteen
+      permits, expiry = digit - ZERO, tonumber(sub(field, -16))
+    else
+      permits, expiry = string.match(field, '/(%d+)/(%d+)$', -28)
+      expiry = expiry and expiry + 0
+    end
     if not expiry then
       if field ~= 'mode' then
         return false
@@ -102,7 +110,7 @@ local function read_shares(key, fields)
         return false
       end
       table.insert(key.lapsed, field)
-    elseif find(field, mine, 1, true) then
+    elseif byte(field, #process) == last_of_mine and sub(field, 1, #mine) == mine then
       key.share = parse_share(field)
       key.serial = key.share.serial
     else
