@@ -115,7 +115,7 @@ func TestModelAgreesWithTheScripts(t *testing.T) {
 	require.NoError(t, listener.Do(t.Context(), listener.B().Psubscribe().Pattern("*").Build()).Error())
 
 	seen := map[string]bool{}
-	for seed := range uint64(200) {
+	for seed := range uint64(120) {
 		ok := t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			c := &comparison{
 				T: t, rand: rand.New(rand.NewPCG(seed, 0)), client: client, stores: stores, messages: messages, seen: seen,

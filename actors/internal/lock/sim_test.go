@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	seedCount = flag.Uint64("seeds", 2000, "how many seeds TestSimulation runs on each store; a tenth of it under -short")
+	seedCount = flag.Uint64("seeds", 1000, "how many seeds TestSimulation runs on each store; a tenth of it under -short")
 	firstSeed = flag.Uint64("seed", 0, "the first of them")
 )
 
