@@ -83,9 +83,10 @@ func (a *lockActor) receive(e lock.Event) {
 func (a *lockActor) run(e lock.Event) {
 	// protoactor would restart the actor, and leave its callers waiting.
 	defer func() {
-		if _, again := e.(lock.Panicked); again {
-			return
-		} else if cause := recover(); cause != nil {
+		if cause := recover(); cause != nil {
+			if _, again := e.(lock.Panicked); again {
+				panic(cause)
+			}
 			a.registry.log(slog.LevelError, "a lock's actor panicked", a.key,
 				slog.Any("panic", cause), slog.String("stack", string(debug.Stack())))
 			a.run(lock.Panicked{During: e, Err: fmt.Errorf("internal error: %v", cause)})
@@ -160,7 +161,9 @@ func (a *lockActor) perform(effect lock.Effect) lock.Event {
 		wanted, _ := callerOf(e.Claim).wantedChannel()
 		close(wanted)
 	case lock.Release:
-		callerOf(e.Claim).answers <- nil
+		if c := callerOf(e.Claim); !c.releasing.Swap(false) {
+			c.answers <- nil
+		}
 	case lock.Refuse:
 		callerOf(e.Claim).answers <- a.explain(e.Err)
 	case lock.Extend:

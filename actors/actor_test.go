@@ -89,7 +89,7 @@ func TestAPanicFailsOneNameAndIsLogged(t *testing.T) {
 		}
 		time.Sleep(2 * lease30)
 		require.NoError(t, other.Err())
-		require.NoError(t, <-other.Release())
+		require.NoError(t, release(other))
 		require.NoError(t, r.Close(t.Context()))
 		require.Contains(t, log.String(), "level=ERROR")
 		require.Contains(t, log.String(), "stubStore.Watch", "the stack")
@@ -105,16 +105,14 @@ func TestAHolderIsToldThoughRedisAndTheMailboxAreStuck(t *testing.T) {
 		c.Bind(&cancel)
 		synctest.Wait()
 		box := &c.actor.shell.mailbox
-		box.mu.Lock()
-		box.running = true // so that nobody runs the actor
-		box.mu.Unlock()
+		box.state.Store(running) // so that nobody runs the actor
 
 		<-ctx.Done()
 		require.Equal(t, errs.ErrLost, context.Cause(ctx))
 		require.Equal(t, lease30-302*time.Millisecond, time.Since(began))
 
 		box.drain(box.take())
-		require.ErrorIs(t, <-c.Release(), errs.ErrLost)
+		require.ErrorIs(t, release(c), errs.ErrLost)
 		require.NoError(t, r.Close(t.Context()))
 	})
 }
@@ -172,7 +170,7 @@ func TestStatsAreUpToDateBeforeACallIsMade(t *testing.T) {
 		r.store = &spyStore{onSubmit: func() { waiters = append(waiters, r.Waiters("job")) }}
 		c := claim(t, r, "job")
 		require.NoError(t, <-c.Answer())
-		require.NoError(t, <-c.Release())
+		require.NoError(t, release(c))
 		require.NoError(t, r.Close(t.Context()))
 		require.Equal(t, []int{1, 0}, waiters, "at the acquire and at the release")
 	})
@@ -186,7 +184,7 @@ func TestNoClaimIsLostToARetiringActor(t *testing.T) {
 			for range 3000 {
 				c := newClaim()
 				if assert.NoError(t, r.Claim(strconv.Itoa(i/2), c)) && assert.NoError(t, <-c.Answer()) {
-					assert.NoError(t, <-c.Release())
+					assert.NoError(t, release(c))
 				}
 			}
 		})
@@ -269,7 +267,7 @@ func TestRenewalsThatFallDueTogetherTakeOneGoroutine(t *testing.T) {
 		time.Sleep(2 * lease30)
 		for _, c := range claims {
 			require.NoError(t, c.Err())
-			require.NoError(t, <-c.Release())
+			require.NoError(t, release(c))
 		}
 		require.NoError(t, r.Close(t.Context()))
 	})
@@ -285,7 +283,7 @@ func TestHolderIsTheOldestLocalHold(t *testing.T) {
 		holding, held := r.Holder("job")
 		require.True(t, held)
 		require.Equal(t, Holding{Key: "job", Note: "ours", Since: time.Now(), Site: 42}, holding)
-		require.NoError(t, <-c.Release())
+		require.NoError(t, release(c))
 		_, held = r.Holder("job")
 		require.False(t, held)
 		require.NoError(t, r.Close(t.Context()))
@@ -301,7 +299,7 @@ func TestACancelThatPanicsStrandsNoLock(t *testing.T) {
 			cancel := context.CancelCauseFunc(func(error) { told++; panic("a pooled context") })
 			c.Bind(&cancel)
 		}
-		require.NoError(t, <-c.Release())
+		require.NoError(t, release(c))
 		require.Equal(t, 3, told)
 		require.NoError(t, r.Close(t.Context()))
 	})
@@ -340,7 +338,15 @@ func TestARenewalThatComesJustTooLateBringsNoHoldBack(t *testing.T) {
 		time.Sleep(2 * lease30)
 		require.ErrorIs(t, c.Err(), errs.ErrLost)
 		require.Zero(t, r.Stats().Actors, "it was renewed no further")
-		require.ErrorIs(t, <-c.Release(), errs.ErrLost)
+		require.ErrorIs(t, release(c), errs.ErrLost)
 		require.NoError(t, r.Close(t.Context()))
 	})
+}
+
+// release waits for the outcome.
+func release(c *Claim) error {
+	if answer := c.Release(); answer != nil {
+		return <-answer
+	}
+	return nil
 }

@@ -33,10 +33,10 @@ func BenchmarkOneMoreReader(b *testing.B) {
 				for b.Loop() {
 					c := read()
 					require.NoError(b, <-c.Answer())
-					require.NoError(b, <-c.Release())
+					require.NoError(b, release(c))
 				}
 				for _, c := range crowd {
-					require.NoError(b, <-c.Release())
+					require.NoError(b, release(c))
 				}
 				require.NoError(b, r.Close(b.Context()))
 			})

@@ -73,7 +73,15 @@ func (c *Claim) Extend(d time.Duration) <-chan error {
 // Release ends the hold. Call it, Undo or Transfer, once, and Err just before, so
 // that a lease that is over counts as lost. The channel yields the outcome within
 // Config.Timeout.
-func (c *Claim) Release() <-chan error { return c.leave(lock.Unlocked{Claim: &c.Claim}) }
+//
+// It is nil if the release has succeeded already, as a handoff usually has.
+func (c *Claim) Release() <-chan error {
+	c.releasing.Store(true)
+	if answer := c.leave(lock.Unlocked{Claim: &c.Claim}); c.releasing.Swap(false) {
+		return answer
+	}
+	return nil
+}
 
 // Undo is Release for a hold that its caller never got to use. No minimum hold
 // follows, and a transfer that it resumed stands again.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/actorlock/actorlock/actors/internal/lock"
@@ -18,8 +19,9 @@ import (
 type hold struct {
 	mu        sync.Mutex
 	deadline  lock.Instant
-	ended     error // ErrLost or ErrReleased
-	closed    bool  // the manager was, before the hold ended
+	ended     error       // ErrLost or ErrReleased
+	closed    bool        // the manager was, before the hold ended
+	releasing atomic.Bool // whoever clears it first, Release or the actor, says who waits for whom
 	listeners *listeners
 }
 

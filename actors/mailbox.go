@@ -2,6 +2,7 @@ package actors
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -22,22 +23,24 @@ const senderBudget = 8
 type mailbox struct {
 	invoker actor.MessageInvoker
 
+	state atomic.Int32 // so that a message to an idle actor takes no mutex
+
 	mu      sync.Mutex
-	running bool
 	backlog []any
 }
 
+const (
+	idle int32 = iota
+	running
+	backlogged // running, with more to come
+)
+
 func (m *mailbox) PostUserMessage(message any) {
-	m.mu.Lock()
-	if m.running {
-		m.backlog = append(m.backlog, message)
-		m.mu.Unlock()
+	if m.state.CompareAndSwap(idle, running) {
+		m.invoke(message)
+	} else if !m.enqueue(message) {
 		return
 	}
-	m.running = true
-	m.mu.Unlock()
-
-	m.invoke(message)
 	for budget := senderBudget; ; {
 		batch := m.take()
 		if len(batch) == 0 {
@@ -63,11 +66,23 @@ func (m *mailbox) drain(batch []any) {
 
 // take returns the backlog. If that is empty, the caller no longer runs the actor.
 func (m *mailbox) take() []any {
+	if m.state.CompareAndSwap(running, idle) {
+		return nil
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	batch := m.backlog
-	m.backlog, m.running = nil, len(batch) > 0
+	m.backlog = nil
+	m.state.Store(running)
 	return batch
+}
+
+// enqueue reports whether the actor had just gone idle, so that the caller must run it.
+func (m *mailbox) enqueue(message any) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.backlog = append(m.backlog, message)
+	return m.state.Swap(backlogged) == idle
 }
 
 func (m *mailbox) invoke(messages ...any) {

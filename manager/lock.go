@@ -98,7 +98,7 @@ func (m *Manager) acquire(ctx context.Context, outer carrier, name string, o *op
 // explain says more of a wait that ended before Redis answered.
 func (o *options) explain(err error) error {
 	switch {
-	case !errors.Is(err, actors.ErrNoAnswer):
+	case err == nil, !errors.Is(err, actors.ErrNoAnswer):
 	case o.group != nil && o.group.contention.explains(time.Now()):
 		return fmt.Errorf("%w: the wait was spent on %.100q", ErrNotAcquired, o.group.contention.name)
 	case !o.deadline.IsZero() && time.Until(o.deadline) <= 0:

@@ -3,7 +3,6 @@ package manager
 import (
 	"cmp"
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -121,8 +120,10 @@ func (h *single) finish(release func(*actors.Claim) <-chan error) (*single, <-ch
 func (d departure) wait(limit <-chan struct{}) error {
 	if d.owner != nil {
 		d.owner.manager.telemetry.held(d.owner.caller, d.owner.since)
-		if limit == nil {
-			d.err = <-d.answer
+		if limit == nil || d.answer == nil {
+			if d.err = nil; d.answer != nil {
+				d.err = <-d.answer
+			}
 			d.owner.claim.Finish()
 		} else {
 			select {
@@ -135,7 +136,7 @@ func (d departure) wait(limit <-chan struct{}) error {
 }
 
 func onlyLoss(err error) error {
-	if errors.Is(err, ErrLost) {
+	if err == ErrLost { //nolint:errorlint // it is never wrapped here, and every Unlock passes by
 		return err
 	}
 	return nil

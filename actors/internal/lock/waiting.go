@@ -93,7 +93,7 @@ func (s *step) obstacle(c *Claim) error {
 
 // tidyQueue turns away tries that cannot succeed, and drops what only waiters need.
 func (s *step) tidyQueue() {
-	if s.blocked() {
+	if len(s.queue.tries) > 0 && s.blocked() {
 		for _, c := range s.queue.waitingTries() {
 			if c.Resumes == nil {
 				s.move(c, done, s.obstacle(c))
