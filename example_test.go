@@ -8,11 +8,13 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/alicebob/miniredis/v2"
+	"github.com/redis/rueidis"
 
 	"github.com/actorlock/actorlock/manager"
 )
@@ -377,4 +379,209 @@ func Example_yieldWhenWanted() {
 	// Output:
 	// the first upload saves its offset, and yields
 	// the retry goes on from there
+}
+
+// A Locker is what some other library asks for.
+type Locker interface {
+	Lock(ctx context.Context) error
+	Unlock() error
+}
+
+type namedLock struct {
+	m    *manager.Manager
+	name string
+	hold atomic.Pointer[manager.Hold]
+}
+
+func (l *namedLock) Lock(ctx context.Context) error {
+	h, err := l.m.Lock(ctx, l.name, manager.WithDetached())
+	if err == nil {
+		l.hold.Store(h)
+	}
+	return err
+}
+
+// Unlock is ErrInvalid if the lock is not held, since that is what a nil Hold says.
+func (l *namedLock) Unlock() error { return l.hold.Swap(nil).Unlock() }
+
+// Many callers of such an interface cancel ctx as soon as Lock returns. With
+// WithDetached that ends only the wait, and not the hold's context.
+func Example_adapter() {
+	server := redis()
+	defer server.Close()
+	m, exit := process(server, manager.Config{})
+	defer exit()
+	adapter := &namedLock{m: m, name: "upload:7"}
+	var locker Locker = adapter
+
+	ctx, cancel := context.WithCancel(context.Background())
+	check(locker.Lock(ctx))
+	cancel()
+	fmt.Println("work can go on:", adapter.hold.Load().Context().Err() == nil)
+	fmt.Println(locker.Unlock())
+	fmt.Println("a second Unlock is refused:", errors.Is(locker.Unlock(), manager.ErrInvalid))
+	// Output:
+	// work can go on: true
+	// <nil>
+	// a second Unlock is refused: true
+}
+
+// setIfHeld checks and writes in one step. The lock's field shows that the process
+// holds it now, and the token tells that process's holds apart.
+var setIfHeld = rueidis.NewLuaScript(`
+	local lock, data, process, token, value = KEYS[1], KEYS[2], ARGV[1], ARGV[2], ARGV[3]
+	local holder = string.match(redis.call('HKEYS', lock)[1] or '', '^(.*):%d+$')
+	if holder ~= process or tonumber(token) < tonumber(redis.call('HGET', data, 'fence') or 0) then
+		return 0
+	end
+	redis.call('HSET', data, 'value', value, 'fence', token)
+	return 1`)
+
+// Data that lives beside its lock can refuse a stale holder, even before the next
+// has written. The braces keep both keys in one Cluster slot. Redlock has no one
+// server to ask, so there use the token alone, as in the fenced write.
+func Example_writeOnlyWhileHeld() {
+	server := redis()
+	defer server.Close()
+	ctx := context.Background()
+	client := must(rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{server.Addr()}, DisableCache: true}))
+	defer client.Close()
+	a, exitA := process(server, manager.Config{})
+	defer exitA()
+	b, exitB := process(server, manager.Config{})
+	defer exitB()
+
+	write := func(m *manager.Manager, h *manager.Hold, value string) bool {
+		keys := []string{h.Name(), "{doc:7}:data"} // with Config.Prefix, if there is one, before the name
+		return must(setIfHeld.Exec(ctx, client, keys, []string{m.Stats().Process, strconv.FormatInt(h.Fence(), 10), value}).AsBool())
+	}
+
+	paused := must(a.Lock(ctx, "{doc:7}", manager.WithFence(), manager.WithFixedLease(300*time.Millisecond)))
+	next := must(b.Lock(ctx, "{doc:7}", manager.WithFence())) // once a's lease has run out
+	fmt.Println("the paused holder writes:", write(a, paused, "stale"))
+	fmt.Println("the current holder writes:", write(b, next, "fresh"))
+	check(next.Unlock())
+	fmt.Println("it writes after Unlock:", write(b, next, "late"))
+	fmt.Println(server.HGet("{doc:7}:data", "value"))
+	// Output:
+	// the paused holder writes: false
+	// the current holder writes: true
+	// it writes after Unlock: false
+	// fresh
+}
+
+// campaign leads whenever it can, until ctx ends. So give it the context that ends
+// when the process starts to shut down: it then steps down, or leaves the queue, and
+// cannot win while the process drains its other work.
+func campaign(ctx context.Context, m *manager.Manager, address string, lead func(context.Context) error) {
+	for ctx.Err() == nil {
+		err := m.Do(ctx, "leader", lead, manager.WithNote(address))
+		if errors.Is(err, manager.ErrClosed) {
+			return
+		}
+		select { // the lock was lost, or Redis is away
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// The leader is whoever holds the lock, and its note is its address. Followers watch it.
+func Example_leaderElection() {
+	server := redis()
+	defer server.Close()
+	ctx := context.Background()
+	follower, exit := process(server, manager.Config{Recheck: 20 * time.Millisecond}) // a real Redis would tell it at once
+	defer exit()
+
+	var candidates sync.WaitGroup
+	defer candidates.Wait()
+	start := func(address string) (shutDown func()) {
+		running, shutDown := context.WithCancel(ctx) // in a service, from signal.NotifyContext
+		candidates.Go(func() {
+			m, exit := process(server, manager.Config{})
+			defer exit()
+			campaign(running, m, address, func(ctx context.Context) error {
+				<-ctx.Done() // lead until then
+				return nil
+			})
+		})
+		return shutDown
+	}
+	awaitRivals := func(n int) {
+		for must(follower.Status(ctx, "leader")).WaitingProcesses != n {
+			time.Sleep(time.Millisecond)
+		}
+	}
+
+	shutDownA := start("a:8080")
+	for s, err := range follower.Watch(ctx, "leader") {
+		if err != nil || s.Note == "" {
+			continue // Redis is away, or there is no leader just now
+		}
+		fmt.Println("the leader is at", s.Note)
+		if s.Note != "a:8080" {
+			break
+		}
+		shutDownB := start("b:8080")
+		awaitRivals(1)
+		defer start("c:8080")()
+		awaitRivals(2)
+		shutDownB() // it was next in line
+		awaitRivals(1)
+		shutDownA()
+	}
+	// Output:
+	// the leader is at a:8080
+	// the leader is at c:8080
+}
+
+// For local development, a program can start a Redis in its own memory. Its locks
+// keep out no other process, so choose it on purpose, and never for a missing setting.
+func Example_withoutRedis() {
+	ctx, url := context.Background(), "memory" // from a flag
+
+	if url == "memory" {
+		server := must(miniredis.Run())
+		defer server.Close()
+		server.ClockTTL(true) // or no lease would ever end
+		url = server.Addr()
+	}
+	m := must(manager.Open(url, manager.Config{}))
+	defer func() { check(m.Close(ctx)) }()
+
+	check(m.Do(ctx, "job", func(context.Context) error {
+		fmt.Println("locked, with no server to install")
+		return nil
+	}))
+	// Output: locked, with no server to install
+}
+
+// Each process takes an id that no other has, and keeps it for as long as it runs.
+func Example_workerID() {
+	server := redis()
+	defer server.Close()
+	ctx, ids := context.Background(), []string{"worker:0", "worker:1"}
+	a, exitA := process(server, manager.Config{})
+	defer exitA()
+	b, exitB := process(server, manager.Config{})
+	defer exitB()
+	c, exitC := process(server, manager.Config{})
+	defer exitC()
+
+	first := must(a.LockAny(ctx, ids)) // use first.Name() until first.Context() ends
+	second := must(b.LockAny(ctx, ids))
+	fmt.Println("the ids differ:", first.Name() != second.Name())
+
+	_, err := c.LockAny(ctx, ids, manager.WithWait(0))
+	fmt.Println("none is left:", errors.Is(err, manager.ErrNotAcquired))
+
+	go func() { check(first.Unlock()) }()
+	third := must(c.LockAny(ctx, ids))
+	fmt.Println("the next to come free is taken:", third.Name() == first.Name())
+	check(errors.Join(second.Unlock(), third.Unlock()))
+	// Output:
+	// the ids differ: true
+	// none is left: true
+	// the next to come free is taken: true
 }
