@@ -196,14 +196,15 @@ func TestASeedThatHasLeftTheClusterIsPassedOver(t *testing.T) {
 func TestNoticesLeaveANodeThatHasLeftTheLayout(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.Must(t, redistest.StartCluster)
-	source, _ := otherPrimary(t, cluster, "") // where notices are heard
 	added := redistest.Must(t, cluster.StartEmptyShard)
-	giveSlot(t, cluster, "", source, added[0])
 	m := open(t, manager.Config{}, added[0].URL())
+	channel := m.Stats().Process // of its notices
+	source, _ := otherPrimary(t, cluster, channel)
+	giveSlot(t, cluster, channel, source, added[0])
 	lock(t, m, "job").Wanted()
 	listens := func(s *redistest.Server) bool { return len(list(t, s, "PUBSUB", "CHANNELS", "actorlock/*")) > 0 }
 	eventually(t, "it listens", func() bool { return listens(added[0]) })
 
-	giveSlot(t, cluster, "", added[0], source)
+	giveSlot(t, cluster, channel, added[0], source)
 	eventually(t, "it listens elsewhere", func() bool { return m.Ping(t.Context()) == nil && listens(source) && !listens(added[0]) })
 }

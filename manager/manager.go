@@ -38,6 +38,7 @@ import (
 	"github.com/actorlock/actorlock/internal/logqueue"
 	"github.com/actorlock/actorlock/internal/store"
 	"github.com/actorlock/actorlock/internal/store/deployment"
+	"github.com/actorlock/actorlock/internal/store/link"
 	"github.com/actorlock/actorlock/internal/store/quorum"
 )
 
@@ -79,13 +80,13 @@ func (m *Manager) check(ctx context.Context) error {
 // Like sql.Open it only checks its arguments, and connects when it must. Call
 // [Manager.Ping] to see that Redis is there.
 func Open(url string, cfg Config) (*Manager, error) {
-	return build(cfg, func(c deployment.Config) (store.Store, error) { return deployment.Open(url, c) })
+	return build(cfg, func(m *Manager) (store.Store, error) { return deployment.Open(url, m.linkConfig()) })
 }
 
 // OpenRedlock returns a manager that holds each lock on a majority of three or
 // more independent standalone servers, so that it survives the loss of the rest.
 func OpenRedlock(urls []string, cfg Config) (*Manager, error) {
-	return build(cfg, func(c deployment.Config) (store.Store, error) { return quorum.Open(urls, c) })
+	return build(cfg, func(m *Manager) (store.Store, error) { return quorum.Open(urls, m.cfg.Lease, m.linkConfig()) })
 }
 
 // New returns a manager that uses client. The caller closes client, after the
@@ -95,10 +96,10 @@ func OpenRedlock(urls []string, cfg Config) (*Manager, error) {
 // Otherwise a release can overtake the timed-out command that it undoes, and the
 // lock stays taken for one lease.
 func New(client rueidis.Client, cfg Config) (*Manager, error) {
-	return build(cfg, func(c deployment.Config) (store.Store, error) { return deployment.New(client, c) })
+	return build(cfg, func(m *Manager) (store.Store, error) { return deployment.New(client, m.linkConfig()) })
 }
 
-func build(cfg Config, open func(deployment.Config) (store.Store, error)) (_ *Manager, err error) {
+func build(cfg Config, open func(*Manager) (store.Store, error)) (_ *Manager, err error) {
 	defer wrap(&err, "open", "")
 	if cfg, err = cfg.complete(); err != nil {
 		return nil, err
@@ -107,16 +108,7 @@ func build(cfg Config, open func(deployment.Config) (store.Store, error)) (_ *Ma
 	cfg.Logger = log.Logger() // so that every layer can log without waiting
 	m := &Manager{cfg: cfg, process: store.NewProcessID(), lookouts: newLookouts(), log: log}
 	m.roster = newRoster(m)
-	m.store, err = open(deployment.Config{
-		Process:      m.process,
-		Lease:        cfg.Lease,
-		Timeout:      cfg.Timeout,
-		Replicas:     cfg.Replicas,
-		Logger:       cfg.Logger,
-		KeepAlive:    min(max(cfg.Lease/10, 100*time.Millisecond), time.Second),
-		ClientOption: cfg.ClientOption,
-	})
-	if err != nil {
+	if m.store, err = open(m); err != nil {
 		return nil, err
 	}
 	_, m.redlock = m.store.(*quorum.Store)
@@ -126,6 +118,17 @@ func build(cfg Config, open func(deployment.Config) (store.Store, error)) (_ *Ma
 	}, cfg.Logger)
 	m.telemetry.start(cfg, m.Stats)
 	return m, nil
+}
+
+func (m *Manager) linkConfig() link.Config {
+	return link.Config{
+		Process:      m.process,
+		Timeout:      m.cfg.Timeout,
+		Replicas:     m.cfg.Replicas,
+		Logger:       m.cfg.Logger,
+		KeepAlive:    min(max(m.cfg.Lease/10, 100*time.Millisecond), time.Second),
+		ClientOption: m.cfg.ClientOption,
+	}
 }
 
 // Ping checks that a lock could work: on every primary of a Cluster, or on a

@@ -7,8 +7,7 @@
 //	quorum      a Store on a majority of independent servers: Redlock
 //	sender      what goes on the wire next, and how much is in flight
 //	wire        requests and replies as the scripts know them
-//	feed        subscriptions
-//	tracking    hints that a key has changed
+//	feed        subscriptions, and hints that a key has changed
 //	link        connections
 //	address     URLs
 //

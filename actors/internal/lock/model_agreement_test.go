@@ -17,6 +17,7 @@ import (
 	"github.com/actorlock/actorlock/internal/rig/redistest"
 	"github.com/actorlock/actorlock/internal/store"
 	"github.com/actorlock/actorlock/internal/store/deployment"
+	"github.com/actorlock/actorlock/internal/store/link"
 	"github.com/actorlock/actorlock/scripts"
 )
 
@@ -103,7 +104,7 @@ func TestModelAgreesWithTheScripts(t *testing.T) {
 	defer client.Close()
 	stores := map[string]store.Store{}
 	for _, process := range comparedProcesses {
-		stores[process], err = deployment.New(client, deployment.Config{Process: process, Timeout: time.Minute, Logger: slog.Default()})
+		stores[process], err = deployment.New(client, link.Config{Process: process, Timeout: time.Minute, Logger: slog.Default()})
 		require.NoError(t, err)
 		defer stores[process].Close()
 	}

@@ -33,8 +33,9 @@ func (c *Cluster) checkJoined(id string, primary, replica *Server) error {
 			return errors.New(s.Addr() + " has not met it")
 		}
 	}
-	if replica.checkFollows(primary) != nil {
-		return errors.Join(replica.order("CLUSTER", "REPLICATE", id), errors.New("its replica is not in sync"))
+	// The order is refused until the replica has met the primary. To repeat it would start the sync anew.
+	if nodes, _ := replica.Do("CLUSTER", "NODES").ToString(); !strings.Contains(nodes, "myself,slave") {
+		return errors.Join(replica.order("CLUSTER", "REPLICATE", id), errors.New("it has no replica"))
 	}
-	return primary.checkClusterOK()
+	return errors.Join(replica.checkFollows(primary), primary.checkClusterOK())
 }

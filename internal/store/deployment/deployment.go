@@ -4,8 +4,6 @@ package deployment
 
 import (
 	"context"
-	"log/slog"
-	"time"
 
 	"github.com/redis/rueidis"
 
@@ -15,84 +13,56 @@ import (
 	"github.com/actorlock/actorlock/internal/store/feed"
 	"github.com/actorlock/actorlock/internal/store/link"
 	"github.com/actorlock/actorlock/internal/store/sender"
-	"github.com/actorlock/actorlock/internal/store/tracking"
 	"github.com/actorlock/actorlock/internal/store/wire"
 	"github.com/actorlock/actorlock/scripts"
 )
 
-// Config is what a Store needs. Package manager documents the fields.
-type Config struct {
-	Process      string
-	Lease        time.Duration
-	Timeout      time.Duration
-	KeepAlive    time.Duration
-	Replicas     int
-	Logger       *slog.Logger
-	ClientOption func(*rueidis.ClientOption)
-}
-
-// Link returns the part of cfg that a link needs.
-func (cfg Config) Link() link.Config {
-	return link.Config{
-		Timeout: cfg.Timeout, KeepAlive: cfg.KeepAlive, Replicas: cfg.Replicas,
-		Logger: cfg.Logger, ClientOption: cfg.ClientOption,
-	}
-}
-
 // A Store implements store.Store.
 type Store struct {
 	*sender.Sender
-	cfg     Config
-	link    *link.Link
-	feed    *feed.Subscriber
-	tracker *tracking.Tracker
+	link *link.Link
+	feed *feed.Subscriber
 }
 
 var _ store.Store = (*Store)(nil)
 
 // Open returns a store for the servers at url. It connects on first use.
-func Open(url string, cfg Config) (*Store, error) {
+func Open(url string, cfg link.Config) (*Store, error) {
 	opt, err := address.Parse(url)
 	if err != nil {
 		return nil, err
 	}
-	return On(link.Open(opt, cfg.Link()), cfg), nil
+	return On(link.Open(opt, cfg)), nil
 }
 
 // New returns a store that uses client, and leaves it open.
-func New(client rueidis.Client, cfg Config) (*Store, error) {
+func New(client rueidis.Client, cfg link.Config) (*Store, error) {
 	if client == nil {
 		return nil, errs.Invalidf("the client is nil")
 	}
-	return On(link.New(client, cfg.Link()), cfg), nil
+	return On(link.New(client, cfg)), nil
 }
 
 // On returns a store that uses l, and closes it.
-func On(l *link.Link, cfg Config) *Store {
-	return &Store{
-		Sender:  sender.New(l, sender.Config{Process: cfg.Process, Timeout: cfg.Timeout, Confirm: cfg.Replicas > 0}),
-		cfg:     cfg,
-		link:    l,
-		feed:    feed.New(l, cfg.Timeout, cfg.Logger),
-		tracker: tracking.New(l, cfg.Timeout),
-	}
-}
+func On(l *link.Link) *Store { return &Store{sender.New(l), l, feed.New(l)} }
 
 // Watch implements store.Store.
 func (s *Store) Watch(key string, channel store.Channel, wake func(handed int64)) (stop func()) {
 	if channel == store.Redisson {
 		return s.feed.Watch(scripts.RedissonChannel(key), feed.Redisson, func(string) { wake(0) })
 	}
-	return s.feed.Watch(scripts.WakeChannel(key, s.cfg.Process), feed.Own, func(message string) { wake(wire.Handed(message)) })
+	return s.feed.Watch(scripts.WakeChannel(key, s.link.Process), feed.Own, func(message string) { wake(wire.Handed(message)) })
 }
 
 // WatchNotices implements store.Store.
 func (s *Store) WatchNotices(check func(key string)) {
-	s.feed.Watch(s.cfg.Process, feed.Notices, check)
+	s.feed.Watch(s.link.Process, feed.Notices, check)
 }
 
 // Track implements store.Store.
-func (s *Store) Track(key string, hint func()) (stop func()) { return s.tracker.Track(key, hint) }
+func (s *Store) Track(key string, hint func()) (stop func()) {
+	return s.feed.Watch(key, feed.Key, func(string) { hint() })
+}
 
 // Ping implements store.Store. On a Cluster it asks every primary.
 func (s *Store) Ping(ctx context.Context, key string) error {
@@ -103,6 +73,5 @@ func (s *Store) Ping(ctx context.Context, key string) error {
 // Close implements store.Store.
 func (s *Store) Close() {
 	s.feed.Close()
-	s.tracker.Close()
 	s.Sender.Close()
 }

@@ -15,7 +15,7 @@ import (
 
 func (s *Store) codec(ctx context.Context) (wire.Codec, error) {
 	traits, err := s.link.Connect(ctx)
-	return wire.Codec{Process: s.cfg.Process, Traits: traits}, err
+	return wire.Codec{Process: s.link.Process, Traits: traits}, err
 }
 
 // call runs one script past the sender's queue, so that an operator is answered
@@ -35,7 +35,7 @@ func (s *Store) Statuses(ctx context.Context, keys []string) ([]store.Status, er
 
 // Peek is Statuses for keys that may be anything. All but our own locks count as free.
 func (s *Store) Peek(ctx context.Context, keys []string) ([]store.Status, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.cfg.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, s.link.Timeout)
 	defer cancel()
 	return s.read(ctx, keys, wire.Reading{Peek: true})
 }

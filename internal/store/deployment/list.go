@@ -73,7 +73,7 @@ func (c Cursor) Done() bool { return c.begun && len(c.primaries) == 0 }
 
 // Scan returns the next few hashes whose keys start with prefix.
 func (s *Store) Scan(ctx context.Context, prefix string, from Cursor) (keys []string, next Cursor, err error) {
-	ctx, cancel := context.WithTimeout(ctx, s.cfg.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, s.link.Timeout)
 	defer cancel()
 	if next = from; !next.begun {
 		if next.primaries, err = s.link.Primaries(ctx); err != nil {

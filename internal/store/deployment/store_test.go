@@ -20,6 +20,7 @@ import (
 	"github.com/actorlock/actorlock/internal/rig/redistest"
 	"github.com/actorlock/actorlock/internal/store"
 	"github.com/actorlock/actorlock/internal/store/deployment"
+	"github.com/actorlock/actorlock/internal/store/link"
 	"github.com/actorlock/actorlock/internal/store/quorum"
 	"github.com/actorlock/actorlock/scripts"
 )
@@ -28,18 +29,18 @@ func TestMain(m *testing.M) { leakcheck.Main(m) }
 
 const process = scripts.OwnerPrefix + "test"
 
-func config() deployment.Config {
-	return deployment.Config{Process: process, Timeout: time.Minute, KeepAlive: time.Minute, Logger: slog.Default()}
+func config() link.Config {
+	return link.Config{Process: process, Timeout: time.Minute, KeepAlive: time.Minute, Logger: slog.Default()}
 }
 
 // open returns a store on one deployment, or on a quorum of several.
-func open(t *testing.T, cfg deployment.Config, urls ...string) (s store.Store) {
+func open(t *testing.T, cfg link.Config, urls ...string) (s store.Store) {
 	t.Helper()
 	var err error
 	if len(urls) == 1 {
 		s, err = deployment.Open(urls[0], cfg)
 	} else {
-		s, err = quorum.Open(urls, cfg)
+		s, err = quorum.Open(urls, 0, cfg)
 	}
 	require.NoError(t, err)
 	t.Cleanup(s.Close)

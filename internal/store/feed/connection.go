@@ -3,6 +3,7 @@ package feed
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/redis/rueidis"
 
@@ -17,8 +18,8 @@ const channelsPerTrip = 2048
 // It uses rueidis's hooks, because Client.Receive costs a goroutine for each
 // channel and can stall the connection that renewals use.
 type connection struct {
+	*link.Conn
 	feed   *feed
-	conn   *link.Conn
 	broken <-chan error
 
 	// channels has all that were ever asked for, and says which of them stand.
@@ -27,59 +28,57 @@ type connection struct {
 }
 
 func (f *feed) dial() (*connection, error) {
-	conn, err := f.node.Dial(f.subscriber.ctx)
+	conn, err := f.node.Dial(f.ctx)
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{feed: f, conn: conn, channels: map[string]bool{}}
+	c := &connection{Conn: conn, feed: f, channels: map[string]bool{}}
+	if f.kind == Key {
+		return c.track()
+	}
 	c.broken = conn.SetPubSubHooks(rueidis.PubSubHooks{
-		OnMessage: func(m rueidis.PubSubMessage) { f.subscriber.deliver(m.Channel, m.Message) },
+		OnMessage: func(m rueidis.PubSubMessage) { f.deliver(m.Channel, m.Message) },
 		OnSubscription: func(event rueidis.PubSubSubscription) {
 			if event.Kind == "sunsubscribe" { // the server's doing, when a slot has moved
-				c.drop(event.Channel)
+				f.link.RefreshLayout()
+				c.drop(event.Channel, retryPause)
 			}
 		},
 	})
 	return c, nil
 }
 
-// drop has a channel placed anew.
-func (c *connection) drop(channel string) {
+// drop has a channel subscribed to again. A pause follows that try.
+func (c *connection) drop(channel string, pause time.Duration) {
 	f := c.feed
-	f.node.RefreshLayout()
-	f.subscriber.mu.Lock()
-	defer f.subscriber.mu.Unlock()
-	c.channels[channel] = false
-	if sub := f.subs[channel]; sub != nil {
-		f.subscriber.lose(sub)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	c.channels[channel], f.pause = false, max(f.pause, pause)
+	for _, w := range f.watchers[channel] {
+		w.told = false
 	}
+	f.review(channel)
 }
 
-// subscribe passes on the server's refusals, and returns an error if the connection failed.
-// Each command has one channel, since an ACL refuses a command as a whole.
-func (c *connection) subscribe(subs []*subscription, refused func(*subscription, error)) error {
-	s := c.feed.subscriber
-	for batch := range slices.Chunk(subs, channelsPerTrip) {
+// subscribe asks for those channels of watchers that do not stand. It passes on the server's
+// refusals, and returns an error if the connection failed.
+func (c *connection) subscribe(watchers []*watcher, refused func(*watcher, error)) error {
+	f := c.feed
+	for batch := range slices.Chunk(watchers, channelsPerTrip) {
 		var commands rueidis.Commands
-		var owners []*subscription
-		s.mu.Lock()
-		for _, sub := range batch {
-			c.channels[sub.channel] = true // first, or this could undo a drop that follows the reply
-			sharded := c.feed.sharded && sub.kind != Notices
-			if sharded {
-				commands, owners = append(commands, c.conn.B().Ssubscribe().Channel(sub.channel).Build()), append(owners, sub)
-			}
-			// An older Redisson, or one with sharding turned off, publishes the classic way.
-			if !sharded || sub.kind == Redisson {
-				commands, owners = append(commands, c.conn.B().Subscribe().Channel(sub.channel).Build()), append(owners, sub)
+		var owners []*watcher
+		f.mu.Lock()
+		for _, w := range batch {
+			if w.feed == f && !c.channels[w.channel] {
+				c.channels[w.channel] = true // first, or this could undo a drop that follows the reply
+				for _, command := range c.commands(w) {
+					commands, owners = append(commands, command), append(owners, w)
+				}
 			}
 		}
-		s.mu.Unlock()
+		f.mu.Unlock()
 
-		ctx, cancel := context.WithTimeout(s.ctx, s.timeout)
-		replies := c.conn.DoMulti(ctx, commands...)
-		cancel()
-		for i, reply := range replies {
+		for i, reply := range c.do(commands...) {
 			if err := reply.NonRedisError(); err != nil {
 				return err
 			}
@@ -89,4 +88,23 @@ func (c *connection) subscribe(subs []*subscription, refused func(*subscription,
 		}
 	}
 	return nil
+}
+
+// commands subscribe to one channel, since an ACL refuses a command as a whole.
+func (c *connection) commands(w *watcher) rueidis.Commands {
+	switch {
+	case w.kind == Key:
+		return rueidis.Commands{c.B().Pttl().Key(w.channel).Build()}
+	case w.kind == Notices || !c.feed.traits.Sharded:
+		return rueidis.Commands{c.B().Subscribe().Channel(w.channel).Build()}
+	case w.kind == Redisson: // an older Redisson, or one with sharding turned off, publishes the classic way
+		return rueidis.Commands{c.B().Ssubscribe().Channel(w.channel).Build(), c.B().Subscribe().Channel(w.channel).Build()}
+	}
+	return rueidis.Commands{c.B().Ssubscribe().Channel(w.channel).Build()}
+}
+
+func (c *connection) do(commands ...rueidis.Completed) []rueidis.RedisResult {
+	ctx, cancel := context.WithTimeout(c.feed.ctx, c.feed.link.Timeout)
+	defer cancel()
+	return c.DoMulti(ctx, commands...)
 }

@@ -24,9 +24,8 @@ import (
 func TestMain(m *testing.M) { leakcheck.Main(m) }
 
 func subscribe(t *testing.T, opt rueidis.ClientOption, logger *slog.Logger) *Subscriber {
-	const timeout = 2 * time.Second
-	l := link.Open(opt, link.Config{Timeout: timeout, KeepAlive: time.Hour})
-	s := New(l, timeout, logger)
+	l := link.Open(opt, link.Config{Timeout: 2 * time.Second, KeepAlive: time.Hour, Logger: logger})
+	s := New(l)
 	t.Cleanup(l.Close)
 	t.Cleanup(s.Close)
 	return s

@@ -2,7 +2,6 @@ package feed
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -25,19 +24,17 @@ const (
 	shedPause = time.Second
 )
 
-var errIdle = errors.New("nothing is watched")
-
 // shedDue returns when to shed the stale channels.
 func (f *feed) shedDue() time.Time {
-	f.subscriber.mu.Lock()
-	defer f.subscriber.mu.Unlock()
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	due := f.firstLeft.Add(maxStaleAge)
 	switch idle := f.lastLeft.Add(maxIdle); {
 	case f.firstLeft.IsZero():
 		return time.Now().Add(time.Hour) // none is stale
 	case f.overfull():
 		due = f.firstLeft
-	case f.redisson:
+	case f.kind == Redisson:
 		due = f.firstLeft.Add(maxRedissonStaleAge)
 	case idle.Before(due) && f.idle():
 		due = idle
@@ -49,13 +46,13 @@ func (f *feed) shedDue() time.Time {
 }
 
 func (f *feed) overfull() bool {
-	return len(f.current.channels)-len(f.subs) > max(maxStale, len(f.subs))
+	return len(f.current.channels)-len(f.watchers) > max(maxStale, len(f.watchers))
 }
 
 // idle reports whether no name is watched.
 func (f *feed) idle() bool {
-	for _, sub := range f.subs {
-		if sub.kind != Notices {
+	for _, watchers := range f.watchers {
+		if watchers[0].kind != Notices {
 			return false
 		}
 	}
@@ -64,15 +61,14 @@ func (f *feed) idle() bool {
 
 // shed gets rid of the stale channels. An error ends the feed.
 func (f *feed) shed() error {
-	s := f.subscriber
-	s.mu.Lock()
-	keep := slices.Collect(maps.Values(f.subs))
-	stale := slices.ContainsFunc(slices.Collect(maps.Keys(f.current.channels)), func(channel string) bool { return f.subs[channel] == nil })
+	f.mu.Lock()
+	keep := f.all()
+	stale := slices.ContainsFunc(slices.Collect(maps.Keys(f.current.channels)), func(channel string) bool { return f.watchers[channel] == nil })
 	firstLeft, overfull := f.firstLeft, f.overfull()
 	f.firstLeft = time.Time{}
-	s.mu.Unlock()
+	f.mu.Unlock()
 	if len(keep) == 0 {
-		return errIdle
+		return errNeedless
 	}
 	if !stale {
 		return nil
@@ -81,17 +77,17 @@ func (f *feed) shed() error {
 	next, err := f.dial()
 	if err == nil {
 		var refusal error
-		err = next.subscribe(keep, func(_ *subscription, err error) { refusal = err })
+		err = next.subscribe(keep, func(_ *watcher, err error) { refusal = err })
 		if err = cmp.Or(err, refusal); err == nil {
 			return f.switchTo(next, keep[0])
 		}
-		next.conn.Close()
+		next.Close()
 	}
 	if overfull {
 		return err // a gap is better than no bound
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	f.firstLeft, f.shedFailed = firstLeft, time.Now()
 	return nil
 }
@@ -104,9 +100,9 @@ func (f *feed) shed() error {
 //
 // Any reply on the old connection comes after that message. It is asked for a
 // subscription, since under RESP2 rueidis sends other commands by another connection.
-func (f *feed) switchTo(next *connection, kept *subscription) error {
+func (f *feed) switchTo(next *connection, kept *watcher) error {
 	old := f.current
-	defer old.conn.Close()
+	defer old.Close()
 	f.current = next
-	return old.subscribe([]*subscription{kept}, func(*subscription, error) {})
+	return old.do(old.commands(kept)[0])[0].NonRedisError()
 }

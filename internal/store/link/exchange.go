@@ -81,13 +81,13 @@ func unpack(reply rueidis.RedisResult) (rueidis.RedisMessage, error) {
 // speaks only for the writes of its own connection.
 func (l *Link) awaitReplicas(ctx context.Context, conn *Conn) error {
 	// Half the time, so that the count comes back before the call is given up.
-	limit := max(1, l.cfg.Timeout.Milliseconds()/2)
-	confirmed, err := conn.Do(ctx, conn.B().Wait().Numreplicas(int64(l.cfg.Replicas)).Timeout(limit).Build()).AsInt64()
+	limit := max(1, l.Timeout.Milliseconds()/2)
+	confirmed, err := conn.Do(ctx, conn.B().Wait().Numreplicas(int64(l.Replicas)).Timeout(limit).Build()).AsInt64()
 	switch {
 	case err != nil:
 		return Classify(fmt.Errorf("WAIT, which Config.Replicas needs: %w", err))
-	case confirmed < int64(l.cfg.Replicas):
-		return &errs.Fault{Err: fmt.Errorf("%d of %d replicas confirmed the write", confirmed, l.cfg.Replicas)}
+	case confirmed < int64(l.Replicas):
+		return &errs.Fault{Err: fmt.Errorf("%d of %d replicas confirmed the write", confirmed, l.Replicas)}
 	}
 	return nil
 }

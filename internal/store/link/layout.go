@@ -77,10 +77,10 @@ func (l *Link) Primaries(ctx context.Context) ([]*Node, error) {
 	return []*Node{s.home}, err
 }
 
-// RefreshLayout starts a new look at a Cluster's layout. Call it when the node fails,
+// RefreshLayout starts a new look at a Cluster's layout. Call it when a node fails,
 // or turns down a key or a channel that it was thought to serve.
-func (n *Node) RefreshLayout() {
-	if s := n.session; s.layout.Load() != nil {
+func (l *Link) RefreshLayout() {
+	if s := l.session.Load(); s != nil && s.Cluster {
 		s.refreshing.start()
 	}
 }
@@ -95,7 +95,7 @@ func (s *session) lookUp(key string) *Node {
 
 // refresh asks the nodes in a new order each time, since one may be cut off from the rest.
 func (s *session) refresh() error {
-	ctx, cancel := context.WithTimeout(s.ctx, s.link.cfg.Timeout)
+	ctx, cancel := context.WithTimeout(s.ctx, s.link.Timeout)
 	defer cancel()
 	old := s.layout.Load()
 	addrs := slices.Clone(old.addrs)

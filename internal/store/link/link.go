@@ -17,9 +17,10 @@ import (
 	"github.com/redis/rueidis"
 )
 
-// Config is what every link needs.
+// Config is what a link needs, and so do those that use it. It does not change.
 type Config struct {
-	Timeout   time.Duration // of work that the link does on its own
+	Process   string        // the id of the manager
+	Timeout   time.Duration // of a call
 	KeepAlive time.Duration // for Open: how often an idle connection is tested
 	Replicas  int           // that must confirm a write
 	Logger    *slog.Logger
@@ -37,7 +38,7 @@ type Traits struct {
 // A Link is safe for concurrent use. Its errors match errs.ErrInvalid or are a
 // *errs.Fault.
 type Link struct {
-	cfg    Config
+	Config
 	source source
 
 	session atomic.Pointer[session] // the latest, which may have ended
@@ -80,7 +81,7 @@ func New(client rueidis.Client, cfg Config) *Link {
 
 func newLink(cfg Config) *Link {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
-	l := &Link{cfg: cfg}
+	l := &Link{Config: cfg}
 	l.opening = pacer{link: l, work: l.open, pause: dialPause}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	return l

@@ -78,6 +78,9 @@ func newNode(s *session, addr string) *Node {
 	return n
 }
 
+// Traits are those of the node's session.
+func (n *Node) Traits() Traits { return n.session.Traits }
+
 // Conn returns the connection that calls share. Do not close it.
 func (n *Node) Conn(ctx context.Context) (*Conn, error) {
 	if conn := n.shared.Load(); conn.alive() {
@@ -132,7 +135,7 @@ func (n *Node) stock() error {
 		return nil
 	}
 	conn.Close()
-	n.RefreshLayout()
+	s.link.RefreshLayout()
 	switch cause := context.Cause(conn.ctx); {
 	case s.ctx.Err() != nil:
 		return errSessionEnded

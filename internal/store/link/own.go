@@ -22,13 +22,13 @@ func newOwnSource(l *Link, opt rueidis.ClientOption) *ownSource {
 	opt.ReadBufferEachConn, opt.WriteBufferEachConn = 32<<10, 32<<10
 
 	// By default a silent connection would be trusted for 12 s.
-	opt.Dialer.KeepAlive = l.cfg.KeepAlive
-	opt.Dialer.Timeout = cmp.Or(opt.Dialer.Timeout, l.cfg.Timeout)
-	opt.ConnWriteTimeout = cmp.Or(opt.ConnWriteTimeout, l.cfg.Timeout)
+	opt.Dialer.KeepAlive = l.KeepAlive
+	opt.Dialer.Timeout = cmp.Or(opt.Dialer.Timeout, l.Timeout)
+	opt.ConnWriteTimeout = cmp.Or(opt.ConnWriteTimeout, l.Timeout)
 	opt.Sentinel.Dialer = opt.Dialer
 
-	if l.cfg.ClientOption != nil {
-		l.cfg.ClientOption(&opt)
+	if l.ClientOption != nil {
+		l.ClientOption(&opt)
 	}
 	src := &ownSource{dialer: dialer{l, opt}}
 	if opt.Sentinel.MasterSet != "" {

@@ -59,7 +59,7 @@ func (p *pacer) do(ctx context.Context) error {
 	}
 	if deadline, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc
-		whole := p.link.cfg.Timeout
+		whole := p.link.Timeout
 		ctx, cancel = context.WithTimeout(ctx, max(time.Until(deadline), whole)-whole/20)
 		defer cancel()
 	}

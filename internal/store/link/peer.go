@@ -21,7 +21,7 @@ var kinds = map[string]store.Kind{"standalone": store.OneServer, "cluster": stor
 // identify asks the peer of a new connection what it is. One that will not say is
 // no error, but one that is too busy to say is.
 func (n *Node) identify(c *Conn) error {
-	ctx, cancel := context.WithTimeout(n.session.ctx, n.session.link.cfg.Timeout)
+	ctx, cancel := context.WithTimeout(n.session.ctx, n.session.link.Timeout)
 	defer cancel()
 	replies := c.DoMulti(ctx, c.B().Hello().Build(), c.B().ClientId().Build(), c.B().Info().Section("server").Build(), askPolicy(c))
 	if strings.Contains(refusal(replies[0].Error()), "wrong number of arguments") { // miniredis
@@ -87,7 +87,7 @@ func (n *Node) learnPolicy(c *Conn, peer store.Peer, reply rueidis.RedisResult) 
 		c.policyDue.Store(time.Now().Add(policyLife).UnixNano())
 	}
 	if l := n.session.link; policy != "" && !keeps && !l.evicting.Swap(true) {
-		l.cfg.Logger.Warn("actorlock: Redis may evict a held lock when its memory is full; "+
+		l.Logger.Warn("actorlock: Redis may evict a held lock when its memory is full; "+
 			"a server with maxmemory-policy noeviction would not", "server", n.Addr, "policy", policy)
 	}
 }

@@ -25,7 +25,7 @@ func (l *Link) Ping(ctx context.Context, key string) (peer *store.Peer, err erro
 	}
 	b := &Batch{Keys: slices.Collect(maps.Values(keys))}
 	b.Encode = func(call *Call, names []int) {
-		*call = Call{scripts.Ping, []string{b.Keys[names[0]]}, []string{strconv.Itoa(l.cfg.Replicas)}}
+		*call = Call{scripts.Ping, []string{b.Keys[names[0]]}, []string{strconv.Itoa(l.Replicas)}}
 	}
 	b.Receive = func(names []int, result Result) {
 		failure := cmp.Or(result.Err, result.Unconfirmed)
@@ -34,7 +34,7 @@ func (l *Link) Ping(ctx context.Context, key string) (peer *store.Peer, err erro
 		}
 		peer, err = result.Peer, cmp.Or(err, failure)
 	}
-	if l.cfg.Replicas > 0 {
+	if l.Replicas > 0 {
 		b.Wrote = func([]int, Result) bool { return true }
 	}
 	l.Send(ctx, b)

@@ -121,7 +121,7 @@ func (a attempt) next(ctx context.Context, conn *Conn, err error, names int) (_ 
 	s, said, fault := a.node.session, refusal(err), Classify(err)
 	a.resent = a.resent || !ranNothing(err)
 	if !errs.Lasting(fault) {
-		a.node.RefreshLayout()
+		s.link.RefreshLayout()
 	}
 	if errors.Is(fault, ErrCrossSlot) {
 		s.link.crossSlot.Store(true)

@@ -68,7 +68,7 @@ func (g *sentinels) listen(c *Conn) {
 			}
 		}
 	}})
-	ctx, cancel := context.WithTimeout(c.ctx, g.session.link.cfg.Timeout)
+	ctx, cancel := context.WithTimeout(c.ctx, g.session.link.Timeout)
 	defer cancel()
 	c.Do(ctx, c.B().Subscribe().Channel("+switch-master").Build())
 }
@@ -149,7 +149,7 @@ func (g *sentinels) ask(ctx context.Context, addr string) view {
 	if err != nil {
 		return view{err: hint(err, "at the sentinel "+addr), epoch: -1}
 	}
-	ctx, cancel := context.WithTimeout(ctx, g.session.link.cfg.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, g.session.link.Timeout)
 	defer cancel()
 	// MASTER has an address too, but keeps the old one until a failover is quite over.
 	replies := c.DoMulti(ctx, c.B().Arbitrary("SENTINEL", "MYID").Build(), c.B().Arbitrary("SENTINEL", "MASTER", g.set).Build(),

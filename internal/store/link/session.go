@@ -95,7 +95,7 @@ func (s *session) begin() (err error) {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(s.ctx, s.link.cfg.Timeout)
+	ctx, cancel := context.WithTimeout(s.ctx, s.link.Timeout)
 	defer cancel()
 	conn := s.home.shared.Load()
 	isNode := conn.Peer().Kind == store.ClusterNode
@@ -138,7 +138,7 @@ func (s *session) begin() (err error) {
 func (s *session) leave() bool {
 	if !s.Cluster && time.Since(s.began) >= minSession {
 		s.cancel()
-		s.link.cfg.Logger.Debug("actorlock: the server is a replica, so its address is dialled again")
+		s.link.Logger.Debug("actorlock: the server is a replica, so its address is dialled again")
 	}
 	return s.ctx.Err() != nil
 }

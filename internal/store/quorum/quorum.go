@@ -50,7 +50,7 @@ func (realClock) Now() time.Time { return time.Now() }
 func (realClock) AfterFunc(d time.Duration, f func()) func() bool { return time.AfterFunc(d, f).Stop }
 
 // Open returns a store on the independent servers at urls. It connects on first use.
-func Open(urls []string, cfg deployment.Config) (*Store, error) {
+func Open(urls []string, lease time.Duration, cfg link.Config) (*Store, error) {
 	options, err := parse(urls)
 	if err != nil {
 		return nil, err
@@ -58,11 +58,11 @@ func Open(urls []string, cfg deployment.Config) (*Store, error) {
 	s := &Store{timeout: cfg.Timeout}
 	var members []Member
 	for i, opt := range options {
-		s.everyone, s.links = append(s.everyone, i), append(s.links, link.Open(opt, cfg.Link()))
-		server := deployment.On(s.links[i], cfg)
+		s.everyone, s.links = append(s.everyone, i), append(s.links, link.Open(opt, cfg))
+		server := deployment.On(s.links[i])
 		s.servers, members = append(s.servers, server), append(members, Member{opt.InitAddress[0], server})
 	}
-	s.Voter = NewVoter(members, cfg.Lease, realClock{})
+	s.Voter = NewVoter(members, lease, realClock{})
 	return s, nil
 }
 

@@ -40,7 +40,7 @@ type route struct {
 func newRoute(s *Sender, dest destination) *route {
 	r := &route{destination: dest, sender: s, pace: newPace(maxFlights)}
 	r.wake.L = &s.mu
-	if s.cfg.Confirm {
+	if s.link.Replicas > 0 {
 		r.pace = newPace(maxFlights / 2) // the primary has two routes
 	}
 	return r
@@ -113,7 +113,7 @@ func (r *route) work() {
 
 func (s *Sender) connect() (wire.Codec, error) {
 	traits, err := s.link.Connect(s.limited())
-	return wire.Codec{Process: s.cfg.Process, Traits: traits}, err
+	return wire.Codec{Process: s.link.Process, Traits: traits}, err
 }
 
 // board fills f from the queue, and reports whether it is open to more than holders.

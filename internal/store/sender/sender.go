@@ -31,16 +31,8 @@ const (
 
 var errConnecting = errors.New("no connection yet")
 
-// Config is what a Sender needs.
-type Config struct {
-	Process string
-	Timeout time.Duration // of a flight, from its write
-	Confirm bool          // writes that a holder counts on wait for replicas
-}
-
 // A Sender is a store.Sender on one link.
 type Sender struct {
-	cfg     Config
 	link    *link.Link
 	epoch   time.Time
 	ctx     context.Context // ends at Close
@@ -55,8 +47,8 @@ type Sender struct {
 }
 
 // New returns a Sender that uses l, and closes it.
-func New(l *link.Link, cfg Config) *Sender {
-	s := &Sender{cfg: cfg, link: l, epoch: time.Now(), routes: map[destination]*route{}}
+func New(l *link.Link) *Sender {
+	s := &Sender{link: l, epoch: time.Now(), routes: map[destination]*route{}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
 }
@@ -64,7 +56,7 @@ func New(l *link.Link, cfg Config) *Sender {
 // Submit implements store.Sender.
 func (s *Sender) Submit(req *store.Request, class store.Class, to store.Receiver) store.Pending {
 	e := &entry{req: req, to: to, class: class, submitted: time.Since(s.epoch)}
-	dest := destination{primary: s.link.Route(req.Key), confirm: s.cfg.Confirm && req.Counts(store.Done)}
+	dest := destination{primary: s.link.Route(req.Key), confirm: s.link.Replicas > 0 && req.Counts(store.Done)}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -117,9 +109,9 @@ type sharedTimeout struct {
 // of an uncontended lock.
 func (s *Sender) limited() context.Context {
 	t := s.timeout.Load()
-	if t == nil || time.Since(t.since) > s.cfg.Timeout/100 {
+	if t == nil || time.Since(t.since) > s.link.Timeout/100 {
 		t = &sharedTimeout{since: time.Now()}
-		t.Context, t.cancel = context.WithTimeout(s.ctx, s.cfg.Timeout+s.cfg.Timeout/100)
+		t.Context, t.cancel = context.WithTimeout(s.ctx, s.link.Timeout+s.link.Timeout/100)
 		s.timeout.Store(t)
 	}
 	return t.Context

@@ -1,7 +1,6 @@
 package sender
 
 import (
-	"log/slog"
 	"strconv"
 	"strings"
 	"testing"
@@ -28,12 +27,13 @@ func alone(addr string) rueidis.ClientOption {
 }
 
 // open returns a sender that is connected, and whose script is loaded.
-func open(t *testing.T, opt rueidis.ClientOption, cfg Config) *Sender {
+func open(t *testing.T, opt rueidis.ClientOption, cfg link.Config) *Sender {
 	t.Helper()
 	if cfg.Process = scripts.OwnerPrefix + "test"; cfg.Timeout == 0 {
 		cfg.Timeout = time.Minute
 	}
-	s := New(link.Open(opt, link.Config{Timeout: cfg.Timeout, KeepAlive: time.Minute, Replicas: 1, Logger: slog.Default()}), cfg)
+	cfg.KeepAlive = time.Minute
+	s := New(link.Open(opt, cfg))
 	t.Cleanup(s.Close)
 	require.Equal(t, store.Done, submit(s, acquire("ok:warm"), store.Arriving).outcome(t))
 	require.Equal(t, store.Done, submit(s, release("ok:warm"), store.Passing).outcome(t))
@@ -100,7 +100,7 @@ func submit(s *Sender, req *store.Request, class store.Class) *answer {
 // together sends reqs in one flight.
 func together(t *testing.T, s *Sender, reqs ...*store.Request) (answers []*answer) {
 	t.Helper()
-	f := flight{sender: s, confirm: s.cfg.Confirm}
+	f := flight{sender: s, confirm: s.link.Replicas > 0}
 	for _, req := range reqs {
 		a := &answer{done: make(chan struct{})}
 		answers, f.entries = append(answers, a), append(f.entries, &entry{req: req, to: a})
@@ -128,7 +128,7 @@ func launch(t *testing.T, s *Sender, req *store.Request, class store.Class) *ans
 func jam(t *testing.T, s *Sender, prefix string) {
 	t.Helper()
 	flights := maxFlights
-	if s.cfg.Confirm {
+	if s.link.Replicas > 0 {
 		flights /= 2
 	}
 	for _, req := range each(acquire, prefix, flights-1) {
@@ -145,7 +145,7 @@ func scriptCalls(t *testing.T, server *redistest.Server) int {
 
 func TestAHolderPassesWhatWaitsAndTheRestLeavesInFewCalls(t *testing.T) {
 	server := redistest.NewServer(t)
-	s := open(t, alone(server.Addr()), Config{})
+	s := open(t, alone(server.Addr()), link.Config{})
 	before := scriptCalls(t, server)
 	server.Freeze()
 	jam(t, s, "jam")
@@ -171,7 +171,7 @@ func TestAHolderPassesWhatWaitsAndTheRestLeavesInFewCalls(t *testing.T) {
 
 func TestRecall(t *testing.T) {
 	server := redistest.NewServer(t)
-	s := open(t, alone(server.Addr()), Config{})
+	s := open(t, alone(server.Addr()), link.Config{})
 	server.Freeze()
 	jam(t, s, "jam")
 	var answers []*answer
@@ -196,7 +196,7 @@ func TestTimeoutCountsFromTheWrite(t *testing.T) {
 	}
 	t.Parallel()
 	proxy := redistest.NewProxy(t, redistest.NewServer(t).Addr())
-	s := open(t, alone(proxy.Addr()), Config{Timeout: 2 * time.Second})
+	s := open(t, alone(proxy.Addr()), link.Config{Timeout: 2 * time.Second})
 	proxy.SetDelay(250 * time.Millisecond)
 	var answers []*answer
 	for _, req := range each(renew, "", 5*maxFlights*flightSize) { // five round trips
@@ -210,7 +210,7 @@ func TestTimeoutCountsFromTheWrite(t *testing.T) {
 func TestHoldupNamesAFailingServer(t *testing.T) {
 	t.Parallel()
 	server := redistest.NewServer(t)
-	s := open(t, alone(server.Addr()), Config{Timeout: time.Second})
+	s := open(t, alone(server.Addr()), link.Config{Timeout: time.Second})
 	server.Freeze()
 	first := launch(t, s, acquire("first"), store.Arriving)
 	var last *answer
@@ -228,7 +228,7 @@ func TestOneBadNameFailsAlone(t *testing.T) {
 	require.NoError(t, server.Do("RPUSH", "ok:data", "x").Error())
 	opt := alone(server.Addr())
 	opt.Username, opt.Password = "app", "any"
-	s := open(t, opt, Config{})
+	s := open(t, opt, link.Config{})
 
 	before := scriptCalls(t, server)
 	answers := together(t, s, acquire("ok:1"), acquire("ok:data"), acquire("ok:2"))
@@ -245,7 +245,7 @@ func TestOneBadNameFailsAlone(t *testing.T) {
 func TestALostReplyLosesNothing(t *testing.T) {
 	t.Parallel()
 	proxy := redistest.NewProxy(t, redistest.NewServer(t).Addr())
-	s := open(t, alone(proxy.Addr()), Config{})
+	s := open(t, alone(proxy.Addr()), link.Config{})
 	for _, op := range []func(string) *store.Request{acquire, renew, release} {
 		trap := proxy.Once(redistest.Command("EVALSHA"), redistest.DropReply)
 		for _, a := range together(t, s, each(op, "", 3)...) {
@@ -261,7 +261,7 @@ func TestALostReplyLosesNothing(t *testing.T) {
 
 func TestScriptFlush(t *testing.T) {
 	server := redistest.NewServer(t)
-	s := open(t, alone(server.Addr()), Config{})
+	s := open(t, alone(server.Addr()), link.Config{})
 	for _, op := range []func(string) *store.Request{acquire, renew, release} {
 		require.NoError(t, server.Do("SCRIPT", "FLUSH").Error())
 		requireDone(t, together(t, s, each(op, "", 3*link.CallSize)...))
@@ -271,7 +271,7 @@ func TestScriptFlush(t *testing.T) {
 func TestAFrontThatAnswersCrossSlot(t *testing.T) {
 	t.Parallel()
 	server := redistest.Must(t, redistest.StartOneNodeCluster)
-	s := open(t, alone(server.Addr()), Config{})
+	s := open(t, alone(server.Addr()), link.Config{})
 	var reqs []*store.Request
 	for i := range 10 {
 		reqs = append(reqs, acquire("{a}"+strconv.Itoa(i)), acquire("{b}"+strconv.Itoa(i)))
@@ -294,7 +294,7 @@ func TestReplicas(t *testing.T) {
 	t.Parallel()
 	primary := redistest.NewServer(t)
 	replica := redistest.Must(t, func() (*redistest.Server, error) { return redistest.StartReplica(primary.Addr()) })
-	s := open(t, alone(primary.Addr()), Config{Confirm: true, Timeout: 4 * time.Second})
+	s := open(t, alone(primary.Addr()), link.Config{Replicas: 1, Timeout: 4 * time.Second})
 	before, err := primary.Calls("wait")
 	require.NoError(t, err)
 	requireDone(t, together(t, s, each(acquire, "", 2*link.CallSize)...))
@@ -320,7 +320,7 @@ func TestReplicas(t *testing.T) {
 }
 
 func TestIdleWorkersEnd(t *testing.T) {
-	s := open(t, alone(redistest.NewServer(t).Addr()), Config{})
+	s := open(t, alone(redistest.NewServer(t).Addr()), link.Config{})
 	require.Eventually(t, func() bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()

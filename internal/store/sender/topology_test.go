@@ -13,12 +13,13 @@ import (
 	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/internal/rig/redistest"
 	"github.com/actorlock/actorlock/internal/store"
+	"github.com/actorlock/actorlock/internal/store/link"
 )
 
 func TestCluster(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.Must(t, redistest.StartCluster)
-	s := open(t, rueidis.ClientOption{InitAddress: []string{cluster.Servers[0].Addr()}}, Config{})
+	s := open(t, rueidis.ClientOption{InitAddress: []string{cluster.Servers[0].Addr()}}, link.Config{})
 	requireDone(t, together(t, s, each(acquire, "", 100)...))
 
 	t.Run("renewals go on while their slot moves", func(t *testing.T) {

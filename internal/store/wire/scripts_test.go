@@ -12,6 +12,7 @@ import (
 	"github.com/actorlock/actorlock/internal/rig/redistest"
 	"github.com/actorlock/actorlock/internal/store"
 	"github.com/actorlock/actorlock/internal/store/deployment"
+	"github.com/actorlock/actorlock/internal/store/link"
 	"github.com/actorlock/actorlock/scripts"
 )
 
@@ -22,7 +23,7 @@ func TestMain(m *testing.M) { leakcheck.Main(m) }
 
 func openAs(t *testing.T, server *redistest.Server, process string) *deployment.Store {
 	t.Helper()
-	d, err := deployment.Open(server.URL(), deployment.Config{Process: scripts.OwnerPrefix + process, Timeout: time.Minute, Logger: slog.Default()})
+	d, err := deployment.Open(server.URL(), link.Config{Process: scripts.OwnerPrefix + process, Timeout: time.Minute, Logger: slog.Default()})
 	require.NoError(t, err)
 	t.Cleanup(d.Close)
 	return d
