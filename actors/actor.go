@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math"
 	"runtime/debug"
+	"sync"
 	"sync/atomic"
 
 	"github.com/actorlock/actorlock/actors/internal/lock"
@@ -17,11 +18,15 @@ import (
 // retired makes lockActor.unread negative for good.
 const retired = math.MinInt64
 
+// spareCalls saves an uncontended lock two fifths of what it would allocate.
+var spareCalls = sync.Pool{New: func() any { return new(lock.Call) }}
+
 // A lockActor is the actor of one name: it steps a lock, and carries out the effects.
 type lockActor struct {
 	registry *Registry
 	key      string
 	shell    *shell
+	lock     *lock.Lock // in the shell, which serves another name once this actor has retired
 
 	// unread counts the events that were sent and not yet handled. The actor
 	// retires only at zero, and a later sender learns of it here.
@@ -31,7 +36,6 @@ type lockActor struct {
 	waiters atomic.Int64
 	oldest  atomic.Pointer[lock.Claim]
 
-	lock    lock.Lock
 	pending store.Pending // of the call in flight
 	unwatch [2]func()     // by store.Channel; nil while it is not listened to
 
@@ -73,6 +77,10 @@ func (a *lockActor) receive(e lock.Event) {
 		a.lock.Claims(func(c *lock.Claim, holds bool) { callerOf(c).Attendee.Present(holds) })
 	} else {
 		a.run(e)
+	}
+	if replied, ok := e.(lock.Replied); ok && !a.lock.Keeps(replied.Call) {
+		*replied.Call = lock.Call{}
+		spareCalls.Put(replied.Call)
 	}
 	if a.unread.Add(-1) == 0 && a.lock.Idle() && a.unread.CompareAndSwap(0, retired) {
 		a.registry.alarms.clear(a)

@@ -49,6 +49,7 @@ func NewRegistry(s store.Store, cfg Config, logger *slog.Logger) *Registry {
 	system()                                      // takes a few milliseconds, once: not in the first Lock
 	cfg.Epoch = time.Now().Add(-time.Microsecond) // so that now is never LongAgo
 	cfg.Jitter = func(d time.Duration) time.Duration { return d - rand.N(d/2+1) }
+	cfg.Blank = func() *lock.Call { return spareCalls.Get().(*lock.Call) }
 	r := &Registry{cfg: cfg, store: s, logbook: logbook{logger: logger}, stopped: make(chan struct{}), actors: map[string]*lockActor{}}
 	r.alarms = alarmClock{registry: r, ringsAt: lock.Never}
 	return r
@@ -83,8 +84,9 @@ func (r *Registry) actorFor(key string) *lockActor {
 	}
 	a := r.actors[key]
 	if a == nil {
-		a = &lockActor{registry: r, key: key, lock: lock.New(&r.cfg, r.serial), tickBy: lock.Never, alarmIndex: unset}
+		a = &lockActor{registry: r, key: key, tickBy: lock.Never, alarmIndex: unset}
 		r.actors[key], a.shell = a, r.shells.take(a)
+		a.lock, a.shell.lock = &a.shell.lock, lock.New(&r.cfg, r.serial)
 	}
 	return a
 }
@@ -100,8 +102,8 @@ func (r *Registry) forget(a *lockActor) {
 	defer r.mu.Unlock()
 	if r.actors[a.key] == a {
 		delete(r.actors, a.key)
-		r.shells.give(a.shell)
 		r.serial = max(r.serial, a.lock.Serial())
+		r.shells.give(a.shell)
 		r.stopIfDrained()
 	}
 }

@@ -34,6 +34,7 @@ type shell struct {
 	pid     *actor.PID
 	mailbox mailbox
 	tenant  *lockActor
+	lock    lock.Lock     // the tenant's. It is here so that a new name allocates none.
 	effects []lock.Effect // room for those of one step
 }
 
@@ -78,7 +79,7 @@ func (p *shellPool) spawn() *shell {
 }
 
 func (p *shellPool) give(s *shell) {
-	if s.tenant = nil; len(p.spares) < maxSpareShells {
+	if s.tenant, s.lock = nil, (lock.Lock{}); len(p.spares) < maxSpareShells {
 		p.spares = append(p.spares, s)
 	} else {
 		system().Root.Stop(s.pid)

@@ -2,6 +2,8 @@
 
 --#include call.lua
 --#include serve.lua
+--#include place.lua
+--#include handover.lua
 --#include redisson.lua
 --#include queue.lua
 --#include key.lua

@@ -18,8 +18,9 @@ local KEYS, ARGV = KEYS, ARGV
 local DONE, LOST, REFUSED, FOREIGN, NOT_A_LOCK, BAD_COUNTER, CROWDED, UNKNOWN_FORM = 1, 2, 3, 4, 5, 6, 7, 8
 
 -- Both are by request. freed is set if plain.lua has removed the owner and could not finish
--- the release: to REMAINS if the key is still there, else to true, or to how many heard of it.
-local replies, freed, REMAINS = {}, {}, 'remains'
+-- the release: to REMAINS if the key is still there, to QUEUED if all that is left is to pass
+-- it on, and else to how many heard of it.
+local replies, freed, REMAINS, QUEUED = {}, {}, 'remains', 'queued'
 
 -- As RedissonChannel in layout.go.
 local function redisson_channel(lock)

@@ -18,8 +18,7 @@ for i = 1, requests do
 end
 
 --#include serve.lua
---#include redisson.lua
---#include queue.lua
+--#include place.lua
 --#include handover.lua
 --#include busy.lua
 local needed = serve(busy)
@@ -27,6 +26,8 @@ if not needed then
   return replies
 end
 
+--#include redisson.lua
+--#include queue.lua
 --#include key.lua
 --#include stake.lua
 local operations = {}

@@ -21,14 +21,16 @@ do
       local i, lock = requests + n, KEYS[k + 2 * n - 2]
       -- The lock counts twice, so that the sum says which of the two is there.
       local there = replies[i] == nil and (all_absent and 0 or try('EXISTS', lock, lock, KEYS[k + 2 * n - 1]))
-      if there ~= 0 then
-        replies[i], freed[i] = false, frees and there and (there == 1 or REMAINS)
-      elseif frees then
+      if frees and (there == 0 or there == 1) then
         local channel = redisson_channel(lock)
         local heard = try(kind, channel, '0')
         if heard ~= 0 or (kind == 'SPUBLISH' and try('PUBSUB', 'NUMSUB', channel)[2] ~= 0) then
           replies[i], freed[i] = false, heard
+        elseif there == 1 then
+          replies[i], freed[i] = false, QUEUED
         end
+      elseif there ~= 0 then
+        replies[i], freed[i] = false, frees and there and REMAINS
       else
         local written = try('HSET', lock, ARGV[at + 2 + n], '1')
         local expires = written == 1 and try('PEXPIRE', lock, kind)

@@ -4,9 +4,6 @@
 -- Messages only speed things up, so they are sent with pcall, and a user without
 -- channel rights gets no error.
 
--- A member of the queue, scored by minus the time at which the head start ends.
-local HEAD_START = '~redisson'
-
 local function redisson_listens(lock)
   local listeners = redis.pcall('PUBSUB', 'NUMSUB', redisson_channel(lock))[2] or 0
   if listeners == 0 and publish == 'SPUBLISH' then
@@ -18,7 +15,7 @@ end
 -- Tells Redisson's waiters to try the lock, and returns whether there are any.
 local function announce(r)
   local channel = redisson_channel(r.lock)
-  local heard = r.freed ~= true and r.freed or redis.pcall(publish, channel, '0')
+  local heard = r.freed == QUEUED and 0 or r.freed or redis.pcall(publish, channel, '0')
   if publish == 'SPUBLISH' and (redis.pcall('PUBSUB', 'NUMSUB', channel)[2] or 0) > 0 then
     heard = redis.pcall('PUBLISH', channel, '0') -- a Redisson with sharding turned off
   end

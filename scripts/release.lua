@@ -12,7 +12,10 @@
 
 -- Returns whether there was anything to release.
 local function let_go(r, key)
-  if r.keep then
+  if r.freed and r.freed ~= REMAINS then
+    give_up(r, key)
+    return true
+  elseif r.keep then
     return keep_share(r, key)
   elseif r.bar and key.holder == r.bar then
     if r.bar_ttl then
@@ -50,7 +53,7 @@ function operations.release(r)
   if r.patience then
     join(r, key.holder or key.share and key.share.field, key.others)
   else
-    leave(r, process, not is_taken(key) and WATCHED)
+    leave(r, process, is_taken(key) and process or WATCHED)
   end
   local head, life = head_of_queue(r)
   if not head then

@@ -22,13 +22,6 @@ local function now()
   return time
 end
 
--- Makes a queue last at least so long, and a little longer, which spares the next calls a write.
-local function keep_queue(queue, ttl)
-  if redis.call('PTTL', queue) < ttl then
-    redis.call('PEXPIRE', queue, digits(ttl + 100))
-  end
-end
-
 local decoded = {}
 
 -- Gives each unanswered request to its operation, as one table. An error becomes the

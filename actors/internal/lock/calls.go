@@ -179,8 +179,8 @@ func (s *step) release() {
 //  2. It runs, and its reply is lost.
 //  3. A waiter is admitted on the strength of the permits, or of the hour.
 func (s *step) newCall(op store.Op, class store.Class) *Call {
-	c, t := &Call{Request: store.Request{Op: op}, Class: class}, &s.tenure
-	if !s.held() {
+	c, t := s.cfg.Blank(), &s.tenure
+	if c.Op, c.Class = op, class; !s.held() {
 		return c
 	}
 	// All that any holder counts on, since this call may put the key back on a Redlock server.

@@ -20,6 +20,7 @@ type Config struct {
 
 	Epoch  time.Time                         // from which instants count
 	Jitter func(time.Duration) time.Duration // a random duration between half its argument and all of it
+	Blank  func() *Call                      // a zero Call, which may be an old one: see Keeps
 }
 
 // A Lock is one process's view of one name.
@@ -153,6 +154,9 @@ func (s *step) reset(toWaiters, toHolders error) {
 func (l *Lock) Idle() bool {
 	return l.line.call == nil && l.queue.head == nil && !l.debt.any() && !l.Listens(store.Own)
 }
+
+// Keeps reports whether the lock still needs a call that has been answered.
+func (l *Lock) Keeps(c *Call) bool { return c == l.place.refusal || c == l.backoff.latest }
 
 // Serial returns the highest that the lock has used.
 func (l *Lock) Serial() int64 { return l.line.serial }

@@ -113,14 +113,14 @@ func TestModelAgreesWithTheScripts(t *testing.T) {
 	listener, _ := client.Dedicate()
 	defer listener.Close()
 	listener.SetPubSubHooks(rueidis.PubSubHooks{OnMessage: func(m rueidis.PubSubMessage) { messages <- m }})
-	require.NoError(t, listener.Do(t.Context(), listener.B().Psubscribe().Pattern("*").Build()).Error())
+	require.NoError(t, listener.Do(t.Context(), listener.B().Psubscribe().Pattern("[^r]*", "redisson*{heard*").Build()).Error())
 
 	seen := map[string]bool{}
 	for seed := range uint64(120) {
 		ok := t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			c := &comparison{
 				T: t, rand: rand.New(rand.NewPCG(seed, 0)), client: client, stores: stores, messages: messages, seen: seen,
-				key: fmt.Sprint("job", seed), positions: map[string][2]int64{},
+				key: fmt.Sprint([]string{"heard", "job", "job"}[seed%3], seed), positions: map[string][2]int64{},
 			}
 			c.model = model{now: &c.now, publish: c.publish}
 			for range 100 {
@@ -138,6 +138,8 @@ func TestModelAgreesWithTheScripts(t *testing.T) {
 func (c *comparison) publish(m message) {
 	channel, payload := scripts.WakeChannel(c.key, m.process), strconv.FormatInt(m.handed, 10)
 	switch {
+	case m.process == "" && !strings.HasPrefix(c.key, "heard"):
+		return // a release that nobody hears on Redisson's channel takes a shorter way
 	case m.process == "":
 		channel = scripts.RedissonChannel(c.key)
 	case m.notice:

@@ -98,6 +98,8 @@ func (h *shell) step(w world, now Instant, e Event) (alarm Instant) {
 	return alarm
 }
 
+func blank() *Call { return new(Call) }
+
 func (h *shell) listening() [2]bool {
 	return [2]bool{store.Own: h.lock.Listens(store.Own), store.Redisson: h.lock.Listens(store.Redisson)}
 }

@@ -38,6 +38,7 @@ type simProcess struct {
 func (s *sim) startProcess() *simProcess {
 	p := &simProcess{sim: s, name: fmt.Sprint("p", len(s.processes)), rate: pick(s, 0.991, 1, 1.009), cfg: s.cfg, alarm: Never}
 	p.cfg.Process, p.cfg.Epoch = p.name, epoch
+	p.cfg.Blank = blank
 	p.cfg.Jitter = func(d time.Duration) time.Duration { return d - s.upTo(d/2) }
 	var members []quorum.Member
 	for _, server := range s.servers {
@@ -77,6 +78,9 @@ func (p *simProcess) send(e Event) bool {
 		return false
 	}
 	alarm := p.step(p, p.now(), e)
+	if replied, ok := e.(Replied); ok && !p.lock.Keeps(replied.Call) {
+		*replied.Call = Call{} // as for its next use
+	}
 	for channel, on := range p.shell.listening() {
 		if on != p.listening[channel] {
 			p.listen(store.Channel(channel), on)

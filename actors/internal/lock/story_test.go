@@ -56,7 +56,7 @@ func newStory(t *testing.T) *story {
 	s := &story{T: t, now: dawn, alarm: Never}
 	l := New(&Config{
 		Lease: lease30, Recheck: time.Second, Timeout: 2 * time.Second, MaxWaiters: 100,
-		Epoch: epoch, Jitter: func(d time.Duration) time.Duration { return d },
+		Epoch: epoch, Jitter: func(d time.Duration) time.Duration { return d }, Blank: blank,
 	}, 0)
 	s.lock = &l
 	return s
