@@ -1,38 +1,96 @@
--- The usual requests for a lock that several processes want: to join the queue, to take
--- the lock as the first in line, and to pass it on. Each replies as its operation would,
--- or has changed nothing and returns nothing.
+-- The usual requests for a lock that our processes take turns at: to pass it on, to join
+-- the queue, and to take it as the first in line. queue.lua has the form of the queue.
+--
+-- Each is its operation cut down to the one common case. It replies as that would, or
+-- changes nothing and returns nothing. They share no function with the operations, since
+-- to define those would cost a call as much as all its commands.
 
-local busy = {}
+local call = redis.call
 
-function busy.acquire(r)
-  if r.keep or r.resume or r.yields or not r.patience then
+local function pass(lock, queue, publish)
+  local head = call('ZRANGEBYSCORE', queue, '(0', '+inf', 'LIMIT', '0', '1')[1]
+  local death = head and head ~= process and call('ZSCORE', queue, '~' .. head)
+  local life = death and math.ceil((-death - now()) / 1000) or 0
+  if life <= 0 then
     return
   end
-  local some = redis.pcall('HRANDFIELD', r.lock, '2', 'WITHVALUES') or {} -- the key may be a huge hash
+  local heir = call('ZSCORE', queue, '#' .. head)
+  local serial = heir and digits(-2 * heir)
+  local gone
+  if heir then
+    take(lock, head .. ':' .. serial, '1', life)
+    gone = call('ZREM', queue, process, '~watched', head, '~' .. head, '#' .. head) - 3
+  end
+  -- A holder has a place only on a Redlock server that once refused it.
+  if (gone or call('ZREM', queue, process, '~watched')) > 0 then
+    call('ZREM', queue, '~' .. process, '#' .. process)
+  end
+  redis.pcall(publish, queue .. ':' .. head, serial or '0')
+  return DONE
+end
+
+local function ask(lock, queue, owner, r)
+  local some = redis.pcall('HRANDFIELD', lock, '2', 'WITHVALUES') or {} -- the key may be a huge hash
   local holder, wait = some[1], 0
   if some.err or some[3] then
     return
   elseif holder then
-    local theirs = string.sub(holder, 1, #OURS) == OURS and not string.find(holder, process, 1, true)
-    wait = theirs and redis.call('PTTL', r.lock) or 0
+    wait = string.find(holder, '^actorlock/') and not string.find(holder, process, 1, true) and call('PTTL', lock) or 0
   elseif not r.permits and not r.tokens then
-    local head = first_in_line(r)
+    local head = call('ZRANGEBYSCORE', queue, '(0', '+inf', 'LIMIT', '0', '1')[1]
     -- No place outlives the queue, so whoever is next will not sleep past the end of this lease.
-    if head == process and r.position and redis.call('PTTL', r.queue) <= r.ttl and not redis.call('ZSCORE', r.queue, HEAD_START) then
-      take(r.lock, r.owner, value_of(r.note), r.ttl)
-      leave(r, process, WATCHED)
+    if head == process and r.position and call('PTTL', queue) <= r.ttl and not call('ZSCORE', queue, '~redisson') then
+      take(lock, owner, r.note and 'note:' .. r.note or '1', r.ttl)
+      call('ZREM', queue, process, '~' .. process, '#' .. process, '~watched')
       return DONE
     end
-    wait = head and head ~= process and not r.position and life_of(r, '~' .. head) or 0
+    local death = head and head ~= process and not r.position and call('ZSCORE', queue, '~' .. head)
+    wait = death and math.ceil((-death - now()) / 1000) or 0
   end
-  return wait > 0 and wait < 2 ^ 30 and { REFUSED, 0, wait + 1, join(r, holder), holder or '', some[2] or '' }
+  if wait <= 0 or wait > 2 ^ 30 then
+    return
+  end
+  local last = not r.position and call('ZRANGE', queue, '-1', '-1', 'WITHSCORES')[2] or '0'
+  if last + 0 >= now() or (last + 0 <= 0 and call('ZSCORE', queue, '~watched')) then
+    return
+  end
+  r.at, r.death = r.at or digits(r.position or now()), r.death or digits(-(now() + r.patience * 1000))
+  if r.heir then
+    call('ZADD', queue, r.at, process, r.death, '~' .. process, digits(string.sub(owner, #process + 2) / -2), '#' .. process)
+  else
+    call('ZADD', queue, r.at, process, r.death, '~' .. process)
+    call('ZREM', queue, '#' .. process)
+  end
+  if call('PTTL', queue) < r.patience then
+    call('PEXPIRE', queue, digits(r.patience + 100))
+  end
+  return { REFUSED, 0, wait + 1, r.at, holder or '', some[2] or '' }
 end
 
-function busy.release(r)
-  local head = r.freed == QUEUED and first_in_line(r)
-  local life = head and head ~= process and life_of(r, '~' .. head) or 0
-  if life > 0 then
-    pass_on(r, head, life, true, process, '~' .. process, '#' .. process)
-    return DONE
+-- The set of operations that have requests left, if any has.
+local needed
+do
+  local at, k, i = 1, 1, 0
+  while ARGV[at] do
+    local kind, count, r = ARGV[at], ARGV[at + 1] + 0, nil
+    local keys = string.byte(kind) == 45 and -kind or 2
+    for n = 1, count do
+      i = i + 1
+      local ok, reply = true, replies[i] == nil and DONE or replies[i]
+      if freed[i] == QUEUED then
+        ok, reply = pcall(pass, KEYS[k], KEYS[k + 1], kind)
+      elseif not reply then
+        r = r or cjson.decode(ARGV[at + 2])
+        if r.op == 'acquire' and r.patience and not (r.keep or r.resume or r.yields) then
+          ok, reply = pcall(ask, KEYS[k], KEYS[k + 1], ARGV[at + 2 + n], r)
+        end
+      end
+      replies[i], k = ok and reply or not ok and failure(reply), k + keys
+      if not replies[i] then
+        needed = needed or {}
+        needed[freed[i] and 'release' or r.op] = true
+      end
+    end
+    at = at + 3 + count
   end
 end

@@ -10,15 +10,13 @@
 -- A name can also be a key of the application. A key that does not expire is its
 -- data, and is never read.
 
+local OURS = 'actorlock/'
+
 -- A hash is read up to this many fields, unless it is ours.
 local MAX_FIELDS = 8192
 
 -- An expiry beyond 150 years stands for none, where the user may not run PERSIST.
 local FOR_EVER = 150 * 365 * 86400000
-
-local function ms_until(moment)
-  return math.ceil((moment - now()) / 1000)
-end
 
 local function is_ours(field)
   return field and string.sub(field, 1, #OURS) == OURS

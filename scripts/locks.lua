@@ -13,24 +13,19 @@
 if next(replies) == nil then
   return DONE
 end
-for i = 1, requests do
-  replies[i] = replies[i] == nil and DONE or replies[i]
-end
 
---#include serve.lua
---#include place.lua
---#include handover.lua
+--#include basics.lua
 --#include busy.lua
-local needed = serve(busy)
 if not needed then
   return replies
 end
 
---#include redisson.lua
+--#include serve.lua
 --#include queue.lua
+--#include redisson.lua
+--#include handover.lua
 --#include key.lua
 --#include stake.lua
-local operations = {}
 if needed.acquire then
 --#include acquire.lua
 end
@@ -44,5 +39,4 @@ if needed.fence then
 --#include fence.lua
 end
 
-serve(operations)
-return replies
+return serve()

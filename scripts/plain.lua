@@ -3,9 +3,8 @@
 --
 -- It notes only what is not DONE: an error, or false for what is left to its operation.
 
-local requests = 0
 do
-  local try, at, k = redis.pcall, 1, 1
+  local try, at, k, requests = redis.pcall, 1, 1, 0
   while ARGV[at] do
     local kind, count = ARGV[at], ARGV[at + 1] == '1' and 1 or ARGV[at + 1] + 0
     local frees = kind == 'PUBLISH' or kind == 'SPUBLISH'

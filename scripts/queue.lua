@@ -1,8 +1,42 @@
--- The queue as a whole. place.lua has its form.
+-- The queue is a sorted set. A waiting process has a place of up to three members:
+--
+--   <process>   scored by its position
+--   ~<process>  scored by minus the time at which it counts as dead
+--   #<process>  if it is an heir, scored by minus half of its serial, which is even
+--
+-- Only positions are positive, and only the deaths of live processes lie below
+-- minus the time. Format 1 counts on both, which is why the serial is halved.
+
+-- A member that asks for a notice to the holders when a process joins.
+local WATCHED = '~watched'
+
+-- A member scored by minus the time at which Redisson's head start ends: see redisson.lua.
+local HEAD_START = '~redisson'
+
+-- Makes a queue last at least so long, and a little longer, which spares the next calls a write.
+local function keep_queue(queue, ttl)
+  if redis.call('PTTL', queue) < ttl then
+    redis.call('PEXPIRE', queue, digits(ttl + 100))
+  end
+end
+
+local function ms_until(moment)
+  return math.ceil((moment - now()) / 1000)
+end
+
+-- Returns the ms for which a member has yet to live.
+local function life_of(r, member)
+  local score = redis.call('ZSCORE', r.queue, member)
+  return score and math.max(0, ms_until(-score)) or 0
+end
 
 -- Returns how many live processes are in the queue.
 local function waiting(r)
   return redis.call('ZCOUNT', r.queue, '-inf', digits(-now() - 1)) - (life_of(r, HEAD_START) > 0 and 1 or 0)
+end
+
+local function leave(r, who, also, more)
+  redis.call('ZREM', r.queue, who, '~' .. who, '#' .. who, also or who, more or who)
 end
 
 -- A script of format 1 drops a dead process without its third member.
@@ -19,7 +53,7 @@ end
 local function head_of_queue(r)
   local pruned = false
   while true do
-    local head = first_in_line(r)
+    local head = redis.call('ZRANGEBYSCORE', r.queue, '(0', '+inf', 'LIMIT', '0', '1')[1]
     if not head then
       return nil
     end
@@ -32,12 +66,47 @@ local function head_of_queue(r)
   end
 end
 
--- Takes this process out of the queue, for a grant of a lock that was free or shared.
-local function leave_with_grant(r, free)
-  leave(r, process, HEAD_START, free and WATCHED or HEAD_START)
-  local next_up, life = head_of_queue(r)
-  -- It may fit beside a share, and could sleep past the end of a short lease.
-  if next_up and (r.permits or r.ttl < life) then
-    pass_on(r, next_up)
+-- Returns the process whose stake a field is. A bar has none, nor has another kind of client.
+local function process_of(field)
+  return field and string.match(field, '^(actorlock/.*):[%d/]+$')
+end
+
+-- A notice tells the process of a stake to ask about the lock. It is never sharded:
+-- one channel serves all slots.
+local function notify(r, field)
+  local who = process_of(field)
+  if who then
+    redis.pcall('PUBLISH', who, r.lock)
   end
+end
+
+-- Puts or keeps this process in the queue for r.patience, and returns its position
+-- as text. Without r.position it goes to the back. If they have asked for it, a notice
+-- goes to the processes of holder, the field that has the lock, and of shares, a list of fields.
+--
+-- The life and the serial are always written together. So a late copy of an
+-- earlier acquire may shorten the life, but then the key is handed over under
+-- that copy's serial, which the process no longer accepts.
+local function join(r, holder, shares)
+  local last = not r.position and tonumber(redis.call('ZRANGE', r.queue, '-1', '-1', 'WITHSCORES')[2] or 0) or 0
+  local position, death = digits(r.position or math.max(now(), last + 1)), digits(-(now() + r.patience * 1000))
+  if r.heir then
+    redis.call('ZADD', r.queue, position, process, death, '~' .. process, digits(-r.serial / 2), '#' .. process)
+  else
+    redis.call('ZADD', r.queue, position, process, death, '~' .. process)
+    redis.call('ZREM', r.queue, '#' .. process)
+  end
+  keep_queue(r.queue, r.patience)
+  -- If it has come in behind another, that one has told the holders.
+  if last <= 0 and redis.call('ZREM', r.queue, WATCHED) == 1 then
+    notify(r, holder)
+    for _, field in ipairs(shares or {}) do
+      notify(r, field)
+    end
+  end
+  return position
+end
+
+local function wake(r, who, message)
+  redis.pcall(publish, r.queue .. ':' .. who, message or '0')
 end

@@ -53,7 +53,7 @@ function operations.release(r)
   if r.patience then
     join(r, key.holder or key.share and key.share.field, key.others)
   else
-    leave(r, process, is_taken(key) and process or WATCHED)
+    leave(r, process, not is_taken(key) and WATCHED)
   end
   local head, life = head_of_queue(r)
   if not head then

@@ -30,7 +30,7 @@ end
 
 -- Each of these two returns the fields that it broke, and whether a broken stake is left.
 local function break_lock(r, key)
-  local who = string.match(key.holder, STAKE)
+  local who = process_of(key.holder)
   if key.holder ~= r.holder then
     return {}, who and key.holder == who .. ':0'
   elseif who then
@@ -77,7 +77,7 @@ function operations.remove(r)
     announce(r)
     local head = head_of_queue(r)
     if head then
-      pass_on(r, head)
+      wake(r, head)
     end
   end
   table.insert(broken, 1, left and 1 or 0)

@@ -27,7 +27,7 @@ local function open(r)
   local key = inspect(r)
   local ours = r.freed and key.unknown and not key.data
   for _, field in ipairs(key.intruders or {}) do
-    ours = ours or string.match(field, STAKE) == process
+    ours = ours or process_of(field) == process
   end
   if ours then
     begin_writing(r)
