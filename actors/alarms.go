@@ -34,12 +34,11 @@ const unset = -1
 func (c *alarmClock) set(a *lockActor, at lock.Instant) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if i := a.alarmIndex; i == unset {
-		heap.Push(&c.alarms, alarm{at, a})
-	} else {
-		c.alarms[i].at = at
-		heap.Fix(&c.alarms, i)
+	if a.alarmIndex == unset {
+		c.alarms.Push(a)
 	}
+	c.alarms[a.alarmIndex].at = at
+	heap.Fix(&c.alarms, a.alarmIndex)
 	c.wind(at)
 }
 
@@ -103,10 +102,10 @@ func (h alarmHeap) Swap(i, j int) {
 	h[i].actor.alarmIndex, h[j].actor.alarmIndex = i, j
 }
 
+// Push takes an actor, since to pass an alarm as any would allocate.
 func (h *alarmHeap) Push(x any) {
-	entry := x.(alarm)
-	entry.actor.alarmIndex = len(*h)
-	*h = append(*h, entry)
+	a := x.(*lockActor)
+	a.alarmIndex, *h = len(*h), append(*h, alarm{actor: a})
 }
 
 // Pop returns nil, which saves an allocation that no caller needs.

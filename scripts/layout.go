@@ -18,7 +18,7 @@ var braces = strings.NewReplacer("%", "%25", "{", "%7B", "}", "%7D")
 // It starts with the lock's key, so that one ACL pattern covers both, and it
 // lies in the same Cluster slot, whatever braces the key has.
 func QueueKey(lock string) string {
-	if !strings.ContainsAny(lock, "{}") {
+	if !strings.Contains(lock, "{") && !strings.Contains(lock, "}") {
 		return lock + queueSuffix + "{" + lock + "}"
 	}
 	if _, ok := hashTag(lock); ok {

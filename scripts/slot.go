@@ -13,12 +13,11 @@ func Slot(key string) int {
 	if tag, ok := hashTag(key); ok {
 		key = tag
 	}
-	var crc uint16 // CRC-16/XMODEM
+	var crc uint16 // CRC-16/XMODEM, a byte at a time: its polynomial has bits 12, 5 and 0
 	for i := range len(key) {
-		crc ^= uint16(key[i]) << 8
-		for range 8 {
-			crc = crc<<1 ^ crc>>15*0x1021
-		}
+		x := crc>>8 ^ uint16(key[i])
+		x ^= x >> 4
+		crc = crc<<8 ^ x<<12 ^ x<<5 ^ x
 	}
 	return int(crc % slots)
 }

@@ -71,7 +71,4 @@ func (s *Store) Ping(ctx context.Context, key string) error {
 }
 
 // Close implements store.Store.
-func (s *Store) Close() {
-	s.feed.Close()
-	s.Sender.Close()
-}
+func (s *Store) Close() { s.link.Close() }

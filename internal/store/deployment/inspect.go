@@ -13,15 +13,10 @@ import (
 	"github.com/actorlock/actorlock/internal/store/wire"
 )
 
-func (s *Store) codec(ctx context.Context) (wire.Codec, error) {
-	traits, err := s.link.Connect(ctx)
-	return wire.Codec{Process: s.link.Process, Traits: traits}, err
-}
-
 // call runs one script past the sender's queue, so that an operator is answered
 // under overload too.
 func (s *Store) call(ctx context.Context, encode func(wire.Codec) link.Call) link.Result {
-	codec, err := s.codec(ctx)
+	codec, err := wire.Connect(ctx, s.link)
 	if err != nil {
 		return link.Result{Err: err}
 	}
@@ -42,7 +37,7 @@ func (s *Store) Peek(ctx context.Context, keys []string) ([]store.Status, error)
 
 // read makes as few script calls as the peer allows.
 func (s *Store) read(ctx context.Context, keys []string, how wire.Reading) ([]store.Status, error) {
-	codec, err := s.codec(ctx)
+	codec, err := wire.Connect(ctx, s.link)
 	if err != nil {
 		return nil, err
 	}

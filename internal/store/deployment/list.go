@@ -22,13 +22,13 @@ var glob = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, 
 // List implements store.Store.
 func (s *Store) List(ctx context.Context, prefix string) iter.Seq2[store.Status, error] {
 	return Pages(func() Pager {
-		var at Cursor
+		var scan Scan
 		return func() (locks []store.Status, more bool, err error) {
-			var keys []string
-			if keys, at, err = s.Scan(ctx, prefix, at); err == nil {
+			keys, err := scan.Next(ctx, s, prefix)
+			if err == nil {
 				locks, err = s.Peek(ctx, keys)
 			}
-			return locks, !at.Done(), err
+			return locks, !scan.Done(), err
 		}
 	})
 }
@@ -60,46 +60,39 @@ func Pages(start func() Pager) iter.Seq2[store.Status, error] {
 	}
 }
 
-// A Cursor is how far a scan has come. The zero Cursor is the start.
-type Cursor struct {
-	begun     bool
-	primaries []*link.Node // that are not finished
+// A Scan goes through the hashes of a Store. The zero Scan is at the start.
+type Scan struct {
+	primaries []*link.Node // that are not finished; nil at the start
 	conn      *link.Conn   // to the first of them
-	at        uint64       // a SCAN cursor, which means nothing to another server
+	cursor    uint64       // which means nothing to another server
 }
 
 // Done reports whether the scan is complete.
-func (c Cursor) Done() bool { return c.begun && len(c.primaries) == 0 }
+func (c *Scan) Done() bool { return c.primaries != nil && len(c.primaries) == 0 }
 
-// Scan returns the next few hashes whose keys start with prefix.
-func (s *Store) Scan(ctx context.Context, prefix string, from Cursor) (keys []string, next Cursor, err error) {
+// Next returns a few more keys that start with prefix. An error ends the scan.
+func (c *Scan) Next(ctx context.Context, s *Store, prefix string) (keys []string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, s.link.Timeout)
 	defer cancel()
-	if next = from; !next.begun {
-		if next.primaries, err = s.link.Primaries(ctx); err != nil {
-			return nil, from, err
-		}
-		next.begun = true
+	if c.primaries == nil {
+		c.primaries, err = s.link.Primaries(ctx)
 	}
-	if next.Done() {
-		return nil, next, nil
+	if err != nil || c.Done() {
+		return nil, err
 	}
-	conn, err := next.primaries[0].Conn(ctx)
+	conn, err := c.primaries[0].Conn(ctx)
 	switch {
 	case err != nil:
-		return nil, from, err
+		return nil, err
 	case conn.Peer().Kind == store.Unknown:
-		return nil, from, errProxy
-	case conn != next.conn:
-		next.conn, next.at = conn, 0
+		return nil, errProxy
+	case conn != c.conn:
+		c.conn, c.cursor = conn, 0
 	}
-	scan := conn.B().Scan().Cursor(next.at).Match(glob.Replace(prefix) + "*").Count(scanCount).Type("hash")
+	scan := conn.B().Scan().Cursor(c.cursor).Match(glob.Replace(prefix) + "*").Count(scanCount).Type("hash")
 	page, err := conn.Do(ctx, scan.Build()).AsScanEntry()
-	if err != nil {
-		return nil, from, link.Classify(err)
+	if c.cursor = page.Cursor; c.cursor == 0 {
+		c.primaries = c.primaries[1:]
 	}
-	if next.at = page.Cursor; next.at == 0 {
-		next.primaries = next.primaries[1:]
-	}
-	return page.Elements, next, nil
+	return page.Elements, link.Classify(err)
 }

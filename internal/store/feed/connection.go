@@ -28,7 +28,7 @@ type connection struct {
 }
 
 func (f *feed) dial() (*connection, error) {
-	conn, err := f.node.Dial(f.ctx)
+	conn, err := f.node.Dial(f.link.Context())
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +104,7 @@ func (c *connection) commands(w *watcher) rueidis.Commands {
 }
 
 func (c *connection) do(commands ...rueidis.Completed) []rueidis.RedisResult {
-	ctx, cancel := context.WithTimeout(c.feed.ctx, c.feed.link.Timeout)
+	ctx, cancel := context.WithTimeout(c.feed.link.Context(), c.feed.link.Timeout)
 	defer cancel()
 	return c.DoMulti(ctx, commands...)
 }

@@ -81,11 +81,11 @@ func (f *feed) deliver(channel, message string) {
 // run serves the primary of first, the channel for which the feed was started.
 func (f *feed) run(first string) {
 	err := f.serve(first)
-	if f.ctx.Err() == nil && !errors.Is(err, errNeedless) {
+	if f.link.Context().Err() == nil && !errors.Is(err, errNeedless) {
 		f.link.Logger.Debug("actorlock: a subscriber connection ended", "server", f.route, "error", err)
 		f.link.RefreshLayout()
 		f.hintAll()
-		link.Sleep(f.ctx, retryPause)
+		link.Sleep(f.link.Context(), retryPause)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -98,7 +98,7 @@ func (f *feed) run(first string) {
 }
 
 func (f *feed) serve(first string) (err error) {
-	if f.node, err = f.link.Primary(f.ctx, first); err != nil {
+	if f.node, err = f.link.Primary(f.link.Context(), first); err != nil {
 		return err
 	}
 	if f.traits = f.node.Traits(); f.traits.Cluster && f.node.Addr != f.route {
@@ -115,14 +115,14 @@ func (f *feed) serve(first string) (err error) {
 		case <-f.pending:
 			err = f.flush()
 		case <-checks:
-			_, _ = f.link.Primary(f.ctx, first) // which refreshes an old layout
+			_, _ = f.link.Primary(f.link.Context(), first) // which refreshes an old layout
 			f.locked(func() { f.due = f.all() })
 			err = f.flush()
 		case <-timer.C:
 			err = f.shed()
 		case err = <-f.current.broken:
 			return err
-		case <-f.ctx.Done():
+		case <-f.link.Context().Done():
 			return nil
 		}
 	}
@@ -146,7 +146,7 @@ func (f *feed) flush() error {
 	err := f.current.subscribe(due, f.refused)
 	if err == nil {
 		f.tell(due)
-		link.Sleep(f.ctx, pause)
+		link.Sleep(f.link.Context(), pause)
 	}
 	return err
 }

@@ -27,7 +27,6 @@ func subscribe(t *testing.T, opt rueidis.ClientOption, logger *slog.Logger) *Sub
 	l := link.Open(opt, link.Config{Timeout: 2 * time.Second, KeepAlive: time.Hour, Logger: logger})
 	s := New(l)
 	t.Cleanup(l.Close)
-	t.Cleanup(s.Close)
 	return s
 }
 

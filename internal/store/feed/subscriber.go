@@ -7,7 +7,6 @@
 package feed
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -31,11 +30,8 @@ const (
 
 // A Subscriber places each watcher on a feed from the right primary.
 type Subscriber struct {
-	link    *link.Link
-	ctx     context.Context // ends at Close
-	cancel  context.CancelFunc
-	workers sync.WaitGroup
-	denied  atomic.Bool // and the log has been told
+	link   *link.Link
+	denied atomic.Bool // and the log has been told
 
 	mu    sync.Mutex // also guards the watchers and the feeds
 	feeds map[feedKey]*feed
@@ -49,12 +45,8 @@ type watcher struct {
 	told    bool  // that the subscription stands, and there has been no gap since
 }
 
-// New returns a subscriber that connects when it must. Close it before l.
-func New(l *link.Link) *Subscriber {
-	s := &Subscriber{link: l, feeds: map[feedKey]*feed{}}
-	s.ctx, s.cancel = context.WithCancel(context.Background())
-	return s
-}
+// New returns a subscriber that connects when it must, until l is closed.
+func New(l *link.Link) *Subscriber { return &Subscriber{link: l, feeds: map[feedKey]*feed{}} }
 
 // Watch calls hear with each message, and with "" once the subscription stands
 // and after each gap in which a message may have been missed. A message may come
@@ -63,12 +55,6 @@ func (s *Subscriber) Watch(channel string, kind Kind, hear func(message string))
 	w := &watcher{channel: channel, kind: kind, hear: hear}
 	s.locked(func() { s.place(w) })
 	return func() { s.locked(w.leave) }
-}
-
-// Close returns when the subscriber's goroutines have ended.
-func (s *Subscriber) Close() {
-	s.locked(s.cancel)
-	s.workers.Wait()
 }
 
 func (s *Subscriber) locked(f func()) {
@@ -80,9 +66,7 @@ func (s *Subscriber) locked(f func()) {
 // place moves w to the feed that should carry its channel, as far as the link knows.
 // The caller holds mu.
 func (s *Subscriber) place(w *watcher) {
-	if w.leave(); s.ctx.Err() != nil {
-		return
-	}
+	w.leave()
 	key := feedKey{s.link.Route(w.channel), w.kind}
 	if w.kind == Notices {
 		key.kind = Own
@@ -91,7 +75,7 @@ func (s *Subscriber) place(w *watcher) {
 	if f == nil {
 		f = &feed{feedKey: key, Subscriber: s, pending: make(chan struct{}, 1), watchers: map[string][]*watcher{}}
 		s.feeds[key] = f
-		s.workers.Go(func() { f.run(w.channel) })
+		s.link.Go(func() { f.run(w.channel) })
 	}
 	w.feed, w.told, f.watchers[w.channel] = f, false, append(slices.Clip(f.watchers[w.channel]), w)
 	f.review(w.channel)

@@ -81,7 +81,7 @@ func (l *Link) dialTCP(ctx context.Context, addr string, d *net.Dialer, config *
 	if err != nil {
 		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: err}
 	}
-	conn, err := first(ctx, &l.running, ips, func(ctx context.Context, ip string) (net.Conn, error) {
+	conn, err := first(ctx, l, ips, func(ctx context.Context, ip string) (net.Conn, error) {
 		return d.DialContext(ctx, "tcp", net.JoinHostPort(ip, port))
 	}, func(late net.Conn) { _ = late.Close() })
 	if err != nil || config == nil {

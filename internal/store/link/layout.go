@@ -88,7 +88,7 @@ func (l *Link) RefreshLayout() {
 // lookUp returns key's primary. If it has none, any node will say what is wrong.
 func (s *session) lookUp(key string) *Node {
 	if known := s.layout.Load(); known != nil {
-		return cmp.Or(known.bySlot[scripts.Slot(key)], s.home)
+		return cmp.Or(known.bySlot[scripts.Slot(key)], known.primaries[0])
 	}
 	return s.home
 }
@@ -107,15 +107,16 @@ func (s *session) refresh() error {
 	s.layout.Store(found)
 	// A node that has left may still be up. A subscription there would hear nothing, for ever.
 	for _, addr := range old.addrs {
-		if !slices.Contains(found.addrs, addr) {
-			s.node(addr).hangUp()
+		if left := s.node(addr); !slices.Contains(found.addrs, addr) {
+			s.nodes.Delete(addr)
+			left.cancel()
 		}
 	}
 	return nil
 }
 
 func (s *session) askAnyLayout(ctx context.Context, addrs []string) (*layout, error) {
-	return first(ctx, &s.link.running, addrs, func(ctx context.Context, addr string) (*layout, error) {
+	return first(ctx, s.link, addrs, func(ctx context.Context, addr string) (*layout, error) {
 		return s.node(addr).askLayout(ctx)
 	}, func(*layout) {})
 }

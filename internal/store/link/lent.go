@@ -27,7 +27,7 @@ func (src lentSource) seeds(s *session) (addrs []string, cluster bool, err error
 		return began, true, nil
 	case rueidis.ClientModeSentinel:
 		// The client follows a failover, but its dedicated connections stay behind.
-		s.link.running.start(func() {
+		s.link.Go(func() {
 			defer s.cancel()
 			for Sleep(s.ctx, lentPrimaryCheck) && slices.Equal(known(), began) {
 				continue

@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -50,7 +51,8 @@ type Link struct {
 
 	ctx     context.Context // ends at Close
 	cancel  context.CancelFunc
-	running goroutines
+	mu      sync.Mutex // so that nothing is added to running once Close waits for it
+	running sync.WaitGroup
 }
 
 // A source is where a link's connections come from.
@@ -96,8 +98,23 @@ func (l *Link) Connect(ctx context.Context) (Traits, error) {
 	return s.Traits, nil
 }
 
+// Context ends at Close.
+func (l *Link) Context() context.Context { return l.ctx }
+
+// Go runs f on a goroutine that Close waits for, and reports false if it is too late for that.
+func (l *Link) Go(f func()) (started bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if started = l.ctx.Err() == nil; started {
+		l.running.Go(f)
+	}
+	return started
+}
+
 // Close returns when the link's goroutines have ended.
 func (l *Link) Close() {
+	l.mu.Lock()
 	l.cancel()
-	l.running.wait()
+	l.mu.Unlock()
+	l.running.Wait()
 }

@@ -44,7 +44,8 @@ func (c *Conn) alive() bool { return c != nil && c.ctx.Err() == nil }
 type Node struct {
 	Addr    string
 	session *session
-	life    atomic.Pointer[life] // of the connections that it has now
+	ctx     context.Context // its connections end with it
+	cancel  context.CancelFunc
 
 	// Calls share one connection, so that a release stays behind the timed-out
 	// acquire that it undoes.
@@ -56,23 +57,10 @@ type Node struct {
 	waits    chan struct{} // has a token for each connection in use for WAIT
 }
 
-type life struct {
-	context.Context
-	end context.CancelFunc
-}
-
-// hangUp closes all of the node's connections, whoever has them.
-func (n *Node) hangUp() {
-	ctx, end := context.WithCancel(n.session.ctx)
-	if old := n.life.Swap(&life{ctx, end}); old != nil {
-		old.end()
-	}
-}
-
 func newNode(s *session, addr string) *Node {
 	// A dial begins only while none is idle, so it finds room beside all that WAITs give back.
 	n := &Node{Addr: addr, session: s, idle: make(chan *Conn, maxWaits+1), waits: make(chan struct{}, maxWaits)}
-	n.hangUp()
+	n.ctx, n.cancel = context.WithCancel(s.ctx)
 	n.replacing = pacer{link: s.link, work: n.replace, pause: dialPause}
 	n.dialling = pacer{link: s.link, work: n.stock, pause: dialPause, eager: true}
 	return n
@@ -123,7 +111,7 @@ func (n *Node) stock() error {
 		return nil
 	}
 	s, conn := n.session, new(Conn)
-	conn.ctx, conn.cancel = context.WithCancelCause(n.life.Load().Context)
+	conn.ctx, conn.cancel = context.WithCancelCause(n.ctx)
 	err := s.dial(conn, n.Addr)
 	if err == nil {
 		err = n.identify(conn) // first, since a client that has been closed no longer tells why its dial failed
@@ -137,7 +125,7 @@ func (n *Node) stock() error {
 	conn.Close()
 	s.link.RefreshLayout()
 	switch cause := context.Cause(conn.ctx); {
-	case s.ctx.Err() != nil:
+	case n.ctx.Err() != nil:
 		return errSessionEnded
 	case strings.HasPrefix(refusal(err), "NOPROTO") && !s.link.onlyRESP2.Swap(true):
 		return n.stock()

@@ -30,7 +30,7 @@ type pacer struct {
 func (p *pacer) start() <-chan struct{} {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.done == nil && p.link.running.start(p.run) {
+	if p.done == nil && p.link.Go(p.run) {
 		p.done = make(chan struct{})
 	}
 	return p.done

@@ -80,7 +80,7 @@ func (g *sentinels) follow(s *session) (string, error) {
 	if found.err != nil {
 		return "", found.err
 	}
-	s.link.running.start(func() {
+	s.link.Go(func() {
 		defer s.cancel()
 		for now := found; s.ctx.Err() == nil && (now.err != nil || now.primary == found.primary); now = g.find(s.ctx) {
 			select {
@@ -118,7 +118,7 @@ asking:
 		fresh := g.addrs[asked:] // an answer may have named more sentinels
 		g.mu.Unlock()
 		for _, addr := range fresh {
-			g.session.link.running.start(func() { offer(ctx, views, g.ask(ctx, addr)) })
+			g.session.link.Go(func() { offer(ctx, views, g.ask(ctx, addr)) })
 		}
 		if asked += len(fresh); answered == asked {
 			break

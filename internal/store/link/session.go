@@ -89,7 +89,7 @@ func (s *session) begin() (err error) {
 	if s.seeds, mayBeCluster, err = s.link.source.seeds(s); err != nil {
 		return err
 	}
-	s.home, err = first(s.ctx, &s.link.running, s.seeds, func(_ context.Context, addr string) (*Node, error) {
+	s.home, err = first(s.ctx, s.link, s.seeds, func(_ context.Context, addr string) (*Node, error) {
 		return s.node(addr), s.node(addr).replace()
 	}, func(*Node) {})
 	if err != nil {

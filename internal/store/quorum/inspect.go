@@ -3,7 +3,6 @@ package quorum
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -13,10 +12,10 @@ import (
 
 // Ping implements store.Store. It succeeds if a majority answers, and no server twice.
 func (s *Store) Ping(ctx context.Context, key string) error {
-	peers, err := surveySome(ctx, s, s.everyone, func(ctx context.Context, i int) (*store.Peer, error) { return s.links[i].Ping(ctx, key) })
+	peers, heard, err := survey(ctx, s, s.everyone, func(ctx context.Context, i int) (*store.Peer, error) { return s.links[i].Ping(ctx, key) })
 	runs := make([]string, len(s.servers))
 	for i, peer := range peers {
-		runs[i] = peer.Run
+		runs[heard[i]] = peer.Run
 	}
 	return cmp.Or(err, distinct(runs))
 }
@@ -32,15 +31,14 @@ type reader func(d *deployment.Store, ctx context.Context, keys []string) ([]sto
 
 // read returns the status of each of keys, and those of positions that answered.
 func (s *Store) read(ctx context.Context, positions []int, keys []string, ask reader) (statuses []store.Status, heard []int, err error) {
-	found, err := surveySome(ctx, s, positions, func(ctx context.Context, i int) ([]store.Status, error) { return ask(s.servers[i], ctx, keys) })
+	found, heard, err := survey(ctx, s, positions, func(ctx context.Context, i int) ([]store.Status, error) { return ask(s.servers[i], ctx, keys) })
 	if err != nil {
 		return nil, nil, err
 	}
-	heard = slices.Sorted(maps.Keys(found))
 	for k, key := range keys {
 		var views []store.Status
-		for _, i := range heard {
-			views = append(views, found[i][k])
+		for _, server := range found {
+			views = append(views, server[k])
 		}
 		statuses = append(statuses, s.agree(key, views))
 	}
@@ -73,8 +71,8 @@ func (n groupSize) agree(key string, views []store.Status) store.Status {
 // Remove implements store.Store. A round that broke anything is unfinished, since a
 // renewal that had just been won may put the key back on a server that lacked it.
 func (s *Store) Remove(ctx context.Context, key, owner string, all bool) (sum store.Removal, err error) {
-	removals, err := survey(ctx, s, func(ctx context.Context, d *deployment.Store) (store.Removal, error) {
-		return d.Remove(ctx, key, owner, all)
+	removals, _, err := survey(ctx, s, s.everyone, func(ctx context.Context, i int) (store.Removal, error) {
+		return s.servers[i].Remove(ctx, key, owner, all)
 	})
 	for _, r := range removals {
 		sum.Found, sum.Fields = sum.Found || r.Found, append(sum.Fields, r.Fields...)

@@ -12,8 +12,8 @@ import (
 // besides it those whom a majority knows. What a minority has is debris: of a
 // split vote, or of a winner's place on the servers that refused it.
 func (s *Store) Parties(ctx context.Context, key string) (parties []store.Party, err error) {
-	seen, err := survey(ctx, s, func(ctx context.Context, d *deployment.Store) ([]store.Party, error) {
-		return d.Parties(ctx, key)
+	seen, _, err := survey(ctx, s, s.everyone, func(ctx context.Context, i int) ([]store.Party, error) {
+		return s.servers[i].Parties(ctx, key)
 	})
 	if err != nil {
 		return nil, err

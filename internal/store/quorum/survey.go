@@ -2,25 +2,13 @@ package quorum
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
-
-	"github.com/actorlock/actorlock/internal/store/deployment"
 )
 
-// survey puts a question to every server, and returns the answers of all that are
-// not stalled, in the order of their URLs. It fails without a majority.
-func survey[T any](ctx context.Context, s *Store, ask func(context.Context, *deployment.Store) (T, error)) (inOrder []T, err error) {
-	answers, err := surveySome(ctx, s, s.everyone, func(ctx context.Context, i int) (T, error) { return ask(ctx, s.servers[i]) })
-	for _, i := range slices.Sorted(maps.Keys(answers)) {
-		inOrder = append(inOrder, answers[i])
-	}
-	return inOrder, err
-}
-
-// surveySome is survey for the servers at some positions, and returns the answers by position.
-func surveySome[T any](ctx context.Context, s *Store, positions []int, ask func(ctx context.Context, position int) (T, error)) (map[int]T, error) {
+// survey puts a question to the servers at some positions. It returns the answers of all that
+// are not stalled, and their positions, in order. It fails without a majority.
+func survey[T any](ctx context.Context, s *Store, positions []int, ask func(ctx context.Context, position int) (T, error)) (answers []T, heard []int, err error) {
 	began := time.Now()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -44,7 +32,7 @@ func surveySome[T any](ctx context.Context, s *Store, positions []int, ask func(
 		}()
 	}
 
-	answers, silent := map[int]T{}, slices.Clone(positions)
+	silent := slices.Clone(positions)
 	var failures []failure
 	for len(silent) > 0 && len(answers)+len(silent) >= s.majority() && ctx.Err() == nil {
 		var stalled <-chan time.Time
@@ -66,7 +54,8 @@ func surveySome[T any](ctx context.Context, s *Store, positions []int, ask func(
 		case a := <-inbox:
 			silent = slices.DeleteFunc(silent, func(i int) bool { return i == a.position })
 			if a.err == nil {
-				answers[a.position] = a.value
+				at, _ := slices.BinarySearch(heard, a.position)
+				answers, heard = slices.Insert(answers, at, a.value), slices.Insert(heard, at, a.position)
 			} else {
 				failures = append(failures, failure{s.members[a.position].Name, a.err})
 			}
@@ -75,7 +64,7 @@ func surveySome[T any](ctx context.Context, s *Store, positions []int, ask func(
 		}
 	}
 	if len(answers) < s.majority() {
-		return nil, s.shortfall(failures)
+		return nil, nil, s.shortfall(failures)
 	}
-	return answers, nil
+	return answers, heard, nil
 }

@@ -1,6 +1,7 @@
 package sender
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/actorlock/actorlock/internal/store"
@@ -13,49 +14,30 @@ type entry struct {
 	route     *route
 	submitted time.Duration // since the sender's epoch
 
-	prev, next *entry
+	prev, next *entry // nil unless it is queued
 	class      store.Class
-	queued     bool
 }
 
-// A queue has the unsent entries of each class, in order of arrival. They are
-// linked to each other, so that a recall needs no search and a push no allocation.
+// A queue has the unsent entries of each class, in order of arrival. They are linked
+// in a ring, so that a recall needs no search and a push no allocation.
 type queue struct {
-	classes [store.Classes]line
-	len     int
-}
-
-type line struct {
-	first, last *entry
-	len         int
+	rings [store.Classes]entry // each stands before its first entry, and after its last
+	lens  [store.Classes]int
+	len   int
 }
 
 func (q *queue) push(e *entry) {
-	l := &q.classes[e.class]
-	if e.prev = l.last; e.prev == nil {
-		l.first = e
-	} else {
-		e.prev.next = e
-	}
-	l.last, e.queued = e, true
-	l.len++
+	ring := &q.rings[e.class]
+	e.prev, e.next = cmp.Or(ring.prev, ring), ring
+	e.prev.next, ring.prev = e, e
+	q.lens[e.class]++
 	q.len++
 }
 
 func (q *queue) remove(e *entry) {
-	l := &q.classes[e.class]
-	if e.prev == nil {
-		l.first = e.next
-	} else {
-		e.prev.next = e.next
-	}
-	if e.next == nil {
-		l.last = e.prev
-	} else {
-		e.next.prev = e.prev
-	}
-	e.prev, e.next, e.queued = nil, nil, false
-	l.len--
+	e.prev.next, e.next.prev = e.next, e.prev
+	e.prev, e.next = nil, nil
+	q.lens[e.class]--
 	q.len--
 }
 
@@ -64,12 +46,12 @@ func (q *queue) remove(e *entry) {
 func (q *queue) take(taken []*entry, room int, lowest store.Class) []*entry {
 	for class := range lowest + 1 {
 		reserved := 0
-		for _, lower := range q.classes[class+1 : lowest+1] {
-			reserved += min(lower.len, classShare)
+		for _, lower := range q.lens[class+1 : lowest+1] {
+			reserved += min(lower, classShare)
 		}
-		for l := &q.classes[class]; l.len > 0 && room > reserved; room-- {
-			taken = append(taken, l.first)
-			q.remove(l.first)
+		for ring := &q.rings[class]; q.lens[class] > 0 && room > reserved; room-- {
+			taken = append(taken, ring.next)
+			q.remove(ring.next)
 		}
 	}
 	return taken

@@ -50,7 +50,7 @@ func newRoute(s *Sender, dest destination) *route {
 func (r *route) due() bool { return r.queue.len > 0 && r.hasRoom() && r.pace.delay(r.queue.len) <= 0 }
 
 func (r *route) hasRoom() bool {
-	return r.pace.hasRoom() || (r.pace.hasRoomForHolders() && r.queue.classes[store.Holding].len > 0)
+	return r.pace.hasRoom() || (r.pace.hasRoomForHolders() && r.queue.lens[store.Holding] > 0)
 }
 
 // summon calls a worker if a flight is due. It calls only one at a time, so that
@@ -63,12 +63,11 @@ func (r *route) summon() {
 	case r.idle > 0:
 		r.summoned = true
 		r.wake.Signal()
-	case r.workers < r.pace.limit && r.sender.ctx.Err() == nil:
+	case r.workers < r.pace.limit && r.sender.link.Go(r.work):
 		r.summoned = true
 		if r.workers++; r.workers == 1 {
 			r.retire = time.AfterFunc(retireEvery, r.retireIdle)
 		}
-		r.sender.workers.Go(r.work)
 	}
 }
 
@@ -90,7 +89,7 @@ func (r *route) work() {
 	s.mu.Lock()
 	for r.awaitDue() {
 		s.mu.Unlock()
-		codec, err := s.connect() // before the take, so that requests can be recalled meanwhile
+		codec, err := wire.Connect(s.limited(), s.link) // before the take, so that requests can be recalled meanwhile
 		s.mu.Lock()
 		s.connected, r.summoned = err == nil, false
 		if !r.due() {
@@ -111,11 +110,6 @@ func (r *route) work() {
 	s.mu.Unlock()
 }
 
-func (s *Sender) connect() (wire.Codec, error) {
-	traits, err := s.link.Connect(s.limited())
-	return wire.Codec{Process: s.link.Process, Traits: traits}, err
-}
-
 // board fills f from the queue, and reports whether it is open to more than holders.
 func (r *route) board(f *flight, connected bool) (open bool) {
 	now, room, lowest := time.Now(), flightSize, store.Checking
@@ -134,7 +128,7 @@ func (r *route) board(f *flight, connected bool) (open bool) {
 
 // awaitDue waits until a flight is due, or reports false if the worker should end.
 func (r *route) awaitDue() bool {
-	for era := r.era; r.sender.ctx.Err() == nil; {
+	for era := r.era; r.sender.link.Context().Err() == nil; {
 		if r.due() {
 			return true
 		}

@@ -35,9 +35,6 @@ var errConnecting = errors.New("no connection yet")
 type Sender struct {
 	link    *link.Link
 	epoch   time.Time
-	ctx     context.Context // ends at Close
-	cancel  context.CancelFunc
-	workers sync.WaitGroup
 	timeout atomic.Pointer[sharedTimeout]
 
 	mu        sync.Mutex // guards every route and entry, and is never held for a Receiver
@@ -46,10 +43,10 @@ type Sender struct {
 	waited    time.Duration
 }
 
-// New returns a Sender that uses l, and closes it.
+// New returns a Sender that works until l is closed. What is queued then is never answered.
 func New(l *link.Link) *Sender {
 	s := &Sender{link: l, epoch: time.Now(), routes: map[destination]*route{}}
-	s.ctx, s.cancel = context.WithCancel(context.Background())
+	context.AfterFunc(l.Context(), s.retireAll)
 	return s
 }
 
@@ -74,7 +71,7 @@ func (e *entry) Recall() bool {
 	s := e.route.sender
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	queued := e.queued
+	queued := e.next != nil
 	if queued {
 		e.route.queue.remove(e)
 	}
@@ -86,7 +83,7 @@ func (e *entry) Holdup() error {
 	r := e.route
 	r.sender.mu.Lock()
 	defer r.sender.mu.Unlock()
-	if !e.queued {
+	if e.next == nil {
 		return nil
 	}
 	cause := errConnecting
@@ -111,7 +108,7 @@ func (s *Sender) limited() context.Context {
 	t := s.timeout.Load()
 	if t == nil || time.Since(t.since) > s.link.Timeout/100 {
 		t = &sharedTimeout{since: time.Now()}
-		t.Context, t.cancel = context.WithTimeout(s.ctx, s.link.Timeout+s.link.Timeout/100)
+		t.Context, t.cancel = context.WithTimeout(s.link.Context(), s.link.Timeout+s.link.Timeout/100)
 		s.timeout.Store(t)
 	}
 	return t.Context
@@ -128,15 +125,10 @@ func (s *Sender) Backlog() store.Backlog {
 	return backlog
 }
 
-// Close closes the link, and returns when the workers have ended. What is queued
-// is never answered.
-func (s *Sender) Close() {
+func (s *Sender) retireAll() {
 	s.mu.Lock()
-	s.cancel()
+	defer s.mu.Unlock()
 	for _, r := range s.routes {
 		r.wake.Broadcast()
 	}
-	s.mu.Unlock()
-	s.link.Close() // first, since rueidis may keep a worker until its connection closes
-	s.workers.Wait()
 }

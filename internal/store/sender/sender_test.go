@@ -34,7 +34,7 @@ func open(t *testing.T, opt rueidis.ClientOption, cfg link.Config) *Sender {
 	}
 	cfg.KeepAlive = time.Minute
 	s := New(link.Open(opt, cfg))
-	t.Cleanup(s.Close)
+	t.Cleanup(s.link.Close)
 	require.Equal(t, store.Done, submit(s, acquire("ok:warm"), store.Arriving).outcome(t))
 	require.Equal(t, store.Done, submit(s, release("ok:warm"), store.Passing).outcome(t))
 	return s
@@ -105,7 +105,7 @@ func together(t *testing.T, s *Sender, reqs ...*store.Request) (answers []*answe
 		a := &answer{done: make(chan struct{})}
 		answers, f.entries = append(answers, a), append(f.entries, &entry{req: req, to: a})
 	}
-	_ = f.fly(s.connect()) // the answers have the same error
+	_ = f.fly(wire.Connect(s.limited(), s.link)) // the answers have the same error
 	return answers
 }
 
