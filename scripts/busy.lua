@@ -44,7 +44,8 @@ local function ask(lock, queue, owner, r)
       call('ZREM', queue, process, '~' .. process, '#' .. process, '~watched')
       return DONE
     end
-    local death = head and head ~= process and not r.position and call('ZSCORE', queue, '~' .. head)
+    local behind = head and head ~= process and (not r.position or r.position >= call('ZSCORE', queue, head) + 0)
+    local death = behind and call('ZSCORE', queue, '~' .. head)
     wait = death and math.ceil((-death - now()) / 1000) or 0
   end
   if wait <= 0 or wait > 2 ^ 30 then

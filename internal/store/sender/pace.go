@@ -12,8 +12,8 @@ const (
 	// They wait for flightGap at most. A fullFlight never does, so that Redis has work
 	// while this process reads replies.
 	busyAfter  = 3
-	flightGap  = 750 * time.Microsecond
-	fullFlight = 48
+	flightGap  = 2 * time.Millisecond
+	fullFlight = 64
 
 	// A flight is late if it takes this much more than two of the link's round trips.
 	lateAfter = 100 * time.Millisecond
