@@ -8,7 +8,6 @@ import (
 
 	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/internal/store"
-	"github.com/actorlock/actorlock/internal/testhook"
 )
 
 // maxRemovalPause is the longest between two looks at a holder that has been told to let go.
@@ -90,8 +89,4 @@ func (m *Manager) removed(name, field string) {
 	if process, serial, _ := store.ParseOwner(field); process == m.process {
 		m.actors.Removed(m.cfg.Prefix+name, serial)
 	}
-}
-
-func init() {
-	testhook.Removed = func(m testhook.Manager, name, field string) { m.(*Manager).removed(name, field) }
 }

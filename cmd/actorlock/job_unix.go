@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/actorlock/actorlock/internal/holdhook"
+	"github.com/actorlock/actorlock/internal/hook"
 	"github.com/actorlock/actorlock/manager"
 )
 
@@ -175,7 +175,7 @@ func (j *job) run(hold *manager.Hold, environment []string, signals <-chan os.Si
 // deadline is somewhat before the hold would end, since killing takes time.
 func (j *job) deadline(hold *manager.Hold) time.Duration {
 	now := uptime() // first, so that a pause here makes the deadline earlier
-	return now + holdhook.ValidFor(hold) - min(j.lease/10, time.Second)
+	return now + hook.ValidFor(hold) - min(j.lease/10, time.Second)
 }
 
 func (j *job) allowUntil(deadline time.Duration) error {

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/actorlock/actorlock/internal/holdhook"
+	"github.com/actorlock/actorlock/internal/hook"
 	"github.com/actorlock/actorlock/manager"
 )
 
@@ -82,7 +82,7 @@ func acquire(ctx context.Context, m *manager.Manager, r *request, signals <-chan
 		case <-over:
 		}
 	}()
-	hold, err := m.Lock(ctx, r.name, append(r.options, holdhook.SlowToStop.(manager.Option))...)
+	hold, err := m.Lock(ctx, r.name, append(r.options, hook.SlowToStop.(manager.Option))...)
 	close(over)
 	<-watched
 	if ctx.Err() == nil {
@@ -122,7 +122,7 @@ func stop(j *job, grace time.Duration, ended <-chan outcome) outcome {
 func release(hold *manager.Hold, unused bool) (lost bool) {
 	var err error
 	if unused {
-		err = holdhook.Undo(hold)
+		err = hook.Undo(hold)
 	} else {
 		err = hold.Unlock()
 	}

@@ -24,7 +24,7 @@ import (
 	"github.com/alicebob/miniredis/v2/server"
 	"github.com/redis/rueidis"
 
-	"github.com/actorlock/actorlock/internal/testhook"
+	"github.com/actorlock/actorlock/internal/hook"
 	"github.com/actorlock/actorlock/manager"
 	"github.com/actorlock/actorlock/scripts"
 )
@@ -169,7 +169,7 @@ func (s *Server) Lose(name string) {
 		for _, owner := range owners {
 			s.redis.Del(prefix + name)
 			for _, m := range managers {
-				testhook.Removed(m, name, owner)
+				hook.Removed(m, name, owner)
 			}
 		}
 	}

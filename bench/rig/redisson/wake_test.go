@@ -100,17 +100,7 @@ func (f *fleet) awaitListeners(t *testing.T, name string, want bool) {
 // once they have subscribed, and that attempt must not pass for a wake-up.
 func (f *fleet) awaitSilence(t *testing.T) {
 	t.Helper()
-	last := -1
-	require.EventuallyWithT(t, func(t *assert.CollectT) {
-		total := 0
-		for _, s := range f.primaries {
-			calls, err := s.Calls("eval", "evalsha")
-			require.NoError(t, err)
-			total += calls
-		}
-		assert.Equal(t, last, total)
-		last = total
-	}, patience, 50*time.Millisecond)
+	require.NoError(t, redistest.AwaitSilence(f.primaries...))
 }
 
 // An empty log proves something only if a bad message would have shown in it.

@@ -64,17 +64,7 @@ func (s site) isRedlock() bool { return len(s.URLs) > 1 }
 func (s site) awaitSleep(t *testing.T, observer *process, name string, n int) {
 	t.Helper()
 	observer.awaitQueue(t, name, n)
-	last := -1
-	require.EventuallyWithT(t, func(t *assert.CollectT) {
-		scripts := 0
-		for _, server := range s.servers {
-			calls, err := server.Calls("eval", "evalsha")
-			require.NoError(t, err)
-			scripts += calls
-		}
-		assert.Equal(t, last, scripts)
-		last = scripts
-	}, patience, 50*time.Millisecond)
+	require.NoError(t, redistest.AwaitSilence(s.servers...))
 }
 
 // awaitSettled waits until every Redlock server has as many fields for a lock, so that no grant is

@@ -36,3 +36,23 @@ func awaitServer(goal string, find func() (*Server, error)) (found *Server, err 
 	})
 	return found, err
 }
+
+// AwaitSilence waits until the servers have run no script for 50 ms.
+func AwaitSilence(servers ...*Server) error {
+	last := -1
+	return await("scripts to stop", func() error {
+		time.Sleep(50 * time.Millisecond)
+		total := 0
+		for _, s := range servers {
+			calls, err := s.Calls("eval", "evalsha")
+			if err != nil {
+				return err
+			}
+			total += calls
+		}
+		if last, total = total, total-last; total != 0 {
+			return fmt.Errorf("%d more have run", total)
+		}
+		return nil
+	})
+}
