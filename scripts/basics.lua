@@ -1,4 +1,4 @@
--- What all requests need but the plain ones.
+-- What every request needs, except the plain ones.
 
 local process = string.match(ARGV[4], '^(.*):') -- the same for all requests of a call
 

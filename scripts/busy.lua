@@ -2,8 +2,8 @@
 -- the queue, and to take it as the first in line. queue.lua has the form of the queue.
 --
 -- Each is its operation cut down to the one common case. It replies as that would, or
--- changes nothing and returns nothing. They share no function with the operations, since
--- to define those would cost a call as much as all its commands.
+-- changes nothing and returns nothing. They use only basics.lua, since to define the
+-- operations' functions would cost a call as much as all its commands.
 
 local call = redis.call
 
@@ -19,7 +19,7 @@ local function pass(lock, queue, publish)
   local gone
   if heir then
     take(lock, head .. ':' .. serial, '1', life)
-    gone = call('ZREM', queue, process, '~watched', head, '~' .. head, '#' .. head) - 3
+    gone = call('ZREM', queue, process, '~watched', head, '~' .. head, '#' .. head) - 3 -- the head's own
   end
   -- A holder has a place only on a Redlock server that once refused it.
   if (gone or call('ZREM', queue, process, '~watched')) > 0 then
@@ -48,10 +48,11 @@ local function ask(lock, queue, owner, r)
     local death = behind and call('ZSCORE', queue, '~' .. head)
     wait = death and math.ceil((-death - now()) / 1000) or 0
   end
-  if wait <= 0 or wait > 2 ^ 30 then
+  if wait <= 0 or wait > 2 ^ 30 then -- so long an expiry may stand for none
     return
   end
   local last = not r.position and call('ZRANGE', queue, '-1', '-1', 'WITHSCORES')[2] or '0'
+  -- Not the usual: a clock that has gone back, or a holder that wants a notice.
   if last + 0 >= now() or (last + 0 <= 0 and call('ZSCORE', queue, '~watched')) then
     return
   end
@@ -74,7 +75,7 @@ do
   local at, k, i = 1, 1, 0
   while ARGV[at] do
     local kind, count, r = ARGV[at], ARGV[at + 1] + 0, nil
-    local keys = string.byte(kind) == 45 and -kind or 2
+    local keys = string.byte(kind) == 45 and -kind or 2 -- 45 is a minus
     for n = 1, count do
       i = i + 1
       local ok, reply = true, replies[i] == nil and DONE or replies[i]

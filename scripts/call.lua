@@ -19,7 +19,7 @@ local DONE, LOST, REFUSED, FOREIGN, NOT_A_LOCK, BAD_COUNTER, CROWDED, UNKNOWN_FO
 
 -- Both are by request. freed is set if plain.lua has removed the owner and could not finish
 -- the release: to REMAINS if the key is still there, to QUEUED if all that is left is to pass
--- it on, and else to how many heard of it.
+-- it on, and else to the reply to its PUBLISH.
 local replies, freed, REMAINS, QUEUED = {}, {}, 'remains', 'queued'
 
 -- As RedissonChannel in layout.go.

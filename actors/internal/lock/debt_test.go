@@ -116,7 +116,9 @@ func TestATicketIsPutBackUnlessItsCallerGetsTheKey(t *testing.T) {
 	c, next := s.arrive(resuming), s.arrive(renewed)
 	s.send(Withdrawn{c.Claim})
 	s.reply(store.Acquire, granted)
-	require.Equal(t, *resuming.Resumes, s.expect(store.Release).Bar)
+	require.Equal(t, *resuming.Resumes, s.fail(store.Release, errTimeout).Bar)
+	s.pass(maxPause)
+	require.Equal(t, resuming.Resumes.Owner, s.expect(store.Release).Bar.Owner, "a retry has the same bar")
 	s.waits(next)
 }
 

@@ -98,6 +98,15 @@ func (h *shell) step(w world, now Instant, e Event) (alarm Instant) {
 	return alarm
 }
 
+// reuse wipes an answered call that the lock does not keep, as for its next use. It returns a copy.
+func (h *shell) reuse(c *Call) *Call {
+	was := *c
+	if !h.lock.Keeps(c) {
+		*c = Call{}
+	}
+	return &was
+}
+
 func blank() *Call { return new(Call) }
 
 func (h *shell) listening() [2]bool {

@@ -78,8 +78,8 @@ func (p *simProcess) send(e Event) bool {
 		return false
 	}
 	alarm := p.step(p, p.now(), e)
-	if replied, ok := e.(Replied); ok && !p.lock.Keeps(replied.Call) {
-		*replied.Call = Call{} // as for its next use
+	if replied, ok := e.(Replied); ok {
+		p.reuse(replied.Call)
 	}
 	for channel, on := range p.shell.listening() {
 		if on != p.listening[channel] {

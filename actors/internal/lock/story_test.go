@@ -121,7 +121,7 @@ func (s *story) expect(op store.Op) *Call {
 func (s *story) answer(c *Call, reply store.Reply, err error) *Call {
 	s.Helper()
 	s.send(answered(c, reply, err))
-	return c
+	return s.reuse(c)
 }
 
 func (s *story) reply(op store.Op, reply store.Reply) *Call {

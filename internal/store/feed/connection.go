@@ -3,7 +3,6 @@ package feed
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/redis/rueidis"
 
@@ -41,23 +40,23 @@ func (f *feed) dial() (*connection, error) {
 		OnSubscription: func(event rueidis.PubSubSubscription) {
 			if event.Kind == "sunsubscribe" { // the server's doing, when a slot has moved
 				f.link.RefreshLayout()
-				c.drop(event.Channel, retryPause)
+				c.drop(event.Channel)
 			}
 		},
 	})
 	return c, nil
 }
 
-// drop has a channel subscribed to again. A pause follows that try.
-func (c *connection) drop(channel string, pause time.Duration) {
+// drop has a channel subscribed to again, once the server has ended its subscription.
+func (c *connection) drop(channel string) {
 	f := c.feed
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	c.channels[channel], f.pause = false, max(f.pause, pause)
+	c.channels[channel] = false
 	for _, w := range f.watchers[channel] {
 		w.told = false
 	}
-	f.review(channel)
+	f.review(f.watchers[channel]...)
 }
 
 // subscribe asks for those channels of watchers that do not stand. It passes on the server's

@@ -34,17 +34,17 @@ type feed struct {
 	traits     link.Traits
 	current    *connection
 	shedFailed time.Time
+	retry      <-chan time.Time // nil unless a channel has been refused
 
 	// The subscriber's mutex guards these.
 	watchers            map[string][]*watcher // by channel; replaced, never edited. "job" and "{job}" share Redisson's.
 	due                 []*watcher            // for the next flush
-	pause               time.Duration         // after that flush
 	firstLeft, lastLeft time.Time             // of the channels that have gone stale since the last shedding
 }
 
-// review has the next flush look at a channel's watchers. The caller holds mu.
-func (f *feed) review(channel string) {
-	f.due = append(f.due, f.watchers[channel]...)
+// review wakes the feed, and has its next flush look at watchers. The caller holds mu.
+func (f *feed) review(watchers ...*watcher) {
+	f.due = append(f.due, watchers...)
 	select {
 	case f.pending <- struct{}{}:
 	default:
@@ -63,7 +63,7 @@ func (w *watcher) leave() {
 		if f.lastLeft = time.Now(); f.firstLeft.IsZero() {
 			f.firstLeft = f.lastLeft
 		}
-		f.review(w.channel)
+		f.review()
 	}
 }
 
@@ -85,15 +85,15 @@ func (f *feed) run(first string) {
 		f.link.Logger.Debug("actorlock: a subscriber connection ended", "server", f.route, "error", err)
 		f.link.RefreshLayout()
 		f.hintAll()
-		link.Sleep(f.link.Context(), retryPause)
+		if link.Sleep(f.link.Context(), retryPause); errors.Is(err, errUntracked) {
+			link.Sleep(f.link.Context(), untrackedPause)
+		}
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	delete(f.feeds, f.feedKey)
 	for _, w := range f.all() {
-		if w.leave(); !errors.Is(err, errUntracked) {
-			f.place(w)
-		}
+		f.place(w)
 	}
 }
 
@@ -114,10 +114,12 @@ func (f *feed) serve(first string) (err error) {
 		select {
 		case <-f.pending:
 			err = f.flush()
+		case <-f.retry:
+			f.retry = nil
+			f.locked(func() { f.review(f.all()...) })
 		case <-checks:
 			_, _ = f.link.Primary(f.link.Context(), first) // which refreshes an old layout
-			f.locked(func() { f.due = f.all() })
-			err = f.flush()
+			f.locked(func() { f.review(f.all()...) })
 		case <-timer.C:
 			err = f.shed()
 		case err = <-f.current.broken:
@@ -133,8 +135,8 @@ func (f *feed) serve(first string) (err error) {
 // whose channel has moved.
 func (f *feed) flush() error {
 	f.mu.Lock()
-	due, pause := f.due, f.pause
-	f.due, f.pause = nil, 0
+	due := f.due
+	f.due = nil
 	for _, w := range due {
 		if w.feed == f && f.link.Route(w.channel) != f.route {
 			f.place(w)
@@ -142,22 +144,24 @@ func (f *feed) flush() error {
 	}
 	f.mu.Unlock()
 
-	f.tell(due) // those whose channel stands already
+	f.tell(due, false) // those whose channel stands already
 	err := f.current.subscribe(due, f.refused)
 	if err == nil {
-		f.tell(due)
-		link.Sleep(f.link.Context(), pause)
+		f.tell(due, f.kind == Key) // a key that changes all the time may never stand
+	}
+	if f.kind == Key {
+		link.Sleep(f.link.Context(), keyPause)
 	}
 	return err
 }
 
-// tell gives "" to those of watchers who are owed it, and whose channel stands.
-func (f *feed) tell(watchers []*watcher) {
+// tell gives "" to those of watchers who are owed it, if their channel stands or anyway.
+func (f *feed) tell(watchers []*watcher, anyway bool) {
 	var owed []*watcher
 	f.mu.Lock()
 	for _, w := range watchers {
-		if w.feed == f && !w.told && f.current.channels[w.channel] {
-			w.told, owed = true, append(owed, w)
+		if stands := f.current.channels[w.channel]; w.feed == f && !w.told && (stands || anyway) {
+			w.told, owed = stands, append(owed, w)
 		}
 	}
 	f.mu.Unlock()
@@ -166,9 +170,11 @@ func (f *feed) tell(watchers []*watcher) {
 	}
 }
 
-// refused has a channel tried again, unless it was denied. Then only a new watcher does that.
+// refused has w tried again, unless it was denied.
 func (f *feed) refused(w *watcher, err error) {
-	f.current.drop(w.channel, retryPause)
+	if f.locked(func() { f.current.channels[w.channel] = false }); f.retry == nil {
+		f.retry = time.After(retryPause)
+	}
 	if !errs.Lasting(err) {
 		f.link.RefreshLayout()
 		return

@@ -36,7 +36,8 @@ type bubble struct {
 	redis             *miniredis.Miniredis
 	log               bytes.Buffer
 	dials, subscribes atomic.Int64
-	refusal           atomic.Pointer[string] // of SUBSCRIBE
+	refusal           atomic.Pointer[string] // of SUBSCRIBE, or of a key's read
+	tracks            atomic.Bool            // miniredis claims to
 }
 
 func inBubble(t *testing.T, f func(*testing.T, *bubble)) {
@@ -56,8 +57,12 @@ func inBubble(t *testing.T, f func(*testing.T, *bubble)) {
 	})
 }
 
-func (b *bubble) intercept(peer *server.Peer, command string, _ ...string) bool {
-	if command != "SUBSCRIBE" {
+func (b *bubble) intercept(peer *server.Peer, command string, args ...string) bool {
+	if command == "CLIENT" && args[0] == "TRACKING" && b.tracks.Load() {
+		peer.WriteOK()
+		return true
+	}
+	if command != "SUBSCRIBE" && command != "PTTL" {
 		return false
 	}
 	b.subscribes.Add(1)
@@ -197,5 +202,34 @@ func TestDeniedNoticesAreNoWarningAndNotTriedAgain(t *testing.T) {
 		require.Empty(t, b.log.String())
 		require.EqualValues(t, 1, b.subscribes.Load())
 		require.Equal(t, 1, b.redis.CurrentConnectionCount())
+	})
+}
+
+func TestAServerThatDoesNotTrackIsAskedAgainButSeldom(t *testing.T) {
+	inBubble(t, func(t *testing.T, b *bubble) {
+		heard, _ := b.watch("job", Key)
+		b.channelsAfter(10 * time.Minute)
+		require.Empty(t, drain(heard))
+		require.Less(t, b.dials.Load(), int64(15))
+		b.tracks.Store(true)
+		b.channelsAfter(2 * time.Minute)
+		require.Equal(t, []string{""}, drain(heard))
+		require.Empty(t, b.log.String())
+	})
+}
+
+func TestAKeyThatCannotBeReadIsHintedAtAndHoldsUpNoOther(t *testing.T) {
+	inBubble(t, func(t *testing.T, b *bubble) {
+		b.tracks.Store(true)
+		b.refusal.Store(new("TRYAGAIN"))
+		moving, _ := b.watch("moving", Key)
+		require.Equal(t, []string{""}, drain(moving))
+
+		b.refusal.Store(nil)
+		other, _ := b.watch("other", Key)
+		b.channelsAfter(keyPause)
+		require.Equal(t, []string{""}, drain(other))
+		b.channelsAfter(time.Minute)
+		require.Equal(t, []string{""}, drain(moving), "it has been read after all")
 	})
 }

@@ -50,7 +50,8 @@ func New(l *link.Link) *Subscriber { return &Subscriber{link: l, feeds: map[feed
 
 // Watch calls hear with each message, and with "" once the subscription stands
 // and after each gap in which a message may have been missed. A message may come
-// twice, or just after stop. Neither Watch nor stop waits, and hear must not.
+// twice, or just after stop. If an ACL denies the channel, hear is never called.
+// Neither Watch nor stop waits, and hear must not.
 func (s *Subscriber) Watch(channel string, kind Kind, hear func(message string)) (stop func()) {
 	w := &watcher{channel: channel, kind: kind, hear: hear}
 	s.locked(func() { s.place(w) })
@@ -78,5 +79,5 @@ func (s *Subscriber) place(w *watcher) {
 		s.link.Go(func() { f.run(w.channel) })
 	}
 	w.feed, w.told, f.watchers[w.channel] = f, false, append(slices.Clip(f.watchers[w.channel]), w)
-	f.review(w.channel)
+	f.review(w)
 }

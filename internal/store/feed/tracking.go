@@ -14,7 +14,7 @@ import (
 
 // With CLIENT TRACKING, Redis tells a connection that has read a key of the next write, once.
 // So a key is a channel that a read subscribes to and each change drops, at no cost to the
-// scripts. Its watcher hears only "", and only once the key has been read again. Otherwise:
+// scripts. Its watcher hears "" for a change, but only after the key has been read again. Otherwise:
 //
 //  1. Redis tells of a change, and the watcher looks at the lock.
 //  2. The lock changes again. Nothing is tracked, so nothing is told.
@@ -26,6 +26,8 @@ const (
 	// routeCheck is how often the keys' primary is looked up again. If a key is absent when
 	// its slot moves, the old primary says nothing.
 	routeCheck = time.Second
+	// A server that will not track is seldom asked again.
+	untrackedPause = time.Minute
 )
 
 // errUntracked comes under RESP2, behind most proxies, and without the right to CLIENT TRACKING.
@@ -55,7 +57,7 @@ func (c *connection) invalidated(messages []rueidis.RedisMessage) {
 		keys = append(keys, key)
 	}
 	for _, key := range keys {
-		c.drop(key, keyPause)
+		c.drop(key)
 	}
 }
 

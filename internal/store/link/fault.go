@@ -22,9 +22,9 @@ var ErrCrossSlot = errors.New("the keys lie in different slots")
 var (
 	// errTimeout stands in for context.DeadlineExceeded, which would tell a caller
 	// that its own context had ended.
-	errTimeout      = fmt.Errorf("no reply in time: %w", os.ErrDeadlineExceeded)
-	errClosed       = &errs.Fault{Err: rueidis.ErrClosing, Lasting: true, Unsent: true}
-	errSessionEnded = errors.New("the server is no longer the primary")
+	errTimeout = fmt.Errorf("no reply in time: %w", os.ErrDeadlineExceeded)
+	errClosed  = &errs.Fault{Err: rueidis.ErrClosing, Lasting: true, Unsent: true}
+	errDeposed = errors.New("the server is no longer the primary")
 )
 
 // Before Redis 7 a script buries a refusal in its own message, so some of these

@@ -18,7 +18,7 @@ import (
 	"github.com/redis/rueidis"
 )
 
-// Config is what a link needs, and so do those that use it. It does not change.
+// Config has the settings of a link, which its users read too.
 type Config struct {
 	Process   string        // the id of the manager
 	Timeout   time.Duration // of a call

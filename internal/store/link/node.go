@@ -18,7 +18,7 @@ import (
 const maxWaits = 8
 
 // A Conn is one connection, which is never redialled: so all of its replies come from
-// one peer. It ends when it breaks, or with its session.
+// one peer. It ends when it breaks, with its session, or when its node leaves a Cluster.
 //
 // It is never given back to rueidis, which would then unsubscribe on it. If the
 // server refuses an unsubscribe, rueidis panics on a goroutine of its own.
@@ -126,7 +126,7 @@ func (n *Node) stock() error {
 	s.link.RefreshLayout()
 	switch cause := context.Cause(conn.ctx); {
 	case n.ctx.Err() != nil:
-		return errSessionEnded
+		return errDeposed
 	case strings.HasPrefix(refusal(err), "NOPROTO") && !s.link.onlyRESP2.Swap(true):
 		return n.stock()
 	case !errors.Is(cause, context.Canceled):

@@ -39,7 +39,7 @@ const (
 func (l *Link) send(ctx context.Context, b *Batch, a attempt, names []int) {
 	more := map[attempt][]int{}
 	err := l.try(ctx, b, a, names, more)
-	if errors.Is(err, errSessionEnded) && !a.redialled {
+	if errors.Is(err, errDeposed) && !a.redialled {
 		more[a.redial()] = names
 	} else if err != nil {
 		b.mu.Lock()

@@ -134,7 +134,7 @@ asking:
 		case <-enough:
 			break asking
 		case <-ctx.Done():
-			return view{err: errSessionEnded}
+			return view{err: errDeposed}
 		}
 	}
 	if best.err == nil {
