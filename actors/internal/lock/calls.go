@@ -166,7 +166,7 @@ func (s *step) ask() {
 func (s *step) release() {
 	c := s.newCall(store.Release, store.Passing)
 	if b := s.debt.bar; s.debt.barred() {
-		c.Op, c.Note, c.Bar = b.op, b.of.Note, store.Bar{Owner: b.of.Owner, TTL: max(b.until.sub(s.now), 0)}
+		c.Op, c.Note, c.Bar = b.op, b.note, store.Bar{Owner: b.owner, TTL: max(b.until.sub(s.now), 0)}
 	}
 	s.submit(c)
 }

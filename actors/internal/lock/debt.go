@@ -36,13 +36,13 @@ type debt struct {
 
 // A bar keeps everyone out for a minimum hold or a transfer. The zero bar is none.
 type bar struct {
-	of    store.Bar // its owner and note. A copy, since the call that it came from is used again.
-	until Instant   // LongAgo for one that must be taken away again
-	op    store.Op
+	owner, note string
+	until       Instant // LongAgo for one that must be taken away again
+	op          store.Op
 }
 
 func (d *debt) any() bool    { return d.keyUntil != LongAgo || d.placeUntil != LongAgo }
-func (d *debt) barred() bool { return d.bar.of.Owner != "" }
+func (d *debt) barred() bool { return d.bar.owner != "" }
 
 // owesKey reports whether Redis may have more of a stake than the holders use.
 func (l *Lock) owesKey() bool {
@@ -83,7 +83,7 @@ func (s *step) barOf(b *store.Bar, op store.Op) bar {
 	if b == nil {
 		return bar{}
 	}
-	return bar{*b, s.now.add(b.TTL), op}
+	return bar{b.Owner, b.Note, s.now.add(b.TTL), op}
 }
 
 // minHoldOf returns what is left of c's minimum hold.
@@ -91,11 +91,11 @@ func (s *step) minHoldOf(c *Claim) bar {
 	if s.now >= c.minUntil || c.Propped {
 		return bar{}
 	}
-	return bar{store.Bar{Owner: s.owner() + "/min-hold"}, c.minUntil, store.Release}
+	return bar{s.owner() + "/min-hold", "", c.minUntil, store.Release}
 }
 
 func (s *step) owe(b bar) {
-	if b.of.Owner != "" {
+	if b.owner != "" {
 		s.tenure.endTurn()
 		s.debt.bar, s.debt.keyUntil = b, max(s.debt.keyUntil, b.until)
 	}
