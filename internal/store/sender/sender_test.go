@@ -269,6 +269,9 @@ func TestScriptFlush(t *testing.T) {
 }
 
 func TestAFrontThatAnswersCrossSlot(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
 	t.Parallel()
 	server := redistest.Must(t, redistest.StartOneNodeCluster)
 	s := open(t, alone(server.Addr()), link.Config{})
@@ -291,6 +294,9 @@ func TestAFrontThatAnswersCrossSlot(t *testing.T) {
 }
 
 func TestReplicas(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
 	t.Parallel()
 	primary := redistest.NewServer(t)
 	replica := redistest.Must(t, func() (*redistest.Server, error) { return redistest.StartReplica(primary.Addr()) })
