@@ -114,10 +114,11 @@ func (a *lockActor) run(e lock.Event) {
 		*effects = nil
 	}
 
-	for _, channel := range [...]store.Channel{store.Own, store.Redisson} {
-		if a.lock.Listens(channel) != (a.unwatch[channel] != nil) {
-			a.toggle(channel)
-		}
+	if a.lock.Listens(store.Own) != (a.unwatch[store.Own] != nil) {
+		a.toggle(store.Own)
+	}
+	if a.lock.Listens(store.Redisson) != (a.unwatch[store.Redisson] != nil) {
+		a.toggle(store.Redisson)
 	}
 	if !r.reachable.Load() {
 		if due := a.lock.NoticesDue(); due <= now {
@@ -164,7 +165,11 @@ func (a *lockActor) perform(effect lock.Effect) lock.Event {
 			return lock.Lapsed{Claim: e.Claim}
 		}
 	case lock.Cancel:
-		callerOf(e.Claim).end(e.Err)
+		if errors.Is(e.Err, errs.ErrClosed) {
+			callerOf(e.Claim).close()
+		} else {
+			callerOf(e.Claim).end(errs.Lost)
+		}
 	case lock.Want:
 		wanted, _ := callerOf(e.Claim).wantedChannel()
 		close(wanted)

@@ -332,8 +332,8 @@ func TestARenewalThatComesJustTooLateBringsNoHoldBack(t *testing.T) {
 		r := newRegistry(slog.New(slog.DiscardHandler))
 		c := claim(t, r, "job")
 		require.NoError(t, <-c.Answer())
-		_, err := c.left(lock.Never) // the caller's clock is past the deadline, and the actor's is not
-		require.ErrorIs(t, err, errs.ErrLost)
+		_, ending := c.left(lock.Never) // the caller's clock is past the deadline, and the actor's is not
+		require.Equal(t, errs.Lost, ending)
 
 		time.Sleep(2 * lease30)
 		require.ErrorIs(t, c.Err(), errs.ErrLost)

@@ -2,7 +2,6 @@ package actors
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/actorlock/actorlock/actors/internal/lock"
@@ -36,9 +35,12 @@ func (c *Claim) Withdraw() error {
 func (c *Claim) Token() int64 { return c.Claim.Token }
 
 // Err returns nil while the hold is valid, and then ErrLost or ErrReleased.
-func (c *Claim) Err() error {
-	_, err := c.left(c.actor.registry.now())
-	return err
+func (c *Claim) Err() error { return c.Ending().Err() }
+
+// Ending is Err as a byte.
+func (c *Claim) Ending() errs.Ending {
+	_, ending := c.left(c.actor.registry.now())
+	return ending
 }
 
 // ValidFor returns how long the hold stays valid if it is never renewed again, or 0 once it has ended.
@@ -100,7 +102,7 @@ func (c *Claim) Finish() {
 }
 
 func (c *Claim) leave(e lock.Event) <-chan error {
-	if lost := c.end(errs.ErrReleased); lost {
+	if lost := c.end(errs.Released); lost {
 		c.actor.send(lock.Lapsed{Claim: &c.Claim})
 	}
 	return c.ask(e, c.answers)
@@ -110,7 +112,7 @@ func (c *Claim) leave(e lock.Event) <-chan error {
 func (c *Claim) ask(e lock.Event, answer chan error) <-chan error {
 	switch {
 	case c.actor.send(e):
-	case c.actor.registry.Closed() && !errors.Is(c.Err(), errs.ErrLost):
+	case c.actor.registry.Closed() && c.Ending() != errs.Lost:
 		answer <- errs.ErrClosed
 	default:
 		answer <- errs.ErrLost

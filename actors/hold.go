@@ -2,7 +2,6 @@ package actors
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,7 +18,7 @@ import (
 type hold struct {
 	mu        sync.Mutex
 	deadline  lock.Instant
-	ended     error       // ErrLost or ErrReleased
+	ended     errs.Ending
 	closed    bool        // the manager was, before the hold ended
 	releasing atomic.Bool // whoever clears it first, Release or the actor, says who waits for whom
 	listeners *listeners
@@ -34,18 +33,18 @@ type listeners struct {
 }
 
 // left returns for how long the hold is valid, or else why it is not.
-func (h *hold) left(now lock.Instant) (time.Duration, error) {
+func (h *hold) left(now lock.Instant) (time.Duration, errs.Ending) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if err := h.checkLocked(now); err != nil {
-		return 0, err
+	if h.checkLocked(now) != 0 {
+		return 0, h.ended
 	}
-	return time.Duration(h.deadline - now), nil
+	return time.Duration(h.deadline - now), 0
 }
 
-func (h *hold) checkLocked(now lock.Instant) error {
+func (h *hold) checkLocked(now lock.Instant) errs.Ending {
 	if now >= h.deadline {
-		h.endLocked(errs.ErrLost)
+		h.endLocked(errs.Lost)
 	}
 	return h.ended
 }
@@ -57,31 +56,37 @@ func (h *hold) checkLocked(now lock.Instant) error {
 func (h *hold) prolong(now, deadline lock.Instant) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	lost := errors.Is(h.checkLocked(now), errs.ErrLost)
+	lost := h.checkLocked(now) == errs.Lost
 	h.deadline = deadline
 	return !lost
 }
 
-// end ends the hold's contexts, and unless why is ErrClosed, the hold. It reports
-// whether that is lost.
-func (h *hold) end(why error) (lost bool) {
+// end reports whether the hold is lost.
+func (h *hold) end(why errs.Ending) (lost bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.endLocked(why)
-	return h.ended == errs.ErrLost //nolint:errorlint // it is never wrapped, and every Unlock comes here
+	return h.ended == errs.Lost
 }
 
-// endLocked tells the listeners under the mutex, so that whoever finds the hold ended
-// finds its contexts ended too.
-func (h *hold) endLocked(why error) {
-	switch {
-	case h.ended != nil:
-		return
-	case why == errs.ErrClosed: //nolint:errorlint // likewise
-		h.closed = true
-	default:
+func (h *hold) endLocked(why errs.Ending) {
+	if h.ended == 0 {
 		h.ended = why
+		h.cancelLocked(why.Err())
 	}
+}
+
+// close ends the hold's contexts, and not the hold.
+func (h *hold) close() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.closed = h.closed || h.ended == 0
+	h.cancelLocked(errs.ErrClosed)
+}
+
+// cancelLocked tells the listeners under the mutex, so that whoever finds the hold ended
+// finds its contexts ended too.
+func (h *hold) cancelLocked(why error) {
 	if l := h.listeners; l != nil && l.timer != nil {
 		l.timer.Stop()
 		cancelSafely(l.first, why)
@@ -116,8 +121,8 @@ func (h *hold) bind(r *Registry, cancel *context.CancelCauseFunc) {
 	switch {
 	case h.closed:
 		cancelSafely(cancel, errs.ErrClosed)
-	case h.checkLocked(now) != nil:
-		cancelSafely(cancel, h.ended)
+	case h.checkLocked(now) != 0:
+		cancelSafely(cancel, h.ended.Err())
 	case l.timer == nil:
 		l.first, l.timer = cancel, time.AfterFunc(time.Duration(h.deadline-now), func() { h.onTimer(r.now()) })
 	case l.others == nil:
@@ -141,7 +146,7 @@ func (h *hold) Unbind(cancel *context.CancelCauseFunc) {
 func (h *hold) onTimer(now lock.Instant) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.checkLocked(now) == nil && !h.closed {
+	if h.checkLocked(now) == 0 && !h.closed {
 		h.listeners.timer.Reset(time.Duration(h.deadline - now)) // it was prolonged
 	}
 }

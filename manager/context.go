@@ -143,8 +143,8 @@ func (h *single) cancellable() *cancellable {
 
 // bindLocked has c end when h is lost, or at once if h has ended.
 func (h *single) bindLocked(c *cancellable) {
-	if h.ended != nil {
-		c.cancel(h.ended)
+	if h.ended != 0 {
+		c.cancel(h.ended.Err())
 	} else {
 		h.claim.Bind(&c.cancel)
 	}

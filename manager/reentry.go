@@ -93,7 +93,7 @@ func (h *single) leave(inner mode) bool {
 	defer h.mu.Unlock()
 	h.gate.leave(inner)
 	h.admitLocked()
-	return h.ended != nil && h.gate.empty()
+	return h.ended != 0 && h.gate.empty()
 }
 
 func (h *single) admitLocked() {

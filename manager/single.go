@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/actorlock/actorlock/actors"
+	"github.com/actorlock/actorlock/internal/errs"
 )
 
 // A single is a hold of one name. It either made a claim, or re-entered a hold
@@ -19,7 +20,8 @@ type single struct {
 	manager *Manager
 	name    string
 	mode    mode
-	warned  bool // that it seems stuck; only a sweep uses it
+	warned  bool        // that it seems stuck; only a sweep uses it
+	ended   errs.Ending // set by Unlock, under mu
 	claim   *actors.Claim
 	caller  context.Context // as given to Lock, unless it was detached
 	outer   carrier         // the innermost hold that caller carries, of any name
@@ -32,7 +34,6 @@ type single struct {
 	ctx atomic.Pointer[cancellable] // nil until the context is used; set under mu
 
 	mu    sync.Mutex
-	ended error  // set by Unlock: ErrReleased, or ErrLost if that came first
 	gate  *gate  // nil until a call re-enters
 	vigil *vigil // nil until it is needed
 }
@@ -63,7 +64,7 @@ func (h *single) state() error {
 	return h.stateLocked()
 }
 
-func (h *single) stateLocked() error { return cmp.Or(h.ended, h.claim.Err()) }
+func (h *single) stateLocked() error { return cmp.Or(h.ended, h.claim.Ending()).Err() }
 
 func (h *single) unlock() error { return h.depart((*actors.Claim).Release).wait(nil) }
 
@@ -78,12 +79,16 @@ type departure struct {
 // depart ends h without waiting. release says how to give up a claim that h made.
 func (h *single) depart(release func(*actors.Claim) <-chan error) (d departure) {
 	h.mu.Lock()
-	if h.ended != nil {
+	if h.ended != 0 {
 		h.mu.Unlock()
 		return departure{name: h.name, err: ErrReleased}
 	}
-	h.endLocked(cmp.Or(h.claim.Err(), ErrReleased))
-	d = departure{name: h.name, err: onlyLoss(h.ended)}
+	if d.name = h.name; h.claim.Ending() == errs.Lost {
+		d.err = ErrLost
+		h.endLocked(errs.Lost)
+	} else {
+		h.endLocked(errs.Released)
+	}
 	last := h.gate.empty()
 	h.mu.Unlock()
 
@@ -96,10 +101,10 @@ func (h *single) depart(release func(*actors.Claim) <-chan error) (d departure) 
 }
 
 // endLocked also turns away the calls that wait to re-enter h.
-func (h *single) endLocked(why error) {
+func (h *single) endLocked(why errs.Ending) {
 	h.ended = why
 	if h.vigil != nil {
-		h.vigil.end.cancel(why)
+		h.vigil.end.cancel(why.Err())
 		h.claim.Unbind(&h.vigil.end.cancel)
 	}
 }
@@ -133,13 +138,6 @@ func (d departure) wait(limit <-chan struct{}) error {
 		}
 	}
 	return failure("unlock", d.name, d.err)
-}
-
-func onlyLoss(err error) error {
-	if err == ErrLost { //nolint:errorlint // it is never wrapped here, and every Unlock passes by
-		return err
-	}
-	return nil
 }
 
 func (h *single) extend(ctx context.Context, d time.Duration) error { return extendAll(ctx, d, h) }

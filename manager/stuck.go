@@ -75,7 +75,7 @@ func (f *stuckFinder) look(present []presence, extras map[*single][]string) {
 
 func (f *stuckFinder) warn(h *single, message string, waiter *single) {
 	h.mu.Lock()
-	warned, unlocked := &h.warned, h.ended != nil
+	warned, unlocked := &h.warned, h.ended != 0
 	if h.group != nil {
 		warned = &h.group.warned
 	}
@@ -99,7 +99,7 @@ func (f *stuckFinder) warn(h *single, message string, waiter *single) {
 func (h *single) contextEnded() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.ended != nil {
+	if h.ended != 0 {
 		return !h.gate.empty() && isClosed(h.gate.ended)
 	}
 	return isClosed(h.callerDone)

@@ -126,6 +126,6 @@ func (h *single) endForTransfer(cancelled error) error {
 	if err := cmp.Or(h.stateLocked(), cancelled); err != nil {
 		return err
 	}
-	h.endLocked(ErrReleased)
+	h.endLocked(errs.Released)
 	return nil
 }
