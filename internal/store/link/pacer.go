@@ -5,6 +5,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/actorlock/actorlock/internal/errs"
 )
 
 // dialPause spaces the dials of a server that cannot be reached, or keeps dropping
@@ -20,10 +22,11 @@ type pacer struct {
 	pause time.Duration
 	eager bool // only a failure is followed by the pause
 
-	mu   sync.Mutex
-	done chan struct{} // closed when the run that is due or under way has ended; nil if there is none
-	next time.Time     // the earliest start of another run
-	err  error         // of the last run
+	mu    sync.Mutex
+	done  chan struct{} // closed when the run that is due or under way has ended; nil if there is none
+	next  time.Time     // the earliest start of another run
+	err   error         // of the last run
+	began time.Time     // when that started its work
 }
 
 // start starts a run if there is none. It returns the run's done, or nil if the link is closed.
@@ -37,14 +40,15 @@ func (p *pacer) start() <-chan struct{} {
 }
 
 func (p *pacer) run() {
-	var err error = errClosed
-	if Sleep(p.link.ctx, time.Until(p.next)) {
+	err, awake := error(errClosed), Sleep(p.link.ctx, time.Until(p.next))
+	began := time.Now()
+	if awake {
 		err = p.work()
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	close(p.done)
-	if p.done, p.err = nil, err; err != nil || !p.eager {
+	if p.done, p.err, p.began = nil, err, began; err != nil || !p.eager {
 		p.next = time.Now().Add(p.pause)
 	}
 }
@@ -52,26 +56,33 @@ func (p *pacer) run() {
 // do starts or joins a run, and waits for it. If time runs out first, the last
 // run's error says more than "no reply" does. So do stops just short of a whole
 // Timeout, while its caller is still listening.
+//
+// A lasting error counts only if its run began after the caller came. Otherwise:
+//  1. A dial reads the password, and then the password is changed.
+//  2. A call comes, and joins that dial.
+//  3. The call fails for good, though a dial of its own would have worked.
 func (p *pacer) do(ctx context.Context) error {
-	done := p.start()
-	if done == nil {
-		return errClosed
-	}
 	if deadline, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc
 		whole := p.link.Timeout
 		ctx, cancel = context.WithTimeout(ctx, max(time.Until(deadline), whole)-whole/20)
 		defer cancel()
 	}
-	var late error
-	select {
-	case <-done:
-	case <-ctx.Done():
-		late = ctx.Err()
+	for came, done := time.Now(), p.start(); done != nil; done = p.start() {
+		var late error
+		select {
+		case <-done:
+		case <-ctx.Done():
+			late = ctx.Err()
+		}
+		p.mu.Lock()
+		err, stale := unsent(cmp.Or(p.err, late)), p.began.Before(came)
+		p.mu.Unlock()
+		if err == nil || late != nil || !stale || !errs.Lasting(err) {
+			return err
+		}
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return unsent(cmp.Or(p.err, late))
+	return errClosed
 }
 
 // Sleep waits for d, and reports false if ctx has ended.

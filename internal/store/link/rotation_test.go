@@ -1,0 +1,31 @@
+package link
+
+import (
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/actorlock/actorlock/internal/errs"
+)
+
+func TestADialWithAnOldPasswordFailsOnlyThoseWhoCameBeforeIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLink(Config{Timeout: 2 * time.Second})
+		defer l.Close()
+		refusals := make(chan error, 1)
+		refusals <- &errs.Fault{Err: errors.New("WRONGPASS"), Lasting: true}
+		close(refusals)
+		p := &pacer{link: l, pause: dialPause, work: func() error {
+			time.Sleep(10 * time.Millisecond)
+			return <-refusals
+		}}
+
+		go func() { assert.ErrorContains(t, p.do(t.Context()), "WRONGPASS") }()
+		time.Sleep(5 * time.Millisecond)
+		require.NoError(t, p.do(t.Context()))
+	})
+}
