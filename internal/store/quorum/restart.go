@@ -18,8 +18,9 @@ import (
 //  3. Servers 2 and 3 grant it to B.
 //
 // Only server 1 can save A. So a grant that needs a restarted server waits for the
-// rest, and fails if one of them has a holder, or may have. If a restarted server
-// simply had no vote for a while, a rolling restart would stop all locks.
+// rest, and fails if one of them refuses it, or may have a holder. Even a refusal that
+// names no holder counts, since A's request may be about to reach that server. If a
+// restarted server simply had no vote for a while, a rolling restart would stop all locks.
 
 const (
 	// Servers that started this close together are a new deployment, which has forgotten
@@ -72,8 +73,8 @@ func (v *vote) needsRestarted(within time.Duration, assumed bool) bool {
 
 func (v *vote) lease() time.Duration { return max(v.voter.lease, v.req.Want.TTL) }
 
-// inDoubt reports whether a holder on any other server counts against a grant. The age
-// of that hold is not asked, since only its holder's wall clock could tell.
+// inDoubt reports whether a refusal by any other server counts against a grant. The age
+// of a hold there is not asked, since only its holder's wall clock could tell.
 func (v *vote) inDoubt() bool { return v.needsRestarted(max(longestHold, v.lease()), true) }
 
 // needsAll reports whether a grant rests on a restart so recent that silence counts against it.
@@ -83,7 +84,7 @@ func (v *vote) needsAll() bool { return v.needsRestarted(v.lease(), false) }
 // know of a hold that a restarted one has forgotten.
 func (v *vote) doubt() {
 	for _, j := range v.jobs {
-		if j.reply.Holder.Owner != "" && v.inDoubt() {
+		if j.replied() && !j.done() && v.inDoubt() {
 			// A try must vote again, since the other may be a rival that is losing too.
 			if v.reply, v.err = v.refusal(), nil; v.req.Place.Patience > 0 {
 				v.reply.Outcome, v.reply.Wait = j.reply.Outcome, j.reply.Wait

@@ -48,7 +48,7 @@ func TestAGrantThatNeedsARestartedServer(t *testing.T) {
 		"no age of the last, which is down":    {ages{unknown, s, s}, s, down, done},
 		"another client's hold":                {ages{old, 10 * m, old}, s, foreign, split},
 		"both have restarted":                  {ages{old, s, s}, s, heldFor(m), split},
-		"a waiter, and no holder":              {ages{old, s, old}, s, reserved, done},
+		"a waiter, and no holder":              {ages{old, s, old}, s, reserved, split},
 		"the last is far away":                 {ages{old, 20 * s, old}, s, far, done},
 		"stalled, but the lease is over":       {ages{old, 40 * s, old}, s, stalled, done},
 		"the last is cut off":                  {ages{old, 20 * s, old}, s, cutOff, cut},
