@@ -84,7 +84,7 @@ func New(client rueidis.Client, cfg Config) *Link {
 func newLink(cfg Config) *Link {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	l := &Link{Config: cfg}
-	l.opening = pacer{link: l, work: l.open, pause: dialPause}
+	l.opening = pacer{link: l, work: l.open, met: l.connected, pause: dialPause}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	return l
 }

@@ -19,6 +19,7 @@ const dialPause = 200 * time.Millisecond
 type pacer struct {
 	link  *Link
 	work  func() error
+	met   func() bool // if set, whether the work is needless, as for a caller that came just as a run ended
 	pause time.Duration
 	eager bool // only a failure is followed by the pause
 
@@ -40,10 +41,13 @@ func (p *pacer) start() <-chan struct{} {
 }
 
 func (p *pacer) run() {
-	err, awake := error(errClosed), Sleep(p.link.ctx, time.Until(p.next))
+	var err error
 	began := time.Now()
-	if awake {
-		err = p.work()
+	if p.met == nil || !p.met() {
+		if err = errClosed; Sleep(p.link.ctx, time.Until(p.next)) {
+			began = time.Now()
+			err = p.work()
+		}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

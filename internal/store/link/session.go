@@ -59,20 +59,17 @@ func (s *session) node(addr string) *Node {
 
 // connect returns the session, and makes one if there is none.
 func (l *Link) connect(ctx context.Context) (*session, error) {
-	for {
-		if s := l.session.Load(); s != nil && s.ctx.Err() == nil {
-			return s, nil
-		}
+	for !l.connected() {
 		if err := l.opening.do(ctx); err != nil {
 			return nil, l.source.explain(err)
 		}
 	}
+	return l.session.Load(), nil
 }
 
+func (l *Link) connected() bool { return l.session.Load() != nil && l.session.Load().ctx.Err() == nil }
+
 func (l *Link) open() error {
-	if s := l.session.Load(); s != nil && s.ctx.Err() == nil {
-		return nil
-	}
 	s := newSession(l, l.source.dial)
 	if err := s.begin(); err != nil {
 		s.cancel()

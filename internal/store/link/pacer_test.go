@@ -29,3 +29,16 @@ func TestADialWithAnOldPasswordFailsOnlyThoseWhoCameBeforeIt(t *testing.T) {
 		require.NoError(t, p.do(t.Context()))
 	})
 }
+
+func TestACallerThatJustMissedTheConnectingWaitsForNoPause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLink(Config{})
+		defer l.Close()
+		runs, began := 0, time.Now()
+		p := &pacer{link: l, pause: dialPause, work: func() error { runs++; return nil }, met: func() bool { return runs > 0 }}
+		require.NoError(t, p.do(t.Context()))
+		require.NoError(t, p.do(t.Context()))
+		require.Equal(t, 1, runs)
+		require.Zero(t, time.Since(began))
+	})
+}
