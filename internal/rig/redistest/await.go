@@ -1,6 +1,7 @@
 package redistest
 
 import (
+	"errors"
 	"fmt"
 	"time"
 )
@@ -37,22 +38,23 @@ func awaitServer(goal string, find func() (*Server, error)) (found *Server, err 
 	return found, err
 }
 
-// AwaitSilence waits until the servers have run no script for 50 ms.
+// AwaitSilence waits until the servers have run no script for 50 ms. It asks no more than
+// that, since sharers that stand back for Redisson poll every 100 ms.
 func AwaitSilence(servers ...*Server) error {
-	last := -1
-	return await("scripts to stop", func() error {
-		time.Sleep(50 * time.Millisecond)
-		total := 0
+	scripts := func() (total int, err error) {
 		for _, s := range servers {
-			calls, err := s.Calls("eval", "evalsha")
-			if err != nil {
-				return err
-			}
-			total += calls
+			calls, failure := s.Calls("eval", "evalsha")
+			total, err = total+calls, errors.Join(err, failure)
 		}
-		if last, total = total, total-last; total != 0 {
-			return fmt.Errorf("%d more have run", total)
+		return total, err
+	}
+	return await("scripts to stop", func() error {
+		before, errBefore := scripts()
+		time.Sleep(50 * time.Millisecond)
+		after, errAfter := scripts()
+		if err := errors.Join(errBefore, errAfter); err != nil || after == before {
+			return err
 		}
-		return nil
+		return fmt.Errorf("%d more have run", after-before)
 	})
 }
