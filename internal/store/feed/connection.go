@@ -94,7 +94,7 @@ func (c *connection) commands(w *watcher) rueidis.Commands {
 	switch {
 	case w.kind == Key:
 		return rueidis.Commands{c.B().Pttl().Key(w.channel).Build()}
-	case w.kind == Notices || !c.feed.traits.Sharded:
+	case w.kind == Notices || !c.feed.node.Traits().Sharded:
 		return rueidis.Commands{c.B().Subscribe().Channel(w.channel).Build()}
 	case w.kind == Redisson: // an older Redisson, or one with sharding turned off, publishes the classic way
 		return rueidis.Commands{c.B().Ssubscribe().Channel(w.channel).Build(), c.B().Subscribe().Channel(w.channel).Build()}

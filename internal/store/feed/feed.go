@@ -31,7 +31,6 @@ type feed struct {
 
 	// Only run sets these.
 	node       *link.Node
-	traits     link.Traits
 	current    *connection
 	shedFailed time.Time
 	retry      <-chan time.Time // nil unless a channel has been refused
@@ -101,7 +100,7 @@ func (f *feed) serve(first string) (err error) {
 	if f.node, err = f.link.Primary(f.link.Context(), first); err != nil {
 		return err
 	}
-	if f.traits = f.node.Traits(); f.traits.Cluster && f.node.Addr != f.route {
+	if f.node.Traits().Cluster && f.node.Addr != f.route {
 		return errNeedless // the link has learnt better since
 	}
 	if f.current, err = f.dial(); err != nil {

@@ -62,7 +62,7 @@ func (c *connection) invalidated(messages []rueidis.RedisMessage) {
 }
 
 func (f *feed) routeChecks() <-chan time.Time {
-	if f.kind == Key && f.traits.Cluster {
+	if f.kind == Key && f.node.Traits().Cluster {
 		return time.Tick(routeCheck)
 	}
 	return nil

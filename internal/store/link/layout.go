@@ -55,7 +55,7 @@ func (l *Link) Primary(ctx context.Context, key string) (*Node, error) {
 	// there says so, but one that has gone cannot.
 	node := s.lookUp(key)
 	if s.Cluster && time.Since(s.layout.Load().seen) > topologyRefresh {
-		if s.refreshing.start(); !node.shared.Load().alive() && s.refreshing.do(ctx) == nil {
+		if s.refreshing.start(); !node.connected() && s.refreshing.do(ctx) == nil {
 			node = s.lookUp(key)
 		}
 	}

@@ -61,7 +61,7 @@ func newNode(s *session, addr string) *Node {
 	// A dial begins only while none is idle, so it finds room beside all that WAITs give back.
 	n := &Node{Addr: addr, session: s, idle: make(chan *Conn, maxWaits+1), waits: make(chan struct{}, maxWaits)}
 	n.ctx, n.cancel = context.WithCancel(s.ctx)
-	n.replacing = pacer{link: s.link, work: n.replace, met: func() bool { return n.shared.Load().alive() }, pause: dialPause}
+	n.replacing = pacer{link: s.link, work: n.replace, met: n.connected, pause: dialPause}
 	n.dialling = pacer{link: s.link, work: n.stock, pause: dialPause, eager: true}
 	return n
 }
@@ -78,8 +78,10 @@ func (n *Node) Conn(ctx context.Context) (*Conn, error) {
 	return n.shared.Load(), err
 }
 
+func (n *Node) connected() bool { return n.shared.Load().alive() }
+
 func (n *Node) replace() error {
-	if n.shared.Load().alive() {
+	if n.connected() {
 		return nil
 	}
 	conn, err := n.Dial(n.session.link.ctx)

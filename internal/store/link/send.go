@@ -70,7 +70,7 @@ func (l *Link) try(ctx context.Context, b *Batch, a attempt, names []int, more m
 			return nil
 		}
 	}
-	if lent, ok := l.source.(lentSource); ok && a.node.session.Cluster && !a.node.shared.Load().alive() {
+	if lent, ok := l.source.(lentSource); ok && a.node.session.Cluster && !a.node.connected() {
 		lent.meet(ctx, a.node, b.Keys[names[0]])
 	}
 	conn, err := a.node.take(ctx, b.Wrote != nil)
