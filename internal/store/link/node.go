@@ -27,6 +27,7 @@ type Conn struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
+	resp2      bool   // rueidis was told not to ask for RESP3
 	mode, role string // as HELLO gave them
 	peer       atomic.Pointer[store.Peer]
 	policyDue  atomic.Int64 // in Unix nanoseconds; 0 if the peer will not tell its policy

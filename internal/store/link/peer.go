@@ -23,10 +23,7 @@ var kinds = map[string]store.Kind{"standalone": store.OneServer, "cluster": stor
 func (n *Node) identify(c *Conn) error {
 	ctx, cancel := context.WithTimeout(n.session.ctx, n.session.link.Timeout)
 	defer cancel()
-	replies := c.DoMulti(ctx, c.B().Hello().Build(), c.B().ClientId().Build(), c.B().Info().Section("server").Build(), askPolicy(c))
-	if strings.Contains(refusal(replies[0].Error()), "wrong number of arguments") { // miniredis
-		replies[0] = c.Do(ctx, c.B().Hello().Protover(3).Build())
-	}
+	replies := c.DoMulti(ctx, askHello(c), c.B().ClientId().Build(), c.B().Info().Section("server").Build(), askPolicy(c))
 	for _, reply := range replies {
 		if err := reply.Error(); reply.NonRedisError() != nil || notReady.MatchString(refusal(err)) {
 			return err
@@ -44,6 +41,18 @@ func (n *Node) identify(c *Conn) error {
 	}
 	n.learnPolicy(c, peer, replies[3])
 	return nil
+}
+
+// askHello repeats the version that rueidis asked for, so that the question changes nothing.
+// Dragonfly takes a HELLO with no version for HELLO 2, and rueidis then panics at a message.
+//
+// A lent client does not tell its version, and is asked with 3. If it speaks RESP2 it can
+// read RESP3 all the same, and it subscribes on another connection.
+func askHello(c *Conn) rueidis.Completed {
+	if c.resp2 {
+		return c.B().Hello().Protover(2).Build()
+	}
+	return c.B().Hello().Protover(3).Build()
 }
 
 // direct reports whether a reply to HELLO is that of a server at the end of this very
