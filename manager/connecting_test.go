@@ -208,9 +208,9 @@ func configure(t *testing.T, s *redistest.Server, pairs ...string) {
 	}
 }
 
-func callsOf(t *testing.T, s *redistest.Server, command string) int {
+func callsOf(t *testing.T, s *redistest.Server, commands ...string) int {
 	t.Helper()
-	n, err := s.Calls(command)
+	n, err := s.Calls(commands...)
 	require.NoError(t, err)
 	return n
 }

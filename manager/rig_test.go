@@ -3,6 +3,7 @@ package manager_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"strings"
@@ -350,3 +351,5 @@ func awaitChannels(t testing.TB, s *redistest.Server, n int) {
 	t.Helper()
 	eventually(t, "the subscriptions are made", func() bool { return len(channels(t, s)) == n })
 }
+
+func isTaken(err error) bool { return errors.Is(err, manager.ErrNotAcquired) }

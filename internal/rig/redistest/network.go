@@ -30,7 +30,10 @@ func (n *Network) Carry(opt *rueidis.ClientOption) { opt.DialCtxFn = n.dial }
 func (n *Network) Move(addr, to string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.moved = map[string]string{addr: to}
+	if n.moved == nil {
+		n.moved = map[string]string{}
+	}
+	n.moved[addr] = to
 }
 
 // SetDialTime makes each dial last d.

@@ -121,6 +121,9 @@ func (n *Node) stock() error {
 		// This runs on one of the link's goroutines, so it is not too late to add another.
 		s.link.running.Go(func() { <-conn.ctx.Done(); conn.DedicatedClient.Close() })
 	}
+	if err == nil {
+		err = n.prove(conn)
+	}
 	if err == nil && conn.alive() {
 		n.idle <- conn
 		return nil

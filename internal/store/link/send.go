@@ -62,9 +62,9 @@ func (l *Link) try(ctx context.Context, b *Batch, a attempt, names []int, more m
 		if a.node, err = l.Primary(ctx, b.Keys[names[0]]); err != nil {
 			return err
 		}
-		if s := a.node.session; s.Cluster && slices.ContainsFunc(names[1:], func(i int) bool { return s.lookUp(b.Keys[i]) != a.node }) {
+		if s := a.node.session; s.Cluster && slices.ContainsFunc(names[1:], func(i int) bool { return s.lookUp(b.Keys[i]) != a.node.Addr }) {
 			for _, i := range names {
-				a.node = s.lookUp(b.Keys[i])
+				a.node = s.node(s.lookUp(b.Keys[i]))
 				more[a] = append(more[a], i)
 			}
 			return nil
@@ -137,7 +137,7 @@ func (a attempt) next(ctx context.Context, conn *Conn, err error, names int) (_ 
 		a.singly = true
 		return a, true
 	case to != nil && s.Cluster:
-		target := a.node.neighbour(to[2], to[3])
+		target := s.node(a.node.addressOf(to[2], to[3]))
 		if target == a.node { // its name leads to another server by now
 			a.node.drop(conn)
 		}

@@ -3,12 +3,14 @@ package link
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/internal/store"
+	"github.com/actorlock/actorlock/internal/store/trust"
 )
 
 // minSession spaces the redials of an address that keeps leading to a replica.
@@ -57,6 +59,13 @@ func (s *session) node(addr string) *Node {
 	return n.(*Node)
 }
 
+// forget closes the connections to an address.
+func (s *session) forget(addr string) {
+	if n, known := s.nodes.LoadAndDelete(addr); known {
+		n.(*Node).cancel()
+	}
+}
+
 // connect returns the session, and makes one if there is none.
 func (l *Link) connect(ctx context.Context) (*session, error) {
 	for !l.connected() {
@@ -103,14 +112,18 @@ func (s *session) begin() (err error) {
 		return nil
 	}
 
-	found, err := s.home.askLayout(ctx)
+	source := s.home // of the layout, if that is known
+	found, err := source.askLayout(ctx)
 	if errors.Is(err, errNoSlots) {
 		if !isNode {
 			return nil
 		}
-		found, err = s.askAnyLayout(ctx, s.seeds)
+		source = nil
+		found, err = first(ctx, s.link, s.seeds, func(ctx context.Context, addr string) (trust.Layout, error) {
+			return s.node(addr).askLayout(ctx)
+		}, func(trust.Layout) {})
 	}
-	several := err == nil && len(found.primaries) > 1
+	several := slices.ContainsFunc(found, func(r trust.Range) bool { return r.Nodes[0] != found[0].Nodes[0] })
 	switch {
 	case err != nil && !errs.Lasting(err):
 		return err
@@ -126,7 +139,13 @@ func (s *session) begin() (err error) {
 		return err
 	}
 	s.Traits = Traits{Cluster: true, Sharded: err == nil}
-	s.layout.Store(found)
+	s.adopt(found)
+	// The other seeds were dialled before there was a layout, so they have proved nothing.
+	for _, addr := range s.seeds {
+		if s.node(addr) != source {
+			s.forget(addr)
+		}
+	}
 	return nil
 }
 
