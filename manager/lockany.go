@@ -92,10 +92,7 @@ var errPoolTaken = fmt.Errorf("%w: each name of the pool is held, or reserved fo
 
 // take returns nil once p.won has one of the names.
 func (p *pool) take(names []string) error {
-	p.names = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		h := find(p.outer, p.Manager, name)
-		return h != nil && h.state() == nil
-	})
+	p.names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return find(p.outer, p.Manager, name).stands() })
 	if len(p.names) == 0 {
 		return fmt.Errorf("%w: the context holds each name of the pool", ErrNotAcquired)
 	}

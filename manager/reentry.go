@@ -9,24 +9,43 @@ import (
 	"github.com/actorlock/actorlock/internal/errs"
 )
 
-// reenter returns a hold inside the one of that name that ctx carries. If there
-// is none, or it has been released, it returns neither a hold nor an error, and
-// the caller must queue.
+// reenter returns a hold inside the innermost one of that name that ctx carries, and
+// that has not been released. If there is none, it returns neither a hold nor an error,
+// and the caller must queue.
+//
+// To queue behind a released hold's parent would be a deadlock:
+//  1. An inner Do starts a goroutine with context.WithoutCancel, and returns.
+//  2. The outer function waits for that goroutine.
+//  3. The goroutine's Do waits for the outer hold.
 func (m *Manager) reenter(ctx context.Context, outer carrier, name string, o *options) (*single, error) {
-	parent := find(outer, m, name)
-	if parent == nil {
-		return nil, nil
+	for parent := find(outer, m, name); parent != nil; parent = parent.parent {
+		err := parent.enter(ctx, o)
+		if err == nil {
+			return parent.inside(ctx, outer, o), nil
+		}
+		if !errors.Is(err, ErrReleased) {
+			return nil, m.withContextError(ctx, err)
+		}
 	}
-	switch err := parent.enter(ctx, o); {
-	case errors.Is(err, ErrReleased):
-		return nil, nil
-	case err != nil:
-		return nil, m.withContextError(ctx, err)
+	return nil, nil
+}
+
+// stands reports whether h, or a hold that it re-entered, is valid. A nil h is not.
+func (h *single) stands() bool {
+	for ; h != nil; h = h.parent {
+		if h.state() == nil {
+			return true
+		}
 	}
-	h := &single{manager: m, name: name, mode: o.mode(), claim: parent.claim, parent: parent}
-	h.caller, h.outer = o.lineage(ctx, outer)
-	h.front.of = h
-	return h, nil
+	return false
+}
+
+// inside returns the hold of a call that has passed h's gate.
+func (h *single) inside(ctx context.Context, outer carrier, o *options) *single {
+	inner := &single{manager: h.manager, name: h.name, mode: o.mode(), claim: h.claim, parent: h}
+	inner.caller, inner.outer = o.lineage(ctx, outer)
+	inner.front.of = inner
+	return inner
 }
 
 // enter passes h's gate. It calls ctx only before that, in case ctx panics.

@@ -137,3 +137,24 @@ func (s suite) DetachKeepsOnlyValues(t *testing.T) {
 	require.NoError(t, h.Unlock())
 	require.NoError(t, granted(t, later).Context().Err())
 }
+
+func (s suite) ReentryLooksPastAReleasedHold(t *testing.T) {
+	m := s.open(t, manager.Config{})
+	for _, option := range []manager.Option{nil, manager.WithDetached()} {
+		outer := lock(t, m, "job")
+		var leftOver context.Context
+		require.NoError(t, m.Do(outer.Context(), "job", func(ctx context.Context) error {
+			leftOver = context.WithoutCancel(ctx)
+			return nil
+		}, option))
+
+		require.NoError(t, m.Do(leftOver, "job", nothing, manager.WithWait(0)))
+		_, err := m.LockAny(leftOver, []string{"job"}, manager.WithWait(patience))
+		require.ErrorContains(t, err, "the context holds each name")
+
+		require.NoError(t, outer.Unlock())
+		grants := m.Stats().RedisGrants
+		require.NoError(t, m.Do(leftOver, "job", nothing))
+		require.Equal(t, grants+1, m.Stats().RedisGrants, "with no hold left, it queues")
+	}
+}
