@@ -49,7 +49,18 @@ func (c *Claim) ValidFor() time.Duration {
 	return left
 }
 
-// Bind has *cancel called, with the cause, when the hold ends or the manager closes.
+// Granted returns when the hold began.
+func (c *Claim) Granted() time.Time { return c.actor.registry.timeOf(c.Since) }
+
+// Left returns how much of its lease the hold can count on: all of one that is renewed.
+func (c *Claim) Left() time.Duration {
+	if c.Fixed {
+		return min(c.Lease, c.ValidFor())
+	}
+	return c.Lease
+}
+
+// Bind has *cancel called, with the cause, when the manager closes, and when the hold ends.
 func (c *Claim) Bind(cancel *context.CancelCauseFunc) { c.bind(c.actor.registry, cancel) }
 
 // Start ends Propped. From now a fixed lease is left to run out, and the minimum hold counts.

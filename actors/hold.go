@@ -72,28 +72,30 @@ func (h *hold) end(why errs.Ending) (lost bool) {
 func (h *hold) endLocked(why errs.Ending) {
 	if h.ended == 0 {
 		h.ended = why
-		h.cancelLocked(why.Err())
+		h.tellLocked(why.Err())
+		if l := h.listeners; l != nil && l.timer != nil {
+			l.timer.Stop()
+			l.first, l.others = nil, nil
+		}
 	}
 }
 
-// close ends the hold's contexts, and not the hold.
+// close tells the listeners of Close. The hold goes on, and they will hear of its end too.
 func (h *hold) close() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.closed = h.closed || h.ended == 0
-	h.cancelLocked(errs.ErrClosed)
+	h.tellLocked(errs.ErrClosed)
 }
 
-// cancelLocked tells the listeners under the mutex, so that whoever finds the hold ended
+// tellLocked tells the listeners under the mutex, so that whoever finds the hold ended
 // finds its contexts ended too.
-func (h *hold) cancelLocked(why error) {
-	if l := h.listeners; l != nil && l.timer != nil {
-		l.timer.Stop()
+func (h *hold) tellLocked(why error) {
+	if l := h.listeners; l != nil {
 		cancelSafely(l.first, why)
 		for cancel := range l.others {
 			cancelSafely(cancel, why)
 		}
-		l.first, l.others = nil, nil
 	}
 }
 
@@ -118,9 +120,10 @@ func (h *hold) bind(r *Registry, cancel *context.CancelCauseFunc) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	l := h.listenersLocked()
-	switch {
-	case h.closed:
+	if h.closed {
 		cancelSafely(cancel, errs.ErrClosed)
+	}
+	switch {
 	case h.checkLocked(now) != 0:
 		cancelSafely(cancel, h.ended.Err())
 	case l.timer == nil:
@@ -146,7 +149,7 @@ func (h *hold) Unbind(cancel *context.CancelCauseFunc) {
 func (h *hold) onTimer(now lock.Instant) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.checkLocked(now) == 0 && !h.closed {
+	if h.checkLocked(now) == 0 {
 		h.listeners.timer.Reset(time.Duration(h.deadline - now)) // it was prolonged
 	}
 }

@@ -37,12 +37,18 @@ type Config struct {
 	Turn time.Duration
 
 	// Recheck is the longest that a waiting process goes without asking Redis
-	// again, message or not.
-	// Default: 1 s.
+	// again, message or not. Where no message can come, it asks sooner. Default: 1 s.
 	Recheck time.Duration
 
 	// Timeout limits one call to Redis, and Unlock's wait. Default: 2 s.
 	Timeout time.Duration
+
+	// Grace is how long [Manager.Do] lets the work under an exclusive hold go on, from
+	// the start of the hold, though the caller's context ends or Close is called. It
+	// lasts at most half of the hold's lease, and half of the time that Close has left.
+	// Turn it off if that context stands for some other library's lock.
+	// Negative: none. Default: 1 s.
+	Grace time.Duration
 
 	// MaxWaiters is how many callers may wait for one name. Default: 100,000.
 	MaxWaiters int
@@ -80,11 +86,15 @@ func (c Config) complete() (Config, error) {
 	c.Lease = cmp.Or(c.Lease, 30*time.Second)
 	c.Recheck = cmp.Or(c.Recheck, time.Second)
 	c.Timeout = cmp.Or(c.Timeout, 2*time.Second)
+	c.Grace = cmp.Or(c.Grace, time.Second)
 	c.MaxWaiters = cmp.Or(c.MaxWaiters, 100_000)
 	c.LongHold = cmp.Or(c.LongHold, time.Minute)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 
-	var turn, longHold error
+	var turn, grace, longHold error
+	if c.Grace > 0 {
+		grace = within("Config.Grace", c.Grace, time.Millisecond, time.Hour)
+	}
 	if c.LongHold > 0 {
 		longHold = within("Config.LongHold", c.LongHold, minTime, math.MaxInt64)
 	}
@@ -94,6 +104,7 @@ func (c Config) complete() (Config, error) {
 	return c, errors.Join(
 		within("Config.Lease", c.Lease, minTime, maxLease),
 		turn,
+		grace,
 		longHold,
 		within("Config.Recheck", c.Recheck, minTime, time.Hour),
 		within("Config.Timeout", c.Timeout, minTime, time.Hour),

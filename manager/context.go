@@ -13,6 +13,10 @@ type holdKey struct{}
 type carrier interface {
 	// lookUp returns its own hold of name, if any, and the next carrier outward.
 	lookUp(name string) (*single, carrier)
+	// outward returns that next carrier, or nil.
+	outward() carrier
+	// cancellable returns its context.
+	cancellable() *cancellable
 }
 
 func innermost(ctx context.Context) carrier {
@@ -37,6 +41,8 @@ func (h *single) lookUp(name string) (*single, carrier) {
 	return h, h.outer
 }
 
+func (h *single) outward() carrier { return h.outer }
+
 // FromContext returns the innermost hold of that name that ctx carries, or nil.
 func FromContext(ctx context.Context, name string) *Hold {
 	if ctx == nil {
@@ -54,54 +60,28 @@ func Detach(ctx context.Context) context.Context {
 	return context.WithValue(context.WithoutCancel(ctx), holdKey{}, nil)
 }
 
-// A cancellable is a context with its cancel function, whose address a claim can bind.
-type cancellable struct {
-	context.Context
-	cancel context.CancelCauseFunc
-	parent guarded
-}
-
-func newCancellable(parent context.Context) *cancellable {
-	c := &cancellable{parent: guarded{parent, parent.Done()}}
-	c.Context, c.cancel = context.WithCancelCause(&c.parent)
-	return c
-}
-
-// guarded is a caller's context that cannot panic. One from a pool may, once its
-// request is over. Package context calls it then on a goroutine of its own, or on
-// one of ours, where a panic would end the process.
-type guarded struct {
-	context.Context
-	done <-chan struct{}
-}
-
-func (g *guarded) Done() <-chan struct{} { return g.done }
-
-func (g *guarded) Err() (err error) {
-	if !isClosed(g.done) {
-		return nil
-	}
-	defer func() {
-		if _ = recover(); err == nil { // or it already serves its next request
-			err = context.Canceled
-		}
-	}()
-	return g.Context.Err()
-}
-
-func (g *guarded) Value(key any) any {
-	defer func() { _ = recover() }()
-	return g.Context.Value(key)
-}
-
 // A holdContext is a hold, seen as its context. What can be cancelled is made
 // only on first use: with its timer it costs as much as the rest of a handoff,
 // and many a short critical section never looks at its context.
 type holdContext single
 
-func (c *holdContext) Deadline() (time.Time, bool) { return c.caller.Deadline() }
-func (c *holdContext) Done() <-chan struct{}       { return (*single)(c).cancellable().Done() }
-func (c *holdContext) Err() error                  { return (*single)(c).cancellable().Err() }
+func (c *holdContext) Done() <-chan struct{} { return c.current().Done() }
+func (c *holdContext) Err() error            { return c.current().Err() }
+
+func (c *holdContext) current() *cancellable {
+	ctx := (*single)(c).cancellable()
+	ctx.grace.catchUp()
+	return ctx
+}
+
+// Deadline is no earlier than the end of the grace, since clients set their sockets' by it.
+func (c *holdContext) Deadline() (time.Time, bool) {
+	deadline, limited := c.caller.Deadline()
+	if until := (*single)(c).graceUntil(); limited && deadline.Before(until) {
+		return until, true
+	}
+	return deadline, limited
+}
 
 // Value passes other keys to the cancellable, which package context finds that
 // way: for context.Cause, and to derive contexts with no goroutine.
@@ -124,16 +104,17 @@ func (h *single) cancellable() *cancellable {
 	if c := h.ctx.Load(); c != nil {
 		return c
 	}
-	parent := h.caller
-	if h.state() != nil {
-		parent = context.WithoutCancel(parent) // the end of the hold is the cause, whatever the caller did since
+	var c *cancellable
+	if h.state() == nil {
+		c = h.derive()
+	} else { // the end of the hold is the cause, whatever the caller did since
+		c = newCancellable(context.WithoutCancel(h.caller))
 	}
-	c := newCancellable(parent)
 
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if first := h.ctx.Load(); first != nil {
-		c.cancel(nil)
+		c.discard()
 		return first
 	}
 	h.bindLocked(c)
@@ -145,6 +126,7 @@ func (h *single) cancellable() *cancellable {
 func (h *single) bindLocked(c *cancellable) {
 	if h.ended != 0 {
 		c.cancel(h.ended.Err())
+		c.grace.detach()
 	} else {
 		h.claim.Bind(&c.cancel)
 	}
@@ -162,7 +144,7 @@ func (h *single) keepCause() {
 func (h *single) endContext() {
 	if c := h.ctx.Load(); c != nil {
 		defer h.claim.Unbind(&c.cancel)
-		c.cancel(ErrReleased)
+		c.discard()
 	}
 	if h.group != nil {
 		defer h.claim.Unbind(&h.group.ctx.cancel)

@@ -46,6 +46,8 @@ func TestContextOfDoEndsAlikeWheneverItIsFirstUsed(t *testing.T) {
 					given = ctx
 					useIf("before")
 					end(stage{m, srv, cancel})
+					time.Sleep(time.Second) // the grace
+					synctest.Wait()
 					useIf("after")
 					return nil
 				})

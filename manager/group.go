@@ -50,6 +50,10 @@ func (g *group) lookUp(name string) (*single, carrier) {
 	return g.members[i], g.outer
 }
 
+func (g *group) outward() carrier { return g.outer }
+
+func (g *group) cancellable() *cancellable { return g.ctx }
+
 func (g *group) context() context.Context { return g.ctx.Context }
 
 func (g *group) lockName() string { return "" }

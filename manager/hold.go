@@ -50,7 +50,8 @@ func (h *Hold) Err() error { return h.backing().err() }
 
 // Context returns the context that was given to Lock, which now also ends when
 // the hold does. Its [context.Cause] is then [ErrLost], [ErrReleased] or [ErrClosed].
-// With [WithDetached] it ends only then.
+// With [WithDetached] it ends only then. For a hold that [Manager.Do] took, it is
+// the context that the function was given.
 //
 // It carries the hold. A call on the same manager with it, or with one derived
 // from it, enters the lock again with no call to Redis, and shares its lease,

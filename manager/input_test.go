@@ -17,6 +17,7 @@ func TestBadConfigIsRefusedByFieldAndBound(t *testing.T) {
 		"Config.Lease is 3ms; the minimum is 10ms":    {Lease: 3 * time.Millisecond},
 		"Config.Lease is 30ns; the minimum is 10ms":   {Lease: 30},
 		"the maximum is 8760h0m0s":                    {Lease: math.MaxInt64},
+		"Config.Grace is 5ns; the minimum is 1ms":     {Grace: 5},
 		"Config.Turn is 5ns; the minimum is 1µs":      {Turn: 5},
 		"Config.Recheck is -1s; the minimum is 10ms":  {Recheck: -time.Second},
 		"Config.Timeout is 2h0m0s; the maximum is 1h": {Timeout: 2 * time.Hour},

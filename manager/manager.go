@@ -54,6 +54,10 @@ type Manager struct {
 	roster    *roster
 	log       *logqueue.Queue
 	telemetry telemetry
+
+	born      time.Time
+	graces    context.Context // ends when Close allows Do's functions no more grace
+	endGraces context.CancelFunc
 }
 
 // lastLines is how long Close waits for the log handler.
@@ -106,7 +110,8 @@ func build(cfg Config, open func(*Manager) (store.Store, error)) (_ *Manager, er
 	}
 	log := logqueue.New(cfg.Logger.Handler())
 	cfg.Logger = log.Logger() // so that every layer can log without waiting
-	m := &Manager{cfg: cfg, process: store.NewProcessID(), lookouts: newLookouts(), log: log}
+	m := &Manager{cfg: cfg, process: store.NewProcessID(), lookouts: newLookouts(), log: log, born: time.Now()}
+	m.graces, m.endGraces = context.WithCancel(context.Background())
 	m.roster = newRoster(m)
 	if m.store, err = open(m); err != nil {
 		return nil, err
@@ -144,8 +149,9 @@ func (m *Manager) Ping(ctx context.Context) (err error) {
 
 // Close refuses new calls, re-entry aside, and ends each wait and each hold's
 // context with [ErrClosed], and each Watch. It keeps the held locks alive until
-// they are unlocked, and then closes its connections. To let work finish undisturbed,
-// drain it first, as with http.Server.Shutdown.
+// they are unlocked, and then closes its connections. Work that has just begun in
+// [Manager.Do] first gets its grace. To let longer work finish undisturbed, drain it
+// first, as with http.Server.Shutdown.
 //
 // If ctx ends first, Close returns its error, names the locks, and leaves them
 // to expire. It never frees a lock under a holder that may still be working.
@@ -155,6 +161,7 @@ func (m *Manager) Close(ctx context.Context) (err error) {
 	if err := m.check(ctx); err != nil {
 		return err
 	}
+	defer m.limitGraces(ctx)()
 	m.lookouts.close()
 	err = m.actors.Close(ctx)
 	m.roster.close()

@@ -21,6 +21,7 @@ type single struct {
 	name    string
 	mode    mode
 	warned  bool        // that it seems stuck; only a sweep uses it
+	graced  bool        // it is an exclusive hold of Do's: see grace.go
 	ended   errs.Ending // set by Unlock, under mu
 	claim   *actors.Claim
 	caller  context.Context // as given to Lock, unless it was detached
@@ -28,6 +29,8 @@ type single struct {
 	parent  *single         // the hold that this one re-entered
 	group   *group          // that this one is a member of
 	since   time.Duration   // on the telemetry's clock, if the time held is recorded
+
+	graceEnd time.Duration // since the manager was born; only of a graced hold that re-entered
 
 	callerDone <-chan struct{} // kept, so that the roster's sweep runs none of the user's code
 

@@ -89,7 +89,10 @@ func (h *single) transfer(ctx context.Context, d time.Duration) (_ string, err e
 	if errors.Is(context.Cause(ctx), ErrReleased) {
 		// It came from the hold's own context, which this very call has ended.
 		deadline, limited := ctx.Deadline()
-		if ctx = h.caller; limited {
+		caller := h.derive()
+		defer caller.discard()
+		ctx = withoutDeadline{caller}
+		if limited {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithDeadline(ctx, deadline)
 			defer cancel()
@@ -129,3 +132,8 @@ func (h *single) endForTransfer(cancelled error) error {
 	h.endLocked(errs.Released)
 	return nil
 }
+
+// withoutDeadline hides the deadline of a caller's context, which may lie within a grace.
+type withoutDeadline struct{ context.Context }
+
+func (withoutDeadline) Deadline() (time.Time, bool) { return time.Time{}, false }
