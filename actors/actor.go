@@ -203,7 +203,10 @@ func (a *lockActor) explain(err error) error {
 // toggle starts or stops listening to a channel.
 func (a *lockActor) toggle(channel store.Channel) {
 	if r, unwatch := a.registry, a.unwatch[channel]; unwatch == nil {
-		a.unwatch[channel] = r.store.Watch(a.key, channel, func(handed int64) { a.send(lock.Woken{Handed: handed}) })
+		a.unwatch[channel] = r.store.Watch(a.key, channel, store.Waiter{
+			Wake: func(handed int64) { a.send(lock.Woken{Handed: handed}) },
+			Deaf: func(deaf bool) { a.send(lock.Deafened{Channel: channel, Deaf: deaf}) },
+		})
 		r.subscriptions.Add(1)
 	} else {
 		a.unwatch[channel] = nil

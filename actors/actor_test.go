@@ -60,9 +60,9 @@ func (stubStore) Submit(req *store.Request, _ store.Class, to store.Receiver) st
 	return sent{}
 }
 
-func (stubStore) Watch(string, store.Channel, func(int64)) func() { panic("boom") }
-func (stubStore) WatchNotices(func(string))                       {}
-func (stubStore) Close()                                          {}
+func (stubStore) Watch(string, store.Channel, store.Waiter) func() { panic("boom") }
+func (stubStore) WatchNotices(store.Holders)                       {}
+func (stubStore) Close()                                           {}
 
 func newRegistry(logger *slog.Logger) *Registry {
 	return NewRegistry(stubStore{}, Config{Recheck: time.Second, Timeout: time.Hour, MaxWaiters: 100}, logger)

@@ -10,6 +10,7 @@
 //	claim.go     is the caller's side, and hold.go the part that needs no message
 //	registry.go  finds the actor of a name
 //	alarms.go    rings the actors' alarms
+//	ration.go    limits their early asks
 //	shell.go     runs an actor in protoactor, with the mailbox of mailbox.go
 //
 // The wait budget is the caller's: package manager withdraws the claim. If a grant

@@ -50,6 +50,7 @@ func NewRegistry(s store.Store, cfg Config, logger *slog.Logger) *Registry {
 	cfg.Epoch = time.Now().Add(-time.Microsecond) // so that now is never LongAgo
 	cfg.Jitter = func(d time.Duration) time.Duration { return d - rand.N(d/2+1) }
 	cfg.Blank = func() *lock.Call { return spareCalls.Get().(*lock.Call) }
+	cfg.MayAskEarly = new(ration).take
 	r := &Registry{cfg: cfg, store: s, logbook: logbook{logger: logger}, stopped: make(chan struct{}), actors: map[string]*lockActor{}}
 	r.alarms = alarmClock{registry: r, ringsAt: lock.Never}
 	return r
@@ -133,13 +134,26 @@ func (r *Registry) hearNotices() {
 	if r.reachable.Swap(true) {
 		return
 	}
-	r.store.WatchNotices(func(key string) {
-		if key == "" {
-			go r.broadcast(lock.Noticed{}) // not on the socket's reader, which every name shares
-		} else if a := r.find(key); a != nil {
-			a.send(lock.Noticed{})
+	r.store.WatchNotices(store.Holders{Held: r.held, Notice: r.notice})
+}
+
+// notice takes "" for all keys.
+func (r *Registry) notice(key string) {
+	if key == "" {
+		go r.broadcast(lock.Noticed{}) // not on the socket's reader, which every name shares
+	} else if a := r.find(key); a != nil {
+		a.send(lock.Noticed{})
+	}
+}
+
+// held returns the keys that have a holder.
+func (r *Registry) held() (keys []string) {
+	for _, a := range r.snapshot() {
+		if a.oldest.Load() != nil {
+			keys = append(keys, a.key)
 		}
-	})
+	}
+	return keys
 }
 
 func (r *Registry) snapshot() []*lockActor {

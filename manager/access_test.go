@@ -126,7 +126,6 @@ func TestEachOptionalRightAddsItsFeature(t *testing.T) {
 	do(t, server, documentedACL(t, "`List`")...)
 	require.Contains(t, listed(t, m, ""), "noted")
 
-	do(t, server, documentedACL(t, "Telling a holder")...)
 	h := lock(t, reachable(t, open(t, cfg, url)), "job")
 	forceUnlock(t, m, "job")
 	requireEnds(t, h.Context(), manager.ErrLost)

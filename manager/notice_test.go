@@ -1,6 +1,7 @@
 package manager_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -52,31 +53,75 @@ func TestNoticeThatFellInAGapIsMadeUpFor(t *testing.T) {
 	receive(t, signal)
 }
 
-func TestDeniedNoticesAreNoWarningAndRenewalsStandIn(t *testing.T) {
+// withoutNotices returns the URL of a user who has all the documented rights but that to notices.
+func withoutNotices(t *testing.T, server *redistest.Server) string {
+	do(t, server, slices.DeleteFunc(documentedACL(t, "Knowing the server"), func(right string) bool { return right == "&actorlock/*" })...)
+	return "redis://locks:PASSWORD@" + server.Addr()
+}
+
+func TestAProcessThatCannotHearNoticesWarnsOnceAndFindsABreak(t *testing.T) {
 	t.Parallel()
 	server := redistest.NewServer(t)
-	do(t, server, documentedACL(t)...)
 	var log logbook
-	url, cfg := "redis://locks:PASSWORD@"+server.Addr(), manager.Config{Prefix: "app:", Lease: 3 * time.Second, Logger: log.logger()}
-	a, b := open(t, cfg, url), open(t, cfg, url)
-	h := lock(t, a, "job")
-	wanted := h.Wanted()
-	eventually(t, "the channel is denied", func() bool {
-		denials := do(t, server, "ACL", "LOG")
-		return strings.Contains(denials.String(), "channel")
-	})
-	waiter := goLock(t.Context(), b, "job", manager.WithFixedLease(never))
-	receive(t, wanted)
-	require.NoError(t, h.Unlock())
+	url, cfg := withoutNotices(t, server), manager.Config{Prefix: "app:", Lease: never, Recheck: never}
+	operator := open(t, cfg, server.URL())
+	cfg.Logger = log.logger()
+	m := open(t, cfg, url)
+	holds := []*manager.Hold{lock(t, m, "renewed"), lock(t, m, "fixed", manager.WithFixedLease(never)), lock(t, m, "read", manager.WithShared())}
+	kept := lock(t, m, "kept")
 
-	h, waiter = granted(t, waiter), queueUp(t, b, "job")
-	forceUnlock(t, a, "job")
-	require.NoError(t, granted(t, waiter).Unlock())
-	requireOnly(t, h.Unlock(), manager.ErrLost)
-	require.NoError(t, a.Close(t.Context()))
-	require.NoError(t, b.Close(t.Context()))
-	require.Equal(t, 1, strings.Count(log.String(), "\n"), log.String())
-	require.Contains(t, log.String(), "lock lost")
+	changes, reads := infoOf(t, server, "persistence")["rdb_changes_since_last_save"], callsOf(t, server, "evalsha")
+	eventually(t, "it reads its keys", func() bool { return callsOf(t, server, "evalsha") > reads+1 })
+	require.Equal(t, changes, infoOf(t, server, "persistence")["rdb_changes_since_last_save"], "and writes nothing")
+	for _, h := range holds {
+		forceUnlock(t, operator, h.Name())
+		requireEnds(t, h.Context(), manager.ErrLost)
+	}
+	require.NoError(t, kept.Unlock())
+	require.NoError(t, m.Close(t.Context()))
+	require.Equal(t, 1, strings.Count(log.String(), "cannot subscribe"), log.String())
+}
+
+func TestTheRightToNoticesCanBeGrantedLater(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	server := redistest.NewServer(t)
+	var log logbook
+	m := open(t, manager.Config{Prefix: "app:", Lease: never, Logger: log.logger()}, withoutNotices(t, server))
+	lock(t, m, "job")
+	eventually(t, "it is denied", func() bool { return strings.Contains(log.String(), "cannot subscribe") })
+	do(t, server, "ACL", "SETUSER", "locks", "&actorlock/*")
+	eventually(t, "it listens", func() bool { return slices.Contains(list(t, server, "PUBSUB", "CHANNELS"), m.Stats().Process) })
+	eventually(t, "it polls no more", func() bool {
+		before := callsOf(t, server, "evalsha")
+		time.Sleep(600 * time.Millisecond)
+		return callsOf(t, server, "evalsha") == before
+	})
+}
+
+func TestAHolderThatCannotHearIsOutBeforeTheNextIsIn(t *testing.T) {
+	for _, age := range []time.Duration{0, time.Second, 1100 * time.Millisecond, 1200 * time.Millisecond} {
+		simulate(t, func(t *testing.T, w *world) {
+			w.refuseSubscriptions()
+			a, b := w.open(manager.Config{}), w.open(manager.Config{})
+			h := lock(t, a, "job")
+			time.Sleep(age)
+			next := goLock(t.Context(), b, "job")
+			go func() { _, _ = b.ForceUnlock(t.Context(), "job") }()
+			granted(t, next)
+			requireOnly(t, h.Err(), manager.ErrLost)
+		})
+	}
+}
+
+func TestAWaiterIsNoticedAtARenewalWithoutNotices(t *testing.T) {
+	t.Parallel()
+	url, cfg := withoutNotices(t, redistest.NewServer(t)), manager.Config{Prefix: "app:", Lease: 3 * time.Second}
+	h := lock(t, open(t, cfg, url), "job")
+	wanted := h.Wanted()
+	awaitAsked(t, h)
+	goLock(t.Context(), open(t, cfg, url), "job")
+	receive(t, wanted)
 }
 
 func TestIdleHoldsThatWatchForWaitersDoNotPoll(t *testing.T) {

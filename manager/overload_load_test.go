@@ -26,6 +26,7 @@ func TestLoadBeyondTheLink(t *testing.T) {
 	const lease, ms = 15 * time.Second, time.Millisecond
 	t.Run("waiters far away", overload{lease: lease, roundTrip: 200 * ms, held: 100, callers: 20_000}.waiters)
 	t.Run("waiters on loopback", overload{lease: lease, held: 100, callers: 50_000}.waiters)
+	t.Run("waiters with no messages", overload{lease: 4 * time.Second, held: 100, callers: 10_000, deaf: true}.waiters)
 	t.Run("a freeze", overload{lease: lease, roundTrip: 100 * ms, held: 40_000, freeze: lease * 11 / 30}.server)
 	t.Run("a long freeze", overload{lease: lease, roundTrip: 20 * ms, held: 5000, callers: 1000, freeze: lease * 11 / 20}.server)
 	t.Run("a frozen replica", overload{lease: lease, roundTrip: 20 * ms, held: 600, callers: 1000, freeze: lease * 11 / 30}.replica)

@@ -27,6 +27,7 @@ type overload struct {
 	held      int
 	callers   int           // each on a name of its own
 	freeze    time.Duration // of the server or its replica
+	deaf      bool          // the server lets no message come, so that every waiter asks early
 }
 
 func TestWaitersCostNoHolderItsLock(t *testing.T) {
@@ -80,6 +81,9 @@ func lastFor(t *testing.T, d time.Duration, others int) {
 // waiters has callers wait, for longer than a lease, for names that another process holds.
 func (o overload) waiters(t *testing.T) {
 	server := redistest.NewServer(t)
+	if o.deaf {
+		do(t, server, "ACL", "SETUSER", "default", "resetchannels")
+	}
 	other := open(t, manager.Config{Timeout: never}, server.URL()) // which is not under test
 	taken := lockMany(t, other, "wanted", o.callers, manager.WithFixedLease(never))
 	m := open(t, manager.Config{Lease: o.lease}, o.reach(t, server))

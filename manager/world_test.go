@@ -52,6 +52,17 @@ func evictsNothing(peer *server.Peer, command string, _ ...string) bool {
 	return command == "INFO"
 }
 
+// refuseSubscriptions lets no message come, as for a user with no channels.
+func (w *world) refuseSubscriptions() {
+	w.Server().SetPreHook(func(peer *server.Peer, command string, args ...string) bool {
+		if command == "SUBSCRIBE" {
+			peer.WriteError("NOPERM this user has no permissions to access the channel")
+			return true
+		}
+		return evictsNothing(peer, command, args...)
+	})
+}
+
 // open returns a manager that is connected.
 func (w *world) open(cfg manager.Config) *manager.Manager {
 	link, delay := new(slowLink), w.roundTrip

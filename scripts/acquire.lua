@@ -13,11 +13,13 @@
 --   resume    take the key from bar, past all waiters, or not at all
 --   yields    wake the first in line even if this process's stake has lapsed by itself
 --   patience  how long to stay in the queue if refused, with position and heir
+--   deaf      the process will hear no wake, and times its next request by the queue
 --
 -- Replies  DONE alone, for {DONE, 0, 0, 0, 0}
 --          {DONE, found, permits, first token, last token}
---          {REFUSED or FOREIGN, found, ms until it is worth asking again, position,
---           a field that is in the way or '', its value}
+--          {REFUSED, FOREIGN or UNANNOUNCED, found, ms until it is worth asking again, position,
+--           a field that is in the way or '', its value}, and then if it is deaf: how many
+--           processes are ahead, and the first in line, or '' behind an exclusive holder
 --          LOST, NOT_A_LOCK or CROWDED, which change nothing, or BAD_COUNTER
 -- found is 1 if this process had a stake. Large numbers are text, since a 32-bit
 -- miniredis cuts an integer short.
@@ -140,7 +142,9 @@ function operations.acquire(r)
   local outcome = REFUSED
   if key.holder and not is_ours(key.holder) then
     redis.call('ZREM', r.queue, HEAD_START) -- it has been used
-    outcome = first and FOREIGN or REFUSED
+    if first then
+      outcome = key.unknown and UNANNOUNCED or FOREIGN
+    end
   elseif permits and first then
     wait = r.patience and life_of(r, HEAD_START) or 0
     if wait == 0 then
@@ -160,5 +164,10 @@ function operations.acquire(r)
   local position = r.patience and join(r, key.holder or key.share and key.share.field, key.others) or digits(r.position or 0)
   local obstacle = not permits and (key.holder or key.others[1] or key.share.field) or ''
   -- A key lives through the millisecond in which its PTTL is 0.
-  return { outcome, found, digits(math.max(wait, 0) + 1), position, obstacle, value_in(r, obstacle) }
+  local refusal = { outcome, found, digits(math.max(wait, 0) + 1), position, obstacle, value_in(r, obstacle) }
+  if r.deaf then
+    table.insert(refusal, redis.call('ZCOUNT', r.queue, '(0', '(' .. position))
+    table.insert(refusal, key.holder and '' or head or process)
+  end
+  return refusal
 end

@@ -83,7 +83,7 @@ do
         ok, reply = pcall(pass, KEYS[k], KEYS[k + 1], kind)
       elseif not reply then
         r = r or cjson.decode(ARGV[at + 2])
-        if r.op == 'acquire' and r.patience and not (r.keep or r.resume or r.yields) then
+        if r.op == 'acquire' and r.patience and not (r.keep or r.resume or r.yields or r.deaf) then
           ok, reply = pcall(ask, KEYS[k], KEYS[k + 1], ARGV[at + 2 + n], r)
         end
       end

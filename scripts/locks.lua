@@ -38,5 +38,8 @@ end
 if needed.fence then
 --#include fence.lua
 end
+if needed.check then
+--#include check.lua
+end
 
 return serve()

@@ -15,10 +15,13 @@ const (
 	// Only a quorum sends these.
 	Restore // Renew that puts back what is absent
 	Fence   // raise the fencing counter to Token
+
+	// Only a store that cannot hear notices sends this, beside any other request for the key.
+	Check // read whether the process has a stake that is not broken
 )
 
 func (op Op) String() string {
-	return [...]string{"acquire", "renew", "release", "transfer", "restore", "fence"}[op]
+	return [...]string{"acquire", "renew", "release", "transfer", "restore", "fence", "check"}[op]
 }
 
 // A Request is one step in the life of a lock.
@@ -48,6 +51,7 @@ type Request struct {
 	// if the key has expired, since a check-in may have made it expire sooner than it thinks.
 	Yields bool
 	Watch  bool // of a Renew: tell of a waiting process, now or by a notice
+	Deaf   bool // of an Acquire: no wake will be heard, so a refusal is to say how the queue stands
 }
 
 // A Stake is what a process has of a lock. The zero Stake is nothing.
@@ -108,9 +112,12 @@ const (
 	Lost
 	// Refused means that an Acquire must wait. What it keeps is renewed.
 	Refused
-	// Foreign is Refused for the first in line, when another kind of client has
-	// the lock and will announce its release only on Redisson's channel.
+	// Foreign is Refused for the first in line, when Redisson has the lock, and will
+	// announce its release only on its own channel.
 	Foreign
+	// Unannounced is Refused for the first in line, when a client such as redsync has the
+	// lock, and will tell nobody of its release.
+	Unannounced
 	// Split is Refused by a quorum of which a minority granted, so that no message may be coming.
 	Split
 )
@@ -141,6 +148,10 @@ type Reply struct {
 	Position int64
 	Holder   Holder
 
+	// Of a refusal, if the request was Deaf.
+	Ahead int    // processes in the queue before this one
+	First string // the process at its head, unless one owner has the whole lock
+
 	// Of a Renew with Watch.
 	Wanted bool // another process waits
 }
@@ -148,5 +159,5 @@ type Reply struct {
 // Counts reports whether a holder will count on what the request wrote, so that
 // Config.Replicas applies.
 func (r *Request) Counts(outcome Outcome) bool {
-	return outcome != Lost && (r.Keep.Any() || (outcome == Done && r.Op != Release))
+	return outcome != Lost && (r.Keep.Any() || (outcome == Done && r.Op != Release && r.Op != Check))
 }

@@ -25,17 +25,12 @@ import (
 type Store interface {
 	Sender
 
-	// Watch calls wake when a message comes, and whenever the subscription has
-	// been made or remade, since one may have been missed before. handed is the
-	// serial under which a release wrote the key for this process, or else 0.
-	// Neither Watch nor stop waits, and wake must not.
-	Watch(key string, channel Channel, wake func(handed int64)) (stop func())
+	// Watch tells a waiter of a lock's releases. Neither Watch nor stop waits.
+	Watch(key string, channel Channel, waiter Waiter) (stop func())
 
-	// WatchNotices calls check with each key that its holder should ask Redis
-	// about, until Close. The key "" stands for all: it comes whenever the
-	// subscription has been made or remade. Call it once. It does not wait, and
-	// check must not.
-	WatchNotices(check func(key string))
+	// WatchNotices gives holders their notices until Close. While it cannot hear any, it
+	// reads their keys instead. Call it once. It does not wait.
+	WatchNotices(holders Holders)
 
 	// Statuses returns the status of each of keys, in one round trip.
 	Statuses(ctx context.Context, keys []string) ([]Status, error)
@@ -64,6 +59,26 @@ type Store interface {
 	// Close returns when the store's goroutines have ended. A request that is
 	// still pending may never be answered.
 	Close()
+}
+
+// A Waiter is told what happens on a channel. Its functions must not wait.
+type Waiter struct {
+	// Wake is called when a message comes, and whenever the subscription has been made or
+	// remade, since one may have been missed before. handed is the serial under which a
+	// release wrote the key for this process, or else 0.
+	Wake func(handed int64)
+	// Deaf is called with true when the subscription has been refused or has broken, and
+	// with false when it stands after that.
+	Deaf func(deaf bool)
+}
+
+// Holders are a process's holds, as a store sees them. Their functions must not wait.
+type Holders struct {
+	// Held returns the keys that the process holds now.
+	Held func() []string
+	// Notice is called with each key that its holder should ask Redis about. The key ""
+	// stands for all: it comes whenever the subscription has been made or remade.
+	Notice func(key string)
 }
 
 // A Sender carries requests to Redis.

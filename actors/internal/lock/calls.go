@@ -157,7 +157,8 @@ func (s *step) ask() {
 	} else if !head.Try {
 		// The next recheck renews the place. A dead process loses it soon after.
 		c.Place.Patience = s.cfg.Recheck*3/2 + s.line.rtt
-		c.Place.Heir = s.offersHeir(c.Place.Patience)
+		c.Deaf = s.place.early.deaf[store.Own]
+		c.Place.Heir = !c.Deaf && s.offersHeir(c.Place.Patience) // an heir must hear of its key
 	}
 	c.Place.Position = s.place.asking() // which also uses up a wake
 	s.submit(c)

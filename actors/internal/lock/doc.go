@@ -15,6 +15,7 @@
 //	debt.go      What may Redis still have of us?
 //	turn.go      Who gets the lock once the process has it?
 //	waiting.go   When does a wait end without the lock, and with which error?
+//	early.go     When does a waiter ask, if no message can come?
 //	check.go     What is always true between steps?
 //
 // event.go has what goes in and comes out. The other files have the state that these act on.

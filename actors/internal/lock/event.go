@@ -24,9 +24,13 @@ type (
 
 // From the store, the clock and the manager.
 type (
-	Replied   struct{ *Call }        // whose Reply and Err are now set
-	Recalled  struct{ *Call }        // it will never be sent
-	Woken     struct{ Handed int64 } // by a message or a new subscription. Handed is a handover's serial.
+	Replied  struct{ *Call }        // whose Reply and Err are now set
+	Recalled struct{ *Call }        // it will never be sent
+	Woken    struct{ Handed int64 } // by a message or a new subscription. Handed is a handover's serial.
+	Deafened struct {               // its subscription to a channel has failed, or stands again
+		Channel store.Channel
+		Deaf    bool
+	}
 	Noticed   struct{}
 	Ticked    struct{}
 	Removed   struct{ Serial int64 } // what the process had under it is known to be gone
@@ -42,6 +46,7 @@ func (*Claim) isEvent()     {}
 func (*Extension) isEvent() {}
 func (*Call) isEvent()      {}
 func (Woken) isEvent()      {}
+func (Deafened) isEvent()   {}
 func (Noticed) isEvent()    {}
 func (Ticked) isEvent()     {}
 func (Removed) isEvent()    {}

@@ -21,6 +21,9 @@ type Config struct {
 	Epoch  time.Time                         // from which instants count
 	Jitter func(time.Duration) time.Duration // a random duration between half its argument and all of it
 	Blank  func() *Call                      // a zero Call, which may be an old one: see Keeps
+
+	// MayAskEarly reports whether the process can afford an early ask, for a wait of that age.
+	MayAskEarly func(now Instant, age time.Duration) bool
 }
 
 // A Lock is one process's view of one name.
@@ -66,7 +69,8 @@ func (l *Lock) Step(now Instant, e Event, effects *[]Effect) (alarm Instant) {
 	s.answerUnlocks()
 	s.tidyQueue()
 	s.tend()
-	return min(s.call(), l.tenure.firstExpiry, l.tenure.checkInAt, s.unlockDue(), l.place.quietDue())
+	earlyAt := s.askEarly()
+	return min(s.call(), earlyAt, l.tenure.firstExpiry, l.tenure.checkInAt, s.unlockDue(), l.place.quietDue())
 }
 
 func (s *step) handle(e Event) {
@@ -95,6 +99,8 @@ func (s *step) handle(e Event) {
 		s.onRecalled(e.Call)
 	case Woken:
 		s.place.wake(e.Handed)
+	case Deafened:
+		s.place.early.deaf[e.Channel] = e.Deaf
 	case Noticed: // never "you lost": it may be late, or about another tenure
 		s.line.doubt()
 	case Removed:

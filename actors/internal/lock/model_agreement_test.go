@@ -131,8 +131,8 @@ func TestModelAgreesWithTheScripts(t *testing.T) {
 		})
 		require.True(t, ok)
 	}
-	// Acquire has four outcomes and the other five have two, and there are two special messages.
-	require.Len(t, seen, 4+5*2+2)
+	// Acquire has five outcomes and the other six have two, and there are two special messages.
+	require.Len(t, seen, 5+6*2+2)
 }
 
 func (c *comparison) publish(m message) {
@@ -186,10 +186,10 @@ func (c *comparison) operate(sharing bool) {
 		c.model.stakes, c.model.counter, c.lastToken = nil, 0, 0
 		c.run("DEL", c.key, scripts.CounterKey(c.key))
 	case c.model.free():
-		c.Log("Redisson locks")
-		ttl := c.duration()
-		c.model.stakes = []modelStake{{process: foreignProcess, expiry: c.now + ttl}}
-		c.run("HSET", c.key, foreignProcess, "1")
+		owner, ttl := []string{foreignProcess, silentProcess}[c.rand.IntN(2)], c.duration()
+		c.Log(owner, "locks")
+		c.model.stakes = []modelStake{{process: owner, expiry: c.now + ttl}}
+		c.run("HSET", c.key, owner, "1")
 		c.run("PEXPIRE", c.key, strconv.FormatInt(ttl.Milliseconds(), 10))
 	}
 }
@@ -215,7 +215,9 @@ func (c *comparison) randomRequest(process string, sharing bool) store.Request {
 	place := store.Place{Patience: c.duration() + 10*time.Minute, Heir: r.IntN(2) == 0}
 	bar := store.Bar{Owner: comparedBar, TTL: c.duration()}
 
-	switch n := r.IntN(20); {
+	switch n := r.IntN(21); {
+	case n == 20:
+		req.Op = store.Check
 	case n < 1:
 		req.Op, req.Serial, req.Bar = store.Acquire, c.serial, bar
 		req.Want = store.Want{Stake: store.Stake{TTL: c.duration()}, Resume: true}
@@ -227,7 +229,7 @@ func (c *comparison) randomRequest(process string, sharing bool) store.Request {
 		if kept.Shared && r.IntN(3) > 0 {
 			req.Keep, req.Place.Heir = kept, false
 		}
-		req.Yields = r.IntN(4) == 0
+		req.Yields, req.Deaf = r.IntN(4) == 0, r.IntN(4) == 0
 		if w := &req.Want; sharing && r.IntN(4) > 0 {
 			weight := r.IntN(3)
 			req.Place.Heir = false
@@ -265,6 +267,7 @@ func (c *comparison) remove(process string) {
 		return
 	}
 	seen, all := stakes[c.rand.IntN(len(stakes))], c.rand.IntN(2) == 0
+	all = all && seen.process != silentProcess // its key may be data
 	if seen.serial != 0 {
 		seen.since -= sometimes(c.rand, 4, int64(1))
 	}
@@ -315,7 +318,8 @@ func (c *comparison) request(process string, req store.Request) {
 		c.seen[fmt.Sprint(req.Op, got.Outcome)] = true
 
 		// Positions and tokens are times, so only their order can agree.
-		require.Equal(c, []int{int(want.Outcome), want.Permits}, []int{int(got.Outcome), got.Permits})
+		require.Equal(c, []int{int(want.Outcome), want.Permits, want.Ahead}, []int{int(got.Outcome), got.Permits, got.Ahead})
+		require.Equal(c, want.First, got.First)
 		require.Equal(c, []bool{want.Found, want.Wanted, want.Position == positions[0], want.FirstToken > 0},
 			[]bool{got.Found, got.Wanted, got.Position == positions[1], got.FirstToken > 0})
 		require.InDelta(c, want.Wait, got.Wait, float64(time.Minute))

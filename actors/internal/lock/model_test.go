@@ -45,6 +45,9 @@ type message struct {
 
 const foreignProcess = "0b8f3c1e-52a7-4d09-9c64-7e1f2a3b4c5d:1" // as Redisson names an owner
 
+// silentProcess is a client such as redsync, which announces no release. Its owner is a field in no known form.
+const silentProcess = "another library"
+
 func (m *model) micros() int64 { return 1e15 + m.now.Microseconds() }
 
 func (m *model) live() []modelStake {
@@ -89,6 +92,8 @@ func (m *model) do(process string, req *store.Request) store.Reply {
 		return reply
 	case store.Restore:
 		return outcome(m.keep(process, req) || m.restore(process, req))
+	case store.Check:
+		return outcome(ours != nil && !ours.broken)
 	case store.Fence:
 		held := ours != nil && ours.serial == req.Serial
 		if held {
@@ -178,18 +183,23 @@ func (m *model) acquire(process string, req *store.Request) store.Reply {
 	permits, fits, wait := m.room(process, req.Want)
 	var head *modelPlace
 	pruned := false
-	if !m.exclusive() || m.stakeOf(foreignProcess) != nil || req.Yields {
+	if !m.exclusive() || m.stakeOf(foreignProcess) != nil || m.stakeOf(silentProcess) != nil || req.Yields {
 		head, pruned = m.head()
 	}
 	first := head == nil || head.process == process || (req.Place.Position > 0 && req.Place.Position < head.position)
 	switch {
 	case first && m.stakeOf(foreignProcess) != nil:
 		reply.Outcome = store.Foreign
+	case first && m.stakeOf(silentProcess) != nil:
+		reply.Outcome = store.Unannounced
 	case fits && first:
 		m.leaveWithGrant(process, req)
 		return m.grant(process, req, reply.Found, m.fairPart(req, permits))
 	case fits:
 		wait = head.death - *m.now
+	}
+	if req.Deaf && !m.exclusive() {
+		reply.First = cmp.Or(head, &modelPlace{process: process}).process
 	}
 	if !first && (gave || pruned || req.Yields) {
 		m.passOn(*head, vacant)
@@ -200,6 +210,11 @@ func (m *model) acquire(process string, req *store.Request) store.Reply {
 	reply.Wait, reply.Position = wait+time.Millisecond, req.Place.Position
 	if req.Place.Patience > 0 {
 		reply.Position = m.join(process, req)
+	}
+	for _, place := range m.queue {
+		if req.Deaf && place.position < reply.Position {
+			reply.Ahead++
+		}
 	}
 	return reply
 }

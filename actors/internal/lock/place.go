@@ -18,6 +18,7 @@ type place struct {
 	refusal *Call
 	served  bool    // since that grant, a waiter has become a holder ahead of the others
 	askAt   Instant // the next recheck
+	early   early   // which may come sooner, if no message can
 
 	woken  bool  // since the latest Acquire was made, whose reply may thus be stale
 	handed int64 // the highest serial that a handover's message has named
@@ -39,7 +40,9 @@ func (p *place) asking() (position int64) {
 // refuse notes a refusal, which stands until a wake, the end of the holder's time, or a recheck.
 func (s *step) refuse(c *Call) {
 	p := &s.place
-	switch p.refusal = c; {
+	p.early.note(s.now, p.refusal, c)
+	p.refusal = c
+	switch {
 	case c.Reply.Outcome == store.Split: // no wake may be coming, so only the pause counts
 		// Unless one came meanwhile: a first split is mostly a release that had yet to reach every server.
 		p.woken = p.woken && s.backoff.setbacks == 1
@@ -58,9 +61,12 @@ func (s *step) tendPlace() {
 	case s.queue.head == nil && (s.closed || s.now >= p.listenUntil):
 		*p = place{}
 	case s.queue.head == nil:
-		*p = place{listenUntil: min(p.listenUntil, s.now.add(linger))}
+		*p = place{listenUntil: min(p.listenUntil, s.now.add(linger)), early: early{deaf: p.early.deaf}}
 	case p.listenUntil != LongAgo || (p.refusal != nil && p.refusal.Place.Patience > 0):
 		p.listenUntil = Never
+	}
+	if !s.Listens(store.Redisson) { // its next subscription may stand
+		s.place.early.deaf[store.Redisson] = false
 	}
 }
 
@@ -72,7 +78,7 @@ func (p *place) quietDue() Instant {
 }
 
 // Listens reports whether the lock needs Woken events from a channel. Redisson's has a
-// message at every release, so it is only for the first in line behind another kind of client.
+// message at every release, so it is only for the first in line behind Redisson's lock.
 func (l *Lock) Listens(channel store.Channel) bool {
 	if c := l.place.refusal; channel == store.Redisson {
 		return c != nil && c.Reply.Outcome == store.Foreign

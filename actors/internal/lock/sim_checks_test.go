@@ -18,6 +18,8 @@ type checks struct {
 	copies       int           // of requests, that may land late
 	barsGone     int           // how often a bar may have been removed
 	busyAt       time.Duration // when the lock was last taken, or nobody waited
+	longestBusy  time.Duration // that it has ever been taken without a break
+	freeAt       time.Duration // when it was last free
 	placesBackAt time.Duration // when rechecks have refilled the queue of a server that restarted
 	finished     []*simCaller
 }
@@ -247,6 +249,14 @@ func (s *sim) checkProgress() {
 	patience := 40*s.latency + s.cfg.Recheck/100 // a slow clock oversleeps an expiry
 	if s.cfg.Redlock {
 		patience += maxPause // split votes
+	}
+	if s.busyAt == s.now || held {
+		s.longestBusy = max(s.longestBusy, s.now-s.freeAt)
+	} else {
+		s.freeAt = s.now
+	}
+	if s.deaf { // it must still be well within a recheck
+		patience += s.longestBusy/5 + 20*time.Millisecond
 	}
 	switch {
 	case held || (!waiting && !kept) || s.now < s.placesBackAt:

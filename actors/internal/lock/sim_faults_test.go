@@ -172,18 +172,18 @@ func (s *sim) forceUnlock(p *simProcess) {
 	}
 }
 
-// foreignLock is a Redisson client, which does not queue, and wakes nobody by name.
+// foreignLock is a client of another kind, which does not queue, and wakes nobody by name.
 func (s *sim) foreignLock() {
-	stake, held := modelStake{process: foreignProcess, expiry: s.now + time.Second}, s.upTo(300*time.Millisecond)
+	stake, held := modelStake{process: s.stranger, expiry: s.now + time.Second}, s.upTo(300*time.Millisecond)
 	for _, server := range s.servers {
 		if !server.free() {
 			continue
 		}
-		s.logf(nil, "%s is locked by Redisson", server.name)
+		s.logf(nil, "%s is locked by %s", server.name, s.stranger)
 		server.stakes = []modelStake{stake}
 		s.after(held, nil, func() {
 			if slices.Contains(server.stakes, stake) {
-				server.giveUp(foreignProcess, false)
+				server.giveUp(s.stranger, s.stranger == silentProcess)
 			}
 		})
 	}

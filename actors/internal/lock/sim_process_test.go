@@ -27,6 +27,7 @@ type simProcess struct {
 	alarm       Instant
 	listening   [2]bool // asked for
 	reachable   bool
+	polling     bool
 
 	callers     []*simCaller // that still expect an answer or hold the lock, oldest first
 	turnBegan   Instant
@@ -40,6 +41,10 @@ func (s *sim) startProcess() *simProcess {
 	p.cfg.Process, p.cfg.Epoch = p.name, epoch
 	p.cfg.Blank = blank
 	p.cfg.Jitter = func(d time.Duration) time.Duration { return d - s.upTo(d/2) }
+	p.cfg.MayAskEarly = func(Instant, time.Duration) bool {
+		s.tally["early asks"]++
+		return !s.fault(1)
+	}
 	var members []quorum.Member
 	for _, server := range s.servers {
 		p.links = append(p.links, &simLink{process: p, server: server})
@@ -90,6 +95,10 @@ func (p *simProcess) send(e Event) bool {
 		p.hearNotices()
 	} else if !p.reachable {
 		alarm = min(alarm, due)
+	}
+	if s := p.sim; s.deaf && p.reachable && !p.polling && p.lock.held() {
+		p.polling = true
+		s.after(s.upTo(250*time.Millisecond), p, p.poll)
 	}
 	if alarm <= p.now() {
 		p.sim.failf("%s left something due at %v undone", p.name, alarm)
@@ -155,6 +164,12 @@ func (p *simProcess) setAlarm(at Instant) {
 func (p *simProcess) listen(channel store.Channel, on bool) {
 	s := p.sim
 	p.listening[channel] = on
+	if s.deaf {
+		if on {
+			s.after(s.delay()+s.upTo(3*s.latency), p, func() { p.send(Deafened{channel, true}) })
+		}
+		return
+	}
 	for _, link := range p.links {
 		s.after(s.delay()+s.upTo(3*s.latency), nil, func() {
 			if link.subscribed[channel] = p.listening[channel]; link.subscribed[channel] {
@@ -167,12 +182,30 @@ func (p *simProcess) listen(channel store.Channel, on bool) {
 func (p *simProcess) hearNotices() {
 	s := p.sim
 	p.reachable = true
+	if s.deaf {
+		return // see poll
+	}
 	for _, link := range p.links {
 		s.after(s.delay()+s.upTo(3*s.latency), nil, func() {
 			link.reachable = true
 			s.transmit(p, func() { p.hear(message{notice: true}) })
 		})
 	}
+}
+
+// poll stands in for notices, as a deaf store does, for as long as the process holds the lock.
+func (p *simProcess) poll() {
+	s := p.sim
+	if p.polling = p.lock != nil && p.lock.held(); !p.polling {
+		return
+	}
+	for _, server := range s.servers {
+		if server.do(p.name, &store.Request{Op: store.Check}).Outcome == store.Lost {
+			s.tally["polled notices"]++
+			s.transmit(p, func() { p.send(Noticed{}) })
+		}
+	}
+	s.after(250*time.Millisecond, p, p.poll)
 }
 
 func (p *simProcess) hear(m message) {

@@ -41,7 +41,7 @@ func TestSimulation(t *testing.T) {
 				}
 			}
 			t.Logf("%d seeds: %v", seeds, total)
-			paths := append([]string{"recalls", "check-ins", "resumed", "wanted"}, incidentNames[:]...)
+			paths := append([]string{"recalls", "check-ins", "resumed", "wanted", "early asks", "polled notices"}, incidentNames[:]...)
 			if servers == 1 {
 				paths = append(paths, "handovers")
 			} else {
@@ -85,6 +85,8 @@ type sim struct {
 	latency   time.Duration // one way, at most, without faults
 	faultRate float64       // 0 for a calm world, where nothing may be slow
 	evicts    bool          // the servers say that they may
+	deaf      bool          // every subscription is refused, so no message comes at all
+	stranger  string        // the other kind of client that sometimes takes the lock
 	sharing   int           // one caller in so many is exclusive
 	limits    []int
 	processes []*simProcess
@@ -114,7 +116,11 @@ func simulate(seed uint64, servers int, trace *strings.Builder, total tally) *si
 	s.faultRate = pick(s, 0, 0.02, 0.1, 0.3)
 	s.sharing, s.limits = pick(s, 1, 1, 2, 8), []int{pick(s, 2, 3, 5), pick(s, 3, 3, 5)}
 	s.evicts = s.oneIn(4)
-	s.logf(nil, "%+v, latency %v, fault rate %v, limits %v, evicts %v", s.cfg, s.latency, s.faultRate, s.limits, s.evicts)
+	s.deaf, s.stranger = seed%8 == 7, foreignProcess
+	if seed%8 == 2 || seed%16 == 7 {
+		s.stranger = silentProcess
+	}
+	s.logf(nil, "%+v, latency %v, fault rate %v, limits %v, evicts %v, deaf %v", s.cfg, s.latency, s.faultRate, s.limits, s.evicts, s.deaf)
 
 	usual := s.randomLease()
 	for range 2 + s.IntN(3) {

@@ -18,6 +18,7 @@ type story struct {
 	calls     []*Call // that expect has yet to see
 	recalls   int     // that were tried
 	queueing  bool    // those are still in the process, and can be recalled
+	rationed  bool    // the process can afford no early ask
 	incidents [Incidents]int
 }
 
@@ -57,6 +58,7 @@ func newStory(t *testing.T) *story {
 	l := New(&Config{
 		Lease: lease30, Recheck: time.Second, Timeout: 2 * time.Second, MaxWaiters: 100,
 		Epoch: epoch, Jitter: func(d time.Duration) time.Duration { return d }, Blank: blank,
+		MayAskEarly: func(Instant, time.Duration) bool { return !s.rationed },
 	}, 0)
 	s.lock = &l
 	return s

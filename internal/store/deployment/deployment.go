@@ -47,21 +47,18 @@ func New(client rueidis.Client, cfg link.Config) (*Store, error) {
 func On(l *link.Link) *Store { return &Store{sender.New(l), l, feed.New(l)} }
 
 // Watch implements store.Store.
-func (s *Store) Watch(key string, channel store.Channel, wake func(handed int64)) (stop func()) {
+func (s *Store) Watch(key string, channel store.Channel, waiter store.Waiter) (stop func()) {
 	if channel == store.Redisson {
-		return s.feed.Watch(scripts.RedissonChannel(key), feed.Redisson, func(string) { wake(0) })
+		hear := func(string) { waiter.Wake(0) }
+		return s.feed.Watch(scripts.RedissonChannel(key), feed.Redisson, feed.Listener{Hear: hear, Deaf: waiter.Deaf})
 	}
-	return s.feed.Watch(scripts.WakeChannel(key, s.link.Process), feed.Own, func(message string) { wake(wire.Handed(message)) })
-}
-
-// WatchNotices implements store.Store.
-func (s *Store) WatchNotices(check func(key string)) {
-	s.feed.Watch(s.link.Process, feed.Notices, check)
+	hear := func(message string) { waiter.Wake(wire.Handed(message)) }
+	return s.feed.Watch(scripts.WakeChannel(key, s.link.Process), feed.Own, feed.Listener{Hear: hear, Deaf: waiter.Deaf})
 }
 
 // Track implements store.Store.
 func (s *Store) Track(key string, hint func()) (stop func()) {
-	return s.feed.Watch(key, feed.Key, func(string) { hint() })
+	return s.feed.Watch(key, feed.Key, feed.Listener{Hear: func(string) { hint() }})
 }
 
 // Ping implements store.Store. On a Cluster it asks every primary.

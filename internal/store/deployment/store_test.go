@@ -176,7 +176,7 @@ func TestRemoveTellsTheHolder(t *testing.T) {
 	for _, n := range []int{1, 3} {
 		s := open(t, config(), startGroup(t, n).URLs()...)
 		notices := make(chan string, 100)
-		s.WatchNotices(func(key string) { notices <- key })
+		s.WatchNotices(store.Holders{Held: func() []string { return nil }, Notice: func(key string) { notices <- key }})
 		for range n {
 			require.Empty(t, receive(t, notices))
 		}

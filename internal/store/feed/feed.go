@@ -10,8 +10,14 @@ import (
 	"github.com/actorlock/actorlock/internal/store/link"
 )
 
-// retryPause spaces the tries at subscriptions that have failed.
-const retryPause = 100 * time.Millisecond
+const (
+	// retryPause spaces the tries at subscriptions that have failed.
+	retryPause = 100 * time.Millisecond
+	// A subscription that is denied is tried again too, since someone may grant the right. With
+	// very many, the pause is deniedPauseEach for each of them.
+	deniedPause     = 3 * time.Second
+	deniedPauseEach = 10 * time.Millisecond
+)
 
 var errNeedless = errors.New("the feed has nothing to carry")
 
@@ -34,6 +40,7 @@ type feed struct {
 	current    *connection
 	shedFailed time.Time
 	retry      <-chan time.Time // nil unless a channel has been refused
+	retryDue   time.Time        // when that yields
 
 	// The subscriber's mutex guards these.
 	watchers            map[string][]*watcher // by channel; replaced, never edited. "job" and "{job}" share Redisson's.
@@ -73,7 +80,7 @@ func (f *feed) deliver(channel, message string) {
 	var watchers []*watcher
 	f.locked(func() { watchers = f.watchers[channel] })
 	for _, w := range watchers {
-		w.hear(message)
+		w.Hear(message)
 	}
 }
 
@@ -83,7 +90,7 @@ func (f *feed) run(first string) {
 	if f.link.Context().Err() == nil && !errors.Is(err, errNeedless) {
 		f.link.Logger.Debug("actorlock: a subscriber connection ended", "server", f.route, "error", err)
 		f.link.RefreshLayout()
-		f.hintAll()
+		f.reportBreak()
 		if link.Sleep(f.link.Context(), retryPause); errors.Is(err, errUntracked) {
 			link.Sleep(f.link.Context(), untrackedPause)
 		}
@@ -165,21 +172,47 @@ func (f *feed) tell(watchers []*watcher, anyway bool) {
 	}
 	f.mu.Unlock()
 	for _, w := range owed {
-		w.hear("")
+		w.setDeaf(false)
+		w.Hear("")
 	}
 }
 
-// refused has w tried again, unless it was denied.
+// refused has w tried again.
 func (f *feed) refused(w *watcher, err error) {
-	if f.locked(func() { f.current.channels[w.channel] = false }); f.retry == nil {
-		f.retry = time.After(retryPause)
+	f.mu.Lock()
+	f.current.channels[w.channel] = false
+	unheard, channels := f.watchers[w.channel], len(f.watchers)
+	f.mu.Unlock()
+	for _, w := range unheard {
+		w.setDeaf(true)
 	}
 	if !errs.Lasting(err) {
 		f.link.RefreshLayout()
+		f.retryIn(retryPause)
 		return
 	}
-	f.locked(w.leave)
-	if (w.kind == Own || w.kind == Redisson) && !f.denied.Swap(true) {
-		f.link.Logger.Warn("actorlock: cannot subscribe, so waiters will notice a release only when they recheck", "server", f.node.Addr, "error", err)
+	f.retryIn(max(deniedPause, time.Duration(channels)*deniedPauseEach))
+	if w.kind != Key && !f.denied.Swap(true) {
+		f.link.Logger.Warn("actorlock: cannot subscribe, so this process polls Redis instead",
+			"channel", w.channel, "server", f.node.Addr, "error", err)
+	}
+}
+
+// retryIn leaves alone a retry that is due sooner.
+func (f *feed) retryIn(pause time.Duration) {
+	if due := time.Now().Add(pause); f.retry == nil || due.Before(f.retryDue) {
+		f.retry, f.retryDue = time.After(pause), due
+	}
+}
+
+// reportBreak follows a failure. To the watchers of keys it is news that their server may be gone.
+func (f *feed) reportBreak() {
+	var watchers []*watcher
+	f.locked(func() { watchers = f.all() })
+	for _, w := range watchers {
+		w.setDeaf(true)
+		if f.kind == Key && f.current != nil {
+			w.Hear("")
+		}
 	}
 }

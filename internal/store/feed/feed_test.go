@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -76,7 +77,7 @@ func (b *bubble) intercept(peer *server.Peer, command string, args ...string) bo
 // watch returns once all that it set off has happened.
 func (b *bubble) watch(channel string, kind Kind) (heard chan string, stop func()) {
 	heard = make(chan string, 100)
-	stop = b.Watch(channel, kind, func(message string) { heard <- message })
+	stop = b.Watch(channel, kind, Listener{Hear: func(message string) { heard <- message }})
 	synctest.Wait()
 	return heard, stop
 }
@@ -193,15 +194,45 @@ func TestAPassingRefusalIsTriedAgain(t *testing.T) {
 	})
 }
 
-func TestDeniedNoticesAreNoWarningAndNotTriedAgain(t *testing.T) {
+func TestADeniedChannelIsWarnedOfOnceAndTriedAgain(t *testing.T) {
 	inBubble(t, func(t *testing.T, b *bubble) {
 		b.refusal.Store(new("NOPERM"))
-		heard, _ := b.watch("notices", Notices)
-		b.channelsAfter(10 * time.Minute)
-		require.Empty(t, drain(heard))
-		require.Empty(t, b.log.String())
-		require.EqualValues(t, 1, b.subscribes.Load())
-		require.Equal(t, 1, b.redis.CurrentConnectionCount())
+		news := make(chan string, 100)
+		b.Watch("notices", Notices, Listener{
+			Hear: func(message string) { news <- "heard " + message },
+			Deaf: func(deaf bool) { news <- "deaf " + strconv.FormatBool(deaf) },
+		})
+		b.channelsAfter(100*deniedPause + time.Second)
+		require.Equal(t, []string{"deaf true"}, drain(news))
+		require.Equal(t, 1, strings.Count(b.log.String(), "cannot subscribe"))
+		require.EqualValues(t, 101, b.subscribes.Load())
+		require.EqualValues(t, 2, b.dials.Load(), "the link's connection and the feed's")
+
+		b.refusal.Store(nil)
+		require.Equal(t, []string{"notices"}, b.channelsAfter(deniedPause))
+		require.Equal(t, []string{"deaf false", "heard "}, drain(news))
+	})
+}
+
+func TestManyDeniedChannelsAreTriedAgainSlowly(t *testing.T) {
+	inBubble(t, func(t *testing.T, b *bubble) {
+		b.refusal.Store(new("NOPERM"))
+		for i := range 1000 {
+			b.watch(strconv.Itoa(i), Own)
+		}
+		b.channelsAfter(deniedPause + time.Second)
+		before := b.subscribes.Load()
+		b.channelsAfter(time.Minute)
+		require.EqualValues(t, 60*100, b.subscribes.Load()-before)
+	})
+}
+
+func TestADeniedChannelKeepsNoStaleOneFromGoing(t *testing.T) {
+	inBubble(t, func(t *testing.T, b *bubble) {
+		b.visit("stale", Own)
+		b.refusal.Store(new("NOPERM"))
+		b.watch("notices", Notices)
+		require.Empty(t, b.channelsAfter(2*maxIdle))
 	})
 }
 

@@ -63,6 +63,8 @@ func (f *feed) idle() bool {
 func (f *feed) shed() error {
 	f.mu.Lock()
 	keep := f.all()
+	// One that has been refused would be refused again, and so prevent the shedding.
+	standing := slices.DeleteFunc(slices.Clone(keep), func(w *watcher) bool { return !f.current.channels[w.channel] })
 	stale := slices.ContainsFunc(slices.Collect(maps.Keys(f.current.channels)), func(channel string) bool { return f.watchers[channel] == nil })
 	firstLeft, overfull := f.firstLeft, f.overfull()
 	f.firstLeft = time.Time{}
@@ -77,7 +79,7 @@ func (f *feed) shed() error {
 	next, err := f.dial()
 	if err == nil {
 		var refusal error
-		err = next.subscribe(keep, func(_ *watcher, err error) { refusal = err })
+		err = next.subscribe(standing, func(_ *watcher, err error) { refusal = err })
 		if err = cmp.Or(err, refusal); err == nil {
 			return f.switchTo(next, keep[0])
 		}

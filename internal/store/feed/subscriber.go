@@ -37,23 +37,39 @@ type Subscriber struct {
 	feeds map[feedKey]*feed
 }
 
+// A Listener is told what happens on a channel. Its functions must not wait, and may be
+// called just after it has stopped listening.
+type Listener struct {
+	// Hear is called with each message, and with "" once the subscription stands and after
+	// each gap in which a message may have been missed. A message may come twice.
+	Hear func(message string)
+	// Deaf, if it is set, is called with true when the subscription has been refused or has
+	// broken, and with false when it stands after that.
+	Deaf func(deaf bool)
+}
+
 type watcher struct {
+	Listener
 	channel string
 	kind    Kind
-	hear    func(message string)
-	feed    *feed // nil once it has stopped, or was denied
+	feed    *feed // nil once it has stopped
 	told    bool  // that the subscription stands, and there has been no gap since
+	deaf    bool  // as it was last told. Only the goroutine of its feed uses this.
+}
+
+func (w *watcher) setDeaf(deaf bool) {
+	if w.Deaf != nil && w.deaf != deaf {
+		w.deaf = deaf
+		w.Deaf(deaf)
+	}
 }
 
 // New returns a subscriber that connects when it must, until l is closed.
 func New(l *link.Link) *Subscriber { return &Subscriber{link: l, feeds: map[feedKey]*feed{}} }
 
-// Watch calls hear with each message, and with "" once the subscription stands
-// and after each gap in which a message may have been missed. A message may come
-// twice, or just after stop. If an ACL denies the channel, hear is never called.
-// Neither Watch nor stop waits, and hear must not.
-func (s *Subscriber) Watch(channel string, kind Kind, hear func(message string)) (stop func()) {
-	w := &watcher{channel: channel, kind: kind, hear: hear}
+// Watch subscribes to a channel, and keeps trying if that fails. Neither Watch nor stop waits.
+func (s *Subscriber) Watch(channel string, kind Kind, listener Listener) (stop func()) {
+	w := &watcher{Listener: listener, channel: channel, kind: kind}
 	s.locked(func() { s.place(w) })
 	return func() { s.locked(w.leave) }
 }

@@ -67,14 +67,3 @@ func (f *feed) routeChecks() <-chan time.Time {
 	}
 	return nil
 }
-
-// hintAll follows a failure. To the watchers of keys it is news that their server may be gone.
-func (f *feed) hintAll() {
-	var watchers []*watcher
-	if f.kind == Key && f.current != nil {
-		f.locked(func() { watchers = f.all() })
-	}
-	for _, w := range watchers {
-		w.hear("")
-	}
-}

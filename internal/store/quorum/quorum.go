@@ -108,10 +108,24 @@ func distinct(identities []string) error {
 	return nil
 }
 
-// Watch implements store.Store. No server can hand over a lock by itself, so
-// every message is a plain wake.
-func (s *Store) Watch(key string, channel store.Channel, wake func(handed int64)) (stop func()) {
-	return s.onEach(func(d *deployment.Store) func() { return d.Watch(key, channel, func(int64) { wake(0) }) })
+// Watch implements store.Store. No server can hand over a lock by itself, so every
+// message is a plain wake. A release reaches a majority, so the waiter is deaf only
+// if a majority cannot be heard.
+func (s *Store) Watch(key string, channel store.Channel, waiter store.Waiter) (stop func()) {
+	var mu sync.Mutex // so that the waiter is told in order
+	unheard := 0
+	each := store.Waiter{Wake: func(int64) { waiter.Wake(0) }}
+	each.Deaf = func(deaf bool) {
+		mu.Lock()
+		defer mu.Unlock()
+		if deaf {
+			unheard++
+		} else {
+			unheard--
+		}
+		waiter.Deaf(unheard >= s.majority())
+	}
+	return s.onEach(func(d *deployment.Store) func() { return d.Watch(key, channel, each) })
 }
 
 // onEach starts something on every server, and returns what stops it on all.
@@ -128,9 +142,9 @@ func (s *Store) onEach(start func(*deployment.Store) (stop func())) (stop func()
 }
 
 // WatchNotices implements store.Store.
-func (s *Store) WatchNotices(check func(key string)) {
+func (s *Store) WatchNotices(holders store.Holders) {
 	for _, server := range s.servers {
-		server.WatchNotices(check)
+		server.WatchNotices(holders)
 	}
 }
 

@@ -191,16 +191,23 @@ func (t *tally) refusal() store.Reply {
 	for _, j := range t.jobs {
 		if j.replied() {
 			waits, reply.Position = append(waits, j.reply.Wait), max(reply.Position, j.reply.Position)
+			reply.Ahead = max(reply.Ahead, j.reply.Ahead)
+		}
+		if named == 0 {
+			reply.First = cmp.Or(reply.First, j.reply.First)
 		}
 		owner := j.reply.Holder.Owner
 		if n := t.count(func(other *job) bool { return other.reply.Holder.Owner == owner }); owner != "" && n > named {
-			reply.Holder, named = j.reply.Holder, n
+			reply.Holder, reply.First = j.reply.Holder, j.reply.First
+			named = n
 		}
 	}
 	reply.Wait = ofMajority(t.groupSize, waits)
 	// A holder that has a majority will send a message, whatever the rest granted.
 	if t.said(store.Done) > 0 && named < t.majority() {
 		reply.Outcome = store.Split
+	} else if t.said(store.Unannounced) > 0 {
+		reply.Outcome = store.Unannounced
 	} else if t.said(store.Foreign) > 0 {
 		reply.Outcome = store.Foreign
 	}

@@ -60,9 +60,12 @@ func decode(req *store.Request, message *rueidis.RedisMessage) (reply store.Repl
 		reply.Wanted = flag
 	case outcome == int64(store.Done):
 		reply = store.Reply{Found: flag, Permits: int(r.number()), FirstToken: r.number(), LastToken: r.number()}
-	case outcome == int64(store.Refused), outcome == int64(store.Foreign):
+	case outcome == int64(store.Refused), outcome == int64(store.Foreign), outcome == int64(store.Unannounced):
 		reply = store.Reply{Found: flag, Wait: time.Duration(r.number()) * time.Millisecond, Position: r.number()}
 		reply.Holder = store.Holder{Owner: store.OwnerIn(r.text()), Note: r.note()}
+		if r.more() {
+			reply.Ahead, reply.First = int(r.number()), r.text()
+		}
 	default:
 		r.check(errShape)
 	}

@@ -50,7 +50,7 @@ func keysOf(req *store.Request) int {
 	switch {
 	case req.Want.Tokens > 0, req.Op == store.Fence:
 		return 3
-	case req.Op == store.Restore, req.Op == store.Renew && !req.Watch:
+	case req.Op == store.Restore, req.Op == store.Check, req.Op == store.Renew && !req.Watch:
 		return 1
 	}
 	return 2
@@ -118,7 +118,8 @@ func (t terms) of(req *store.Request) terms {
 	return t.some("tokens", req.Want.Tokens).flag("resume", req.Want.Resume).flag("yields", req.Yields).
 		some("position", req.Place.Position).duration("patience", req.Place.Patience).flag("heir", req.Place.Heir).
 		text("bar", req.Bar.Owner).duration("bar_ttl", req.Bar.TTL).
-		text("note", req.Note).duration("head_start", req.HeadStart).some("token", req.Token).flag("watch", req.Watch)
+		text("note", req.Note).duration("head_start", req.HeadStart).some("token", req.Token).
+		flag("watch", req.Watch).flag("deaf", req.Deaf)
 }
 
 // millis rounds up: a key must not expire before its holder expects it to.

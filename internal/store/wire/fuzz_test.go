@@ -54,7 +54,7 @@ func appendCached(to []byte, text json.RawMessage) []byte {
 // layers above know, and that only the script's own DONE is a grant.
 func FuzzReplies(f *testing.F) {
 	for _, seed := range []string{
-		`1`, `2`, `[1]`, `[2]`, `[5]`, `[9]`, `[null]`, `[]`, `"!NOSCRIPT"`, `["!OOM"]`, `[[1,1]]`, `[[1,0,2,"7","9"]]`, `[[1]]`,
+		`1`, `2`, `[1]`, `[2]`, `[6]`, `[10]`, `[[5,0,"9","7","","",2,"actorlock/a"]]`, `[null]`, `[]`, `"!NOSCRIPT"`, `["!OOM"]`, `[[1,1]]`, `[[1,0,2,"7","9"]]`, `[[1]]`,
 		`[[3,0,"10","17","actorlock/a:2/4/1/99","note:x"]]`, `[[4,0,0,0,"",""]]`, `[[1,"actorlock/a:2","1","500",0,"0"]]`,
 		`[[1,"actorlock/a:2"]]`, `[["actorlock/a:2","0","1","0","actorlock/b","0","","17"]]`, `[[[[]],[null]]]`,
 	} {
@@ -70,7 +70,7 @@ func FuzzReplies(f *testing.F) {
 		err := wire.Decode([]*store.Request{{Op: store.Acquire}}, result, func(_ int, reply store.Reply, err error) {
 			answers++
 			known(err)
-			require.Equal(t, err == nil, reply.Outcome >= store.Done && reply.Outcome <= store.Foreign)
+			require.Equal(t, err == nil, reply.Outcome >= store.Done && reply.Outcome <= store.Unannounced)
 			if reply.Outcome == store.Done {
 				require.Regexp(t, `^[\s\["+0]*(1|\\)`, string(text))
 			}

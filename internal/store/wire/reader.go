@@ -15,10 +15,10 @@ var errShape = &errs.Fault{Err: errors.New("a script gave a reply of the wrong s
 
 // refusals are the outcomes in call.lua that are errors. The others are those of package store.
 var refusals = map[int64]error{
-	5: errs.Invalidf("the key is data and not a lock: it has no expiry, or has fields that no lock has"),
-	6: errs.Invalidf("the fencing counter is not a whole number below 2^53"),
-	7: errs.Invalidf("4096 processes share the lock already, which is the limit"),
-	8: errs.Invalidf("the key is neither actorlock's lock nor Redisson's, so it may be data; " +
+	6: errs.Invalidf("the key is data and not a lock: it has no expiry, or has fields that no lock has"),
+	7: errs.Invalidf("the fencing counter is not a whole number below 2^53"),
+	8: errs.Invalidf("4096 processes share the lock already, which is the limit"),
+	9: errs.Invalidf("the key is neither actorlock's lock nor Redisson's, so it may be data; " +
 		"look at it, and if it is a lock, revoke its owner (Revoke, or break -owner)"),
 }
 

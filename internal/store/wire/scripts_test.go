@@ -61,7 +61,7 @@ func await(t *testing.T, wakes <-chan struct{}) {
 func watch(t *testing.T, d *deployment.Store, channel store.Channel) <-chan struct{} {
 	t.Helper()
 	wakes := make(chan struct{}, 10)
-	t.Cleanup(d.Watch("job", channel, func(int64) { wakes <- struct{}{} }))
+	t.Cleanup(d.Watch("job", channel, store.Waiter{Wake: func(int64) { wakes <- struct{}{} }}))
 	await(t, wakes)
 	return wakes
 }
@@ -132,7 +132,7 @@ func TestARedissonWaiterGetsAHeadStart(t *testing.T) {
 
 	require.NoError(t, server.Do("SET", "job", "java", "PX", "60000").Error())
 	again.Serial++
-	require.Equal(t, store.Foreign, run(t, d, again).Outcome)
+	require.Equal(t, store.Unannounced, run(t, d, again).Outcome)
 	require.NoError(t, server.Do("DEL", "job").Error())
 	again.Serial++
 	require.Equal(t, store.Done, run(t, d, again).Outcome, "the head start was used")

@@ -1,0 +1,40 @@
+package actors
+
+import (
+	"sync"
+	"time"
+
+	"github.com/actorlock/actorlock/actors/internal/lock"
+)
+
+const (
+	// Up to earlyBurst early asks can be saved up, and one more comes every earlyGap.
+	// So no second has more than 1,000.
+	earlyBurst = 100
+	earlyGap   = time.Second / (1000 - earlyBurst)
+
+	// A wait as old as this may use half of what can be saved up.
+	earlyHalfAge = 100 * time.Millisecond
+)
+
+// A ration limits the asks that a process makes before their Recheck, for all its names together.
+//
+// The older a wait is, the more it must leave for others. So when there is too little, the
+// newest waits get it: they are the likeliest to end soon, and to have a deadline.
+type ration struct {
+	mu     sync.Mutex
+	fullAt lock.Instant // when all that has been taken will have come back
+}
+
+// take reports whether a wait of that age may ask now.
+func (r *ration) take(now lock.Instant, age time.Duration) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	missing := max(time.Duration(r.fullAt-now), 0)
+	mayUse := (earlyBurst - 1) * earlyGap * earlyHalfAge / (earlyHalfAge + age)
+	if missing > mayUse {
+		return false
+	}
+	r.fullAt = now + lock.Instant(missing+earlyGap)
+	return true
+}

@@ -1,0 +1,98 @@
+package deployment
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/actorlock/actorlock/internal/store"
+	"github.com/actorlock/actorlock/internal/store/feed"
+	"github.com/actorlock/actorlock/internal/store/link"
+)
+
+const (
+	// pollPeriod is half of the time that a broken lock waits for its holder to let go.
+	pollPeriod = 250 * time.Millisecond
+	// pollRest is the least pause for each key that was read, so that polling leaves Redis time
+	// for other work. It lengthens the period from about 7,000 held locks.
+	pollRest = 25 * time.Microsecond
+)
+
+// WatchNotices implements store.Store.
+func (s *Store) WatchNotices(holders store.Holders) {
+	p := &poller{store: s, holders: holders}
+	s.feed.Watch(s.link.Process, feed.Notices, feed.Listener{Hear: holders.Notice, Deaf: p.run})
+}
+
+// A poller stands in for notices while their subscription does not stand. It reads the
+// held keys, and makes a notice of each that is broken or gone.
+type poller struct {
+	store   *Store
+	holders store.Holders
+
+	mu   sync.Mutex
+	stop context.CancelFunc // nil unless it is polling
+}
+
+// run starts or stops the polling.
+func (p *poller) run(on bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.stop != nil {
+		p.stop()
+		p.stop = nil
+	}
+	if on {
+		ctx, stop := context.WithCancel(p.store.link.Context())
+		p.stop = stop
+		p.store.link.Go(func() { p.poll(ctx) })
+	}
+}
+
+func (p *poller) poll(ctx context.Context) {
+	for ctx.Err() == nil {
+		began, keys := time.Now(), p.holders.Held()
+		p.read(ctx, keys)
+		link.Sleep(ctx, max(pollPeriod-time.Since(began), time.Duration(len(keys))*pollRest))
+	}
+}
+
+// read returns when each of keys has been answered for, so that rounds never pile up.
+func (p *poller) read(ctx context.Context, keys []string) {
+	if len(keys) == 0 {
+		return
+	}
+	r := &round{holders: p.holders, done: make(chan struct{})}
+	r.left.Store(int64(len(keys)))
+	for _, key := range keys {
+		c := &check{store.Request{Op: store.Check, Key: key}, r}
+		p.store.Submit(&c.Request, store.Checking, c)
+	}
+	select {
+	case <-r.done:
+	case <-ctx.Done():
+	}
+}
+
+// A round is one read of all the held keys.
+type round struct {
+	holders store.Holders
+	left    atomic.Int64  // checks that have had no answer
+	done    chan struct{} // closed when there are none
+}
+
+type check struct {
+	store.Request
+	round *round
+}
+
+// Receive passes over an error, since the next round asks again.
+func (c *check) Receive(reply store.Reply, _ error) {
+	if reply.Outcome == store.Lost {
+		c.round.holders.Notice(c.Key)
+	}
+	if c.round.left.Add(-1) == 0 {
+		close(c.round.done)
+	}
+}
