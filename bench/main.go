@@ -47,6 +47,11 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		return err
 	}
 	defer rig.Close()
+	for _, s := range o.sections {
+		if err := rig.Check(s.Workload); err != nil {
+			return err
+		}
+	}
 
 	r := newReport(o, rig.Server())
 	err = runTrials(ctx, rig, o, stderr) // what was measured is reported even so

@@ -206,20 +206,21 @@ func TestMiniredisIsRefused(t *testing.T) {
 
 func TestBadFlagsAreExplained(t *testing.T) {
 	for args, want := range map[string]string{
-		"-processes 0":                 "-processes is 0; it must be from 1",
-		"-duration -1s":                "-duration is -1s",
-		"-preset warm":                 `no preset is called "warm"`,
-		"-libs redsink":                `no library is called "redsink"`,
-		"-preset held -goroutines 2":   "do not apply to held",
-		"-preset fanout -libs redsync": "fanout takes only",
-		"-locks 5":                     "-locks needs -preset held",
-		"-preset lockall -names 5":     "-names 5 does not apply to lockall",
-		"-preset limit -names 0":       "-names 0 does not apply to limit",
-		"-on sentinel":                 "it must be standalone, cluster or redlock",
-		"-preset replicas -on cluster": "-on does not apply to replicas",
-		"-arrivals 0":                  "-arrivals is 0",
-		"hot":                          "write -preset hot",
-		"-speed":                       "-h lists the flags",
+		"-processes 0":                   "-processes is 0; it must be from 1",
+		"-duration -1s":                  "-duration is -1s",
+		"-preset warm":                   `no preset is called "warm"`,
+		"-libs redsink":                  `no library is called "redsink"`,
+		"-preset held -goroutines 2":     "do not apply to held",
+		"-preset fanout -libs redsync":   "fanout takes only",
+		"-locks 5":                       "-locks needs -preset held",
+		"-preset lockall -names 5":       "-names 5 does not apply to lockall",
+		"-preset limit -names 0":         "-names 0 does not apply to limit",
+		"-preset no-channels-3 -names 0": "-names 0 does not apply to no-channels-3",
+		"-on sentinel":                   "it must be standalone, cluster or redlock",
+		"-preset replicas -on cluster":   "-on does not apply to replicas",
+		"-arrivals 0":                    "-arrivals is 0",
+		"hot":                            "write -preset hot",
+		"-speed":                         "-h lists the flags",
 	} {
 		_, err := parseOptions(strings.Fields(args), io.Discard)
 		assert.ErrorContains(t, err, want, args)

@@ -91,7 +91,7 @@ func (o *options) flags() *flag.FlagSet {
 	f.DurationVar(&w.Lease, "lease", 0, "the lease, in place of each library's own or the preset's")
 	f.IntVar(&w.Keep, "locks", 0, "how many locks a held preset takes, in place of its own number")
 
-	f.StringVar(&o.redis, "redis", "", "`URL` of a standalone Redis that is otherwise idle (default: start one on loopback)")
+	f.StringVar(&o.redis, "redis", "", "`URL` of a standalone Redis that is otherwise idle, or of a proxy for presets with a deadline (default: start one on loopback)")
 	f.DurationVar(&o.duration, "duration", 500*time.Millisecond, "how long each trial is measured")
 	f.DurationVar(&o.warmup, "warmup", 200*time.Millisecond, "how long each trial runs before that")
 	f.IntVar(&o.repeats, "repeats", 3, "trials of each library on each workload")

@@ -89,6 +89,13 @@ var (
 		{name: "fresh-redlock", rivals: list("redsync-1ms-piped"), workload: on(workload.Redlock, fresh), offPage: true},
 		{name: "service-redlock", rivals: list("redsync-1ms-piped+mutex"), workload: on(workload.Redlock, service)},
 
+		unannounced("beside-redsync-3", workload.BesideRedsync, 3),
+		unannounced("beside-redsync-16", workload.BesideRedsync, 16),
+		unannounced("beside-redsync-32", workload.BesideRedsync, 32),
+		unannounced("no-channels-3", workload.NoChannels, 3),
+		unannounced("no-channels-16", workload.NoChannels, 16),
+		unannounced("no-channels-32", workload.NoChannels, 32),
+
 		{name: "readers", ours: list(locks.Shared), java: list("redisson-rw"), workload: workload.Spec{
 			Processes: 1, Goroutines: 1000, Names: 1, ReadPercent: 100,
 		}},
@@ -129,6 +136,15 @@ func oneMoreReader(name string, sharers, holders int) preset {
 	}}
 }
 
+// unannounced is a load that messages would carry easily, where none can come. A process has
+// more goroutines than it gets calls within one deadline, so no call waits for a goroutine.
+func unannounced(name string, why workload.Silence, processes int) preset {
+	return preset{name: name, ours: list(locks.Actorlock), rivals: list("redsync-1ms"), workload: workload.Spec{
+		Processes: processes, Goroutines: 128, Names: 1, Hold: time.Millisecond, Asleep: true,
+		Arrivals: 300, Deadline: time.Second, Silence: why, MinWindow: 3 * time.Second,
+	}}
+}
+
 // suits reports whether a library would show anything of its own on the preset's workload.
 func (p preset) suits(l locks.Library, o *options) bool {
 	w := p.workload
@@ -144,7 +160,7 @@ func (p preset) suits(l locks.Library, o *options) bool {
 		return false
 	case l.Kind == locks.JavaPeer:
 		return o.redisson && w.Processes <= maxJVMs && (!o.page || slices.Contains(p.java, l.Name))
-	case o.tune && p.rivals != nil:
+	case (o.tune || w.Deadline > 0) && p.rivals != nil:
 		return slices.Contains(p.rivals, l.Name)
 	case l.ForRedlock && w.On != workload.Redlock, l.LocalMutex && !rivalsInProcess(w), l.Pipelined && (w.Goroutines == 1 || w.Names == 1):
 		return false

@@ -121,6 +121,9 @@ func (s step) run(ctx context.Context, rig *trial.Rig, o *options) (outcome stri
 	} else {
 		s.row.Trials = append(s.row.Trials, m)
 	}
+	if plan.Deadline > 0 {
+		return fmt.Sprintf("%9.1f%% failed", 100*m.Failed), nil
+	}
 	if plan.Timed() {
 		return fmt.Sprintf("%9d µs in lock and unlock", m.Time.Microseconds()), nil
 	}

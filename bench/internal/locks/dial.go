@@ -18,7 +18,7 @@ type dialer = func(ctx context.Context, network, addr string) (net.Conn, error)
 
 // dialer returns nil if a client should dial in its own way.
 func (s Settings) dialer() dialer {
-	if s.Messages == nil && s.Detours == nil {
+	if s.Messages == nil && s.Calls == nil && s.Detours == nil {
 		return nil
 	}
 	return func(ctx context.Context, _, addr string) (net.Conn, error) {
@@ -27,10 +27,16 @@ func (s Settings) dialer() dialer {
 			return nil, err
 		}
 		conn, err := redis.NewDialer(target)(ctx, target.Network, cmp.Or(s.Detours[addr], addr))
-		if err != nil || s.Messages == nil {
-			return conn, err
+		if err != nil {
+			return nil, err
 		}
-		return &countingConn{Conn: conn, messages: s.Messages}, nil
+		if s.Messages != nil {
+			conn = &countingConn{Conn: conn, messages: s.Messages}
+		}
+		if s.Calls != nil {
+			conn = &callingConn{Conn: conn, calls: s.Calls}
+		}
+		return conn, nil
 	}
 }
 

@@ -63,6 +63,8 @@ type Settings struct {
 	Idle bool
 	// Messages, if it is not nil, counts what the fan-out study's libraries receive.
 	Messages *MessageCounter `json:"-"`
+	// Calls, if it is not nil, counts what the library sends.
+	Calls *CallCounter `json:"-"`
 }
 
 // A Kind says what part a library plays in a comparison.
@@ -100,6 +102,7 @@ type Library struct {
 	ForRedlock bool // it is worth running only on Redlock
 	Groups     bool // its Locker is a GroupLocker
 	Renews     bool // its Held is a Renewed
+	OwnKeys    bool // a lock's key is not its name, so it does not exclude another library's holders
 	QuickRetry bool // it differs from another library only in how it waits
 	Pipelined  bool // it differs from another library only when a process uses several names at once
 	LocalMutex bool // it differs from another library only when a process's goroutines compete
@@ -114,6 +117,8 @@ func (l Library) Lacks(w workload.Spec) string {
 		return "cannot take names of several slots in one call"
 	case l.Kind == JavaPeer && (w.On != workload.Standalone || w.Timed()):
 		return "runs only flat out, on one server"
+	case w.Neighbours() > 0 && l.OwnKeys:
+		return "does not share its keys with redsync"
 	case w.Sharers+w.Holders > 0 && l.Name != Shared:
 		return "is not " + Shared
 	case w.Keep > 0 && !l.Renews:
@@ -137,6 +142,7 @@ const (
 	Shared       = "actorlock-shared"
 	Limited      = "actorlock-limit"
 	NoTurn       = "actorlock-noturn"
+	Neighbour    = "redsync-1ms" // see [workload.Spec.Neighbours]
 	PerGoroutine = "sub-per-goroutine"
 	PerProcess   = "sub-per-process"
 	NoLock       = "no-lock"
@@ -150,7 +156,7 @@ func All() []Library {
 		{Name: "redsync-failfast", About: "a retry every 1 ms, and no wait for servers beyond a majority", Open: openRedsync(everyMillisecond, failFast), Redlock: true, ForRedlock: true},
 		{Name: "redislock", About: "bsm/redislock, with the 100 ms retry of its example", Open: openRedislock(100 * time.Millisecond), Groups: true},
 		{Name: "redislock-1ms", About: "a retry every 1 ms", Open: openRedislock(time.Millisecond), Groups: true, QuickRetry: true},
-		{Name: "rueidislock", About: "one key and NOLOOP tracking, as its README advises", Open: openRueidislock, Renews: true},
+		{Name: "rueidislock", About: "one key and NOLOOP tracking, as its README advises", Open: openRueidislock, Renews: true, OwnKeys: true},
 	}
 	peers = append(peers,
 		pipelined("redislock", openRedislock(100*time.Millisecond), Library{}),

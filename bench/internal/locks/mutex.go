@@ -15,6 +15,7 @@ func behindMutex(peer Library) Library {
 		QuickRetry: peer.QuickRetry,
 		Redlock:    peer.Redlock,
 		ForRedlock: peer.ForRedlock,
+		OwnKeys:    peer.OwnKeys,
 		Pipelined:  peer.Pipelined,
 		LocalMutex: true,
 		Open: func(s Settings) (Locker, error) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/actorlock/actorlock/bench/internal/locks"
 	"github.com/actorlock/actorlock/bench/internal/workload"
 )
 
@@ -38,6 +39,15 @@ func describeContention(w workload.Spec) []string {
 	}
 	if w.Arrivals > 0 {
 		parts = append(parts, plural(w.Arrivals, "arrival", "arrivals")+" a second")
+	}
+	if w.Deadline > 0 {
+		parts = append(parts, "a deadline of "+duration(w.Deadline.Seconds()))
+	}
+	switch w.Silence {
+	case workload.BesideRedsync:
+		parts = append(parts, fmt.Sprintf("%d of the processes on %s", w.Neighbours(), locks.Neighbour))
+	case workload.NoChannels:
+		parts = append(parts, "no right to channels")
 	}
 	if w.Sharers > 0 {
 		parts = append(parts, "beside "+plural(w.Sharers, "sharing process", "sharing processes"))

@@ -27,6 +27,10 @@ func figure(x float64) string {
 	return strconv.FormatFloat(math.Round(x*1e4)/1e4, 'f', -1, 64)
 }
 
+func percent(part float64) string {
+	return figure(100*part) + "%"
+}
+
 func duration(seconds float64) string {
 	switch {
 	case seconds == 0:

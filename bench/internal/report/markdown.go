@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -26,7 +27,20 @@ func withRange(title string, of measure, format func(float64) string) column {
 
 var overlapColumn = column{"Overlaps", func(r *Row) string { return count(r.total(overlaps)) }}
 
+func (y yardstick) column() column { return column{y.title, y.cell} }
+
+var (
+	requestColumns   = []column{byFailed.column(), byRate.column(), byWaitP99.column(), byCalls.column()}
+	neighbourColumns = append(slices.Clone(requestColumns), medianOf("Neighbours failed", neighboursFailed, percent))
+)
+
 func contentionColumns(s *Section) []column {
+	switch {
+	case s.Workload.Neighbours() > 0:
+		return append(slices.Clone(neighbourColumns), overlapColumn)
+	case s.Workload.Deadline > 0:
+		return append(slices.Clone(requestColumns), overlapColumn)
+	}
 	columns := []column{
 		medianOf("Locks/s", rate, figure), withRange("Range", rate, figure),
 		medianOf("Wait p50", waitP50, duration), medianOf("p99", waitP99, duration), medianOf("max", waitMax, duration),
@@ -45,7 +59,7 @@ func contentionColumns(s *Section) []column {
 	}
 	if limit := s.Workload.Limit; limit > 0 {
 		columns = append(columns, medianOf("Capacity used", inside, func(holders float64) string {
-			return figure(100*holders/float64(limit*s.Workload.Names)) + "%"
+			return percent(holders / float64(limit*s.Workload.Names))
 		}))
 	}
 	if s.Workload.Processes > 1 {
@@ -146,6 +160,9 @@ func (r *Report) departures(s *Section) []string {
 	var notes, behind []string
 	if s.Workload.MinWindow > r.Duration {
 		notes = append(notes, fmt.Sprintf("These trials last %v.\n", s.Workload.MinWindow))
+	}
+	if s.Workload.Neighbours() > 0 {
+		notes = append(notes, "The first four figures are of the processes that use the row's library, and not of their neighbours.\n")
 	}
 	for _, row := range s.Rows {
 		if s.Outclassed(row) {

@@ -9,29 +9,32 @@ import (
 // A measure picks one figure from a trial. Durations are in seconds.
 type measure func(trial.Measures) float64
 
-func rate(m trial.Measures) float64          { return m.Rate }
-func share(m trial.Measures) float64         { return m.Share }
-func inside(m trial.Measures) float64        { return m.Inside }
-func meanTime(m trial.Measures) float64      { return m.Time.Seconds() }
-func timeP50(m trial.Measures) float64       { return m.TimeP50.Seconds() }
-func timeP99(m trial.Measures) float64       { return m.TimeP99.Seconds() }
-func lateP50(m trial.Measures) float64       { return m.LateP50.Seconds() }
-func waitP50(m trial.Measures) float64       { return m.WaitP50.Seconds() }
-func waitP99(m trial.Measures) float64       { return m.WaitP99.Seconds() }
-func waitMax(m trial.Measures) float64       { return m.WaitMax.Seconds() }
-func writerWaitP99(m trial.Measures) float64 { return m.WriterWaitP99.Seconds() }
-func handoverP50(m trial.Measures) float64   { return m.HandoverP50.Seconds() }
-func handoverP99(m trial.Measures) float64   { return m.HandoverP99.Seconds() }
-func reads(m trial.Measures) float64         { return m.Reads }
-func scripts(m trial.Measures) float64       { return m.Scripts }
-func commands(m trial.Measures) float64      { return m.Commands }
-func messages(m trial.Measures) float64      { return m.Messages }
-func clientCPU(m trial.Measures) float64     { return m.ClientCPU.Seconds() }
-func redisCPU(m trial.Measures) float64      { return m.RedisCPU.Seconds() }
-func connections(m trial.Measures) float64   { return float64(m.Connections) }
-func subscriptions(m trial.Measures) float64 { return float64(m.Subscriptions) }
-func overlaps(m trial.Measures) float64      { return float64(m.Overlaps) }
-func failures(m trial.Measures) float64      { return float64(m.Errors) }
+func rate(m trial.Measures) float64             { return m.Rate }
+func share(m trial.Measures) float64            { return m.Share }
+func inside(m trial.Measures) float64           { return m.Inside }
+func meanTime(m trial.Measures) float64         { return m.Time.Seconds() }
+func timeP50(m trial.Measures) float64          { return m.TimeP50.Seconds() }
+func timeP99(m trial.Measures) float64          { return m.TimeP99.Seconds() }
+func lateP50(m trial.Measures) float64          { return m.LateP50.Seconds() }
+func waitP50(m trial.Measures) float64          { return m.WaitP50.Seconds() }
+func waitP99(m trial.Measures) float64          { return m.WaitP99.Seconds() }
+func waitMax(m trial.Measures) float64          { return m.WaitMax.Seconds() }
+func writerWaitP99(m trial.Measures) float64    { return m.WriterWaitP99.Seconds() }
+func handoverP50(m trial.Measures) float64      { return m.HandoverP50.Seconds() }
+func handoverP99(m trial.Measures) float64      { return m.HandoverP99.Seconds() }
+func failed(m trial.Measures) float64           { return m.Failed }
+func neighboursFailed(m trial.Measures) float64 { return m.NeighboursFailed }
+func calls(m trial.Measures) float64            { return m.Calls }
+func reads(m trial.Measures) float64            { return m.Reads }
+func scripts(m trial.Measures) float64          { return m.Scripts }
+func commands(m trial.Measures) float64         { return m.Commands }
+func messages(m trial.Measures) float64         { return m.Messages }
+func clientCPU(m trial.Measures) float64        { return m.ClientCPU.Seconds() }
+func redisCPU(m trial.Measures) float64         { return m.RedisCPU.Seconds() }
+func connections(m trial.Measures) float64      { return float64(m.Connections) }
+func subscriptions(m trial.Measures) float64    { return float64(m.Subscriptions) }
+func overlaps(m trial.Measures) float64         { return float64(m.Overlaps) }
+func failures(m trial.Measures) float64         { return float64(m.Errors) }
 
 func (r *Row) sorted(of measure) []float64 {
 	values := make([]float64, len(r.Trials))
@@ -74,12 +77,14 @@ var (
 	byTimeP99  = yardstick{"Time p99", timeP99, duration, true}
 	byWaitP99  = yardstick{"Wait p99", waitP99, duration, true}
 	byShare    = yardstick{"Least/most", share, hundredths, false}
+	byFailed   = yardstick{"Failed", failed, percent, true}
+	byCalls    = yardstick{"Calls a lock", calls, figure, true}
 	byRedisCPU = yardstick{"Redis CPU a lock", redisCPU, duration, true}
 )
 
 // speed is the yardstick that says which library is the best on a workload.
 func (s *Section) speed() yardstick {
-	if s.Workload.Timed() {
+	if s.Workload.Timed() && s.Workload.Deadline == 0 {
 		return byTime
 	}
 	return byRate
@@ -88,6 +93,8 @@ func (s *Section) speed() yardstick {
 // details are the other yardsticks that mean something on a workload.
 func (s *Section) details() []yardstick {
 	switch {
+	case s.Workload.Deadline > 0:
+		return []yardstick{byFailed, byWaitP99, byCalls}
 	case s.Workload.Timed():
 		return []yardstick{byTimeP50, byTimeP99, byRedisCPU}
 	case s.Workload.Processes > 1:

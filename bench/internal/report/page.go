@@ -30,9 +30,11 @@ var (
 	studyColumns = append(slices.Clone(fanOutColumns[:5]), medianOf("p99", handoverP99, duration))
 
 	pageTables = []pageTable{
-		peersTable("Light load", byTime, lightDetails, func(w workload.Spec) bool { return w.Timed() }),
+		peersTable("Light load", byTime, lightDetails, func(w workload.Spec) bool { return w.Timed() && w.Deadline == 0 }),
 		peersTable("Flat out", byRate, flatOutDetails, func(w workload.Spec) bool { return !w.Timed() && w.On == workload.Standalone }),
 		peersTable("Cluster and Redlock", byRate, flatOutDetails, func(w workload.Spec) bool { return !w.Timed() && w.On != workload.Standalone }),
+		plainTable("No messages: beside redsync", neighbourColumns, func(w workload.Spec) bool { return w.Silence == workload.BesideRedsync }),
+		plainTable("No messages: no channels", requestColumns, func(w workload.Spec) bool { return w.Silence == workload.NoChannels }),
 		{"Against Redisson", 2, []string{"Workload", "Lock", "Its locks a second", "Our ratio", "Its wait p99"}, redissonRows},
 		plainTable("Read locks and semaphores", sharingColumns, func(w workload.Spec) bool { return shares(w) && w.Sharers+w.Holders == 0 }),
 		plainTable("One more reader", crowdColumns, func(w workload.Spec) bool { return w.Sharers+w.Holders > 0 }),

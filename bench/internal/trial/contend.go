@@ -27,6 +27,7 @@ func (r *Rig) Contend(ctx context.Context, p Plan) (m Measures, err error) {
 	if p.FanOut {
 		p = stretch(p)
 	}
+	p.Warmup += p.Deadline // no call can fail sooner
 	if p.Library.Kind == locks.JavaPeer {
 		p.Warmup = max(p.Warmup, 1500*time.Millisecond) // a warm JVM still recompiles for a new workload
 	}
@@ -48,6 +49,9 @@ func (r *Rig) Contend(ctx context.Context, p Plan) (m Measures, err error) {
 func begin(workers crew, job worker.Job, parked []string) error {
 	for i, p := range workers {
 		job.Process = i
+		if i >= job.Measured() {
+			job.Library = locks.Neighbour
+		}
 		job.Awaited = parked[i*len(parked)/len(workers) : (i+1)*len(parked)/len(workers)]
 		if err := p.Encode(job); err != nil {
 			return err
@@ -67,16 +71,29 @@ func (r *Rig) measure(ctx context.Context, p Plan, workers crew) (Measures, erro
 	if err := tell(workers, worker.Window{Start: start.UnixNano(), End: end.UnixNano()}); err != nil {
 		return Measures{}, err
 	}
-	before, errBefore := r.workAt(ctx, start)
-	after, errAfter := r.workAt(ctx, end)
-	if err := errors.Join(errBefore, errAfter, tell(workers, worker.Signal{})); err != nil {
+	done, errWatch := r.watch(ctx, p, start, end)
+	if err := errors.Join(errWatch, tell(workers, worker.Signal{})); err != nil {
 		return Measures{}, err
 	}
 	results, err := hear[worker.Result](workers)
 	if err != nil {
 		return Measures{}, err
 	}
-	return combine(results, before, after, p.Duration), nil
+	m := combine(results[:p.Measured()], done, p.Duration)
+	if p.Neighbours() > 0 {
+		m.addNeighbours(combine(results[p.Measured():], work{}, p.Duration))
+	}
+	return m, nil
+}
+
+// watch waits out a window, and returns what the servers did in it, if the workload asks for that.
+func (r *Rig) watch(ctx context.Context, p Plan, start, end time.Time) (work, error) {
+	if p.Deadline > 0 {
+		return work{}, sleep(ctx, time.Until(end))
+	}
+	before, errBefore := r.workAt(ctx, start)
+	after, errAfter := r.workAt(ctx, end)
+	return after.since(before, end.Sub(start)), errors.Join(errBefore, errAfter)
 }
 
 func (r *Rig) workAt(ctx context.Context, t time.Time) (work, error) {

@@ -10,6 +10,7 @@ import (
 )
 
 // Measures are the outcome of one trial of contention. In JSON, durations are nanoseconds.
+// Of any neighbours they have only NeighboursFailed, the overlaps and the errors.
 type Measures struct {
 	Rate   float64 // acquisitions a second
 	Served []int64 // acquisitions of each process
@@ -23,6 +24,10 @@ type Measures struct {
 	// Only where the workload is timed.
 	Time, TimeP50, TimeP99 time.Duration // in lock and unlock together; the first is the mean
 	LateP50                time.Duration // from when a call fell due until it began, which is part of its time
+
+	// Only where the workload has a deadline.
+	Failed, NeighboursFailed float64 // the part of the calls that missed it
+	Calls                    float64 // to Redis, for each acquisition, as a locks.CallCounter counts them
 
 	// For each acquisition, summed over the servers. If there was none, these are the totals.
 	Reads     float64 // of sockets, by Redis: round trips, unless requests are pipelined
@@ -40,9 +45,9 @@ type Measures struct {
 	FirstError string `json:",omitempty"`
 }
 
-func combine(results []worker.Result, before, after work, window time.Duration) Measures {
+func combine(results []worker.Result, done work, window time.Duration) Measures {
 	var m Measures
-	var acquisitions, messages int64
+	var acquisitions, missed, messages, calls int64
 	var cpu time.Duration
 	waits, writerWaits, handovers := histogram.Counts{}, histogram.Counts{}, histogram.Counts{}
 	times, lateness := histogram.Counts{}, histogram.Counts{}
@@ -51,7 +56,9 @@ func combine(results []worker.Result, before, after work, window time.Duration) 
 		lateness.Add(r.Lateness)
 		m.Served = append(m.Served, r.Acquisitions)
 		acquisitions += r.Acquisitions
+		missed += r.Missed
 		messages += r.Messages
+		calls += r.Calls
 		cpu += r.CPU
 		waits.Add(r.Waits)
 		writerWaits.Add(r.WriterWaits)
@@ -62,6 +69,7 @@ func combine(results []worker.Result, before, after work, window time.Duration) 
 		m.FirstError = cmp.Or(m.FirstError, r.FirstError)
 	}
 	m.Rate = float64(acquisitions) / window.Seconds()
+	m.Failed = float64(missed) / float64(max(missed+acquisitions, 1))
 	m.Share = float64(slices.Min(m.Served)) / float64(max(slices.Max(m.Served), 1))
 	m.WaitP50, m.WaitP99, m.WaitMax = waits.Quantile(0.5), waits.Quantile(0.99), waits.Quantile(1)
 	m.Time, m.TimeP50, m.TimeP99 = times.Mean(), times.Quantile(0.5), times.Quantile(0.99)
@@ -72,12 +80,18 @@ func combine(results []worker.Result, before, after work, window time.Duration) 
 	acquisitions = max(acquisitions, 1)
 	m.Messages = float64(messages) / float64(acquisitions)
 	m.ClientCPU = cpu / time.Duration(acquisitions)
-
-	// A busy server answers late, so its readings are not exactly a window apart.
-	each := window.Seconds() / (after.seconds - before.seconds) / float64(acquisitions)
-	m.Reads = each * (after.reads - before.reads)
-	m.Scripts = each * (after.scripts - before.scripts)
-	m.Commands = each * (after.commands - before.commands)
-	m.RedisCPU = time.Duration(each * (after.cpuSeconds - before.cpuSeconds) * float64(time.Second))
+	m.Calls = float64(calls) / float64(acquisitions)
+	m.Reads = done.reads / float64(acquisitions)
+	m.Scripts = done.scripts / float64(acquisitions)
+	m.Commands = done.commands / float64(acquisitions)
+	m.RedisCPU = time.Duration(done.cpuSeconds / float64(acquisitions) * float64(time.Second))
 	return m
+}
+
+// addNeighbours counts the neighbours' overlaps too, since only the second of two holders sees one.
+func (m *Measures) addNeighbours(theirs Measures) {
+	m.NeighboursFailed = theirs.Failed
+	m.Overlaps += theirs.Overlaps
+	m.Errors += theirs.Errors
+	m.FirstError = cmp.Or(m.FirstError, theirs.FirstError)
 }

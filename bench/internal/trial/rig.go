@@ -72,6 +72,14 @@ func (r *Rig) Server() string {
 	return r.servers[0].version
 }
 
+// Check returns an error if the server cannot give the figures that a workload reports.
+func (r *Rig) Check(w workload.Spec) error {
+	if w.Deadline > 0 {
+		return nil
+	}
+	return r.servers[0].opaque
+}
+
 // Close ends all that the rig started.
 func (r *Rig) Close() {
 	r.jvms.close()
@@ -102,6 +110,11 @@ func (r *Rig) stage(ctx context.Context, p Plan, run func(context.Context, crew,
 	}
 	if err != nil {
 		return err
+	}
+	if p.Silence == workload.NoChannels {
+		if err := r.servers.denyChannels(ctx, &job); err != nil {
+			return err
+		}
 	}
 	if err := witness.Create(job.Witness, max(p.Names, 1)); err != nil {
 		return err

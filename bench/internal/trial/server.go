@@ -24,6 +24,7 @@ type server struct {
 	noLoop     bool
 	maxClients int
 	replicas   int
+	opaque     error // why it gives no figures, as a proxy does not; nil if it gives them
 }
 
 // startServer starts a server with more arguments.
@@ -56,8 +57,10 @@ func openServer(ctx context.Context, address string, own *redistest.Server) (_ *
 
 	info, err := s.info(ctx)
 	if err != nil || info["used_cpu_user"] == "" || info["server_time_usec"] == "" {
-		return nil, errors.Join(fmt.Errorf("the server at %s does not answer INFO as Redis 6.2 or later does; "+
-			"the benchmark takes no figures from a stand-in such as miniredis", options.Addr), err)
+		s.version = "a server or proxy of unknown kind"
+		s.opaque = errors.Join(fmt.Errorf("the server at %s does not answer INFO as Redis 6.2 or later does; "+
+			"only presets with a deadline run on a proxy, or on a stand-in such as miniredis", options.Addr), err)
+		return s, nil
 	}
 	if mode := cmp.Or(info["redis_mode"], info["server_mode"]); mode != "standalone" && own == nil {
 		return nil, fmt.Errorf("the server at %s is in %s mode; -redis takes a standalone one", options.Addr, mode)
@@ -109,6 +112,19 @@ type work struct {
 	commands, scripts, reads float64
 }
 
+// since returns what was done in a window that began at an earlier reading. A busy server answers
+// late, so its readings are not exactly a window apart.
+func (w work) since(earlier work, window time.Duration) work {
+	scale := window.Seconds() / (w.seconds - earlier.seconds)
+	return work{
+		seconds:    window.Seconds(),
+		cpuSeconds: scale * (w.cpuSeconds - earlier.cpuSeconds),
+		commands:   scale * (w.commands - earlier.commands),
+		scripts:    scale * (w.scripts - earlier.scripts),
+		reads:      scale * (w.reads - earlier.reads),
+	}
+}
+
 func (s *server) work(ctx context.Context) (work, error) {
 	info, err := s.info(ctx)
 	calls := func(command string) float64 {
@@ -138,6 +154,9 @@ func (s *server) keys(ctx context.Context, prefix string) (map[string]bool, erro
 func (s *server) remove(prefix string) error {
 	ctx := context.Background()
 	keys, err := s.keys(ctx, prefix)
+	if _, refused := errors.AsType[redis.Error](err); refused && s.opaque != nil {
+		return nil // a proxy may have no SCAN, and then the locks are left to expire
+	}
 	if err != nil {
 		return err
 	}

@@ -34,10 +34,11 @@ type contest struct {
 	times, lateness                        histogram.Recorder
 	waits, writerWaits, handovers          histogram.Recorder
 	acquisitions, inside, overlaps, errors atomic.Int64
+	missed                                 atomic.Int64
 	firstError                             string
 }
 
-func contend(driver Conn, job Job, locker locks.Locker, messages *locks.MessageCounter) (Result, error) {
+func contend(driver Conn, job Job, locker locks.Locker, counted traffic) (Result, error) {
 	w, err := witness.Open(job.Witness)
 	if err != nil {
 		return Result{}, err
@@ -54,12 +55,13 @@ func contend(driver Conn, job Job, locker locks.Locker, messages *locks.MessageC
 	}
 
 	stop := c.begin()
-	result, err := c.observe(driver, messages)
+	result, err := c.observe(driver, counted)
 	stop()
 	if err := errors.Join(err, w.Close()); err != nil {
 		return Result{}, err
 	}
 	result.Acquisitions, result.Overlaps = c.acquisitions.Load(), c.overlaps.Load()
+	result.Missed = c.missed.Load()
 	result.Errors, result.FirstError = c.errors.Load(), c.firstError
 	result.Waits, result.Handovers = c.waits.Counts(), c.handovers.Counts()
 	result.WriterWaits, result.Inside = c.writerWaits.Counts(), time.Duration(c.inside.Load())
@@ -88,7 +90,7 @@ func (c *contest) begin() (stop func()) {
 }
 
 // observe takes the process's own measures over the window, and returns when the driver says stop.
-func (c *contest) observe(driver Conn, messages *locks.MessageCounter) (Result, error) {
+func (c *contest) observe(driver Conn, counted traffic) (Result, error) {
 	var window Window
 	if err := driver.Decode(&window); err != nil {
 		return Result{}, err
@@ -101,7 +103,7 @@ func (c *contest) observe(driver Conn, messages *locks.MessageCounter) (Result, 
 	if err != nil {
 		return Result{}, err
 	}
-	began, heard := now(), messages.Load()
+	began, heard, called := now(), counted.messages.Load(), counted.calls.Load()
 	before, errBefore := cpuTime()
 	time.Sleep(time.Duration(window.End - now()))
 	after, errAfter := cpuTime()
@@ -110,7 +112,8 @@ func (c *contest) observe(driver Conn, messages *locks.MessageCounter) (Result, 
 	scale := float64(window.End-window.Start) / float64(now()-began)
 	result := Result{
 		CPU:      time.Duration(scale * float64(after-before)),
-		Messages: int64(math.Round(scale * float64(messages.Load()-heard))),
+		Messages: int64(math.Round(scale * float64(counted.messages.Load()-heard))),
+		Calls:    int64(math.Round(scale * float64(counted.calls.Load()-called))),
 	}
 	return result, errors.Join(errBefore, errAfter, stopProfile(), driver.Decode(&Signal{}))
 }
@@ -133,8 +136,12 @@ func (c *contest) loop(ctx context.Context, goroutine int) {
 		if asked >= c.end.Load() {
 			return
 		}
-		held, ok := c.lock(ctx, call, name)
+		held, ok := c.lockInTime(ctx, call, name, asked)
 		granted := now()
+		if !ok && ctx.Err() == nil && granted < c.end.Load() {
+			c.recordMiss(asked, granted, writes)
+			continue
+		}
 
 		// Past the end nobody enters a room: rueidislock frees a lock when its context is cancelled.
 		if end := c.end.Load(); !ok || granted >= end {

@@ -65,7 +65,8 @@ type Window struct {
 // A Result is what one process saw. Overlaps and errors count from before the window, too.
 type Result struct {
 	Acquisitions int64
-	Waits        histogram.Counts // with those that the window's end cut off
+	Missed       int64            // calls whose deadline passed in the window
+	Waits        histogram.Counts // with those that a deadline or the window's end cut off
 	WriterWaits  histogram.Counts // those of Waits that were not to read, if any were
 	Times        histogram.Counts // a wait and the Unlock after it; only if the workload is timed
 	Lateness     histogram.Counts // from when a call fell due until it began
@@ -73,6 +74,7 @@ type Result struct {
 	Inside       time.Duration    // how much of the window was spent holding, summed over the holders
 	CPU          time.Duration
 	Messages     int64
+	Calls        int64 // to Redis; only if the workload has a deadline
 	Overlaps     int64
 	Errors       int64
 	FirstError   string

@@ -30,14 +30,25 @@ func Divert() {
 	os.Exit(0)
 }
 
+// traffic is what passes through a worker's sockets. A counter that the job has no use for stays at 0.
+type traffic struct {
+	messages *locks.MessageCounter
+	calls    *locks.CallCounter
+}
+
 func serve(driver Conn, job Job) error {
 	library, err := locks.Find(job.Library)
 	if err != nil {
 		return err
 	}
-	settings, messages := job.Settings(), new(locks.MessageCounter)
+	settings := job.Settings()
+	counted := traffic{new(locks.MessageCounter), new(locks.CallCounter)}
 	if job.FanOut {
-		settings.Messages = messages
+		settings.Messages = counted.messages
+	}
+	if job.Deadline > 0 {
+		counted.calls = locks.NewCallCounter(Names(job.Prefix, job.Names))
+		settings.Calls = counted.calls
 	}
 	locker, err := library.Open(settings)
 	if err != nil {
@@ -52,7 +63,7 @@ func serve(driver Conn, job Job) error {
 	if err := seatReaders(job, library, locker); err != nil {
 		return err
 	}
-	result, err := contend(driver, job, locker, messages)
+	result, err := contend(driver, job, locker, counted)
 	if err == nil && job.Holders == 0 { // Close would wait for those
 		err = locker.Close() // the driver removes the keys once it has an answer, so calls in flight must end first
 	}

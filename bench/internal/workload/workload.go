@@ -19,6 +19,11 @@ type Spec struct {
 	Pause    time.Duration // after each release
 	Arrivals int           // calls that fall due each second in all the processes, evenly spaced, whatever became of the earlier ones
 
+	// Deadline is how long after it fell due a call fails. A workload that has one measures a service's
+	// requests: Arrivals are scattered, and all its figures come from the workers and none from the servers.
+	Deadline time.Duration
+	Silence  Silence
+
 	ReadPercent int // of the calls, which may share a name with each other
 	Limit       int // how many may hold a name at once, as in a semaphore
 	Group       int // how many new names each call takes together
@@ -45,6 +50,25 @@ type Spec struct {
 
 // Timed reports whether the workload sets the pace, so that libraries differ in time and not in rate.
 func (w Spec) Timed() bool { return !w.FanOut && (w.Pause > 0 || w.Arrivals > 0) }
+
+// A Silence is why a waiter hears no message when the lock is released.
+type Silence string
+
+const (
+	BesideRedsync Silence = "beside redsync" // some of the processes are neighbours, which publish nothing
+	NoChannels    Silence = "no channels"    // Redis's user may neither publish nor subscribe
+)
+
+// Neighbours returns how many of the processes use redsync, whichever library is measured. They are the last ones.
+func (w Spec) Neighbours() int {
+	if w.Silence != BesideRedsync {
+		return 0
+	}
+	return (w.Processes + 1) / 3
+}
+
+// Measured returns how many of the processes use the library that is measured.
+func (w Spec) Measured() int { return w.Processes - w.Neighbours() }
 
 // A Deployment is the servers that a workload runs on.
 type Deployment string
