@@ -19,5 +19,5 @@ func TestSellsOutOnRedis(t *testing.T) {
 }
 
 func TestReportsABrokenURL(t *testing.T) {
-	require.ErrorIs(t, run(t.Context(), "redis://"), manager.ErrInvalid)
+	require.ErrorIs(t, run(t.Context(), "unix://"), manager.ErrInvalid)
 }

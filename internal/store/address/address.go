@@ -21,7 +21,7 @@ import (
 var (
 	schemes    = []string{"redis", "rediss", "valkey", "valkeys", "unix"}
 	parameters = strings.Fields(`addr client_name db dial_timeout master_name master_set protocol
-		sentinel_password sentinel_username skip_verify tls_verify_node_host write_timeout`)
+		sentinel_password sentinel_username skip_verify ssl_cert_reqs tls_verify_node_host write_timeout`)
 	// ignored are the parameters of go-redis and rueidis that tune what we do not have:
 	// pools, retries, buffers, a cache, and reading from replicas.
 	ignored = strings.Fields(`auth_empty_password client_cache conn_max_idle_time conn_max_lifetime conn_max_lifetime_jitter
@@ -67,6 +67,9 @@ func readURL(text string) (opt rueidis.ClientOption, err error) {
 	if opt, err = rueidis.ParseURL(u.String()); err != nil || opt.SelectDB < 0 {
 		return opt, errors.New("has a bad database number")
 	}
+	if err := applyCertReqs(query, opt.TLSConfig); err != nil {
+		return opt, err
+	}
 	if u.Scheme == "unix" {
 		if u.Path == "" {
 			return opt, errors.New("has no socket path")
@@ -107,12 +110,16 @@ func readQuery(text string) (url.Values, error) {
 	goRedis := query.Get("master_name") != ""
 	for name, values := range query {
 		value := values[0]
-		known := slices.Contains(parameters, name) || (goRedis && (name == "username" || name == "password"))
+		login := name == "username" || name == "password"
+		known := slices.Contains(parameters, name) || (goRedis && login)
 		_, notBool := strconv.ParseBool(cmp.Or(value, "true"))
 		switch {
-		case slices.Contains(ignored, name):
+		case slices.Contains(ignored, name) || slices.Contains(ignoredPython, name):
 		case !known && strings.Contains(text, "@"): // the ? may be a password's
 			return nil, errEscape
+		case slices.Contains(pythonFiles, name):
+			return nil, fmt.Errorf("has the parameter %s, but certificates are not read from a URL: "+
+				"set them in Config.ClientOption, or with the command's -cacert, -cert and -key", name)
 		case !known:
 			return nil, fmt.Errorf("has the parameter %.30q, which is none of %s, nor one of go-redis's", name, strings.Join(parameters, ", "))
 		case name != "addr" && len(slices.Compact(values)) > 1: // rueidis would take the first, and go-redis the last
@@ -152,8 +159,8 @@ func splitURL(text string) (*url.URL, []string, error) {
 		return nil, nil, errors.New("is several URLs: write redis://a,b for a Cluster or for sentinels, " +
 			"and give independent servers to OpenRedlock")
 	}
-	scheme, rest, ok := strings.Cut(text, "://")
-	if !ok && !strings.Contains(text, ":/") {
+	scheme, rest, hasScheme := strings.Cut(text, "://")
+	if !hasScheme && !strings.Contains(text, ":/") {
 		scheme, rest = "redis", text
 	}
 	if scheme = strings.ToLower(scheme); !slices.Contains(schemes, scheme) {
@@ -167,6 +174,10 @@ func splitURL(text string) (*url.URL, []string, error) {
 	}
 	at := strings.LastIndexByte(authority, '@') + 1
 	hosts := strings.Split(authority[at:], ",")
+	// Other clients read redis:// as localhost. Without a scheme, /2 is more likely a mistake.
+	if hasScheme && scheme != "unix" && authority[at:] == "" {
+		hosts[0] = "localhost"
+	}
 	if _, err := complete(hosts[0], "6379"); err != nil && scheme != "unix" {
 		return nil, nil, err
 	}

@@ -18,6 +18,7 @@ func TestURLsAsPeopleWriteThem(t *testing.T) {
 		tls            bool
 	}
 	one := []string{"cache:6379"}
+	local := []string{"localhost:6379"}
 	for url, want := range map[string]parsed{
 		"cache":                           {addrs: one},
 		"cache:6379":                      {addrs: one},
@@ -28,6 +29,10 @@ func TestURLsAsPeopleWriteThem(t *testing.T) {
 		"valkey://cache?db=2":             {addrs: one, db: 2},
 		"rediss://cache":                  {addrs: one, tls: true},
 		":6380":                           {addrs: []string{"localhost:6380"}},
+		"redis://":                        {addrs: local},
+		"redis:///2":                      {addrs: local, db: 2},
+		"redis://:secret@/1":              {addrs: local, password: "secret", db: 1},
+		"rediss://me:secret@?db=1":        {addrs: local, user: "me", password: "secret", db: 1, tls: true},
 		"[::1]":                           {addrs: []string{"[::1]:6379"}},
 		"redis://me:p%40ss%2F%23@cache":   {addrs: one, user: "me", password: "p@ss/#"},
 		"redis://:p@ss,word@cache":        {addrs: one, password: "p@ss,word"},
@@ -55,8 +60,10 @@ func TestBrokenURLsNameTheCauseAndNeverThePassword(t *testing.T) {
 	for url, want := range map[string]string{
 		"":                                     "is empty",
 		"  ":                                   "is empty",
-		"redis://":                             "has no host",
-		"redis://:hunter2@":                    "has no host",
+		":hunter2@":                            "has no host",
+		"/2":                                   "has no host",
+		"redis://:hunter2@,b":                  "has no host",
+		"redis:///run/redis.sock":              "database number",
 		"redis://a,,b":                         "has no host",
 		"unix://":                              "no socket path",
 		"http://:hunter2@cache":                "must start with",
@@ -79,6 +86,13 @@ func TestBrokenURLsNameTheCauseAndNeverThePassword(t *testing.T) {
 		"redis://cache?dial_timeout=soon":      "dial_timeout that is not a duration",
 		"rediss://cache?skip_verify=yes":       "neither true nor false",
 		"redis://cache?masterset=hunter2":      "master_set",
+
+		"rediss://cache?ssl_cert_reqs=hunter2":                     "none of required, optional and none",
+		"redis://cache?ssl_cert_reqs=required":                     "must start with rediss://",
+		"rediss://cache?ssl_cert_reqs=required&skip_verify":        "disagree",
+		"rediss://cache?ssl_cert_reqs=none&skip_verify=false":      "disagree",
+		"rediss://cache?ssl_cert_reqs=none&ssl_cert_reqs=required": "two values",
+		"rediss://cache?ssl_ca_certs=/hunter2.pem":                 "Config.ClientOption",
 
 		"cache:6380,password=hunter2=,ssl=True,abortConnect=False": "rediss://:PASSWORD@host:6380",
 		"cache:6380, Password = a/b@hunter2#, ssl=True":            "connection string",
@@ -121,6 +135,24 @@ func TestGoRedisURLsWorkAsTheyAre(t *testing.T) {
 	require.Equal(t, []string{"a:26379", "b:26379"}, opt.InitAddress)
 	require.Equal(t, []string{"m", "watcher", "watch", "me", "d@ta"},
 		[]string{opt.Sentinel.MasterSet, opt.Sentinel.Username, opt.Sentinel.Password, opt.Username, opt.Password})
+}
+
+func TestPythonURLsWorkAsTheyAre(t *testing.T) {
+	for query, skips := range map[string]bool{
+		"ssl_cert_reqs=required":              false,
+		"ssl_cert_reqs=CERT_REQUIRED":         false,
+		"ssl_cert_reqs=optional":              false,
+		"ssl_cert_reqs=":                      false,
+		"ssl_cert_reqs=none":                  true,
+		"ssl_cert_reqs=CERT_NONE&skip_verify": true,
+		"ssl_check_hostname=False":            false,
+		"socket_timeout=0.5&health_check_interval=30&retry_on_timeout=True&decode_responses=True": false,
+	} {
+		opt, err := Parse("rediss://cache?master_set=m&" + query)
+		require.NoError(t, err, query)
+		require.Equal(t, skips, opt.TLSConfig.InsecureSkipVerify, query)
+		require.Equal(t, skips, opt.Sentinel.TLSConfig.InsecureSkipVerify, query)
+	}
 }
 
 // FuzzParse puts a password, with anything around it and nothing escaped, before the @.
