@@ -27,9 +27,8 @@ func (d dialer) dial(c *Conn, addr string) error {
 	handshake, abort := context.WithCancel(context.Background())
 	defer context.AfterFunc(c.ctx, abort)()
 
-	opt, dedicated := d.opt, false
-	opt.InitAddress, opt.ForceSingleClient, opt.Sentinel = []string{addr}, true, rueidis.SentinelOption{}
-	opt.AlwaysRESP2 = opt.AlwaysRESP2 || d.link.onlyRESP2.Load()
+	opt := d.optionsFor(addr)
+	dedicated := false
 	c.resp2 = opt.AlwaysRESP2
 	opt.DialCtxFn = func(_ context.Context, addr string, options *net.Dialer, config *tls.Config) (net.Conn, error) {
 		if !dedicated || !c.alive() {

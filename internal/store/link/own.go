@@ -18,7 +18,6 @@ type ownSource struct {
 }
 
 func newOwnSource(l *Link, opt rueidis.ClientOption) *ownSource {
-	opt.AlwaysPipelining, opt.DisableCache, opt.DisableRetry = true, true, true
 	opt.ReadBufferEachConn, opt.WriteBufferEachConn = 32<<10, 32<<10
 
 	// By default a silent connection would be trusted for 12 s.

@@ -1,0 +1,40 @@
+package link
+
+import "github.com/redis/rueidis"
+
+// optionsFor returns the options of a rueidis client that makes one connection to addr,
+// and does nothing else. Its caller supplies the dial function.
+//
+// A program often shares one function of options between its locks and its cache. So this
+// takes only the fields that say how to reach a server and log in. Of the others:
+//
+//   - Standalone, ReplicaOnly and SendToReplicas ask rueidis to route, which is the link's job.
+//   - ClientNoTouch would keep a holder from guarding its key against eviction.
+//   - OnInvalidations would tell the program's cache of our keys, and empty it at each close.
+func (d dialer) optionsFor(addr string) rueidis.ClientOption {
+	return rueidis.ClientOption{
+		Dialer:           d.opt.Dialer,
+		TLSConfig:        d.opt.TLSConfig,
+		ConnWriteTimeout: d.opt.ConnWriteTimeout,
+
+		Username:          d.opt.Username,
+		Password:          d.opt.Password,
+		AuthCredentialsFn: d.opt.AuthCredentialsFn,
+		SelectDB:          d.opt.SelectDB,
+		ClientName:        d.opt.ClientName,
+		ClientSetInfo:     d.opt.ClientSetInfo,
+		ClientNoEvict:     d.opt.ClientNoEvict,
+		AlwaysRESP2:       d.opt.AlwaysRESP2 || d.link.onlyRESP2.Load(),
+
+		ReadBufferEachConn:  d.opt.ReadBufferEachConn,
+		WriteBufferEachConn: d.opt.WriteBufferEachConn,
+		RingScaleEachConn:   d.opt.RingScaleEachConn,
+		MaxFlushDelay:       d.opt.MaxFlushDelay,
+
+		InitAddress:       []string{addr},
+		ForceSingleClient: true,
+		AlwaysPipelining:  true, // or a time-out closes the connection, and a release may overtake its acquire
+		DisableCache:      true, // or the dial fails wherever CLIENT TRACKING is refused
+		DisableRetry:      true, // the link decides what may be sent again
+	}
+}
