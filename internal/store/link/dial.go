@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"io"
 	"net"
 	"sync/atomic"
 
@@ -18,81 +19,194 @@ type dialer struct {
 	opt  rueidis.ClientOption
 }
 
-// dial makes a rueidis client for c alone. Such a client has a shared connection,
-// which it would redial unasked, and dedicated ones. So the first is refused its
-// dial, and c is one of the others.
+// dial gives c a connection to addr. If its host has several IP addresses, they are tried
+// side by side, and the first at which Redis speaks is used. To have accepted the
+// connection is not enough: the kernel does that for a server or a proxy that hangs.
 func (d dialer) dial(c *Conn, addr string) error {
-	// rueidis cuts no handshake short, and keeps a connection that arrives after its Close.
-	// Once it has the connection, it closes that better: what is written still arrives.
-	handshake, abort := context.WithCancel(context.Background())
-	defer context.AfterFunc(c.ctx, abort)()
-
 	opt := d.optionsFor(addr)
-	dedicated := false
 	c.resp2 = opt.AlwaysRESP2
-	opt.DialCtxFn = func(_ context.Context, addr string, options *net.Dialer, config *tls.Config) (net.Conn, error) {
-		if !dedicated || !c.alive() {
-			return nil, rueidis.ErrClosing
-		}
-		conn, err := d.secure(c.ctx, addr, options, config)
-		if err != nil {
-			return nil, err
-		}
-		context.AfterFunc(handshake, func() { _ = conn.Close() })
-		return &socket{Conn: conn, owner: c}, nil
-	}
-	client, err := rueidis.NewClient(opt)
-	if client == nil {
+	ips, err := d.resolve(c.ctx, addr)
+	if err != nil {
 		return err
 	}
-	dedicated = true
-	c.DedicatedClient, _ = client.Dedicate()
-	return nil
-}
-
-// secure dials addr. Where the name to verify is only the first host of the URL, a
-// server may show a certificate for its own address instead.
-func (d dialer) secure(ctx context.Context, addr string, options *net.Dialer, config *tls.Config) (net.Conn, error) {
-	conn, err := d.connect(ctx, addr, options, config)
-	if host := hostOf(addr); errors.As(err, new(x509.HostnameError)) && config != nil &&
-		config.ServerName == hostOf(d.opt.InitAddress[0]) && config.ServerName != host {
-		return d.connect(ctx, addr, options, named(config, host))
+	// A bad certificate or silence at one address says more than that nothing listens at
+	// another. Redlock would take the latter for a server that is down, and has no holder.
+	var telling atomic.Pointer[error]
+	winner, err := first(c.ctx, d.link, ips, func(race context.Context, ip string) (*candidate, error) {
+		k := newCandidate(c, d, addr, ip)
+		k.err = k.greet(race, opt)
+		if k.err == nil || refusal(k.err) != "" {
+			return k, nil // a refusal is an answer, or each address would count a failed login
+		}
+		netErr, isNetError := errors.AsType[net.Error](k.err)
+		if k.accepted.Load() || (isNetError && netErr.Timeout()) {
+			telling.CompareAndSwap(nil, &k.err)
+		}
+		return nil, k.err
+	}, (*candidate).discard)
+	if err == nil {
+		return winner.adopt()
 	}
-	return conn, err
-}
-
-func (d dialer) connect(ctx context.Context, addr string, options *net.Dialer, config *tls.Config) (net.Conn, error) {
-	switch {
-	case d.opt.DialCtxFn != nil:
-		return d.opt.DialCtxFn(ctx, addr, options, config)
-	case d.opt.DialFn != nil:
-		return d.opt.DialFn(addr, options, config)
+	if failure := telling.Load(); failure != nil {
+		return *failure
 	}
-	return d.link.dialTCP(ctx, addr, options, config)
+	return err
 }
 
-// dialTCP tries a host's addresses side by side. net.Dialer would give a silent
-// one at least 2 s, which by default is all the time there is.
-func (l *Link) dialTCP(ctx context.Context, addr string, d *net.Dialer, config *tls.Config) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, d.Timeout)
+// custom reports whether the options have a dial function of their own.
+func (d dialer) custom() bool { return d.opt.DialCtxFn != nil || d.opt.DialFn != nil }
+
+// resolve returns the IP addresses of addr's host. A custom dial function is given the
+// name, which may mean nothing here, so for that there is one address: "".
+func (d dialer) resolve(ctx context.Context, addr string) ([]string, error) {
+	if d.custom() {
+		return []string{""}, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(d.opt.Dialer.Timeout, rueidis.DefaultDialTimeout))
 	defer cancel()
-	host, port, _ := net.SplitHostPort(addr)
-	ips, err := d.Resolver.LookupHost(ctx, host)
+	ips, err := d.opt.Dialer.Resolver.LookupHost(ctx, hostOf(addr))
 	if err != nil {
 		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: err}
 	}
-	conn, err := first(ctx, l, ips, func(ctx context.Context, ip string) (net.Conn, error) {
-		return d.DialContext(ctx, "tcp", net.JoinHostPort(ip, port))
-	}, func(late net.Conn) { _ = late.Close() })
+	return ips, nil
+}
+
+// A candidate is a connection to one IP address, which becomes its Conn's if it answers first.
+type candidate struct {
+	dialer
+	conn     *Conn
+	addr, ip string
+
+	ctx    context.Context // ends with conn, or when a socket has closed
+	cancel context.CancelCauseFunc
+
+	accepted atomic.Bool // something listens at the address
+	adopted  atomic.Bool // from now on, its end is conn's too
+
+	// After greet, one of these is set.
+	client rueidis.DedicatedClient
+	err    error
+}
+
+func newCandidate(c *Conn, d dialer, addr, ip string) *candidate {
+	k := &candidate{dialer: d, conn: c, addr: addr, ip: ip}
+	k.ctx, k.cancel = context.WithCancelCause(c.ctx)
+	return k
+}
+
+// greet connects and logs in, unless race ends first.
+//
+// It makes a rueidis client for k alone. Such a client has a shared connection, which it would
+// redial unasked, and dedicated ones. So the first is refused its dial, and k is one of the others.
+func (k *candidate) greet(race context.Context, opt rueidis.ClientOption) error {
+	// rueidis cuts no handshake short, and keeps a connection that arrives after its Close.
+	// Once it has the connection, it closes that better: what is written still arrives.
+	handshake, abort := context.WithCancel(context.Background())
+	giveUp := func() {
+		k.cancel(nil)
+		abort()
+	}
+	outlastRace := context.AfterFunc(race, giveUp)
+
+	dedicated := false
+	var dialled atomic.Bool // rueidis has been given a socket
+	// Under RESP2 this is called again for subscriptions, which so reach the same server.
+	opt.DialCtxFn = func(_ context.Context, _ string, options *net.Dialer, _ *tls.Config) (net.Conn, error) {
+		if !dedicated || k.ctx.Err() != nil {
+			return nil, rueidis.ErrClosing
+		}
+		conn, err := k.secure(k.addr, func(config *tls.Config) (net.Conn, error) { return k.connect(options, config) })
+		if err != nil {
+			return nil, err
+		}
+		k.accepted.Store(true)
+		dialled.Store(true)
+		context.AfterFunc(handshake, func() { _ = conn.Close() })
+		return &socket{Conn: conn, owner: k}, nil
+	}
+	client, err := rueidis.NewClient(opt)
+	if client == nil {
+		return err // race is about to end, and k with it
+	}
+	dedicated = true
+	conn, _ := client.Dedicate()
+	// rueidis closes the socket of a handshake that fails, and so ends k.ctx.
+	if outlastRace() && dialled.Load() && k.ctx.Err() == nil {
+		k.client = conn
+		return nil
+	}
+	// Only a command tells why, and only before Close. It is not sent.
+	err = conn.Do(race, conn.B().Ping().Build()).Error()
+	giveUp()
+	conn.Close()
+	if cause := context.Cause(k.ctx); !errors.Is(cause, context.Canceled) {
+		return cause // the server's own words, where rueidis saw only that it hung up
+	}
+	return cmp.Or(err, io.EOF)
+}
+
+// connect opens a socket to k's address, with TLS unless config is nil.
+func (k *candidate) connect(options *net.Dialer, config *tls.Config) (net.Conn, error) {
+	switch {
+	case k.opt.DialCtxFn != nil:
+		return k.opt.DialCtxFn(k.ctx, k.addr, options, config)
+	case k.opt.DialFn != nil:
+		return k.opt.DialFn(k.addr, options, config)
+	}
+	ctx, cancel := context.WithTimeout(k.ctx, options.Timeout)
+	defer cancel()
+	host, port, _ := net.SplitHostPort(k.addr)
+	conn, err := options.DialContext(ctx, "tcp", net.JoinHostPort(k.ip, port))
 	if err != nil || config == nil {
 		return conn, err
 	}
+	k.accepted.Store(true)
 	secure := tls.Client(conn, named(config, cmp.Or(config.ServerName, host)))
 	if err := secure.HandshakeContext(ctx); err != nil {
 		_ = conn.Close()
 		return nil, err
 	}
 	return secure, nil
+}
+
+// adopt gives k's client to its Conn, or returns the refusal that k has met.
+func (k *candidate) adopt() error {
+	if k.err != nil {
+		return k.err
+	}
+	k.conn.DedicatedClient = k.client
+	k.adopted.Store(true)
+	if k.ctx.Err() != nil { // it broke a moment ago, when end did not yet pass that on
+		k.end(context.Cause(k.ctx))
+	}
+	return nil
+}
+
+// discard closes a candidate that has answered too late.
+func (k *candidate) discard() {
+	if k.client != nil {
+		k.client.Close()
+	}
+}
+
+// end notes that the connection has closed. The cause is nil unless the server gave one.
+func (k *candidate) end(cause error) {
+	k.cancel(cause)
+	if k.adopted.Load() {
+		k.conn.cancel(cause)
+	}
+}
+
+// secure calls connect. Where the name to verify is only the first host of the URL, a
+// server may show a certificate for its own address instead.
+func (d dialer) secure(addr string, connect func(*tls.Config) (net.Conn, error)) (net.Conn, error) {
+	config := d.opt.TLSConfig
+	conn, err := connect(config)
+	if host := hostOf(addr); errors.As(err, new(x509.HostnameError)) && config != nil &&
+		config.ServerName == hostOf(d.opt.InitAddress[0]) && config.ServerName != host {
+		return connect(named(config, host))
+	}
+	return conn, err
 }
 
 func named(config *tls.Config, name string) *tls.Config {
@@ -106,12 +220,12 @@ func hostOf(addr string) string {
 	return host
 }
 
-// A socket tells its Conn when rueidis has closed it, so that no call is wasted on it.
+// A socket tells its owner when rueidis has closed it, so that no call is wasted on it.
 // If a server turns a new connection away, rueidis reports only that it hung up. So
 // the socket also passes on what the server said first.
 type socket struct {
 	net.Conn
-	owner *Conn
+	owner *candidate
 	heard atomic.Bool
 }
 
@@ -119,9 +233,9 @@ func (s *socket) Read(p []byte) (int, error) {
 	n, err := s.Conn.Read(p)
 	if !s.heard.Load() && !s.heard.Swap(true) {
 		if words := turnedAway.FindSubmatch(p[:n]); words != nil {
-			s.owner.cancel(saidFirst(words[1]))
+			s.owner.end(saidFirst(words[1]))
 		} else if alert(err) {
-			s.owner.cancel(err)
+			s.owner.end(err)
 		}
 	}
 	return n, err
@@ -136,6 +250,6 @@ func (s *socket) Write(p []byte) (int, error) {
 }
 
 func (s *socket) Close() error {
-	s.owner.Close()
+	s.owner.end(nil)
 	return s.Conn.Close()
 }

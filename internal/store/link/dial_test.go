@@ -29,11 +29,10 @@ func TestANodeMayHaveACertificateForItselfOrForTheSeed(t *testing.T) {
 	})
 	// The certificate is for 127.0.0.1, which every name leads to.
 	dial := func(seed, verified, node string) error {
-		l := newLink(Config{})
-		defer l.Close()
-		d := &net.Dialer{Timeout: time.Minute, Resolver: resolver(net.IPv4(127, 0, 0, 1))}
-		conn, err := dialer{l, rueidis.ClientOption{InitAddress: []string{seed + ":1"}}}.secure(
-			t.Context(), strings.Replace(server.Addr(), "127.0.0.1", node, 1), d, named(trust, verified))
+		opt := rueidis.ClientOption{InitAddress: []string{seed + ":1"}, TLSConfig: named(trust, verified)}
+		conn, err := dialer{opt: opt}.secure(node+":1", func(config *tls.Config) (net.Conn, error) {
+			return tls.Dial("tcp", server.Addr(), config)
+		})
 		if err == nil {
 			require.NoError(t, conn.Close())
 		}

@@ -3,7 +3,7 @@ package link
 import "github.com/redis/rueidis"
 
 // optionsFor returns the options of a rueidis client that makes one connection to addr,
-// and does nothing else. Its caller supplies the dial function.
+// and does nothing else. Its caller supplies the dial function, which sees to TLS.
 //
 // A program often shares one function of options between its locks and its cache. So this
 // takes only the fields that say how to reach a server and log in. Of the others:
@@ -14,7 +14,6 @@ import "github.com/redis/rueidis"
 func (d dialer) optionsFor(addr string) rueidis.ClientOption {
 	return rueidis.ClientOption{
 		Dialer:           d.opt.Dialer,
-		TLSConfig:        d.opt.TLSConfig,
 		ConnWriteTimeout: d.opt.ConnWriteTimeout,
 
 		Username:          d.opt.Username,
