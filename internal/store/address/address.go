@@ -88,7 +88,7 @@ func readURL(text string) (opt rueidis.ClientOption, err error) {
 	}
 	if opt.TLSConfig != nil {
 		watch.TLSConfig = opt.TLSConfig.Clone()
-		watch.TLSConfig.ServerName = "" // each sentinel answers to its own name
+		watch.TLSConfig.ServerName = "" // a name here would pass for one that the user chose
 		if each, _ := strconv.ParseBool(query.Get("tls_verify_node_host")); each {
 			opt.TLSConfig.ServerName = ""
 		}

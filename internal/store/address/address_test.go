@@ -53,7 +53,7 @@ func TestSentinelsGetTLSAndTheirOwnPassword(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []string{"data", "me", "watch"}, []string{opt.Password, opt.Sentinel.Username, opt.Sentinel.Password})
 	require.Equal(t, "a", opt.TLSConfig.ServerName)
-	require.Empty(t, opt.Sentinel.TLSConfig.ServerName, "each sentinel answers to its own name")
+	require.Empty(t, opt.Sentinel.TLSConfig.ServerName, "the link chooses each sentinel's name")
 }
 
 func TestBrokenURLsNameTheCauseAndNeverThePassword(t *testing.T) {

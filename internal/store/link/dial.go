@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"io"
 	"net"
@@ -17,6 +16,10 @@ import (
 type dialer struct {
 	link *Link
 	opt  rueidis.ClientOption
+
+	// showsOtherName is set once a peer has been accepted under a name that it was not asked
+	// for. Later dials then expect that, and so need one handshake and not two.
+	showsOtherName *atomic.Bool
 }
 
 // dial gives c a connection to addr. If its host has several IP addresses, they are tried
@@ -119,7 +122,6 @@ func (k *candidate) greet(race context.Context, opt rueidis.ClientOption) error 
 		if err != nil {
 			return nil, err
 		}
-		k.accepted.Store(true)
 		dialled.Store(true)
 		context.AfterFunc(handshake, func() { _ = conn.Close() })
 		return &socket{Conn: conn, owner: k}, nil
@@ -147,26 +149,27 @@ func (k *candidate) greet(race context.Context, opt rueidis.ClientOption) error 
 
 // connect opens a socket to k's address, with TLS unless config is nil.
 func (k *candidate) connect(options *net.Dialer, config *tls.Config) (net.Conn, error) {
-	switch {
-	case k.opt.DialCtxFn != nil:
-		return k.opt.DialCtxFn(k.ctx, k.addr, options, config)
-	case k.opt.DialFn != nil:
-		return k.opt.DialFn(k.addr, options, config)
-	}
 	ctx, cancel := context.WithTimeout(k.ctx, options.Timeout)
 	defer cancel()
-	host, port, _ := net.SplitHostPort(k.addr)
-	conn, err := options.DialContext(ctx, "tcp", net.JoinHostPort(k.ip, port))
-	if err != nil || config == nil {
-		return conn, err
+	var conn net.Conn
+	var err error
+	switch {
+	case k.opt.DialCtxFn != nil:
+		conn, err = k.opt.DialCtxFn(k.ctx, k.addr, options, config) // a tunnel may last only as long as its context
+	case k.opt.DialFn != nil:
+		conn, err = k.opt.DialFn(k.addr, options, config)
+	default:
+		host, port, _ := net.SplitHostPort(k.addr)
+		conn, err = options.DialContext(ctx, "tcp", net.JoinHostPort(k.ip, port))
+		if err == nil && config != nil {
+			conn = tls.Client(conn, named(config, cmp.Or(config.ServerName, host)))
+		}
 	}
-	k.accepted.Store(true)
-	secure := tls.Client(conn, named(config, cmp.Or(config.ServerName, host)))
-	if err := secure.HandshakeContext(ctx); err != nil {
-		_ = conn.Close()
+	if err != nil {
 		return nil, err
 	}
-	return secure, nil
+	k.accepted.Store(true)
+	return finishHandshake(ctx, conn)
 }
 
 // adopt gives k's client to its Conn, or returns the refusal that k has met.
@@ -195,24 +198,6 @@ func (k *candidate) end(cause error) {
 	if k.adopted.Load() {
 		k.conn.cancel(cause)
 	}
-}
-
-// secure calls connect. Where the name to verify is only the first host of the URL, a
-// server may show a certificate for its own address instead.
-func (d dialer) secure(addr string, connect func(*tls.Config) (net.Conn, error)) (net.Conn, error) {
-	config := d.opt.TLSConfig
-	conn, err := connect(config)
-	if host := hostOf(addr); errors.As(err, new(x509.HostnameError)) && config != nil &&
-		config.ServerName == hostOf(d.opt.InitAddress[0]) && config.ServerName != host {
-		return connect(named(config, host))
-	}
-	return conn, err
-}
-
-func named(config *tls.Config, name string) *tls.Config {
-	config = config.Clone()
-	config.ServerName = name
-	return config
 }
 
 func hostOf(addr string) string {

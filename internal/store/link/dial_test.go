@@ -2,7 +2,6 @@ package link
 
 import (
 	"context"
-	"crypto/tls"
 	"encoding/binary"
 	"io"
 	"net"
@@ -19,31 +18,6 @@ import (
 
 	"github.com/actorlock/actorlock/internal/rig/redistest"
 )
-
-func TestANodeMayHaveACertificateForItselfOrForTheSeed(t *testing.T) {
-	t.Parallel()
-	var trust *tls.Config
-	server := redistest.Must(t, func() (s *redistest.Server, err error) {
-		s, trust, err = redistest.StartTLSServer()
-		return s, err
-	})
-	// The certificate is for 127.0.0.1, which every name leads to.
-	dial := func(seed, verified, node string) error {
-		opt := rueidis.ClientOption{InitAddress: []string{seed + ":1"}, TLSConfig: named(trust, verified)}
-		conn, err := dialer{opt: opt}.secure(node+":1", func(config *tls.Config) (net.Conn, error) {
-			return tls.Dial("tcp", server.Addr(), config)
-		})
-		if err == nil {
-			require.NoError(t, conn.Close())
-		}
-		return err
-	}
-	require.NoError(t, dial("127.0.0.1", "127.0.0.1", "node.test"))
-	require.NoError(t, dial("seed.test", "seed.test", "127.0.0.1"))
-	require.NoError(t, dial("seed.test", "", "127.0.0.1"), "as for a sentinel")
-	require.ErrorContains(t, dial("seed.test", "seed.test", "node.test"), "certificate")
-	require.ErrorContains(t, dial("seed.test", "chosen.test", "127.0.0.1"), "certificate", "a name that the user chose stands")
-}
 
 func TestASilentAddressOfAHostDoesNotUseUpTheDial(t *testing.T) {
 	t.Parallel()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/redis/rueidis"
@@ -29,7 +30,11 @@ func newOwnSource(l *Link, opt rueidis.ClientOption) *ownSource {
 	if l.ClientOption != nil {
 		l.ClientOption(&opt)
 	}
-	src := &ownSource{dialer: dialer{l, opt}}
+	// Sentinels are peers like any others, unless the user has chosen a name for either kind.
+	if config := opt.Sentinel.TLSConfig; config != nil && config.ServerName == "" && namesURLHost(opt.TLSConfig, opt) {
+		opt.Sentinel.TLSConfig = named(config, opt.TLSConfig.ServerName)
+	}
+	src := &ownSource{dialer: dialer{link: l, opt: opt, showsOtherName: new(atomic.Bool)}}
 	if opt.Sentinel.MasterSet != "" {
 		src.sentinels = newSentinels(src.dialer)
 	}
