@@ -21,11 +21,14 @@ type process struct {
 	frozen bool
 }
 
-// startProcess returns once the server listens. It learns that from the child's own log, because
-// an answer on the port could come from a stranger that had bound it first.
 func startProcess(args []string) (*process, error) {
+	return startCommand(exec.Command(binary(), args...))
+}
+
+// startCommand returns once the server listens. It learns that from the child's own log, because
+// an answer on the port could come from a stranger that had bound it first.
+func startCommand(cmd *exec.Cmd) (*process, error) {
 	log := &startupLog{ready: make(chan struct{})}
-	cmd := exec.Command(binary(), args...)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.WaitDelay = time.Second // a fork that is saving an RDB file holds the log open
 	p, err := spawn(cmd)
@@ -43,7 +46,7 @@ func startProcess(args []string) (*process, error) {
 	if log.contains("Address already in use") {
 		return nil, fmt.Errorf("%w:\n%s", errPortTaken, log.text)
 	}
-	return nil, fmt.Errorf("redistest: %s did not start (%v):\n%s", binary(), cmd.ProcessState, log.text)
+	return nil, fmt.Errorf("redistest: %s did not start (%v):\n%s", cmd.Path, cmd.ProcessState, log.text)
 }
 
 func spawn(cmd *exec.Cmd) (*process, error) {

@@ -46,7 +46,7 @@ type Link struct {
 	opening pacer
 
 	crossSlot atomic.Bool // a peer has answered CROSSSLOT, whatever it says that it is
-	onlyRESP2 atomic.Bool // a peer has answered NOPROTO, at which rueidis gives up
+	onlyRESP2 atomic.Bool // a peer has refused RESP3, or gets it wrong
 	evicting  atomic.Bool // a peer has said that it evicts, and the log has been told
 
 	ctx     context.Context // ends at Close

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strings"
 	"sync/atomic"
 
 	"github.com/redis/rueidis"
@@ -133,7 +132,7 @@ func (n *Node) stock() error {
 	switch cause := context.Cause(conn.ctx); {
 	case n.ctx.Err() != nil:
 		return errDeposed
-	case strings.HasPrefix(refusal(err), "NOPROTO") && !s.link.onlyRESP2.Swap(true):
+	case s.link.fallBackToRESP2(conn, err):
 		return n.stock()
 	case !errors.Is(cause, context.Canceled):
 		return cause // the server's own words, where rueidis saw only that it hung up

@@ -23,23 +23,29 @@ var kinds = map[string]store.Kind{"standalone": store.OneServer, "cluster": stor
 func (n *Node) identify(c *Conn) error {
 	ctx, cancel := context.WithTimeout(n.session.ctx, n.session.link.Timeout)
 	defer cancel()
-	replies := c.DoMulti(ctx, askHello(c), c.B().ClientId().Build(), c.B().Info().Section("server").Build(), askPolicy(c))
+	// INFO goes before HELLO, so that its reply shows which protocol the client chose.
+	replies := c.DoMulti(ctx, c.B().Info().Section("server").Build(), askHello(c), c.B().ClientId().Build(), askPolicy(c))
 	for _, reply := range replies {
 		if err := reply.Error(); reply.NonRedisError() != nil || notReady.MatchString(refusal(err)) {
 			return err
 		}
 	}
-	hello, _ := replies[0].AsMap()
-	info := fields(replies[2])
-	c.mode, c.role = text(hello["mode"]), text(hello["role"])
+	server, greeting, clientID, policy := replies[0], replies[1], replies[2], replies[3]
+	info := fields(server)
+	hello, _ := greeting.AsMap()
+	c.mode = text(hello["mode"])
+	c.role = text(hello["role"])
+	if info["kvrocks_version"] != "" {
+		return identifyKvrocks(ctx, c, server, clientID)
+	}
 	var peer store.Peer // a proxy's INFO is one shard's, or a sum over them
-	if direct(hello, replies[1], info["run_id"] != "") {
+	if direct(hello, clientID, info["run_id"] != "") {
 		peer.Kind, peer.Run = kinds[c.mode], info["run_id"]
 		if seconds, err := strconv.Atoi(info["uptime_in_seconds"]); err == nil {
 			peer.Started = time.Now().Add(-time.Duration(seconds) * time.Second)
 		}
 	}
-	n.learnPolicy(c, peer, replies[3])
+	n.learnPolicy(c, peer, policy)
 	return nil
 }
 
