@@ -1,6 +1,9 @@
 package store
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // A Peer is what is known of whatever is at the other end of a connection. The
 // zero Peer has told nothing, and calls for the most care.
@@ -9,7 +12,14 @@ type Peer struct {
 	Run     string    // changes when the server restarts; "" if it will not say
 	Started time.Time // when that run began, on this process's clock; zero if it will not say
 	Keeps   bool      // it has said that it evicts no keys
+
+	// Front stands in for Run where the id may outlast a restart, as that of a proxy
+	// does. It tells only whether two addresses lead to the same place.
+	Front string
 }
+
+// ID is the same for two connections that lead to one server. It is "" if the peer will not say.
+func (p *Peer) ID() string { return cmp.Or(p.Run, p.Front) }
 
 // A Kind says how a peer places keys, and so which may share a script call.
 type Kind uint8

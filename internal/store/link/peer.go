@@ -16,6 +16,10 @@ import (
 // the question along, so that an idle connection asks nothing.
 const policyLife = 5 * time.Second
 
+// enterpriseBuild is the build id that Redis Enterprise and Redis Cloud give. They answer
+// INFO at a proxy, whose uptime goes on when the server behind it restarts empty.
+const enterpriseBuild = "0000000000000000000000000000000000000000"
+
 var kinds = map[string]store.Kind{"standalone": store.OneServer, "cluster": store.ClusterNode}
 
 // identify asks the peer of a new connection what it is. One that will not say is
@@ -40,13 +44,21 @@ func (n *Node) identify(c *Conn) error {
 	}
 	var peer store.Peer // a proxy's INFO is one shard's, or a sum over them
 	if direct(hello, clientID, info["run_id"] != "") {
-		peer.Kind, peer.Run = kinds[c.mode], info["run_id"]
-		if seconds, err := strconv.Atoi(info["uptime_in_seconds"]); err == nil {
-			peer.Started = time.Now().Add(-time.Duration(seconds) * time.Second)
-		}
+		peer = describe(kinds[c.mode], info)
 	}
 	n.learnPolicy(c, peer, policy)
 	return nil
+}
+
+// describe reads the fields of INFO server. It names a run only together with that run's
+// true age, since Redlock takes a run for one whose restart it would have noticed.
+func describe(kind store.Kind, info map[string]string) store.Peer {
+	seconds, err := strconv.Atoi(info["uptime_in_seconds"])
+	if err != nil || info["redis_build_id"] == enterpriseBuild {
+		return store.Peer{Kind: kind, Front: info["run_id"]}
+	}
+	started := time.Now().Add(-time.Duration(seconds) * time.Second)
+	return store.Peer{Kind: kind, Run: info["run_id"], Started: started}
 }
 
 // askHello repeats the version that rueidis asked for, so that the question changes nothing.

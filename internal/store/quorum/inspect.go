@@ -15,7 +15,7 @@ func (s *Store) Ping(ctx context.Context, key string) error {
 	peers, heard, err := survey(ctx, s, s.everyone, func(ctx context.Context, i int) (*store.Peer, error) { return s.links[i].Ping(ctx, key) })
 	runs := make([]string, len(s.servers))
 	for i, peer := range peers {
-		runs[heard[i]] = peer.Run
+		runs[heard[i]] = peer.ID()
 	}
 	return cmp.Or(err, distinct(runs))
 }

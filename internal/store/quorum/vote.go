@@ -66,7 +66,7 @@ func (v *vote) send(m *member, req *store.Request, class store.Class) *job {
 // one vote, however many addresses lead to it.
 func (v *vote) record(j *job, reply store.Reply, err error) bool {
 	for i, other := range v.jobs {
-		if err == nil && other.replied() && reply.Peer.Run != "" && reply.Peer.Run == other.reply.Peer.Run {
+		if err == nil && other.replied() && reply.Peer.ID() != "" && reply.Peer.ID() == other.reply.Peer.ID() {
 			err = sameServer{i, slices.Index(v.jobs, j)}
 		}
 	}
