@@ -23,6 +23,10 @@ local function now()
   return time
 end
 
+-- The ms by which a key or a place may outlast what its process now asks for, since some
+-- calls run later than others. More is taken to mean that the clock has stepped back.
+local LEEWAY = 1000
+
 -- Writes an owner into a lock's key.
 local function take(lock, field, value, ttl)
   redis.call('HSET', lock, field, value)

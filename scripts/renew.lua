@@ -5,10 +5,19 @@
 -- one it is a check-in: it sets the expiry and the note, and swaps the owner, so
 -- that no late renewal can undo it.
 --
+-- A clock that steps back makes the key that much longer. A renewal only reports
+-- this, and its process then checks in. If it cut the key itself:
+--   1. A renewal for 30 s is delayed, and its process gives up on it.
+--   2. Extend makes the key last an hour, under the same serial.
+--   3. The renewal lands, and finds the key an hour too long.
+--   4. The key expires after 30 s, under a holder that counts on the hour.
+--
 -- Terms, beside those of stake.lua:
 --   watch  look at the queue, and if nobody is there, ask for a notice when someone comes
 --
--- Replies  DONE or LOST, or with watch {DONE, 1 if another process waits}
+-- Replies  DONE alone, for {DONE, 0, 0}
+--          {DONE, 1 if watch found another process waiting, 1 if the key was left too long}
+--          LOST
 --
 -- restore also puts back a stake that is absent. Only a quorum can know that this is safe.
 
@@ -28,20 +37,30 @@ local function keep(r, key)
   return (r.keep_permits and keep_share or keep_lock)(r, key)
 end
 
-function operations.renew(r)
-  begin_writing(r)
-  if not keep(r, open(r)) then
-    return LOST
-  elseif not r.watch then
-    return DONE
-  end
+-- Returns whether another process waits. If none does, the next to join sends a notice.
+local function watch(r)
   local head = head_of_queue(r)
   if head and head ~= process then
-    return { DONE, 1 }
+    return true
   end
   redis.call('ZADD', r.queue, '-1', WATCHED)
   keep_queue(r.queue, r.keep)
-  return { DONE, 0 }
+  return false
+end
+
+function operations.renew(r)
+  begin_writing(r)
+  local key = open(r)
+  -- Each call for a share has a new serial, and so sets its expiry.
+  local overlong = not key.share and key.serial == r.serial and key.ttl > r.keep + LEEWAY
+  if not keep(r, key) then
+    return LOST
+  end
+  local wanted = r.watch and watch(r)
+  if not wanted and not overlong then
+    return DONE
+  end
+  return { DONE, wanted and 1 or 0, overlong and 1 or 0 }
 end
 
 function operations.restore(r)

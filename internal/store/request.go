@@ -152,8 +152,9 @@ type Reply struct {
 	Ahead int    // processes in the queue before this one
 	First string // the process at its head, unless one owner has the whole lock
 
-	// Of a Renew with Watch.
-	Wanted bool // another process waits
+	// Of a Renew.
+	Wanted   bool // another process waits; only with Watch
+	Overlong bool // the key lasts well beyond Keep, and only a new serial can shorten it
 }
 
 // Counts reports whether a holder will count on what the request wrote, so that

@@ -320,8 +320,8 @@ func (c *comparison) request(process string, req store.Request) {
 		// Positions and tokens are times, so only their order can agree.
 		require.Equal(c, []int{int(want.Outcome), want.Permits, want.Ahead}, []int{int(got.Outcome), got.Permits, got.Ahead})
 		require.Equal(c, want.First, got.First)
-		require.Equal(c, []bool{want.Found, want.Wanted, want.Position == positions[0], want.FirstToken > 0},
-			[]bool{got.Found, got.Wanted, got.Position == positions[1], got.FirstToken > 0})
+		require.Equal(c, []bool{want.Found, want.Wanted, want.Overlong, want.Position == positions[0], want.FirstToken > 0},
+			[]bool{got.Found, got.Wanted, got.Overlong, got.Position == positions[1], got.FirstToken > 0})
 		require.InDelta(c, want.Wait, got.Wait, float64(time.Minute))
 		if got.Holder.Owner != "" {
 			require.True(c, slices.ContainsFunc(c.model.live(), func(s modelStake) bool {

@@ -48,6 +48,8 @@ const foreignProcess = "0b8f3c1e-52a7-4d09-9c64-7e1f2a3b4c5d:1" // as Redisson n
 // silentProcess is a client such as redsync, which announces no release. Its owner is a field in no known form.
 const silentProcess = "another library"
 
+const leeway = time.Second // as in basics.lua
+
 func (m *model) micros() int64 { return 1e15 + m.now.Microseconds() }
 
 func (m *model) live() []modelStake {
@@ -83,7 +85,9 @@ func (m *model) do(process string, req *store.Request) store.Reply {
 	case store.Acquire:
 		return m.acquire(process, req)
 	case store.Renew:
+		overlong := ours != nil && !ours.shared && ours.serial == req.Serial && m.ttl() > req.Keep.TTL+leeway
 		reply := outcome(m.keep(process, req))
+		reply.Overlong = overlong && reply.Outcome == store.Done
 		if req.Watch && reply.Outcome == store.Done {
 			head, _ := m.head()
 			reply.Wanted = head != nil && head.process != process

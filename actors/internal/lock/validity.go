@@ -43,7 +43,7 @@ func ttlFor(valid time.Duration) time.Duration {
 type lease struct {
 	sent      Instant
 	ttl       time.Duration
-	meant     Instant // the expiry that was asked for: earlier by the time that the request queued
+	meant     Instant // the expiry that was asked for: earlier by the time that the request queued. Never if the key is far longer.
 	inherited bool    // the key is as a handover left it
 }
 
@@ -138,7 +138,17 @@ func (s *step) onKept(c *Call) {
 		t.lease, t.note = leaseOf(c, c.Keep.TTL), c.Note
 		s.answerExtensions(nil, func(x *Extension) bool { return x.lastCall < c.number })
 		s.onWatched(c)
+		if c.Reply.Overlong {
+			s.onOverlong()
+		}
 	}
+}
+
+// onOverlong asks for a check-in, since the key is longer than anyone asked for, as it is after
+// Redis's clock has stepped back. Otherwise it would outlive a dead holder by the whole step.
+func (s *step) onOverlong() {
+	s.tenure.lease.meant = Never
+	s.line.doubt()
 }
 
 // runOut ends a hold whose lease is over. Its own timer told it a margin earlier.

@@ -177,6 +177,7 @@ func (t *tally) merged(outcome store.Outcome) store.Reply {
 			reply.Sent = r.Sent
 		}
 		reply.Wanted, reply.Evictable = reply.Wanted || r.Wanted, reply.Evictable || r.Evictable
+		reply.Overlong = reply.Overlong || r.Overlong
 		reply.FirstToken, reply.LastToken = max(reply.FirstToken, r.FirstToken), max(reply.LastToken, r.LastToken)
 	}
 	reply.Found = t.req.Op == store.Acquire && t.count(func(j *job) bool { return j.replied() && !j.reply.Found }) <= t.spare()

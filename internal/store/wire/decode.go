@@ -58,6 +58,7 @@ func decode(req *store.Request, message *rueidis.RedisMessage) (reply store.Repl
 	switch {
 	case outcome == int64(store.Done) && req.Op != store.Acquire:
 		reply.Wanted = flag
+		reply.Overlong = r.number() == 1
 	case outcome == int64(store.Done):
 		reply = store.Reply{Found: flag, Permits: int(r.number()), FirstToken: r.number(), LastToken: r.number()}
 	case outcome == int64(store.Refused), outcome == int64(store.Foreign), outcome == int64(store.Unannounced):
