@@ -12,8 +12,8 @@ import (
 	"github.com/actorlock/actorlock/scripts"
 )
 
-// A server's clock cannot be set. So this moves each time that a lock and its queue
-// have stored into the future, which is how a step back leaves them.
+// A server's clock cannot be set. So this moves each expiry in a lock and its queue into
+// the future, which is how a step back leaves them. Positions stay, since their processes restate them.
 const stepBackScript = `
 local ms = tonumber(ARGV[1])
 local function later(micros) return string.format('%.0f', micros + ms * 1000) end
@@ -25,11 +25,8 @@ for _, field in ipairs(redis.call('HKEYS', KEYS[1])) do
   end
 end
 for _, member in ipairs(redis.call('ZRANGE', KEYS[2], 0, -1)) do
-  local score = tonumber(redis.call('ZSCORE', KEYS[2], member))
-  if score > 0 then
-    redis.call('ZADD', KEYS[2], later(score), member)
-  elseif string.sub(member, 1, 1) == '~' and member ~= '~watched' then
-    redis.call('ZADD', KEYS[2], '-' .. later(-score), member)
+  if string.sub(member, 1, 1) == '~' and member ~= '~watched' then
+    redis.call('ZADD', KEYS[2], '-' .. later(-redis.call('ZSCORE', KEYS[2], member)), member)
   end
 end
 for _, key in ipairs(KEYS) do
@@ -108,4 +105,43 @@ func TestNeitherAClockStepNorALateRenewalUndoesAnExtend(t *testing.T) {
 	require.NoError(t, renewal.Replay())
 	require.Greater(t, expiryOf(t, server, "job"), time.Until(end))
 	require.NoError(t, h.Unlock())
+}
+
+func TestAWaiterThatDiedBeforeAClockStepHoldsNobodyUp(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	server := redistest.NewServer(t)
+	cfg := manager.Config{Recheck: 500 * time.Millisecond}
+	holder, victim, next := open(t, cfg, server.URL()), open(t, cfg, server.URL()), open(t, cfg, server.URL())
+	h := lock(t, holder, "job")
+	queueUp(t, victim, "job")
+	waiter := queueUp(t, next, "job")
+	crash(t, victim)
+
+	stepClockBack(t, server, "job", time.Hour)
+	eventually(t, "the dead place lapses", func() bool { return status(t, holder, "job").WaitingProcesses == 1 })
+	require.Less(t, expiryOf(t, server, scripts.QueueKey("job")), time.Minute)
+	require.NoError(t, h.Unlock())
+	require.NoError(t, granted(t, waiter).Unlock())
+}
+
+// The patient waiter's place is cut too. It would not recheck in time to keep it.
+func TestALiveWaiterKeepsItsPlaceThroughAClockStep(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	server := redistest.NewServer(t)
+	holder := open(t, manager.Config{}, server.URL())
+	patient := open(t, manager.Config{Recheck: never}, server.URL())
+	hasty := open(t, manager.Config{Recheck: 200 * time.Millisecond}, server.URL())
+	h := lock(t, holder, "job", manager.WithFixedLease(never))
+	first := queueUp(t, patient, "job")
+	second := queueUp(t, hasty, "job")
+	require.NoError(t, redistest.AwaitSilence(server))
+
+	calls := patient.Stats().RedisCalls
+	stepClockBack(t, server, "job", time.Hour)
+	awaitCalls(t, patient, calls+1)
+	require.NoError(t, h.Unlock())
+	require.NoError(t, granted(t, first).Unlock())
+	require.NoError(t, granted(t, second).Unlock())
 }

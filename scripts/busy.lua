@@ -51,6 +51,10 @@ local function ask(lock, queue, owner, r)
   if wait <= 0 or wait > 2 ^ 30 then -- so long an expiry may stand for none
     return
   end
+  local queue_ttl = call('PTTL', queue)
+  if r.position and queue_ttl > r.patience + LEEWAY then -- the clock may have stepped back: see cut_places
+    return
+  end
   local last = not r.position and call('ZRANGE', queue, '-1', '-1', 'WITHSCORES')[2] or '0'
   -- Not the usual: a clock that has gone back, or a holder that wants a notice.
   if last + 0 >= now() or (last + 0 <= 0 and call('ZSCORE', queue, '~watched')) then
@@ -63,7 +67,7 @@ local function ask(lock, queue, owner, r)
     call('ZADD', queue, r.at, process, r.death, '~' .. process)
     call('ZREM', queue, '#' .. process)
   end
-  if call('PTTL', queue) < r.patience then
+  if queue_ttl < r.patience then
     call('PEXPIRE', queue, digits(r.patience + 100))
   end
   return { REFUSED, 0, wait + 1, r.at, holder or '', some[2] or '' }

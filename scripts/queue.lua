@@ -80,6 +80,33 @@ local function notify(r, field)
   end
 end
 
+local function wake(r, who, message)
+  redis.pcall(publish, r.queue .. ':' .. who, message or '0')
+end
+
+-- Makes the queue, and all in it, last no longer than this process's patience. A clock that
+-- steps back prolongs every place, and brings back the dead that had yet to be dropped.
+-- Each of those would keep everyone out for the length of the step.
+--
+-- A live process is woken to restate its place, and is no heir until it has. Otherwise:
+--   1. W's place is cut from an hour to a second.
+--   2. The key is handed to W for that second.
+--   3. W counts on the hour that it asked for.
+local function cut_places(r)
+  local death = digits(-(now() + r.patience * 1000))
+  for _, member in ipairs(redis.call('ZRANGEBYSCORE', r.queue, '-inf', '(' .. death)) do
+    local who = string.match(member, '^~(.*)')
+    if who then
+      redis.call('ZADD', r.queue, death, member)
+      redis.call('ZREM', r.queue, '#' .. who)
+      if who ~= process and member ~= HEAD_START then
+        wake(r, who)
+      end
+    end
+  end
+  redis.call('PEXPIRE', r.queue, digits(r.patience))
+end
+
 -- Puts or keeps this process in the queue for r.patience, and returns its position
 -- as text. Without r.position it goes to the back. If they have asked for it, a notice
 -- goes to the processes of holder, the field that has the lock, and of shares, a list of fields.
@@ -88,6 +115,10 @@ end
 -- earlier acquire may shorten the life, but then the key is handed over under
 -- that copy's serial, which the process no longer accepts.
 local function join(r, holder, shares)
+  -- Only its own place shows a step of the clock, since another may have asked for longer.
+  if r.position and life_of(r, '~' .. process) > r.patience + LEEWAY then
+    cut_places(r)
+  end
   local last = not r.position and tonumber(redis.call('ZRANGE', r.queue, '-1', '-1', 'WITHSCORES')[2] or 0) or 0
   local position, death = digits(r.position or math.max(now(), last + 1)), digits(-(now() + r.patience * 1000))
   if r.heir then
@@ -105,8 +136,4 @@ local function join(r, holder, shares)
     end
   end
   return position
-end
-
-local function wake(r, who, message)
-  redis.pcall(publish, r.queue .. ':' .. who, message or '0')
 end

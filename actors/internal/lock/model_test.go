@@ -357,8 +357,27 @@ func (m *model) head() (head *modelPlace, pruned bool) {
 	return nil, false
 }
 
+// cutPlaces is for a process whose own place shows that the clock has stepped back.
+func (m *model) cutPlaces(process string, death time.Duration) {
+	for i, w := range m.queue {
+		if w.death <= death {
+			continue
+		}
+		m.queue[i].death = death
+		m.queue[i].heir = 0
+		if w.process != process {
+			m.publish(message{process: w.process})
+		}
+	}
+}
+
 func (m *model) join(process string, req *store.Request) int64 {
-	place, back := modelPlace{process, req.Place.Position, *m.now + req.Place.Patience, 0}, m.micros()
+	death := *m.now + req.Place.Patience
+	outlasts := func(w modelPlace) bool { return w.process == process && w.death > death+leeway }
+	if req.Place.Position != 0 && slices.ContainsFunc(m.queue, outlasts) {
+		m.cutPlaces(process, death)
+	}
+	place, back := modelPlace{process, req.Place.Position, death, 0}, m.micros()
 	for _, w := range m.queue {
 		back = max(back, w.position+1)
 	}

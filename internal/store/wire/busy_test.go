@@ -32,7 +32,7 @@ local function staged(call)
 end
 local redis = { call = staged(real.call), pcall = staged(real.pcall), sha1hex = real.sha1hex }
 local function hold(field, ttl) real.call('HSET', KEYS[1], field, 'note:why') ttls[KEYS[1]] = ttl end
-local function member(name, score) real.call('ZADD', KEYS[2], score, name) ttls[KEYS[2]] = 5000 end
+local function member(name, score) real.call('ZADD', KEYS[2], score, name) ttls[KEYS[2]] = ttls[KEYS[2]] or 5000 end
 local function place(who, position, life, heir)
   member('actorlock/' .. who, position)
   member('~actorlock/' .. who, -1e9 - life * 1000)
@@ -55,6 +55,7 @@ func busyStates() (states []string) {
 		"", "place('y', 50, 3000)", "place('y', 50, 3000, true)", "place('y', 50, -1, true) place('z', 60, 3000, true)",
 		"place('y', 2e9, 3000)", "place('y', 50, 3000, true) place('me', 55, 3000, true)",
 		"place('me', 45, 3000, true) place('y', 50, 3000)", "place('me', 55, -1) place('y', 60, 3000)",
+		"place('y', 50, 9000, true) place('me', 55, 9000, true) ttls[KEYS[2]] = 9100", // the clock has stepped back
 	}
 	for _, key := range keys {
 		for _, queue := range queues {
