@@ -12,8 +12,8 @@ import (
 	"github.com/actorlock/actorlock/bench/rig/released"
 )
 
-// grace is how long a lock that the current version breaks keeps the next holder out, unless its
-// holder lets go sooner.
+// grace is how long a lock that is broken in format 3 keeps the next holder out, unless its holder
+// lets go sooner.
 const grace = 500 * time.Millisecond
 
 // A trio is a holder, a process that waits for it, and an operator who breaks the lock.
@@ -58,12 +58,12 @@ func (c trio) slowHolder(t *testing.T, r request) {
 	require.True(t, removed)
 
 	next := granted(t, waiter)
-	if c.operator.version == current {
+	if c.operator.version.hasFormat3() {
 		require.GreaterOrEqual(t, next.At.Sub(began), grace/5, "the waiter did not wait for the holder")
 	}
 	switch {
 	case c.holder.version == format1 || c.operator.version == format1: // no notice is heard, or none sent
-	case c.operator.version == current && next.At.Sub(began) < grace:
+	case c.operator.version.hasFormat3() && next.At.Sub(began) < grace:
 		require.ErrorContains(t, broken.err(), released.Lost, "the grace ended before the holder knew")
 	default:
 		broken.awaitLost(t)

@@ -133,7 +133,7 @@ func TestReleasedACLMeetsNewLocks(t *testing.T) {
 			t.Run(string(v), func(t *testing.T) {
 				p := start(t, v, limited.Settings)
 				s.respects(t, p)
-				require.Empty(t, p.log(t))
+				limited.requireQuiet(t, p)
 			})
 		}
 	})

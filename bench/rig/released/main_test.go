@@ -20,7 +20,12 @@ const (
 	current version = "current"
 	// format1 is the first release. It has no shares, notes, transfers or notices.
 	format1 version = "899554c"
+	// format2 has no pools, no Watch and no Parties. It breaks a lock by deleting it.
+	format2 version = "17b01e8"
 )
+
+// hasFormat3 reports whether v has pools, marks a stake that it breaks, and keeps a transfer's note.
+func (v version) hasFormat3() bool { return v != format1 && v != format2 }
 
 var (
 	releases []version
@@ -70,8 +75,11 @@ func buildPeers() error {
 
 func (v version) build(dir string) error {
 	tags := "-tags="
-	if v == format1 {
+	switch v {
+	case format1:
 		tags += "format1"
+	case format2:
+		tags += "format2"
 	}
 	// With -trimpath the build cache knows a released tree again, wherever it is unpacked.
 	return execute(dir, "go", "build", "-trimpath", tags, "-o", v.binary(), "./peer")

@@ -42,6 +42,9 @@ func TestEachSideReadsTheOther(t *testing.T) {
 			if old != format1 {
 				maps.Copy(stories, p.format2Stories())
 			}
+			if old.hasFormat3() {
+				maps.Copy(stories, p.format3Stories())
+			}
 			for title, story := range stories {
 				t.Run(title, func(t *testing.T) { story(t, t.Name()) })
 			}

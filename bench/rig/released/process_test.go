@@ -120,7 +120,10 @@ func (p *process) ask(r request) (outcome func() (hold, error)) {
 }
 
 func method(r request) string {
-	if r.Kind != (kind{}) {
+	switch {
+	case r.Pool != nil:
+		return "Service.LockAny"
+	case r.Kind != (kind{}):
 		return "Service.LockAs"
 	}
 	return "Service.Lock"

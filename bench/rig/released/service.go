@@ -3,7 +3,8 @@
 //	go -C bench test -tags released ./rig/released
 //
 // The tests build the peer command once in each tree, and drive each build through a [Service].
-// So this file may use only what the first release offers, and service_format2.go what the second does.
+// So this file may use only what the first release offers, service_format2.go what the second does,
+// and service_format3.go what the third does.
 package released
 
 import (
@@ -44,10 +45,11 @@ func (s Settings) Open() (*manager.Manager, error) {
 	return manager.Open(s.URLs[0], cfg)
 }
 
-// A Request is a call to Lock, or to LockAll if it has other names.
+// A Request is a call to Lock, or to LockAll if it has other names, or to LockAny if it has a pool.
 type Request struct {
 	Name    string
 	Others  []string
+	Pool    []string
 	Wait    time.Duration
 	Fixed   time.Duration
 	Renewed time.Duration
@@ -86,6 +88,12 @@ type Grant struct {
 
 // A Revocation is a call to Revoke.
 type Revocation struct{ Name, Owner string }
+
+// An Awaited is a call to Watch, which ends once the lock has that note.
+type Awaited struct {
+	Name, Note string
+	Wait       time.Duration
+}
 
 // An Extension is a call on a hold that takes a duration, such as Extend.
 type Extension struct {
@@ -154,6 +162,7 @@ func (s *Service) hold(g Grant) *manager.Hold {
 const (
 	NotAcquired = "[ErrNotAcquired]"
 	Lost        = "[ErrLost]"
+	Invalid     = "[ErrInvalid]"
 )
 
 func named(err error) error {
@@ -162,6 +171,8 @@ func named(err error) error {
 		return fmt.Errorf("%s %w", NotAcquired, err)
 	case errors.Is(err, manager.ErrLost):
 		return fmt.Errorf("%s %w", Lost, err)
+	case errors.Is(err, manager.ErrInvalid):
+		return fmt.Errorf("%s %w", Invalid, err)
 	}
 	return err
 }

@@ -18,11 +18,13 @@ import (
 // move only on a message or at the end of the holder's lease.
 type site struct {
 	released.Settings
-	servers redistest.Group
+	servers   redistest.Group
+	sentinels redistest.Group
+	noNotices bool // its user may not subscribe to them
 }
 
 func newSite(servers redistest.Group, urls ...string) site {
-	return site{released.Settings{URLs: urls, Recheck: never}, servers}
+	return site{Settings: released.Settings{URLs: urls, Recheck: never}, servers: servers}
 }
 
 func standalone(t *testing.T) site {
