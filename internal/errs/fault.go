@@ -1,6 +1,9 @@
 package errs
 
-import "errors"
+import (
+	"errors"
+	"time"
+)
 
 // A Fault is a request that got no answer from the lock. It alone says whether the
 // request may have run: unless Unsent, it has, or may yet, and must be undone.
@@ -8,6 +11,12 @@ type Fault struct {
 	Err     error
 	Lasting bool // trying again will not help
 	Unsent  bool // it never left this process, or Redis is known to have refused every copy
+
+	// HeldBack is positive if nothing has failed: the request was kept from a server that is
+	// not ready for it, and is to be made again after so long.
+	HeldBack time.Duration
+	// Deposed says that the server is no longer taken for the primary, so that its holds are lost.
+	Deposed bool
 }
 
 func (f *Fault) Error() string   { return ErrUnavailable.Error() + ": " + f.Err.Error() }
@@ -25,10 +34,26 @@ func Unsent(err error) bool {
 	return ok && fault.Unsent
 }
 
+// HeldBack returns after how long to make a request again that was only held back, or else 0.
+func HeldBack(err error) time.Duration {
+	if fault, ok := errors.AsType[*Fault](err); ok {
+		return fault.HeldBack
+	}
+	return 0
+}
+
+// Deposed reports whether a store's error means that the holds on its server are lost.
+func Deposed(err error) bool {
+	fault, ok := errors.AsType[*Fault](err)
+	return ok && fault.Deposed
+}
+
 // WithUnsent returns a store's error with Unsent set as given.
 func WithUnsent(err error, unsent bool) error {
 	if fault, ok := errors.AsType[*Fault](err); ok {
-		return &Fault{Err: fault.Err, Lasting: fault.Lasting, Unsent: unsent}
+		changed := *fault
+		changed.Unsent = unsent
+		return &changed
 	}
 	return err
 }

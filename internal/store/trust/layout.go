@@ -1,5 +1,3 @@
-// Package trust decides which servers belong to the deployment that a manager was given.
-// It does no I/O.
 package trust
 
 import "cmp"

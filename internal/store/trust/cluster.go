@@ -1,0 +1,94 @@
+package trust
+
+import (
+	"slices"
+	"time"
+)
+
+// A Cluster is what a process believes of the Cluster that it was given.
+type Cluster struct {
+	given     int // how many addresses the URL has
+	routes    *Routes
+	missingAt time.Time // since when no node of ours has answered; zero if the latest look found one
+}
+
+// NewCluster takes the layout of a node that the URL leads to. It must not be empty.
+func NewCluster(given int, first Layout) *Cluster {
+	return &Cluster{given: given, routes: newRoutes(first)}
+}
+
+// Routes returns where to send.
+func (c *Cluster) Routes() *Routes { return c.routes }
+
+// Hear believes a node's layout, or reports false if that is another Cluster's. It returns
+// the addresses of the primaries that have taken over from another, and so may lack its last writes.
+//
+// A node may go by several names, such as its host name and its IP address. It keeps the
+// one at which it is connected.
+func (c *Cluster) Hear(found Layout, connected func(addr string) bool) (successors []string, ours bool) {
+	old := c.routes
+	if !old.Layout.SameCluster(found) {
+		return nil, false
+	}
+	c.routes = newRoutes(keepAddresses(found, old.Layout, connected))
+	c.missingAt = time.Time{}
+	return c.routes.successors(old), true
+}
+
+// Miss is told that no node of ours answered, and at how many of the URL's addresses another
+// Cluster did. It reports whether that one is now the deployment: at once if the whole URL
+// leads there, and else only when ours has stayed away.
+func (c *Cluster) Miss(now time.Time, strangers int) (replaced bool) {
+	if c.missingAt.IsZero() {
+		c.missingAt = now
+	}
+	return strangers == c.given || (speaksForURL(strangers, c.given) && now.Sub(c.missingAt) >= absence)
+}
+
+// keepAddresses returns found, but with each node at its old address if it is connected there.
+func keepAddresses(found, old Layout, connected func(addr string) bool) Layout {
+	kept := map[string]string{} // by id
+	for _, slots := range old {
+		for _, node := range slots.Nodes {
+			if node.ID != "" && connected(node.Addr) {
+				kept[node.ID] = node.Addr
+			}
+		}
+	}
+	layout := slices.Clone(found)
+	for i := range layout {
+		layout[i].Nodes = slices.Clone(layout[i].Nodes)
+		for j, node := range layout[i].Nodes {
+			if addr, ok := kept[node.ID]; ok {
+				layout[i].Nodes[j].Addr = addr
+			}
+		}
+	}
+	return layout
+}
+
+// successors tells a failover from a slot that has moved, which takes its keys along. After
+// a move, the node that has the slot was a primary before, or the one that had it still is.
+// A primary at a new address counts as another, since it has restarted.
+func (r *Routes) successors(old *Routes) (addrs []string) {
+	before, now := old.Layout.primaries(), r.Layout.primaries()
+	for _, slots := range r.Layout {
+		heir := slots.Nodes[0]
+		if before[heir] || slices.Contains(addrs, heir.Addr) {
+			continue
+		}
+		leftThem := func(had Range) bool { return had.First <= slots.Last && slots.First <= had.Last && !now[had.Nodes[0]] }
+		if slices.ContainsFunc(old.Layout, leftThem) {
+			addrs = append(addrs, heir.Addr)
+		}
+	}
+	return addrs
+}
+
+func (l Layout) primaries() map[Node]bool {
+	primaries := map[Node]bool{}
+	for _, slots := range l {
+		primaries[slots.Nodes[0]] = true
+	}
+	return primaries
+}
