@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/actorlock/actorlock/actors/internal/lock"
 	"github.com/actorlock/actorlock/internal/errs"
@@ -220,9 +221,17 @@ type receiver lock.Call
 
 func (c *receiver) Receive(reply store.Reply, err error) {
 	a := c.Shell.(*lockActor)
-	a.registry.calls.Add(1)
-	if err != nil { // first, or the caller could close the manager before it is logged
-		a.registry.logFault(c.Key, a.registry.timeOf(c.Made), err)
+	// These come first, or the caller could close the manager, or lock again, before them.
+	switch r := a.registry; {
+	case errs.HeldBack(err) > 0: // it was no call
+	case err != nil:
+		r.calls.Add(1)
+		r.logFault(c.Key, r.timeOf(c.Made), err)
+	default:
+		r.calls.Add(1)
+		if c.Valid > 0 && reply.Evictable && c.Vanished(&reply, time.Duration(r.now()-c.Made)) {
+			r.store.Vanished(c.Key)
+		}
 	}
 	c.Reply, c.Err = reply, err
 	a.send(lock.Replied{Call: (*lock.Call)(c)})

@@ -61,11 +61,12 @@ func (stubStore) Submit(req *store.Request, _ store.Class, to store.Receiver) st
 }
 
 func (stubStore) Watch(string, store.Channel, store.Waiter) func() { panic("boom") }
-func (stubStore) WatchNotices(store.Holders)                       {}
+func (stubStore) Serve(store.Holders)                              {}
+func (stubStore) WatchNotices()                                    {}
 func (stubStore) Close()                                           {}
 
 func newRegistry(logger *slog.Logger) *Registry {
-	return NewRegistry(stubStore{}, Config{Recheck: time.Second, Timeout: time.Hour, MaxWaiters: 100}, logger)
+	return NewRegistry(stubStore{}, Config{Lease: lease30, Recheck: time.Second, Timeout: time.Hour, MaxWaiters: 100}, logger)
 }
 
 func claim(t *testing.T, r *Registry, key string) *Claim {
@@ -253,7 +254,7 @@ func (s slowStore) Submit(req *store.Request, class store.Class, to store.Receiv
 func TestRenewalsThatFallDueTogetherTakeOneGoroutine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		slow := slowStore{kept: new(atomic.Int64), letGo: make(chan struct{})}
-		r := NewRegistry(slow, Config{Recheck: time.Second, Timeout: time.Hour, MaxWaiters: 1}, slog.New(slog.DiscardHandler))
+		r := NewRegistry(slow, Config{Lease: lease30, Recheck: time.Second, Timeout: time.Hour, MaxWaiters: 1}, slog.New(slog.DiscardHandler))
 		claims := make([]*Claim, 1000)
 		for i := range claims {
 			claims[i] = claim(t, r, strconv.Itoa(i))

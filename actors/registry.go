@@ -53,6 +53,7 @@ func NewRegistry(s store.Store, cfg Config, logger *slog.Logger) *Registry {
 	cfg.MayAskEarly = new(ration).take
 	r := &Registry{cfg: cfg, store: s, logbook: logbook{logger: logger}, stopped: make(chan struct{}), actors: map[string]*lockActor{}}
 	r.alarms = alarmClock{registry: r, ringsAt: lock.Never}
+	s.Serve(store.Holders{Held: r.held, InUse: r.keys, Notice: r.notice})
 	return r
 }
 
@@ -131,10 +132,9 @@ func (r *Registry) now() lock.Instant               { return lock.Instant(time.S
 func (r *Registry) timeOf(t lock.Instant) time.Time { return r.cfg.Epoch.Add(time.Duration(t)) }
 
 func (r *Registry) hearNotices() {
-	if r.reachable.Swap(true) {
-		return
+	if !r.reachable.Swap(true) {
+		r.store.WatchNotices()
 	}
-	r.store.WatchNotices(store.Holders{Held: r.held, Notice: r.notice})
 }
 
 // notice takes "" for all keys.
@@ -154,6 +154,13 @@ func (r *Registry) held() (keys []string) {
 		}
 	}
 	return keys
+}
+
+// keys returns the keys that have an actor.
+func (r *Registry) keys() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Keys(r.actors))
 }
 
 func (r *Registry) snapshot() []*lockActor {
@@ -197,9 +204,8 @@ func (r *Registry) Close(ctx context.Context) error {
 // inUse names a few of the keys that have an actor, or is empty if none has.
 func (r *Registry) inUse() string {
 	const shown = 3
-	r.mu.Lock()
-	keys := slices.Sorted(maps.Keys(r.actors))
-	r.mu.Unlock()
+	keys := r.keys()
+	slices.Sort(keys)
 	switch {
 	case len(keys) == 0:
 		return ""

@@ -96,9 +96,8 @@ func OpenRedlock(urls []string, cfg Config) (*Manager, error) {
 // New returns a manager that uses client. The caller closes client, after the
 // manager. Config.ClientOption does not apply.
 //
-// Give the client AlwaysPipelining and a PipelineMultiplex of -1, as Open does.
-// Otherwise a release can overtake the timed-out command that it undoes, and the
-// lock stays taken for one lease.
+// A Sentinel client is [ErrInvalid], since it can lead to a primary that has been
+// replaced. Give [Open] the sentinels' URL instead.
 func New(client rueidis.Client, cfg Config) (*Manager, error) {
 	return build(cfg, func(m *Manager) (store.Store, error) { return deployment.New(client, m.linkConfig()) })
 }
@@ -130,6 +129,7 @@ func (m *Manager) linkConfig() link.Config {
 		Process:      m.process,
 		Timeout:      m.cfg.Timeout,
 		Replicas:     m.cfg.Replicas,
+		Lease:        m.cfg.Lease,
 		Logger:       m.cfg.Logger,
 		KeepAlive:    min(max(m.cfg.Lease/10, 100*time.Millisecond), time.Second),
 		ClientOption: m.cfg.ClientOption,

@@ -126,7 +126,7 @@ func TestAWaiterIsNoticedAtARenewalWithoutNotices(t *testing.T) {
 
 func TestIdleHoldsThatWatchForWaitersDoNotPoll(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
-		a, b := w.open(manager.Config{}), w.open(manager.Config{})
+		a, b := w.open(manager.Config{Lease: never}), w.open(manager.Config{}) // a hold is checked once in a third of that
 		names := numbered(500)
 		signals := make([]<-chan struct{}, len(names))
 		for i, name := range names {

@@ -34,25 +34,6 @@ func TestItFollowsAFailoverAfterItsSentinelHasGone(t *testing.T) {
 	})
 }
 
-func TestALentSentinelClientTakesItsSubscriptionsAlong(t *testing.T) {
-	t.Parallel()
-	group := redistest.Must(t, redistest.StartSentinel)
-	m := lend(t, manager.Config{Recheck: never}, group.URL())
-	lock(t, open(t, manager.Config{}, group.URL()), "job")
-	queueUp(t, m, "job")
-	old, err := group.Primary()
-	require.NoError(t, err)
-	awaitReplicated(t, old)
-	// The sentinels would in time demote the old primary, and throw its clients out.
-	do(t, old, "ACL", "SETUSER", "default", "-slaveof", "-replicaof")
-	require.NoError(t, group.Failover())
-	promoted, err := group.Primary()
-	require.NoError(t, err)
-	awaitChannels(t, promoted, 1)
-	awaitChannels(t, old, 0)
-	require.Equal(t, "master", infoOf(t, old, "replication")["role"])
-}
-
 // It counts the process's goroutines, so it runs alone.
 func TestNothingGrowsWhileSentinelHasNoPrimary(t *testing.T) {
 	group := redistest.Must(t, redistest.StartSentinel)

@@ -197,7 +197,7 @@ func TestWatchTracksAgainAfterARestartAndAFlush(t *testing.T) {
 	tracking := func() bool {
 		clients, err := do(t, server, "CLIENT", "LIST").ToString()
 		require.NoError(t, err)
-		return strings.Contains(clients, "flags=t")
+		return strings.Count(clients, "flags=t") > 2 // each manager has one that only listens for flushes
 	}
 	lock(t, a, "job", manager.WithNote("before"))
 	require.False(t, tracking())

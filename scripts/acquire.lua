@@ -20,8 +20,8 @@
 --          {REFUSED, FOREIGN or UNANNOUNCED, found, ms until it is worth asking again, position,
 --           a field that is in the way or '', its value}, and then if it is deaf: how many
 --           processes are ahead, and the first in line, or '' behind an exclusive holder
---          LOST, NOT_A_LOCK or CROWDED, which change nothing, or BAD_COUNTER
--- found is 1 if this process had a stake. Large numbers are text, since a 32-bit
+--          LOST, {LOST, BROKEN}, NOT_A_LOCK or CROWDED, which change nothing, or BAD_COUNTER
+-- found is 1 if this process had a stake, and BROKEN if that was. Large numbers are text, since a 32-bit
 -- miniredis cuts an integer short.
 --
 -- A second run finds its grant, and refreshes the expiry.
@@ -102,7 +102,7 @@ function operations.acquire(r)
     begin_writing(r)
   end
   local key = open(r)
-  local found = key.serial and key.serial > 0 and 1 or 0
+  local found = key.serial and (key.serial > 0 and 1 or BROKEN) or 0
   local had = key.share and key.share.permits or 0
   if r.permits and not key.share and not r.keep and key.others[MAX_SHARERS] then
     return CROWDED
@@ -121,7 +121,7 @@ function operations.acquire(r)
   local gave = false
   if r.keep then
     if not keep_share(r, key) then
-      return LOST
+      return lost(key)
     end
     gave = key.share.permits < had
   elseif key.serial then

@@ -18,6 +18,9 @@ local KEYS, ARGV = KEYS, ARGV
 local DONE, LOST, REFUSED, FOREIGN, UNANNOUNCED = 1, 2, 3, 4, 5
 local NOT_A_LOCK, BAD_COUNTER, CROWDED, UNKNOWN_FORM = 6, 7, 8, 9
 
+-- Follows the outcome, where a stake was there but had been broken. Go tells that from an eviction.
+local BROKEN = 2
+
 -- Both are by request. freed is set if plain.lua has removed the owner and could not finish
 -- the release: to REMAINS if the key is still there, to QUEUED if all that is left is to pass
 -- it on, and else to the reply to its PUBLISH.

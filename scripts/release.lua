@@ -5,7 +5,7 @@
 --   bar       an owner to leave in this process's place for bar_ttl, or without that, to take away
 --   patience  how long to stay in the queue, with position, after a split vote
 --
--- Replies  DONE if the stake or the bar was there and had not been broken, else LOST
+-- Replies  DONE if the stake or the bar was there and had not been broken, else LOST or {LOST, BROKEN}
 --
 -- A second run finds nothing. A late one may drop the process from the queue,
 -- which then rejoins with its position.
@@ -42,10 +42,10 @@ end
 function operations.release(r)
   begin_writing(r)
   local key = open(r)
-  local had = key.serial
+  local had, loss = key.serial, lost(key)
   local found = let_go(r, key)
   if r.keep and not found then
-    return LOST
+    return loss
   end
   -- While nothing has changed for the first in line, it need not hear of this.
   local before = is_taken(key) and not found and not r.freed and had == key.serial and head_of_queue(r)
@@ -61,7 +61,7 @@ function operations.release(r)
   elseif head ~= process and head ~= before then
     pass_on(r, head, life, key.vacant)
   end
-  return found and DONE or LOST
+  return found and DONE or loss
 end
 
 operations.transfer = operations.release

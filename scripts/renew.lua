@@ -17,7 +17,7 @@
 --
 -- Replies  DONE alone, for {DONE, 0, 0}
 --          {DONE, 1 if watch found another process waiting, 1 if the key was left too long}
---          LOST
+--          LOST, or {LOST, BROKEN}
 --
 -- restore also puts back a stake that is absent. Only a quorum can know that this is safe.
 
@@ -54,7 +54,7 @@ function operations.renew(r)
   -- Each call for a share has a new serial, and so sets its expiry.
   local overlong = not key.share and key.serial == r.serial and key.ttl > r.keep + LEEWAY
   if not keep(r, key) then
-    return LOST
+    return lost(key)
   end
   local wanted = r.watch and watch(r)
   if not wanted and not overlong then

@@ -42,6 +42,11 @@ local function open(r)
   return key
 end
 
+-- Returns the reply to a request whose stake is no longer good.
+local function lost(key)
+  return (key.serial == 0 or key.data) and { LOST, BROKEN } or LOST
+end
+
 -- Makes the key last at least so long. It always writes, so that a WAIT after it
 -- has something to confirm.
 local function renew_for(r, key, ttl)

@@ -13,6 +13,9 @@ type Peer struct {
 	Started time.Time // when that run began, on this process's clock; zero if it will not say
 	Keeps   bool      // it has said that it evicts no keys
 
+	// EvictsLocksFirst says that its policy is volatile-ttl. Locks expire sooner than most of a cache.
+	EvictsLocksFirst bool
+
 	// Front stands in for Run where the id may outlast a restart, as that of a proxy
 	// does. It tells only whether two addresses lead to the same place.
 	Front string

@@ -46,7 +46,9 @@ type Request struct {
 
 	Note      string        // goes with whatever is written under a new serial
 	HeadStart time.Duration // for Redisson's waiters, if the key is freed
-	Token     int64         // of a Fence
+	// Valid is for how long, from now, a hold counts on what the request keeps or gives up. Redis is not told.
+	Valid time.Duration
+	Token int64 // of a Fence
 	// Yields says that an Acquire follows a hold. The first in line must hear of that even
 	// if the key has expired, since a check-in may have made it expire sooner than it thinks.
 	Yields bool
@@ -139,6 +141,9 @@ type Reply struct {
 	// Of an Acquire.
 	Found bool // the process had a stake when the request came, or may have had
 
+	// Of an Acquire, or with Lost.
+	Broken bool // the stake was there, but an operator had broken it, or its key had become data
+
 	// Of a grant.
 	Permits               int   // that the process now has in all
 	FirstToken, LastToken int64 // the reserved tokens, both ends included
@@ -161,4 +166,11 @@ type Reply struct {
 // Config.Replicas applies.
 func (r *Request) Counts(outcome Outcome) bool {
 	return outcome != Lost && (r.Keep.Any() || (outcome == Done && r.Op != Release && r.Op != Check))
+}
+
+// Vanished reports whether a reply, which came after so long, shows that a valid stake had
+// gone from Redis without being broken.
+func (r *Request) Vanished(reply *Reply, after time.Duration) bool {
+	missing := reply.Outcome == Lost || (r.Op == Acquire && !r.Keep.Any() && !reply.Found)
+	return missing && !reply.Broken && !r.Want.Resume && after < r.Valid
 }

@@ -9,6 +9,7 @@
 //	wire        requests and replies as the scripts know them
 //	feed        subscriptions, and hints that a key has changed
 //	link        connections
+//	trust       which servers to believe, and when to hold calls back
 //	address     URLs
 //
 // A store tries each request once. Retrying is the caller's business.
@@ -28,9 +29,17 @@ type Store interface {
 	// Watch tells a waiter of a lock's releases. Neither Watch nor stop waits.
 	Watch(key string, channel Channel, waiter Waiter) (stop func())
 
-	// WatchNotices gives holders their notices until Close. While it cannot hear any, it
-	// reads their keys instead. Call it once. It does not wait.
-	WatchNotices(holders Holders)
+	// Serve gives holders a notice for each key that a server may have forgotten, as after a
+	// restart, a failover or a flush. Call it once, before any other method.
+	Serve(holders Holders)
+
+	// WatchNotices gives them the notices that scripts send too, until Close. While it cannot
+	// hear any, it reads their keys instead. Call it once. It does not wait.
+	WatchNotices()
+
+	// Vanished is told of a key that was gone though its hold was valid. If it was evicted,
+	// and so would the next be, the store refuses new locks for a while. It does not wait.
+	Vanished(key string)
 
 	// Statuses returns the status of each of keys, in one round trip.
 	Statuses(ctx context.Context, keys []string) ([]Status, error)
@@ -74,8 +83,8 @@ type Waiter struct {
 
 // Holders are a process's holds, as a store sees them. Their functions must not wait.
 type Holders struct {
-	// Held returns the keys that the process holds now.
-	Held func() []string
+	// Held returns the keys that the process holds now. InUse has those that it is asking for too.
+	Held, InUse func() []string
 	// Notice is called with each key that its holder should ask Redis about. The key ""
 	// stands for all: it comes whenever the subscription has been made or remade.
 	Notice func(key string)

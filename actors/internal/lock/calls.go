@@ -41,7 +41,8 @@ func (s *step) call() Instant {
 		return s.abandonDue()
 	}
 	pause := s.pauseEnd()
-	renewAt, askAt, releaseAt := max(s.renewalDue(), pause), s.askDue(pause), max(s.releaseDue(), pause)
+	renewAt, releaseAt := max(s.renewalDue(), pause), max(s.releaseDue(), pause)
+	askAt := max(s.askDue(pause), s.holdback.asksAt)
 	next, checkAt := min(renewAt, askAt, releaseAt), max(s.checkDue(), pause)
 	switch {
 	case s.line.call != nil && next > s.now:
@@ -77,7 +78,7 @@ func (s *step) outdated(c *Call) bool {
 }
 
 // pauseEnd returns until when to rest after a setback. There is no rest if the
-// next call will not be that one over again.
+// next call will not be that one over again, but for what the store holds back.
 func (s *step) pauseEnd() Instant {
 	failed, head := s.backoff.latest, s.queue.head
 	switch {
@@ -85,9 +86,9 @@ func (s *step) pauseEnd() Instant {
 		failed.Keep.Any() && !s.held(),                         // its holders have left: pass the lock on
 		failed.Op == store.Acquire && !s.held() && head == nil, // its waiters have left: leave Redis's queue
 		head != nil && !head.before(failed):                    // a caller has had no attempt yet
-		return LongAgo
+		return s.holdback.othersAt
 	}
-	return s.backoff.until
+	return max(s.backoff.until, s.holdback.othersAt)
 }
 
 // renewalDue is now after a notice, a failed renewal or any other doubt about the key.
@@ -106,6 +107,8 @@ func (s *step) checkDue() Instant {
 		return t.lease.sent.add(s.cfg.Recheck / 2)
 	case s.heldAlone() && s.queue.head != nil: // or the waiters would wait out a key that has vanished
 		return max(t.lease.sent, t.grantedAt).add(s.cfg.Recheck)
+	case s.held() && t.holders.head.Fixed: // a fixed lease finds out no later than a renewed one would
+		return t.lease.sent.add(s.cfg.Lease / 3)
 	}
 	return Never
 }
@@ -126,9 +129,12 @@ func (s *step) askDue(pause Instant) Instant {
 	}
 }
 
-// releaseDue leaves the work to the Acquire while anyone waits.
+// releaseDue leaves the work to the Acquire while anyone waits, unless that is held back.
 func (s *step) releaseDue() Instant {
-	if s.debt.barred() || (s.queue.head == nil && (s.owesKey() || s.debt.placeUntil != LongAgo)) {
+	switch {
+	case s.debt.barred(),
+		s.queue.head == nil && (s.owesKey() || s.debt.placeUntil != LongAgo),
+		s.now < s.holdback.asksAt && s.owesKey():
 		return LongAgo
 	}
 	return Never

@@ -142,7 +142,7 @@ func (s *step) unlockDue() Instant {
 
 func (s *step) failUnlock(c *Claim) {
 	s.debt.takeBackTransfer()
-	s.move(c, done, cmp.Or(s.backoff.fault(), ErrNoRelease))
+	s.move(c, done, cmp.Or(s.backoff.fault(), s.silence(ErrNoRelease)))
 }
 
 // onReleased has a release retried after any error, since a wrong password may be right

@@ -16,6 +16,7 @@
 //	turn.go      Who gets the lock once the process has it?
 //	waiting.go   When does a wait end without the lock, and with which error?
 //	early.go     When does a waiter ask, if no message can come?
+//	holdback.go  What if the store will not send a call yet?
 //	check.go     What is always true between steps?
 //
 // event.go has what goes in and comes out. The other files have the state that these act on.

@@ -68,9 +68,21 @@ func (s *step) submit(c *Call) {
 	}
 	l.call, l.calls, l.doubted = c, l.calls+1, l.doubted && c.Op != store.Renew
 	c.number, c.Made, c.Serial = l.calls, s.now, l.serial
+	c.Valid = s.validity()
 	// Long enough for a Redisson waiter to hear of a release and answer it.
 	c.HeadStart = 5*time.Millisecond + 4*min(l.rtt, 50*time.Millisecond)
 	s.emit(Submit{c})
+}
+
+// validity returns for how much longer Redis must have what a call made now keeps or gives up.
+func (s *step) validity() time.Duration {
+	if s.held() {
+		return s.tenure.firstExpiry.sub(s.now)
+	}
+	if c := s.debt.unlocking.head; c != nil && !s.debt.unsure {
+		return max(c.Deadline.sub(s.now), 0)
+	}
+	return 0
 }
 
 func (s *step) hear(c *Call) {

@@ -37,6 +37,8 @@ type Lock struct {
 	debt    debt    // what Redis may have of us, and the callers that wait in Unlock
 	line    line    // the call in flight
 	backoff backoff // the calls that have failed
+
+	holdback holdback // the calls that the store would not send yet
 }
 
 // New returns an idle lock. No earlier lock of that name may have got past serial.
@@ -121,6 +123,10 @@ func (s *step) receive(c *Call) {
 		return // from before a reset
 	}
 	s.hear(c)
+	if wait := errs.HeldBack(c.Err); wait > 0 {
+		s.onHeldBack(c, wait)
+		return
+	}
 	s.backOff(c)
 	s.recordDebt(c)
 	if s.held() { // and so c kept the key, since no tenure begins while a call is in flight

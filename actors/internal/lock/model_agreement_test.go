@@ -320,6 +320,7 @@ func (c *comparison) request(process string, req store.Request) {
 		// Positions and tokens are times, so only their order can agree.
 		require.Equal(c, []int{int(want.Outcome), want.Permits, want.Ahead}, []int{int(got.Outcome), got.Permits, got.Ahead})
 		require.Equal(c, want.First, got.First)
+		require.Equal(c, want.Broken, got.Broken)
 		require.Equal(c, []bool{want.Found, want.Wanted, want.Overlong, want.Position == positions[0], want.FirstToken > 0},
 			[]bool{got.Found, got.Wanted, got.Overlong, got.Position == positions[1], got.FirstToken > 0})
 		require.InDelta(c, want.Wait, got.Wait, float64(time.Minute))

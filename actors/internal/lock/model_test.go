@@ -75,6 +75,19 @@ func (m *model) ttl() (ttl time.Duration) {
 }
 
 func (m *model) do(process string, req *store.Request) store.Reply {
+	ours := m.stakeOf(process)
+	broken := ours != nil && ours.broken
+	reply := m.run(process, req)
+	switch req.Op {
+	case store.Acquire:
+		reply.Broken = broken && !req.Want.Resume
+	case store.Renew, store.Release, store.Transfer:
+		reply.Broken = broken && reply.Outcome == store.Lost
+	}
+	return reply
+}
+
+func (m *model) run(process string, req *store.Request) store.Reply {
 	outcome := func(done bool) store.Reply {
 		if done {
 			return store.Reply{Outcome: store.Done}

@@ -126,6 +126,8 @@ func (s *step) review() {
 func (s *step) onKept(c *Call) {
 	t := &s.tenure
 	switch {
+	case errs.Deposed(c.Err):
+		s.loseAll()
 	case c.Err != nil:
 		if c.Op == store.Renew {
 			s.emit(RenewalFailed)

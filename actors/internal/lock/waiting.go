@@ -82,13 +82,21 @@ func (s *step) obstacle(c *Claim) error {
 	case s.backoff.fault() != nil:
 		return s.backoff.fault()
 	case (p.refusal == nil && !p.served) || c.Resumes != nil || s.line.overdue(s.now):
-		return ErrNoAnswer
+		return s.silence(ErrNoAnswer)
 	case p.refusal != nil:
 		return &Taken{Owner: p.refusal.Reply.Holder.Owner, Note: p.refusal.Reply.Holder.Note}
 	case holder == nil:
 		return &Taken{}
 	}
 	return &Taken{s.owner(), holder.Note, true, s.cfg.Epoch.Add(time.Duration(holder.Since)), holder.Site}
+}
+
+// silence adds to ErrNoAnswer or ErrNoRelease that the store is holding calls back, if it is.
+func (s *step) silence(err error) error {
+	if fault, ok := errors.AsType[*errs.Fault](s.holdback.why); ok && s.holdback.lasts(s.now) {
+		return fmt.Errorf("%w: %w", err, fault.Err)
+	}
+	return err
 }
 
 // tidyQueue turns away tries that cannot succeed, and drops what only waiters need.

@@ -93,7 +93,7 @@ func (s site) restricted(t *testing.T, old version, rows ...string) site {
 }
 
 // noNoticesWarning is the one line that the current version may log if it has no right to its notices.
-var noNoticesWarning = regexp.MustCompile(`\A.* WARN .*(notice|actorlock/\*).*\n\z`)
+var noNoticesWarning = regexp.MustCompile(`\A.* WARN .*cannot subscribe.*actorlock/.*\n\z`)
 
 // requireQuiet checks that p has logged no more than a healthy manager does.
 func (s site) requireQuiet(t *testing.T, p *process) {

@@ -22,6 +22,8 @@ type Store struct {
 	*sender.Sender
 	link *link.Link
 	feed *feed.Subscriber
+
+	holders store.Holders
 }
 
 var _ store.Store = (*Store)(nil)
@@ -40,11 +42,16 @@ func New(client rueidis.Client, cfg link.Config) (*Store, error) {
 	if client == nil {
 		return nil, errs.Invalidf("the client is nil")
 	}
+	if client.Mode() == rueidis.ClientModeSentinel {
+		// It believes the first sentinel that answers, and nothing that it offers sees past that.
+		return nil, errs.Invalidf("a Sentinel client can lead to a primary that has been replaced; give Open a URL such as " +
+			"redis://sentinel1:26379?master_set=NAME&addr=sentinel2:26379, and the client's settings in Config.ClientOption")
+	}
 	return On(link.New(client, cfg)), nil
 }
 
 // On returns a store that uses l, and closes it.
-func On(l *link.Link) *Store { return &Store{sender.New(l), l, feed.New(l)} }
+func On(l *link.Link) *Store { return &Store{Sender: sender.New(l), link: l, feed: feed.New(l)} }
 
 // Watch implements store.Store.
 func (s *Store) Watch(key string, channel store.Channel, waiter store.Waiter) (stop func()) {

@@ -19,17 +19,25 @@ const (
 	pollRest = 25 * time.Microsecond
 )
 
-// WatchNotices implements store.Store.
-func (s *Store) WatchNotices(holders store.Holders) {
-	p := &poller{store: s, holders: holders}
-	s.feed.Watch(s.link.Process, feed.Notices, feed.Listener{Hear: holders.Notice, Deaf: p.run})
+// Serve implements store.Store.
+func (s *Store) Serve(holders store.Holders) {
+	s.holders = holders
+	s.link.Serve(holders)
 }
+
+// WatchNotices implements store.Store.
+func (s *Store) WatchNotices() {
+	p := &poller{store: s}
+	s.feed.Watch(s.link.Process, feed.Notices, feed.Listener{Hear: s.holders.Notice, Deaf: p.run})
+}
+
+// Vanished implements store.Store.
+func (s *Store) Vanished(key string) { s.link.Vanished(key) }
 
 // A poller stands in for notices while their subscription does not stand. It reads the
 // held keys, and makes a notice of each that is broken or gone.
 type poller struct {
-	store   *Store
-	holders store.Holders
+	store *Store
 
 	mu   sync.Mutex
 	stop context.CancelFunc // nil unless it is polling
@@ -52,7 +60,7 @@ func (p *poller) run(on bool) {
 
 func (p *poller) poll(ctx context.Context) {
 	for ctx.Err() == nil {
-		began, keys := time.Now(), p.holders.Held()
+		began, keys := time.Now(), p.store.holders.Held()
 		p.read(ctx, keys)
 		link.Sleep(ctx, max(pollPeriod-time.Since(began), time.Duration(len(keys))*pollRest))
 	}
@@ -63,7 +71,7 @@ func (p *poller) read(ctx context.Context, keys []string) {
 	if len(keys) == 0 {
 		return
 	}
-	r := &round{holders: p.holders, done: make(chan struct{})}
+	r := &round{holders: p.store.holders, done: make(chan struct{})}
 	r.left.Store(int64(len(keys)))
 	for _, key := range keys {
 		c := &check{store.Request{Op: store.Check, Key: key}, r}

@@ -176,7 +176,8 @@ func TestRemoveTellsTheHolder(t *testing.T) {
 	for _, n := range []int{1, 3} {
 		s := open(t, config(), startGroup(t, n).URLs()...)
 		notices := make(chan string, 100)
-		s.WatchNotices(store.Holders{Held: func() []string { return nil }, Notice: func(key string) { notices <- key }})
+		s.Serve(store.Holders{Held: func() []string { return nil }, Notice: func(key string) { notices <- key }})
+		s.WatchNotices()
 		for range n {
 			require.Empty(t, receive(t, notices))
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/redis/rueidis"
 
 	"github.com/actorlock/actorlock/internal/store"
+	"github.com/actorlock/actorlock/internal/store/trust"
 	"github.com/actorlock/actorlock/scripts"
 )
 
@@ -49,6 +50,11 @@ type Batch struct {
 	Receive func(names []int, result Result)
 	// Wrote, if it is set, says whether a reply counts only once Config.Replicas have confirmed it.
 	Wrote func(names []int, result Result) bool
+	// Need, if it is set, says what a name's call is for. It may be called at any time. A call
+	// that must not be sent yet then gets a Fault with HeldBack. Without Need, it waits.
+	Need func(name int) trust.Need
+
+	ping bool // it has no Need, and is a Ping's
 
 	mu    sync.Mutex // held for the functions, and guards call
 	call  Call

@@ -186,10 +186,10 @@ func TestASentinelsPrimaryIsAskedForByItsOwnName(t *testing.T) {
 			"sentinel monitor main localhost " + port + " 1")
 	})
 	authority := redistest.NewAuthority(t)
-	routes := map[string]string{"sentinel.test": sentinel.Addr(), "localhost": primary.Addr()}
-	router := redistest.NewRouter(t, routes, authority.Issue(t, "sentinel.test"))
+	routes := map[string]string{"": sentinel.Addr(), "localhost": primary.Addr()}
+	router := redistest.NewRouter(t, routes, authority.Issue(t, "127.0.0.1"))
 
-	l := open(t, "rediss://sentinel.test?master_set=main", Config{ClientOption: func(opt *rueidis.ClientOption) {
+	l := open(t, "rediss://127.0.0.1?master_set=main", Config{ClientOption: func(opt *rueidis.ClientOption) {
 		trusting(authority)(opt)
 		opt.DialCtxFn = func(ctx context.Context, _ string, d *net.Dialer, config *tls.Config) (net.Conn, error) {
 			return (&tls.Dialer{NetDialer: d, Config: config}).DialContext(ctx, "tcp", router.Addr())

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -219,6 +220,8 @@ func (s *socket) Read(p []byte) (int, error) {
 	if !s.heard.Load() && !s.heard.Swap(true) {
 		if words := turnedAway.FindSubmatch(p[:n]); words != nil {
 			s.owner.end(saidFirst(words[1]))
+		} else if bytes.HasPrefix(p[:n], []byte("HTTP/")) {
+			s.owner.end(errHTTP)
 		} else if alert(err) {
 			s.owner.end(err)
 		}

@@ -10,8 +10,8 @@ import (
 )
 
 // exchange sends each of calls once, and appends their results, with the errors as
-// rueidis gave them. It reports whether any has a write to confirm.
-func (b *Batch) exchange(ctx context.Context, conn *Conn, a attempt, calls [][]int, results []Result) (_ []Result, wrote bool) {
+// rueidis gave them. withRole has the server asked behind them whether it is a primary. It reports whether any has a write to confirm.
+func (b *Batch) exchange(ctx context.Context, conn *Conn, a attempt, calls [][]int, withRole bool, results []Result) (_ []Result, wrote bool) {
 	commands := make(rueidis.Commands, 0, len(calls)+1)
 	b.mu.Lock()
 	for i, names := range calls {
@@ -23,6 +23,10 @@ func (b *Batch) exchange(ctx context.Context, conn *Conn, a attempt, calls [][]i
 	}
 	b.mu.Unlock()
 	each, withPolicy := len(commands)/len(calls), conn.mustAskPolicy()
+	roleAt := len(commands)
+	if withRole {
+		commands = append(commands, askHello(conn))
+	}
 	if withPolicy {
 		commands = append(commands, askPolicy(conn))
 	}
@@ -36,12 +40,17 @@ func (b *Batch) exchange(ctx context.Context, conn *Conn, a attempt, calls [][]i
 	if last := &replies[len(replies)-1]; withPolicy && last.Error() == nil {
 		a.node.learnPolicy(conn, *conn.Peer(), *last)
 	}
+	demoted := withRole && !a.node.confirmRole(conn, replies[roleAt])
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for i, names := range calls {
 		result := Result{Resent: a.resent}
-		if result.Message, result.Err = unpack(replies[(i+1)*each-1]); result.Err == nil {
+		result.Message, result.Err = unpack(replies[(i+1)*each-1])
+		if result.Err == nil && demoted {
+			result.Err = errReplica
+		}
+		if result.Err == nil {
 			result.Peer = conn.Peer()
 			wrote = wrote || (b.Wrote != nil && b.Wrote(names, result))
 		}

@@ -24,6 +24,7 @@ var (
 	// that its own context had ended.
 	errTimeout = fmt.Errorf("no reply in time: %w", os.ErrDeadlineExceeded)
 	errClosed  = &errs.Fault{Err: rueidis.ErrClosing, Lasting: true, Unsent: true}
+	errHTTP    = &errs.Fault{Err: errors.New("the server speaks HTTP, and is no Redis; check the port, and any proxy before it"), Lasting: true}
 	errDeposed = errors.New("the server is no longer the primary")
 )
 

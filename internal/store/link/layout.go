@@ -1,7 +1,6 @@
 package link
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -19,10 +18,11 @@ import (
 )
 
 const (
-	slotCount = 16384
-
-	// topologyRefresh bounds how long a link in use overlooks a failover.
-	topologyRefresh = 2 * time.Second
+	// layoutRefresh bounds how long a link in use overlooks a failover.
+	layoutRefresh = 2 * time.Second
+	// layoutLife is the age at which a layout is not used before it has been refreshed. A node
+	// can be reset and join another Cluster in that time, and its connections stay open.
+	layoutLife = time.Minute
 	// layoutPause spaces the looks at a Cluster's layout, each of which may dial a
 	// node that is down.
 	layoutPause = 500 * time.Millisecond
@@ -33,16 +33,21 @@ var (
 	errNoSlots = &errs.Fault{Err: errors.New("the Cluster node knows of no slots"), Unsent: true}
 	// errStranger is no lasting fault, since the address may soon drop out of the layout.
 	errStranger = &errs.Fault{Err: errors.New("the server is a node of another Cluster"), Unsent: true}
+	// errNoNode is likewise what a server without CLUSTER SLOTS is, at the address of a node.
+	errNoNode = &errs.Fault{Err: errors.New("the server is no node of a Cluster"), Unsent: true}
 )
 
-// A layout says which primary serves each slot of a Cluster. One that has failed stays
-// in it until a replica takes over, so that its keys are not taken for absent.
-type layout struct {
-	trust.Layout
-	bySlot    [slotCount]uint16 // positions in primaries. A slot that has none gets the first, which will say what is wrong.
-	primaries []string
-	addrs     []string // of primaries and replicas
-	seen      time.Time
+// A report is a layout, with the node that gave it.
+type report struct {
+	layout trust.Layout
+	from   *Node
+}
+
+// routes are the latest that a session has learnt.
+type routes struct {
+	*trust.Routes
+	seen    time.Time
+	namedBy string // the address of the node that gave them
 }
 
 // Route returns the address of the primary that was last known to serve key. That
@@ -60,15 +65,17 @@ func (l *Link) Primary(ctx context.Context, key string) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	node := s.primary(key)
 	if !s.Cluster {
-		return s.home, nil
+		return node, nil
 	}
 	// An idle link does not watch the layout. If that is out of date, a node that is
 	// there says so, but one that has gone cannot.
-	node := s.node(s.lookUp(key))
-	if time.Since(s.layout.Load().seen) > topologyRefresh {
-		if s.refreshing.start(); !node.connected() && s.refreshing.do(ctx) == nil {
-			node = s.node(s.lookUp(key))
+	age := time.Since(s.routes.Load().seen)
+	if age > layoutRefresh {
+		s.refreshing.start()
+		if (age > layoutLife || !node.connected()) && s.refreshing.do(ctx) == nil {
+			node = s.primary(key)
 		}
 	}
 	return node, nil
@@ -80,14 +87,14 @@ func (l *Link) Primaries(ctx context.Context) ([]*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Cluster && time.Since(s.layout.Load().seen) > layoutPause {
-		err = s.refreshing.do(ctx)
-	}
 	if !s.Cluster {
 		return []*Node{s.home}, nil
 	}
+	if time.Since(s.routes.Load().seen) > layoutPause {
+		err = s.refreshing.do(ctx)
+	}
 	var primaries []*Node
-	for _, addr := range s.layout.Load().primaries {
+	for _, addr := range s.routes.Load().Primaries {
 		primaries = append(primaries, s.node(addr))
 	}
 	return primaries, err
@@ -101,63 +108,129 @@ func (l *Link) RefreshLayout() {
 	}
 }
 
-// lookUp returns the address of key's primary in a Cluster.
-func (s *session) lookUp(key string) string {
-	known := s.layout.Load()
-	return known.primaries[known.bySlot[scripts.Slot(key)]]
+// primary returns the node that was last known to serve key.
+func (s *session) primary(key string) *Node {
+	if s.Cluster {
+		return s.node(s.lookUp(key))
+	}
+	return s.home
 }
 
+// lookUp returns the address of key's primary in a Cluster.
+func (s *session) lookUp(key string) string { return s.routes.Load().Primary(scripts.Slot(key)) }
+
 // refresh asks the nodes in a new order each time, since one may be cut off from the rest.
-// If none of them is there, and the URL leads to another Cluster, the session ends.
+// If none of them is there, and the URL leads to another Cluster, the session may end.
 func (s *session) refresh() error {
 	ctx, cancel := context.WithTimeout(s.ctx, s.link.Timeout)
 	defer cancel()
-	old := s.layout.Load()
-	addrs := slices.Clone(old.addrs)
+	addrs := slices.Clone(s.routes.Load().Addrs)
 	rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] })
-	var replaced atomic.Bool
-	found, err := first(ctx, s.link, append(addrs, s.seeds...), func(ctx context.Context, addr string) (trust.Layout, error) {
+	for _, seed := range s.seeds {
+		if !slices.Contains(addrs, seed) {
+			addrs = append(addrs, seed)
+		}
+	}
+	var strangers atomic.Int64 // at the URL's addresses
+	found, err := first(ctx, s.link, addrs, func(ctx context.Context, addr string) (report, error) {
 		found, err := s.node(addr).askLayout(ctx)
 		if errors.Is(err, errStranger.Err) && slices.Contains(s.seeds, addr) {
-			replaced.Store(true)
+			strangers.Add(1)
 		}
 		return found, err
-	}, func(trust.Layout) {})
-	if err != nil {
-		if replaced.Load() {
-			s.cancel()
-		}
-		return err
+	}, func(report) {})
+	if err == nil {
+		s.hear(found)
+		return nil
 	}
-	s.adopt(found)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.cluster.Miss(time.Now(), int(strangers.Load())) {
+		s.link.Logger.Warn("actorlock: no known node of the Cluster answers, and the URL leads to another Cluster, which is used from now on")
+		s.cancel()
+	}
+	return err
+}
+
+// hear has the session route by a new layout.
+func (s *session) hear(found report) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	old := s.cluster.Routes()
+	successors, ours := s.cluster.Hear(found.layout, func(addr string) bool { return s.node(addr).connected() })
+	if !ours {
+		return
+	}
+	// Their pause is set before any call can find them, and their holds are checked once those can.
+	s.succeed(successors)
+	s.publish(found.from)
+	s.check(successors)
 	// A node that has left may still be up. A subscription there would hear nothing, for ever.
-	for _, addr := range old.addrs {
-		if !slices.Contains(s.layout.Load().addrs, addr) {
+	for _, addr := range old.Addrs {
+		if !slices.Contains(s.cluster.Routes().Addrs, addr) {
 			s.forget(addr)
+			s.link.memories.Delete(addr)
 		}
 	}
+}
+
+// publish has calls use the Cluster's latest routes.
+func (s *session) publish(from *Node) {
+	s.routes.Store(&routes{Routes: s.cluster.Routes(), seen: time.Now(), namedBy: from.Addr})
+}
+
+// succeed notes that the primaries at addrs have taken over from others.
+func (s *session) succeed(addrs []string) {
+	for _, addr := range addrs {
+		s.link.memoryOf(addr).tell((*trust.Primary).Succeed)
+	}
+}
+
+// check has the holds on the primaries at addrs checked.
+func (s *session) check(addrs []string) {
+	for _, addr := range addrs {
+		s.link.memoryOf(addr).checking.start()
+	}
+}
+
+// followMove returns where to send what has been redirected to target for good. If that is
+// not known as a primary, it may just have taken over, which only its layout can tell. The
+// result is then nil, for whichever serves each name by that layout.
+func (s *session) followMove(ctx context.Context, target *Node) *Node {
+	if slices.Contains(s.routes.Load().Primaries, target.Addr) {
+		return target
+	}
+	found, err := target.askLayout(ctx)
+	if err != nil {
+		return target // which will fail likewise, and say why
+	}
+	s.hear(found)
 	return nil
 }
 
 // askLayout asks on the shared connection.
-func (n *Node) askLayout(ctx context.Context) (trust.Layout, error) {
+func (n *Node) askLayout(ctx context.Context) (report, error) {
 	conn, err := n.Conn(ctx)
 	if err != nil {
-		return nil, err
+		return report{}, err
 	}
-	return n.askLayoutOn(ctx, conn)
+	layout, err := n.askLayoutOn(ctx, conn)
+	if n.session.routes.Load() != nil && (errors.Is(err, errStranger) || errors.Is(err, errNoSlots)) {
+		n.drop(conn) // it has left our Cluster since it proved itself
+	}
+	return report{layout, n}, err
 }
 
 // askLayoutOn fails unless the peer of conn belongs to the session's Cluster, if it has one yet.
 func (n *Node) askLayoutOn(ctx context.Context, conn *Conn) (trust.Layout, error) {
 	rows, err := conn.Do(ctx, conn.B().ClusterSlots().Build()).ToArray()
-	found, known := n.readLayout(rows), n.session.layout.Load()
+	found, known := n.readLayout(rows), n.session.routes.Load()
 	switch {
 	case err != nil:
 		return nil, Classify(err)
 	case len(found) == 0:
 		return nil, errNoSlots
-	case known != nil && !known.SameCluster(found):
+	case known != nil && !known.Layout.SameCluster(found):
 		return nil, errStranger
 	}
 	return found, nil
@@ -165,12 +238,15 @@ func (n *Node) askLayoutOn(ctx context.Context, conn *Conn) (trust.Layout, error
 
 // prove has the peer of a new connection show that it belongs to the session's Cluster.
 func (n *Node) prove(conn *Conn) error {
-	if n.session.layout.Load() == nil {
+	if n.session.routes.Load() == nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(n.ctx, n.session.link.Timeout)
 	defer cancel()
 	_, err := n.askLayoutOn(ctx, conn)
+	if err != nil && errs.Lasting(err) && !denied(err) {
+		return errNoNode
+	}
 	return err
 }
 
@@ -183,7 +259,7 @@ func (n *Node) readLayout(rows []rueidis.RedisMessage) (found trust.Layout) {
 		}
 		first, _ := cells[0].AsInt64()
 		last, _ := cells[1].AsInt64()
-		slots := trust.Range{First: int(max(first, 0)), Last: int(min(last, slotCount-1))}
+		slots := trust.Range{First: int(first), Last: int(last)}
 		for _, cell := range cells[2:] {
 			endpoint, _ := cell.ToArray()
 			if len(endpoint) < 2 {
@@ -203,28 +279,10 @@ func (n *Node) readLayout(rows []rueidis.RedisMessage) (found trust.Layout) {
 	return found
 }
 
-// adopt has the session route by a layout.
-func (s *session) adopt(found trust.Layout) {
-	y := &layout{Layout: found, seen: time.Now()}
-	for _, slots := range found {
-		primary := slots.Nodes[0].Addr
-		if !slices.Contains(y.primaries, primary) {
-			y.primaries = append(y.primaries, primary)
-		}
-		position := uint16(slices.Index(y.primaries, primary))
-		for slot := slots.First; slot <= slots.Last; slot++ {
-			y.bySlot[slot] = position
-		}
-		for _, node := range slots.Nodes {
-			if !slices.Contains(y.addrs, node.Addr) {
-				y.addrs = append(y.addrs, node.Addr)
-			}
-		}
-	}
-	s.layout.Store(y)
-}
-
-// addressOf returns the address that n has named. With no host, it means its own.
+// addressOf returns the address to dial for a host and a port that n has announced.
 func (n *Node) addressOf(host, port string) string {
-	return net.JoinHostPort(cmp.Or(host, hostOf(n.Addr)), port)
+	if _, lent := n.session.link.source.(lentSource); lent && host != "" && host != "?" {
+		return net.JoinHostPort(host, port) // a lent client knows its nodes only as they were announced
+	}
+	return net.JoinHostPort(trust.Host(host, hostOf(n.Addr)), port)
 }

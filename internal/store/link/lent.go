@@ -6,35 +6,21 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/redis/rueidis"
 )
-
-// lentPrimaryCheck is how often a lent Sentinel client is asked for its primary.
-const lentPrimaryCheck = 100 * time.Millisecond
 
 // A lentSource takes dedicated connections from a client that belongs to the user.
 type lentSource struct{ client rueidis.Client }
 
 func (lentSource) explain(err error) error { return err }
 
-func (src lentSource) seeds(s *session) (addrs []string, cluster bool, err error) {
-	known := func() []string { return slices.Sorted(maps.Keys(src.client.Nodes())) }
-	began := known()
-	switch src.client.Mode() {
-	case rueidis.ClientModeCluster:
-		return began, true, nil
-	case rueidis.ClientModeSentinel:
-		// The client follows a failover, but its dedicated connections stay behind.
-		s.link.Go(func() {
-			defer s.cancel()
-			for Sleep(s.ctx, lentPrimaryCheck) && slices.Equal(known(), began) {
-				continue
-			}
-		})
+func (src lentSource) seeds(*session) (addrs []string, cluster bool, err error) {
+	known := slices.Sorted(maps.Keys(src.client.Nodes()))
+	if src.client.Mode() == rueidis.ClientModeCluster {
+		return known, true, nil
 	}
-	return []string{strings.Join(began, ",")}, false, nil
+	return []string{strings.Join(known, ",")}, false, nil
 }
 
 func (src lentSource) dial(c *Conn, addr string) error {

@@ -1,5 +1,6 @@
 // Package link keeps the connections to one standalone server, Sentinel group or
-// Cluster, and runs scripts on them. It knows nothing of locks.
+// Cluster, and runs scripts on them. It asks the servers what they are, and leaves
+// it to package trust whom to believe, where to send and when to hold back.
 //
 // A [Link] has a session, which has a [Node] for each server, which has [Conn]s.
 // rueidis speaks the protocol on a Conn, and does nothing else. Left to redial and
@@ -16,6 +17,8 @@ import (
 	"time"
 
 	"github.com/redis/rueidis"
+
+	"github.com/actorlock/actorlock/internal/store"
 )
 
 // Config has the settings of a link, which its users read too.
@@ -24,6 +27,8 @@ type Config struct {
 	Timeout   time.Duration // of a call
 	KeepAlive time.Duration // for Open: how often an idle connection is tested
 	Replicas  int           // that must confirm a write
+	Lease     time.Duration // for which a lock that a server has forgotten may still have a holder
+	Redlock   bool          // the link is to one of Redlock's servers
 	Logger    *slog.Logger
 
 	// ClientOption has the last word on what Open passes to rueidis.
@@ -40,10 +45,15 @@ type Traits struct {
 // *errs.Fault.
 type Link struct {
 	Config
-	source source
+	source    source
+	sentinels *sentinels    // nil unless the URL names them
+	holders   store.Holders // zero until Serve
 
 	session atomic.Pointer[session] // the latest, which may have ended
 	opening pacer
+
+	memories   sync.Map // *memory, by route
+	redialling chore
 
 	crossSlot atomic.Bool // a peer has answered CROSSSLOT, whatever it says that it is
 	onlyRESP2 atomic.Bool // a peer has refused RESP3, or gets it wrong
@@ -85,9 +95,13 @@ func newLink(cfg Config) *Link {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	l := &Link{Config: cfg}
 	l.opening = pacer{link: l, work: l.open, met: l.connected, pause: dialPause}
+	l.redialling = chore{link: l, work: l.redial}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	return l
 }
+
+// Serve has holders told when a primary may have forgotten their keys. Call it before the first use.
+func (l *Link) Serve(holders store.Holders) { l.holders = holders }
 
 // Connect connects if the link has not yet. A Fault from it is Unsent.
 func (l *Link) Connect(ctx context.Context) (Traits, error) {

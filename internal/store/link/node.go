@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/redis/rueidis"
 
@@ -26,8 +29,11 @@ type Conn struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
-	resp2      bool   // rueidis was told not to ask for RESP3
-	mode, role string // as HELLO gave them
+	addr       string
+	dialledAt  time.Time
+	primaryAt  atomic.Int64 // how long after dialledAt the peer last said that it is a primary
+	resp2      bool         // rueidis was told not to ask for RESP3
+	mode, role string       // as HELLO gave them
 	peer       atomic.Pointer[store.Peer]
 	policyDue  atomic.Int64 // in Unix nanoseconds; 0 if the peer will not tell its policy
 }
@@ -55,6 +61,8 @@ type Node struct {
 	dialling pacer         // every dial of Addr is a run of this
 	idle     chan *Conn    // just dialled, or kept for the next WAIT
 	waits    chan struct{} // has a token for each connection in use for WAIT
+
+	open sync.Map // has each *Conn that has been accepted as a key, until it ends
 }
 
 func newNode(s *session, addr string) *Node {
@@ -75,7 +83,20 @@ func (n *Node) Conn(ctx context.Context) (*Conn, error) {
 		return conn, nil
 	}
 	err := n.replacing.do(ctx)
-	return n.shared.Load(), err
+	return n.shared.Load(), n.blame(err)
+}
+
+// blame adds to a failure to connect who named the address, unless the user did.
+func (n *Node) blame(err error) error {
+	s := n.session
+	switch known := s.routes.Load(); {
+	case err == nil:
+	case known != nil && !slices.Contains(s.seeds, n.Addr):
+		return hint(err, known.namedBy+" names "+n.Addr+" as a node")
+	case s.link.sentinels != nil && s != s.link.sentinels.session:
+		return s.link.sentinels.blame(err)
+	}
+	return err
 }
 
 func (n *Node) connected() bool { return n.shared.Load().alive() }
@@ -85,10 +106,14 @@ func (n *Node) replace() error {
 		return nil
 	}
 	conn, err := n.Dial(n.session.link.ctx)
-	if err == nil {
-		n.shared.Store(conn)
+	if err != nil {
+		return err
 	}
-	return err
+	n.shared.Store(conn)
+	if n.session == n.session.link.session.Load() {
+		n.reach(n.memory(), conn)
+	}
+	return nil
 }
 
 // Dial returns a connection for the caller alone.
@@ -112,7 +137,7 @@ func (n *Node) stock() error {
 	if len(n.idle) > 0 {
 		return nil
 	}
-	s, conn := n.session, new(Conn)
+	s, conn := n.session, &Conn{addr: n.Addr}
 	conn.ctx, conn.cancel = context.WithCancelCause(n.ctx)
 	err := s.dial(conn, n.Addr)
 	if err == nil {
@@ -121,7 +146,7 @@ func (n *Node) stock() error {
 		s.link.running.Go(func() { <-conn.ctx.Done(); conn.DedicatedClient.Close() })
 	}
 	if err == nil {
-		err = n.prove(conn)
+		err = n.accept(conn)
 	}
 	if err == nil && conn.alive() {
 		n.idle <- conn
@@ -140,6 +165,37 @@ func (n *Node) stock() error {
 	return cmp.Or(err, io.EOF)
 }
 
+// accept returns why the peer of a new connection may not be used, or nil.
+func (n *Node) accept(conn *Conn) error {
+	conn.dialledAt = time.Now()
+	if conn.knowsRole() && isReplica(conn.role) && n.session.routes.Load() == nil {
+		n.leaveReplica()
+		return errReplica
+	}
+	if err := n.prove(conn); err != nil {
+		return err
+	}
+	// If the address has moved on, nothing may be locked or listened for where it used to lead.
+	n.closeIf(func(older *Conn) bool { return otherRuns(older, conn) })
+	n.open.Store(conn, nil)
+	context.AfterFunc(conn.ctx, func() { n.open.Delete(conn) })
+	return nil
+}
+
+// closeIf closes some of the node's connections, whoever is using them.
+func (n *Node) closeIf(unfit func(*Conn) bool) {
+	for key := range n.open.Range {
+		if conn := key.(*Conn); unfit(conn) {
+			conn.Close()
+		}
+	}
+}
+
+// otherRuns reports whether two connections are known to lead to different servers, or to different runs of one.
+func otherRuns(a, b *Conn) bool {
+	return a.Peer().Run != b.Peer().Run && a.Peer().Run != "" && b.Peer().Run != ""
+}
+
 // drop closes a connection that has failed. The idle ones are unlikely to be better.
 func (n *Node) drop(conn *Conn) {
 	for {
@@ -152,22 +208,24 @@ func (n *Node) drop(conn *Conn) {
 	}
 }
 
-// take returns the connection for some calls. If a WAIT is to follow them, the
-// connection is theirs alone until giveBack.
-func (n *Node) take(ctx context.Context, forWait bool) (*Conn, error) {
-	if !forWait {
-		return n.Conn(ctx)
-	}
+// take returns a connection for calls that a WAIT is to follow, to the same server as
+// shared. It is theirs alone until giveBack.
+func (n *Node) take(ctx context.Context, shared *Conn) (*Conn, error) {
 	select {
 	case n.waits <- struct{}{}:
 	case <-ctx.Done():
 		return nil, unsent(ctx.Err())
 	}
 	conn, err := n.Dial(ctx)
+	if err == nil && !shared.alive() {
+		n.drop(conn)
+		err = unsent(errDeposed)
+	}
 	if err != nil {
 		<-n.waits
+		return nil, n.blame(err)
 	}
-	return conn, err
+	return conn, nil
 }
 
 // giveBack keeps conn for the next WAIT, if it is alive.

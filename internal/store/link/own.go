@@ -13,10 +13,7 @@ import (
 )
 
 // An ownSource dials by the options that Open was given.
-type ownSource struct {
-	dialer
-	sentinels *sentinels // or nil
-}
+type ownSource struct{ dialer }
 
 func newOwnSource(l *Link, opt rueidis.ClientOption) *ownSource {
 	opt.ReadBufferEachConn, opt.WriteBufferEachConn = 32<<10, 32<<10
@@ -36,14 +33,14 @@ func newOwnSource(l *Link, opt rueidis.ClientOption) *ownSource {
 	}
 	src := &ownSource{dialer: dialer{link: l, opt: opt, showsOtherName: new(atomic.Bool)}}
 	if opt.Sentinel.MasterSet != "" {
-		src.sentinels = newSentinels(src.dialer)
+		l.sentinels = newSentinels(src.dialer)
 	}
 	return src
 }
 
 func (src *ownSource) seeds(s *session) (addrs []string, cluster bool, err error) {
-	if src.sentinels != nil {
-		primary, err := src.sentinels.follow(s)
+	if src.link.sentinels != nil {
+		primary, err := src.link.sentinels.follow(s)
 		return []string{primary}, false, err
 	}
 	if addrs = src.opt.InitAddress; src.opt.ForceSingleClient {
@@ -64,10 +61,10 @@ func (src *ownSource) explain(err error) error {
 		return hint(err, "if the server does not expect TLS, use redis://")
 	case login && opt.Username != "" && opt.Password == "":
 		return hint(err, "the URL has a user and no password; a password alone is written redis://:password@host")
-	case login && src.sentinels != nil:
+	case login && src.link.sentinels != nil:
 		return hint(err, "with master_set, the primary's password goes before the @ and the sentinels' in sentinel_password; "+
 			"with master_name, the sentinels' goes before the @ and the primary's in password")
-	case src.sentinels == nil && (login && strings.HasSuffix(opt.InitAddress[0], ":26379") || noSelect.MatchString(said)):
+	case src.link.sentinels == nil && (login && strings.HasSuffix(opt.InitAddress[0], ":26379") || noSelect.MatchString(said)):
 		return hint(err, "if the server is a sentinel, the URL needs ?master_set=NAME")
 	}
 	return err

@@ -89,6 +89,13 @@ func (p *pacer) do(ctx context.Context) error {
 	return errClosed
 }
 
+// failsForGood reports whether the last run had an error that will last.
+func (p *pacer) failsForGood() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.err != nil && errs.Lasting(Classify(p.err))
+}
+
 // Sleep waits for d, and reports false if ctx has ended.
 func Sleep(ctx context.Context, d time.Duration) bool {
 	select {

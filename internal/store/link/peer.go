@@ -109,6 +109,7 @@ func (n *Node) learnPolicy(c *Conn, peer store.Peer, reply rueidis.RedisResult) 
 	policy := info["maxmemory_policy"]
 	keeps := policy == "noeviction" || info["maxmemory"] == "0"
 	peer.Keeps = keeps && peer.Kind != store.Unknown
+	peer.EvictsLocksFirst = !keeps && policy == "volatile-ttl" && peer.Kind != store.Unknown
 	c.peer.Store(&peer)
 	if policy != "" {
 		c.policyDue.Store(time.Now().Add(policyLife).UnixNano())

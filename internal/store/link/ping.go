@@ -23,7 +23,7 @@ func (l *Link) Ping(ctx context.Context, key string) (peer *store.Peer, err erro
 	for i := 0; len(keys) < len(primaries) && i < 100*len(primaries); i++ {
 		keys[l.Route(key+strconv.Itoa(i))] = key + strconv.Itoa(i)
 	}
-	b := &Batch{Keys: slices.Collect(maps.Values(keys))}
+	b := &Batch{Keys: slices.Collect(maps.Values(keys)), ping: true}
 	b.Encode = func(call *Call, names []int) {
 		*call = Call{scripts.Ping, []string{b.Keys[names[0]]}, []string{strconv.Itoa(l.Replicas)}}
 	}

@@ -18,6 +18,7 @@ const maxRedirections = 4
 type attempt struct {
 	node   *Node // nil for whichever serves each name
 	asking bool  // the node is still importing their slot
+	moved  bool  // a redirection has said that the node serves their slot, which the layout may not
 	source sourceRule
 	singly bool // one name a call
 
@@ -38,13 +39,11 @@ const (
 // send returns when each of names has had its result.
 func (l *Link) send(ctx context.Context, b *Batch, a attempt, names []int) {
 	more := map[attempt][]int{}
-	err := l.try(ctx, b, a, names, more)
+	names, err := l.try(ctx, b, a, names, more)
 	if errors.Is(err, errDeposed) && !a.redialled {
 		more[a.redial()] = names
 	} else if err != nil {
-		b.mu.Lock()
-		b.Receive(names, Result{Err: errs.WithUnsent(err, !a.resent), Resent: a.resent})
-		b.mu.Unlock()
+		b.fail(a, names, err)
 	}
 	if len(more) > 0 {
 		var all sync.WaitGroup // side by side, so that a frozen primary holds up no other
@@ -56,29 +55,43 @@ func (l *Link) send(ctx context.Context, b *Batch, a attempt, names []int) {
 }
 
 // try sends names in one pipeline. It hands over their results, but for those that it
-// adds to more. An error means that it has sent nothing.
-func (l *Link) try(ctx context.Context, b *Batch, a attempt, names []int, more map[attempt][]int) (err error) {
+// adds to more. An error means that it has sent nothing, and comes with the names that it is for.
+func (l *Link) try(ctx context.Context, b *Batch, a attempt, names []int, more map[attempt][]int) (unsent []int, err error) {
+	if lent, ok := l.source.(lentSource); ok && a.moved {
+		lent.meet(ctx, a.node, b.Keys[names[0]])
+	}
+	if a.moved {
+		a.node, a.moved = a.node.session.followMove(ctx, a.node), false
+	}
 	if a.node == nil {
 		if a.node, err = l.Primary(ctx, b.Keys[names[0]]); err != nil {
-			return err
+			return names, err
 		}
 		if s := a.node.session; s.Cluster && slices.ContainsFunc(names[1:], func(i int) bool { return s.lookUp(b.Keys[i]) != a.node.Addr }) {
 			for _, i := range names {
 				a.node = s.node(s.lookUp(b.Keys[i]))
 				more[a] = append(more[a], i)
 			}
-			return nil
+			return nil, nil
 		}
 	}
 	if lent, ok := l.source.(lentSource); ok && a.node.session.Cluster && !a.node.connected() {
 		lent.meet(ctx, a.node, b.Keys[names[0]])
 	}
-	conn, err := a.node.take(ctx, b.Wrote != nil)
+	admitted, conn, err := b.admit(ctx, a, names)
 	if err != nil {
-		return err
+		return names, err
+	}
+	if names = admitted; len(names) == 0 {
+		return nil, nil
+	}
+	if b.Wrote != nil {
+		if conn, err = a.node.take(ctx, conn); err != nil {
+			return names, err
+		}
 	}
 	calls := b.cut(make([][]int, 0, 8), names, conn.Peer(), a.singly, a.node.session.Cluster || l.crossSlot.Load())
-	results, wrote := b.exchange(ctx, conn, a, calls, make([]Result, 0, 8))
+	results, wrote := b.exchange(ctx, conn, a, calls, b.mustAskRole(conn, names), make([]Result, 0, 8))
 	last := results[len(results)-1].Err
 
 	var unconfirmed error
@@ -107,12 +120,13 @@ func (l *Link) try(ctx context.Context, b *Batch, a attempt, names []int, more m
 		b.Receive(calls[i], result)
 		b.mu.Unlock()
 	}
-	return nil
+	return nil, nil
 }
 
 // redial returns the attempt that follows a dead connection. There is only one.
 func (a attempt) redial() attempt {
-	a.node, a.asking, a.redialled = nil, false, true
+	a.node, a.asking, a.moved = nil, false, false
+	a.redialled = true
 	return a
 }
 
@@ -137,11 +151,12 @@ func (a attempt) next(ctx context.Context, conn *Conn, err error, names int) (_ 
 		a.singly = true
 		return a, true
 	case to != nil && s.Cluster:
-		target := s.node(a.node.addressOf(to[2], to[3]))
-		if target == a.node { // its name leads to another server by now
+		addr := a.node.addressOf(to[2], to[3])
+		if addr == a.node.Addr { // its name leads to another server by now
 			a.node.drop(conn)
 		}
-		a.node, a.asking, a.source = target, to[1] == "ASK", noSource
+		a.node, a.asking, a.source = s.node(addr), to[1] == "ASK", noSource
+		a.moved = !a.asking
 		a.redirections++
 		return a, a.redirections <= maxRedirections
 	case said == "" || ((demoted(err) || to != nil) && s.leave()):

@@ -1,180 +1,242 @@
 package link
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/redis/rueidis"
+
+	"github.com/actorlock/actorlock/internal/store/trust"
 )
 
-// sentinels find a group's primary, and end a session when it has another.
+var errSplit = errors.New("the sentinels are split evenly on which server is the primary")
+
+// sentinels put questions to a group's sentinels for a [trust.Sentinels], and end the
+// link's session when that has chosen another primary.
 //
-// rueidis's Sentinel client would do that too. But it believes the first sentinel
+// rueidis's Sentinel client would follow a failover too. But it believes the first sentinel
 // that answers, waits out each silent one in turn, and starts one more retry loop at
 // each failure for as long as the primary is down.
 type sentinels struct {
+	link    *Link
 	session *session // for the connections to the sentinels; it lasts as long as the link
 	set     string
 	given   []string
-	news    chan struct{} // signals that one has announced a failover
-	epoch   atomic.Int64  // of the last view that was believed
 
-	mu    sync.Mutex
-	addrs []string        // those given, and those that they have named
-	ids   map[string]bool // of those that they have named
+	mu     sync.Mutex
+	belief *trust.Sentinels  // nil until the link first connects
+	askers map[string]*asker // one for each address that belief names
+	news   chan struct{}     // closed, and replaced, whenever a sentinel has answered or failed to
+
+	choice   trust.Choice // the latest
+	followed trust.Choice // that of follower
+	follower *session     // the link's latest, which may have ended or be opening
 }
 
-// A view is what one sentinel says. Each failover has a higher epoch than the last.
-type view struct {
-	primary string
-	epoch   int64
-	err     error
+// An asker is the goroutine that asks one sentinel again and again.
+type asker struct {
+	hurry chan struct{} // signals that the next question is wanted now
+	stop  context.CancelFunc
+
+	// The mutex of the sentinels guards these.
+	askedAt time.Time // of the latest question that has been answered, or has failed
+	err     error     // of that question
 }
 
 func newSentinels(d dialer) *sentinels {
 	own := d.opt.Sentinel
 	d.opt.Username, d.opt.Password, d.opt.ClientName = own.Username, own.Password, own.ClientName
 	d.opt.Dialer, d.opt.TLSConfig, d.opt.SelectDB = own.Dialer, own.TLSConfig, 0
-	g := &sentinels{
-		set: own.MasterSet, given: d.opt.InitAddress, news: make(chan struct{}, 1),
-		addrs: slices.Clone(d.opt.InitAddress), ids: map[string]bool{},
-	}
+	g := &sentinels{link: d.link, set: own.MasterSet, given: d.opt.InitAddress, askers: map[string]*asker{}, news: make(chan struct{})}
 	g.session = newSession(d.link, func(c *Conn, addr string) error {
 		err := d.dial(c, addr)
 		if err == nil {
-			g.listen(c)
+			g.listen(c, addr)
 		}
 		return err
 	})
 	return g
 }
 
-// listen subscribes to a sentinel's announcements. They only speed things up, so it may refuse.
-func (g *sentinels) listen(c *Conn) {
+// listen subscribes to a sentinel's announcements, which it may refuse. Each has a command of
+// its own, since an ACL that lacks one channel refuses a command as a whole.
+func (g *sentinels) listen(c *Conn, addr string) {
 	c.SetPubSubHooks(rueidis.PubSubHooks{OnMessage: func(m rueidis.PubSubMessage) {
-		if strings.HasPrefix(m.Message, g.set+" ") {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		if m.Channel == "+try-failover" && strings.HasPrefix(m.Message, "master "+g.set+" ") {
+			g.belief.Announce(time.Now(), addr)
+			g.hurryLocked(addr)
+		} else if m.Channel == "+switch-master" && strings.HasPrefix(m.Message, g.set+" ") {
+			g.hurryLocked(addr)
+		}
+	}})
+	ctx, cancel := context.WithTimeout(c.ctx, g.link.Timeout)
+	defer cancel()
+	c.DoMulti(ctx, c.B().Subscribe().Channel("+switch-master").Build(), c.B().Subscribe().Channel("+try-failover").Build())
+}
+
+// hurryLocked has the sentinels at addrs asked now.
+func (g *sentinels) hurryLocked(addrs ...string) {
+	for _, addr := range addrs {
+		if a := g.askers[addr]; a != nil {
 			select {
-			case g.news <- struct{}{}:
+			case a.hurry <- struct{}{}:
 			default:
 			}
 		}
-	}})
-	ctx, cancel := context.WithTimeout(c.ctx, g.session.link.Timeout)
-	defer cancel()
-	c.Do(ctx, c.B().Subscribe().Channel("+switch-master").Build())
+	}
 }
 
-// follow returns the primary's address, and ends s once the sentinels name another.
-// While none answers, s goes on.
-func (g *sentinels) follow(s *session) (string, error) {
-	found := g.find(s.ctx)
-	if found.err != nil {
-		return "", found.err
-	}
-	s.link.Go(func() {
-		defer s.cancel()
-		for now := found; s.ctx.Err() == nil && (now.err != nil || now.primary == found.primary); now = g.find(s.ctx) {
-			select {
-			case <-g.news:
-			case <-time.After(topologyRefresh):
-			case <-s.ctx.Done():
-			}
+// keepAsking runs until ctx ends.
+func (g *sentinels) keepAsking(ctx context.Context, addr string, a *asker) {
+	node := g.session.node(addr)
+	for ctx.Err() == nil {
+		asked := time.Now()
+		view, err := g.ask(ctx, node)
+		if ctx.Err() != nil {
+			return
 		}
-	})
-	node := s.node(found.primary)
-	err := node.replace()
-	if err == nil && node.shared.Load().role == "replica" {
-		err = fmt.Errorf("a sentinel names %s, which is not a primary", node.Addr)
-	}
-	return node.Addr, err
-}
-
-// find asks every sentinel, and returns the latest view. After the first answer the others
-// get only a moment, unless it is older than what was believed before. Otherwise:
-//
-//  1. Sentinel A misses a failover, and the old primary stays up.
-//  2. This process hears of the new primary from B, and takes a lock there.
-//  3. A answers before B. The process goes back, and shares no lock with the others.
-//
-// An older view wins only when no sentinel with a newer is there, as after the group
-// has been set up anew.
-func (g *sentinels) find(ctx context.Context) view {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	best, views, began := view{err: rueidis.ErrNoAddr, epoch: -1}, make(chan view), time.Now()
-	var enough <-chan time.Time
-asking:
-	for asked, answered := 0, 0; ; answered++ {
 		g.mu.Lock()
-		fresh := g.addrs[asked:] // an answer may have named more sentinels
+		now := time.Now()
+		if err == nil {
+			g.belief.Hear(now, asked, addr, view)
+		} else {
+			g.belief.Miss(now, addr, errors.Is(err, syscall.ECONNREFUSED))
+		}
+		a.askedAt, a.err = asked, err
+		g.actLocked()
+		close(g.news)
+		g.news = make(chan struct{})
+		interval := g.belief.Interval(now, addr)
 		g.mu.Unlock()
-		for _, addr := range fresh {
-			g.session.link.Go(func() { offer(ctx, views, g.ask(ctx, addr)) })
-		}
-		if asked += len(fresh); answered == asked {
-			break
-		}
-		if enough == nil && best.epoch >= g.epoch.Load() {
-			enough = time.After(max(askNextAfter, time.Since(began))) // those just named have yet to be dialled
+
+		var broken <-chan struct{} // its subscriptions must be made again, and it may be the first sign of a partition
+		if err == nil {
+			broken = node.shared.Load().ctx.Done()
 		}
 		select {
-		case v := <-views:
-			if v.epoch > best.epoch || answered == 0 {
-				best = v
-			}
-		case <-enough:
-			break asking
+		case <-time.After(interval):
+		case <-a.hurry:
+		case <-broken:
 		case <-ctx.Done():
-			return view{err: errDeposed}
 		}
 	}
-	if best.err == nil {
-		g.epoch.Store(best.epoch)
-	}
-	return best
 }
 
-// ask returns a sentinel's view, and learns of the others from it.
-func (g *sentinels) ask(ctx context.Context, addr string) view {
-	c, err := g.session.node(addr).Conn(ctx)
-	if err != nil {
-		return view{err: hint(err, "at the sentinel "+addr), epoch: -1}
-	}
-	ctx, cancel := context.WithTimeout(ctx, g.session.link.Timeout)
-	defer cancel()
-	// MASTER has an address too, but keeps the old one until a failover is quite over.
-	replies := c.DoMulti(ctx, c.B().Arbitrary("SENTINEL", "MYID").Build(), c.B().Arbitrary("SENTINEL", "MASTER", g.set).Build(),
-		c.B().SentinelGetMasterAddrByName().Master(g.set).Build(), c.B().SentinelSentinels().Master(g.set).Build())
-	id, _ := replies[0].ToString()
-	state, _ := replies[1].AsStrMap()
-	primary, errPrimary := replies[2].AsStrSlice()
-	others, err := replies[3].ToArray()
-
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	switch {
-	case err != nil || len(primary) != 2:
-		return view{err: cmp.Or(err, errPrimary, errors.New("a sentinel named no primary")), epoch: -1}
-	case !g.ids[id] && !slices.Contains(g.given, addr):
-		// Addresses are used again, and most groups are called mymaster.
-		return view{err: fmt.Errorf("%s is no longer the sentinel that it was", addr), epoch: -1}
-	}
-	for _, other := range others {
-		named, _ := other.AsStrMap()
-		g.ids[named["runid"]] = named["runid"] != ""
-		if addr := net.JoinHostPort(named["ip"], named["port"]); !slices.Contains(g.addrs, addr) {
-			g.addrs = append(g.addrs, addr)
+// actLocked carries out what the belief has come to: whom to ask, and which primary to use.
+func (g *sentinels) actLocked() {
+	before := g.choice
+	g.choice = g.belief.Choose(time.Now())
+	addrs := g.belief.Addrs()
+	for addr, a := range g.askers {
+		if !slices.Contains(addrs, addr) {
+			a.stop()
+			g.session.forget(addr)
+			delete(g.askers, addr)
 		}
 	}
-	epoch, _ := strconv.ParseInt(state["config-epoch"], 10, 64)
-	return view{primary: net.JoinHostPort(primary[0], primary[1]), epoch: epoch}
+	for _, addr := range addrs {
+		if g.askers[addr] == nil {
+			ctx, stop := context.WithCancel(g.session.ctx)
+			a := &asker{hurry: make(chan struct{}, 1), stop: stop}
+			g.askers[addr] = a
+			g.link.Go(func() { g.keepAsking(ctx, addr, a) })
+		}
+	}
+	if g.follower != nil && !samePrimary(g.choice, before) {
+		g.follower.cancel()
+		// Even an idle link dials at once, so that its pause is over when a caller comes.
+		g.link.opening.start()
+	}
+}
+
+func samePrimary(a, b trust.Choice) bool { return a.Addr == b.Addr && a.Term == b.Term }
+
+// follow returns the primary's address, and has s end once the sentinels name another.
+func (g *sentinels) follow(s *session) (string, error) {
+	choice, before, err := g.choose(s)
+	if err != nil {
+		return "", err
+	}
+	if before.Addr != "" && choice.Term != before.Term {
+		g.link.memoryOf("").tell((*trust.Primary).Succeed)
+	}
+	g.link.Go(func() { g.keepLooking(s, choice) })
+	return choice.Addr, nil
+}
+
+// choose asks all sentinels again, unless they have just named a new primary, and makes s the
+// follower of the choice. It also returns what the follower before s followed.
+func (g *sentinels) choose(s *session) (choice, before trust.Choice, err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	began := time.Now()
+	if g.belief == nil {
+		g.belief = trust.NewSentinels(began, g.given)
+	}
+	g.hurryLocked(g.belief.Addrs()...)
+	for s.ctx.Err() == nil {
+		g.actLocked()
+		allAsked := !slices.ContainsFunc(g.belief.Addrs(), func(addr string) bool { return g.askers[addr].askedAt.Before(began) })
+		switch {
+		case g.choice.Addr == "" && allAsked:
+			return choice, before, g.failureLocked()
+		case g.choice.Addr == "":
+		case allAsked || !samePrimary(g.choice, g.followed) || time.Since(began) >= askNextAfter:
+			before = g.followed
+			g.follower, g.followed = s, g.choice
+			return g.choice, before, nil
+		}
+		news := g.news
+		g.mu.Unlock()
+		select {
+		case <-news:
+		case <-time.After(askNextAfter / 10):
+		case <-s.ctx.Done():
+		}
+		g.mu.Lock()
+	}
+	return choice, before, errClosed
+}
+
+// failureLocked says why there is no choice, though each sentinel has been asked.
+func (g *sentinels) failureLocked() (err error) {
+	for _, addr := range slices.Backward(g.belief.Addrs()) {
+		if err = g.askers[addr].err; err == nil {
+			return errSplit
+		}
+		err = hint(unsent(err), "at the sentinel "+addr)
+	}
+	return err
+}
+
+// blame adds to a failure to connect which primary was dialled, and who named it.
+func (g *sentinels) blame(err error) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.choice.Addr == "" {
+		return err
+	}
+	return hint(err, "the sentinel "+g.choice.NamedBy+" names "+g.choice.Addr+" as the primary")
+}
+
+// restarted notes that the primary's address leads to another run.
+func (g *sentinels) restarted() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.belief.Restarted(time.Now())
+	g.hurryLocked(g.belief.Addrs()...)
+}
+
+// admit returns why a call may not be sent to the primary now, or nil.
+func (g *sentinels) admit(need trust.Need) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.belief.Admit(time.Now(), need)
 }

@@ -40,7 +40,9 @@ type session struct {
 	home  *Node    // the seed that answered first; outside a Cluster, the only node
 	nodes sync.Map // *Node, by address
 
-	layout     atomic.Pointer[layout] // nil outside a Cluster, and until the session is open
+	mu         sync.Mutex             // guards cluster
+	cluster    *trust.Cluster         // nil outside a Cluster
+	routes     atomic.Pointer[routes] // of cluster; nil until the session has its first layout
 	refreshing pacer
 }
 
@@ -85,7 +87,15 @@ func (l *Link) open() error {
 		return err
 	}
 	s.began = time.Now()
+	replaces := s.Cluster && l.session.Load() != nil // and so it is another Cluster
+	if replaces {
+		s.succeed(s.cluster.Routes().Primaries)
+	}
 	l.session.Store(s)
+	if replaces {
+		s.check(s.routes.Load().Primaries)
+	}
+	s.home.reach(s.home.memory(), s.home.shared.Load())
 	return nil
 }
 
@@ -96,7 +106,7 @@ func (s *session) begin() (err error) {
 		return err
 	}
 	s.home, err = first(s.ctx, s.link, s.seeds, func(_ context.Context, addr string) (*Node, error) {
-		return s.node(addr), s.node(addr).replace()
+		return s.node(addr), s.node(addr).blame(s.node(addr).replace())
 	}, func(*Node) {})
 	if err != nil {
 		return err
@@ -112,18 +122,16 @@ func (s *session) begin() (err error) {
 		return nil
 	}
 
-	source := s.home // of the layout, if that is known
-	found, err := source.askLayout(ctx)
+	found, err := s.home.askLayout(ctx)
 	if errors.Is(err, errNoSlots) {
 		if !isNode {
 			return nil
 		}
-		source = nil
-		found, err = first(ctx, s.link, s.seeds, func(ctx context.Context, addr string) (trust.Layout, error) {
+		found, err = first(ctx, s.link, s.seeds, func(ctx context.Context, addr string) (report, error) {
 			return s.node(addr).askLayout(ctx)
-		}, func(trust.Layout) {})
+		}, func(report) {})
 	}
-	several := slices.ContainsFunc(found, func(r trust.Range) bool { return r.Nodes[0] != found[0].Nodes[0] })
+	several := slices.ContainsFunc(found.layout, func(r trust.Range) bool { return r.Nodes[0] != found.layout[0].Nodes[0] })
 	switch {
 	case err != nil && !errs.Lasting(err):
 		return err
@@ -139,10 +147,11 @@ func (s *session) begin() (err error) {
 		return err
 	}
 	s.Traits = Traits{Cluster: true, Sharded: err == nil}
-	s.adopt(found)
+	s.cluster = trust.NewCluster(len(s.seeds), found.layout)
+	s.publish(found.from)
 	// The other seeds were dialled before there was a layout, so they have proved nothing.
 	for _, addr := range s.seeds {
-		if s.node(addr) != source {
+		if s.node(addr) != found.from {
 			s.forget(addr)
 		}
 	}

@@ -55,6 +55,7 @@ func Open(urls []string, lease time.Duration, cfg link.Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	cfg.Redlock = true
 	s := &Store{timeout: cfg.Timeout}
 	var members []Member
 	for i, opt := range options {
@@ -141,10 +142,24 @@ func (s *Store) onEach(start func(*deployment.Store) (stop func())) (stop func()
 	}
 }
 
-// WatchNotices implements store.Store.
-func (s *Store) WatchNotices(holders store.Holders) {
+// Serve implements store.Store.
+func (s *Store) Serve(holders store.Holders) {
 	for _, server := range s.servers {
-		server.WatchNotices(holders)
+		server.Serve(holders)
+	}
+}
+
+// WatchNotices implements store.Store.
+func (s *Store) WatchNotices() {
+	for _, server := range s.servers {
+		server.WatchNotices()
+	}
+}
+
+// Vanished implements store.Store.
+func (s *Store) Vanished(key string) {
+	for _, server := range s.servers {
+		server.Vanished(key)
 	}
 }
 

@@ -178,6 +178,7 @@ func (t *tally) merged(outcome store.Outcome) store.Reply {
 		}
 		reply.Wanted, reply.Evictable = reply.Wanted || r.Wanted, reply.Evictable || r.Evictable
 		reply.Overlong = reply.Overlong || r.Overlong
+		reply.Broken = reply.Broken || r.Broken
 		reply.FirstToken, reply.LastToken = max(reply.FirstToken, r.FirstToken), max(reply.LastToken, r.LastToken)
 	}
 	reply.Found = t.req.Op == store.Acquire && t.count(func(j *job) bool { return j.replied() && !j.reply.Found }) <= t.spare()

@@ -9,8 +9,12 @@ import (
 	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/internal/store"
 	"github.com/actorlock/actorlock/internal/store/link"
+	"github.com/actorlock/actorlock/internal/store/trust"
 	"github.com/actorlock/actorlock/internal/store/wire"
 )
+
+// urgentRenewal is how little may be left of a hold before its renewal cannot be held back.
+const urgentRenewal = 500 * time.Millisecond
 
 // A flight is the requests that leave together. Its worker uses its slices again.
 type flight struct {
@@ -30,7 +34,8 @@ type flight struct {
 func (f *flight) fly(codec wire.Codec, unconnected error) (fault error) {
 	b := &f.batch
 	if b.Encode == nil {
-		if b.Encode, b.Receive = f.encode, f.receive; f.confirm {
+		b.Encode, b.Receive, b.Need = f.encode, f.receive, f.need
+		if f.confirm {
 			b.Wrote = f.wrote
 		}
 	}
@@ -62,6 +67,23 @@ func (f *flight) requests(names []int) []*store.Request {
 }
 
 func (f *flight) encode(call *link.Call, names []int) { f.codec.Encode(call, f.requests(names)) }
+
+// need says what a request is for, so that the link can tell whether it must wait.
+func (f *flight) need(name int) trust.Need {
+	e := f.entries[name]
+	switch e.req.Op {
+	case store.Acquire:
+		return trust.Lock
+	case store.Release, store.Transfer:
+		return trust.Release
+	case store.Check:
+		return trust.Read
+	}
+	if waited := time.Since(f.sender.epoch) - e.submitted; e.req.Valid-waited < urgentRenewal {
+		return trust.UrgentRenewal
+	}
+	return trust.Renewal
+}
 
 func (f *flight) wrote(names []int, result link.Result) (wrote bool) {
 	// A call that failed has nothing to confirm.

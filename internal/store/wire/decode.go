@@ -10,6 +10,9 @@ import (
 	"github.com/actorlock/actorlock/internal/store/link"
 )
 
+// broken is BROKEN in call.lua.
+const broken = 2
+
 // Decode calls each with what came of each request. If the call failed as a
 // whole it calls nothing, and returns why.
 func Decode(reqs []*store.Request, result link.Result, each func(i int, reply store.Reply, err error)) error {
@@ -54,8 +57,10 @@ func decode(req *store.Request, message *rueidis.RedisMessage) (reply store.Repl
 		}
 	}
 	r := open(message)
-	outcome, flag := r.number(), r.number() == 1
+	outcome, stake := r.number(), r.number()
+	flag := stake == 1
 	switch {
+	case outcome == int64(store.Lost):
 	case outcome == int64(store.Done) && req.Op != store.Acquire:
 		reply.Wanted = flag
 		reply.Overlong = r.number() == 1
@@ -73,7 +78,7 @@ func decode(req *store.Request, message *rueidis.RedisMessage) (reply store.Repl
 	if r.err != nil {
 		return store.Reply{}, r.err
 	}
-	reply.Outcome = store.Outcome(outcome)
+	reply.Outcome, reply.Broken = store.Outcome(outcome), stake == broken
 	return reply, nil
 }
 

@@ -1,0 +1,96 @@
+package link
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/actorlock/actorlock/internal/errs"
+	"github.com/actorlock/actorlock/internal/store/trust"
+)
+
+// admit returns the connection of a's node, and those of names that may be sent there now. It
+// gives the others their results, but for those of an operator, which wait.
+//
+// The decision needs the connection, since only that shows whether the server has restarted.
+func (b *Batch) admit(ctx context.Context, a attempt, names []int) (admitted []int, shared *Conn, err error) {
+	for {
+		if shared, err = a.node.Conn(ctx); err != nil {
+			return nil, nil, err
+		}
+		m := a.node.memory()
+		a.node.reach(m, shared)
+		if a.node.session.Cluster && b.has(names, trust.Lock) {
+			m.awaitServing(ctx, shared, b.Keys[names[0]])
+		}
+		l := a.node.session.link
+		if l.refusal(m, trust.Lock) == nil {
+			return names, shared, nil
+		}
+		if b.Need != nil {
+			return b.turnAway(a, names, func(need trust.Need) error { return l.refusal(m, need) }), shared, nil
+		}
+		err = l.refusal(m, b.need(names[0]))
+		if wait := errs.HeldBack(err); wait == 0 || !Sleep(ctx, wait) {
+			return names, shared, err
+		}
+	}
+}
+
+// refusal returns why a call may not be sent to a primary now, or nil.
+func (l *Link) refusal(m *memory, need trust.Need) error {
+	if l.sentinels != nil {
+		if err := l.sentinels.admit(need); err != nil {
+			return err
+		}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	err := m.primary.Admit(time.Now(), need)
+	if l.Redlock && errs.HeldBack(err) > 0 {
+		return nil // the other servers remember for this one
+	}
+	return err
+}
+
+// turnAway gives their results to those of names that refusal has an error for, and returns the rest.
+func (b *Batch) turnAway(a attempt, names []int, refusal func(trust.Need) error) (admitted []int) {
+	var byNeed [trust.Needs][]int
+	for _, name := range names {
+		need := b.need(name)
+		byNeed[need] = append(byNeed[need], name)
+	}
+	for need, some := range byNeed {
+		if len(some) == 0 {
+			continue
+		}
+		if err := refusal(trust.Need(need)); err != nil {
+			b.fail(a, some, err)
+		} else {
+			admitted = append(admitted, some...)
+		}
+	}
+	return admitted
+}
+
+func (b *Batch) need(name int) trust.Need {
+	switch {
+	case b.Need != nil:
+		return b.Need(name)
+	case b.ping:
+		return trust.Ping
+	}
+	return trust.Read
+}
+
+// has reports whether any of names has one of the needs.
+func (b *Batch) has(names []int, needs ...trust.Need) bool {
+	return slices.ContainsFunc(names, func(name int) bool { return slices.Contains(needs, b.need(name)) })
+}
+
+// fail gives names an error that came before this attempt sent them.
+func (b *Batch) fail(a attempt, names []int, err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.Receive(names, Result{Err: errs.WithUnsent(err, !a.resent), Resent: a.resent})
+}

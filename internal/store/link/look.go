@@ -1,0 +1,68 @@
+package link
+
+import (
+	"context"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/actorlock/actorlock/internal/errs"
+	"github.com/actorlock/actorlock/internal/store/trust"
+)
+
+// lookPause follows a look at the primary that could not be made, or got no answer.
+const lookPause = 100 * time.Millisecond
+
+// replicaLag matches the line of a replica that is online, in INFO replication.
+var replicaLag = regexp.MustCompile(`(?m)^slave\d+:.*\bstate=online\b.*\blag=(\d+)`)
+
+// keepLooking asks the primary of s about its replicas whenever the proof needs that, until s ends.
+func (g *sentinels) keepLooking(s *session, choice trust.Choice) {
+	node := s.node(choice.Addr)
+	for s.ctx.Err() == nil {
+		g.mu.Lock()
+		wait, news := time.Until(g.belief.LookDue()), g.news
+		g.mu.Unlock()
+		if wait > 0 {
+			select {
+			case <-time.After(wait):
+			case <-news:
+			case <-s.ctx.Done():
+			}
+			continue
+		}
+		look, answered := node.look()
+		if !answered {
+			Sleep(s.ctx, lookPause)
+			continue
+		}
+		g.mu.Lock()
+		deposed := g.belief.Look(time.Now(), choice.Term, look)
+		g.mu.Unlock()
+		if deposed {
+			g.link.Logger.Warn("actorlock: the primary is cut off from its sentinels and replicas, and may have been replaced", "server", node.Addr)
+			g.link.memoryOf("").checking.start()
+		}
+	}
+}
+
+// look dials nothing: a link with no connection has no holds to lose by it, or is redialling.
+func (n *Node) look() (look trust.Look, answered bool) {
+	conn := n.shared.Load()
+	if !conn.alive() {
+		return look, false
+	}
+	ctx, cancel := context.WithTimeout(conn.ctx, n.session.link.Timeout)
+	defer cancel()
+	look.Asked = time.Now()
+	info, err := conn.Do(ctx, conn.B().Info().Section("replication").Build()).ToString()
+	if err != nil {
+		look.Denied = errs.Lasting(Classify(err))
+		return look, look.Denied
+	}
+	for _, match := range replicaLag.FindAllStringSubmatch(info, -1) {
+		seconds, _ := strconv.Atoi(match[1])
+		look.Lags = append(look.Lags, time.Duration(seconds)*time.Second)
+	}
+	return look, true
+}

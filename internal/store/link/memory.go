@@ -1,0 +1,175 @@
+package link
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"github.com/actorlock/actorlock/internal/errs"
+	"github.com/actorlock/actorlock/internal/store"
+	"github.com/actorlock/actorlock/internal/store/trust"
+)
+
+// A memory is what the link remembers of one primary, whatever becomes of its connections.
+// This file tells a [trust.Primary] what happens, and has the holds checked when that says so.
+type memory struct {
+	checking chore // sends a notice for each key of this primary
+
+	mu      sync.Mutex
+	primary trust.Primary
+	conn    *Conn     // the latest shared connection to it
+	brokeAt time.Time // when that ended; zero while it is open
+
+	// A Cluster node that has restarted refuses everyone for 2 s, its holders included. So until
+	// this time, the pause begins anew when the node is first seen to serve. Zero if it has been.
+	startingUntil time.Time
+}
+
+// memoryOf takes an address as [Link.Route] gives it.
+func (l *Link) memoryOf(route string) *memory {
+	if m, known := l.memories.Load(route); known {
+		return m.(*memory)
+	}
+	fresh := &memory{primary: trust.Primary{Lease: l.Lease}}
+	fresh.checking = chore{link: l, work: func() { l.checkHolds(route) }}
+	m, _ := l.memories.LoadOrStore(route, fresh)
+	return m.(*memory)
+}
+
+func (n *Node) memory() *memory {
+	if n.session.Cluster {
+		return n.session.link.memoryOf(n.Addr)
+	}
+	return n.session.link.memoryOf("")
+}
+
+// tell passes some news on to the primary's record.
+func (m *memory) tell(news func(p *trust.Primary, now time.Time)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	news(&m.primary, time.Now())
+}
+
+// checkHolds has each lock that a primary serves ask about its key.
+func (l *Link) checkHolds(route string) {
+	for _, key := range l.inUse() {
+		if l.Route(key) == route {
+			l.holders.Notice(key)
+		}
+	}
+}
+
+func (l *Link) inUse() []string {
+	if l.holders.InUse == nil {
+		return nil
+	}
+	return l.holders.InUse()
+}
+
+// reach notes that conn is now the node's shared connection, unless that is known. The
+// node's session must be open.
+func (n *Node) reach(m *memory, conn *Conn) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.conn == conn || !conn.alive() {
+		return
+	}
+	l, peer, now, old := n.session.link, conn.Peer(), time.Now(), m.conn
+	contact := trust.Contact{Addr: n.Addr, Run: peer.Run, Started: peer.Started, Broke: m.brokeAt}
+	if old != nil && m.brokeAt.IsZero() {
+		contact.Broke = now
+	}
+	m.conn, m.brokeAt = conn, time.Time{}
+	if m.primary.Reach(now, contact) {
+		m.checking.start()
+		// Whether or not a call follows, this begins the pause, if there is to be one.
+		if paused := errs.HeldBack(m.primary.Admit(now, trust.Lock)) > 0; paused && n.session.Cluster {
+			m.startingUntil = now.Add(l.Lease)
+		}
+	}
+	if l.sentinels != nil && old != nil && old.addr == n.Addr && old.Peer().Run != peer.Run {
+		l.sentinels.restarted()
+	}
+	l.Go(func() { n.attend(m, conn) })
+}
+
+// attend listens on a shared connection until it ends, and then has it replaced.
+func (n *Node) attend(m *memory, conn *Conn) {
+	l := n.session.link
+	if conn.Peer().EvictsLocksFirst {
+		evictions := l.askEvictions(conn)
+		m.tell(func(p *trust.Primary, _ time.Time) { p.Counted(evictions) })
+	}
+	select {
+	case <-l.listenForFlushes(m, conn):
+		conn.Close()
+	case <-conn.ctx.Done():
+	}
+	m.mu.Lock()
+	if m.conn == conn {
+		m.brokeAt = time.Now()
+	}
+	m.mu.Unlock()
+	l.redialling.start()
+}
+
+// listenForFlushes has the holds checked when the server is emptied. A connection that tracks
+// keys hears of that, though with OPTIN it tracks none. The channel yields if conn breaks.
+func (l *Link) listenForFlushes(m *memory, conn *Conn) (broken <-chan error) {
+	if conn.resp2 || conn.Peer().Kind == store.Unknown {
+		return nil
+	}
+	broken = conn.SetOnInvalidations(func(keys []rueidis.RedisMessage) {
+		if keys == nil && conn.alive() { // rueidis says so when a connection closes too
+			m.tell((*trust.Primary).Flushed)
+			m.checking.start()
+		}
+	})
+	ctx, cancel := context.WithTimeout(conn.ctx, l.Timeout)
+	defer cancel()
+	conn.Do(ctx, conn.B().ClientTracking().On().Optin().Build()) // without the right, a flush is found as a DEL is
+	return broken
+}
+
+// Vanished is told of a valid lock that was gone from its server, and had not been broken.
+func (l *Link) Vanished(key string) {
+	m := l.memoryOf(l.Route(key))
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	conn := m.conn
+	if conn.alive() && conn.Peer().EvictsLocksFirst && m.primary.Vanished(time.Now()) {
+		l.Go(func() {
+			evictions := l.askEvictions(conn)
+			m.tell(func(p *trust.Primary, now time.Time) { p.Examined(now, evictions) })
+		})
+	}
+}
+
+// askEvictions returns how many keys the server has evicted, or 0 if it does not say.
+func (l *Link) askEvictions(conn *Conn) int64 {
+	ctx, cancel := context.WithTimeout(conn.ctx, l.Timeout)
+	defer cancel()
+	evictions, _ := strconv.ParseInt(fields(conn.Do(ctx, conn.B().Info().Section("stats").Build()))["evicted_keys"], 10, 64)
+	return evictions
+}
+
+// awaitServing has the pause begin anew, if the node has restarted and has yet to be seen to serve key.
+func (m *memory) awaitServing(ctx context.Context, conn *Conn, key string) {
+	m.mu.Lock()
+	starting := time.Now().Before(m.startingUntil)
+	m.mu.Unlock()
+	if !starting {
+		return
+	}
+	err := conn.Do(ctx, conn.B().Exists().Key(key).Build()).Error()
+	m.tell(func(p *trust.Primary, now time.Time) {
+		p.Succeed(now)
+		if !strings.HasPrefix(refusal(err), "CLUSTERDOWN") {
+			m.startingUntil = time.Time{}
+		}
+	})
+}
