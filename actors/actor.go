@@ -38,6 +38,7 @@ type lockActor struct {
 	oldest  atomic.Pointer[lock.Claim]
 
 	pending store.Pending // of the call in flight
+	slept   time.Duration // the clock's Slept when that call was submitted
 	unwatch [2]func()     // by store.Channel; nil while it is not listened to
 
 	tickBy     lock.Instant // a tick is on its way, or will be sent by then
@@ -52,6 +53,10 @@ type awaited struct {
 
 // A rollCall is no news to the lock.
 type rollCall struct{ lock.Event }
+
+// A resumption says that the machine has been suspended. It is no news to the lock
+// either, whose alarm is on a clock that went on.
+type resumption struct{ lock.Event }
 
 // send reports false if the actor has retired.
 func (a *lockActor) send(e lock.Event) bool {
@@ -70,13 +75,17 @@ func (a *lockActor) receive(e lock.Event) {
 		a.tickBy = lock.Never
 	case lock.Replied:
 		a.pending = nil
+		a.correctSent(&message.Reply)
 	case awaited:
 		e = message.Event
 		defer close(message.done)
 	}
-	if _, ok := e.(rollCall); ok {
+	switch e.(type) {
+	case rollCall:
 		a.lock.Claims(func(c *lock.Claim, holds bool) { callerOf(c).Attendee.Present(holds) })
-	} else {
+	case resumption:
+		a.lock.Claims(func(c *lock.Claim, _ bool) { callerOf(c).setTimerAgain(a.registry) })
+	default:
 		a.run(e)
 	}
 	if replied, ok := e.(lock.Replied); ok && !a.lock.Keeps(replied.Call) {
@@ -88,6 +97,13 @@ func (a *lockActor) receive(e lock.Event) {
 		a.registry.forget(a)
 	}
 }
+
+// correctSent adds to a reply's Sent, which is on Go's clock, the suspends that came before
+// its call. The lock can then count it from Config.Epoch. A later suspend must stay out:
+//  1. A renewal is sent, and Redis confirms it.
+//  2. The machine is suspended, and the key expires.
+//  3. The machine wakes, and the reply is read. Its lease must not count from now.
+func (a *lockActor) correctSent(reply *store.Reply) { reply.Sent = reply.Sent.Add(a.slept) }
 
 func (a *lockActor) run(e lock.Event) {
 	// protoactor would restart the actor, and leave its callers waiting.
@@ -152,6 +168,7 @@ func (a *lockActor) perform(effect lock.Effect) lock.Event {
 	switch e := effect.(type) {
 	case lock.Submit:
 		e.Call.Key, e.Call.Shell = a.key, a
+		a.slept = a.registry.clock.Slept()
 		a.pending = a.registry.store.Submit(&e.Call.Request, e.Call.Class, (*receiver)(e.Call))
 	case lock.Recall:
 		if a.pending != nil && a.pending.Recall() {
@@ -179,7 +196,7 @@ func (a *lockActor) perform(effect lock.Effect) lock.Event {
 			c.answers <- nil
 		}
 	case lock.Refuse:
-		callerOf(e.Claim).answers <- a.explain(e.Err)
+		callerOf(e.Claim).answers <- a.explain(a.correctSince(e.Err))
 	case lock.Extend:
 		select {
 		case e.Extension.Shell.(chan error) <- cmp.Or(e.Err, callerOf(e.Extension.Claim).Err()):
@@ -189,6 +206,22 @@ func (a *lockActor) perform(effect lock.Effect) lock.Event {
 		a.registry.report(a.key, e)
 	}
 	return nil
+}
+
+// correctSince makes a local holder's Since fit to be compared with time.Now. The lock
+// counts it from Config.Epoch, which after a suspend puts it ahead of Go's clock.
+func (a *lockActor) correctSince(err error) error {
+	r := a.registry
+	if r.clock.Slept() == 0 {
+		return err
+	}
+	taken, ok := errors.AsType[*lock.Taken](err)
+	if !ok || !taken.Local {
+		return err
+	}
+	corrected := *taken // a copy, in case other callers get the same refusal
+	corrected.Since = r.timeOf(lock.Instant(taken.Since.Sub(r.cfg.Epoch)))
+	return &corrected
 }
 
 // explain adds to a silence why the call has not even been sent, if it has not.

@@ -12,6 +12,9 @@ import (
 //
 // A Go timer for each would start a goroutine for each. In a busy process those
 // pile up by the hundred thousand, and keep the replies from being read.
+//
+// Go's timers stop while the machine is suspended. So as long as any alarm is set, as
+// one is for every hold, the timer fires at least once a clock.Nap to look at the time.
 type alarmClock struct {
 	registry *Registry
 
@@ -20,6 +23,7 @@ type alarmClock struct {
 	timer   *time.Timer
 	ringsAt lock.Instant
 	ringing bool
+	slept   time.Duration // the clock's Slept when the actors were last told of a suspend
 }
 
 // An alarm is an actor's entry in the alarmClock.
@@ -55,8 +59,10 @@ func (c *alarmClock) wind(at lock.Instant) {
 	if c.ringing || at >= c.ringsAt {
 		return
 	}
-	c.ringsAt = at
-	if wait := time.Duration(at - c.registry.now()); c.timer == nil {
+	now := c.registry.now()
+	wait := c.registry.clock.Doze(time.Duration(at - now))
+	c.ringsAt = now + lock.Instant(wait)
+	if c.timer == nil {
 		c.timer = time.AfterFunc(wait, c.ring)
 	} else {
 		c.timer.Reset(wait)
@@ -70,7 +76,14 @@ func (c *alarmClock) ring() {
 		return // the timer was wound as it fired, and so fired twice
 	}
 	c.ringing, c.ringsAt = true, lock.Never
-	for len(c.alarms) > 0 && c.alarms[0].at <= c.registry.now() {
+	for len(c.alarms) > 0 {
+		now := c.registry.now() // first, since it is a reading that finds a suspend
+		if c.announceSuspend() {
+			continue // the alarms may have changed meanwhile
+		}
+		if c.alarms[0].at > now {
+			break
+		}
 		due := c.alarms[0].actor
 		heap.Remove(&c.alarms, 0)
 		c.mu.Unlock() // the actor runs on this goroutine, and sets its next alarm
@@ -80,6 +93,20 @@ func (c *alarmClock) ring() {
 	if c.ringing = false; len(c.alarms) > 0 {
 		c.wind(c.alarms[0].at)
 	}
+}
+
+// announceSuspend has the actors set their holds' timers again, if the machine has been
+// suspended since they last did. It reports whether it has, for which it let go of mu.
+func (c *alarmClock) announceSuspend() bool {
+	slept := c.registry.clock.Slept()
+	if slept == c.slept {
+		return false
+	}
+	c.slept = slept
+	c.mu.Unlock() // the actors run on this goroutine
+	c.registry.broadcast(resumption{})
+	c.mu.Lock()
+	return true
 }
 
 // stop is for when no actor is left.

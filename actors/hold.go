@@ -116,9 +116,9 @@ func (h *hold) listenersLocked() *listeners {
 }
 
 func (h *hold) bind(r *Registry, cancel *context.CancelCauseFunc) {
-	now := r.now()
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	now := r.now() // under the mutex: see setTimerAgain
 	l := h.listenersLocked()
 	if h.closed {
 		cancelSafely(cancel, errs.ErrClosed)
@@ -127,7 +127,7 @@ func (h *hold) bind(r *Registry, cancel *context.CancelCauseFunc) {
 	case h.checkLocked(now) != 0:
 		cancelSafely(cancel, h.ended.Err())
 	case l.timer == nil:
-		l.first, l.timer = cancel, time.AfterFunc(time.Duration(h.deadline-now), func() { h.onTimer(r.now()) })
+		l.first, l.timer = cancel, time.AfterFunc(time.Duration(h.deadline-now), func() { h.setTimerAgain(r) })
 	case l.others == nil:
 		l.others = map[*context.CancelCauseFunc]struct{}{cancel: {}}
 	default:
@@ -146,11 +146,21 @@ func (h *hold) Unbind(cancel *context.CancelCauseFunc) {
 	}
 }
 
-func (h *hold) onTimer(now lock.Instant) {
+// setTimerAgain ends the hold if its deadline has passed, and otherwise sets its timer for
+// that. The timer is early if the hold was prolonged, and late if the machine was suspended.
+//
+// Whoever sets the timer reads the clock under the mutex. Otherwise:
+//  1. A caller reads the clock, and the machine is suspended.
+//  2. It wakes, and the actor sets the timer right.
+//  3. The caller sets it by the old reading, too late by the length of the suspend.
+func (h *hold) setTimerAgain(r *Registry) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.checkLocked(now) == 0 {
-		h.listeners.timer.Reset(time.Duration(h.deadline - now)) // it was prolonged
+	if h.listeners == nil || h.listeners.timer == nil {
+		return // nobody waits to be told
+	}
+	if now := r.now(); h.checkLocked(now) == 0 {
+		h.listeners.timer.Reset(time.Duration(h.deadline - now))
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/actorlock/actorlock/actors/internal/lock"
+	"github.com/actorlock/actorlock/internal/clock"
 	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/internal/store"
 )
@@ -24,6 +25,7 @@ const slowClose = 10 * time.Second
 type Registry struct {
 	cfg   Config
 	store store.Store
+	clock *clock.Clock // of which every lock.Instant is a reading
 
 	reachable atomic.Bool // by notices
 	channels  sync.Pool   // for answers. It is not global, since a channel cannot leave a synctest bubble.
@@ -46,12 +48,12 @@ type Registry struct {
 // NewRegistry returns a registry that keeps its locks in s, and closes s at
 // Close. Actors log as they go, so logger must not block.
 func NewRegistry(s store.Store, cfg Config, logger *slog.Logger) *Registry {
-	system()                                      // takes a few milliseconds, once: not in the first Lock
-	cfg.Epoch = time.Now().Add(-time.Microsecond) // so that now is never LongAgo
+	system() // takes a few milliseconds, once: not in the first Lock
 	cfg.Jitter = func(d time.Duration) time.Duration { return d - rand.N(d/2+1) }
 	cfg.Blank = func() *lock.Call { return spareCalls.Get().(*lock.Call) }
 	cfg.MayAskEarly = new(ration).take
 	r := &Registry{cfg: cfg, store: s, logbook: logbook{logger: logger}, stopped: make(chan struct{}), actors: map[string]*lockActor{}}
+	r.setClock(clock.New())
 	r.alarms = alarmClock{registry: r, ringsAt: lock.Never}
 	s.Serve(store.Holders{Held: r.held, InUse: r.keys, Notice: r.notice})
 	return r
@@ -128,8 +130,14 @@ func (r *Registry) RollCall() {
 	}
 }
 
-func (r *Registry) now() lock.Instant               { return lock.Instant(time.Since(r.cfg.Epoch)) }
-func (r *Registry) timeOf(t lock.Instant) time.Time { return r.cfg.Epoch.Add(time.Duration(t)) }
+// setClock must come before the first claim.
+func (r *Registry) setClock(c *clock.Clock) {
+	r.clock = c
+	r.cfg.Epoch = c.Epoch()
+}
+
+func (r *Registry) now() lock.Instant               { return lock.Instant(r.clock.Now()) }
+func (r *Registry) timeOf(t lock.Instant) time.Time { return r.clock.TimeOf(time.Duration(t)) }
 
 func (r *Registry) hearNotices() {
 	if !r.reachable.Swap(true) {
