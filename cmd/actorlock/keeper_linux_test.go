@@ -160,10 +160,14 @@ func TestAFrozenProgramsJobIsGoneBeforeTheLockIs(t *testing.T) {
 	}
 }
 
+// heedful is a script that says when it gets SIGTERM. It does not wait in read, since
+// dash puts off the trap of a signal that comes just before that, until there is input.
+const heedful = `trap 'echo warned; exit' TERM; echo ready; while :; do sleep 0.05; done`
+
 func TestAFrozenProgramsJobHasItsGrace(t *testing.T) {
 	s := newSite(t)
 	s.slow()
-	r := s.start(`trap 'echo warned; exit' TERM; echo ready; while :; do read line; done`, "-lease=2s", "-grace=1m").says("ready")
+	r := s.start(heedful, "-lease=2s", "-grace=1m").says("ready")
 	r.signalGroup(syscall.SIGSTOP)
 	r.says("warned")
 	r.signalGroup(syscall.SIGCONT)
