@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/actorlock/actorlock/internal/clock"
 	"github.com/actorlock/actorlock/internal/hook"
 	"github.com/actorlock/actorlock/manager"
 )
@@ -68,7 +69,11 @@ type report struct {
 
 // uptime reads a clock that all processes share. A deadline is sent as a time on
 // it, since a time from now would be wrong if we were frozen just before sending it.
+// On Linux and macOS it goes on while the machine is suspended, as the lease does.
 func uptime() time.Duration {
+	if clock.Uptime != nil {
+		return clock.Uptime()
+	}
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // it fails only for an unknown clock
 	return time.Duration(now.Nano())
@@ -184,7 +189,10 @@ func (j *job) allowUntil(deadline time.Duration) error {
 
 // keepAlive moves the keeper's deadline out as the lock is renewed, and into the past once it is lost.
 func (j *job) keepAlive(hold *manager.Hold, done <-chan struct{}) {
-	for tick, lost := time.Tick(j.lease/20), hold.Context().Done(); ; {
+	// A suspend may leave the keeper little time, so the renewal that follows must reach it soon.
+	tick := time.Tick(min(j.lease/20, clock.Nap))
+	lost := hold.Context().Done()
+	for {
 		select {
 		case <-done:
 			return

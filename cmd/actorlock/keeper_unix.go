@@ -7,6 +7,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/actorlock/actorlock/internal/clock"
 )
 
 // keep is the life of the keeper, which is there for this:
@@ -34,25 +36,43 @@ func keep(deadlines, orders, reports *os.File, grace time.Duration) (status int)
 	go func() { ended <- reapUntil(relay) }()
 	moved := receive(func(deadline *time.Duration) error { return binary.Read(deadlines, binary.BigEndian, deadline) })
 
-	for due := (<-chan time.Time)(nil); ; {
+	var deadline time.Duration     // the latest, on uptime
+	var look <-chan time.Time      // when to see whether that has passed; nil before the first, and once one has
+	var graceOver <-chan time.Time // nil until the job has had SIGTERM
+	for {
 		select {
 		case <-ended:
 			return status
-		case deadline, open := <-moved:
+		case next, open := <-moved:
 			if !open {
 				return status
 			}
 			if status != exitLost {
-				due = time.After(deadline - uptime())
+				deadline = next
+				look = napTowards(deadline)
 			}
-		case <-due:
-			if status == exitLost || grace == 0 {
+		case <-look:
+			if uptime() < deadline {
+				look = napTowards(deadline)
+				continue
+			}
+			if grace == 0 {
 				return exitLost
 			}
-			status, due = exitLost, time.After(grace)
+			status = exitLost
+			look = nil
+			graceOver = time.After(grace)
 			send(descendants(pidSet{}), syscall.SIGTERM, syscall.SIGCONT)
+		case <-graceOver:
+			return exitLost
 		}
 	}
+}
+
+// napTowards yields at the deadline or sooner. One timer for the whole
+// wait would be late by as long as the machine is suspended meanwhile.
+func napTowards(deadline time.Duration) <-chan time.Time {
+	return time.After(min(deadline-uptime(), clock.Nap))
 }
 
 // receive yields what read reads from a pipe, and is closed when the pipe is.
