@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// An Instant is a reading of this process's monotonic clock: the time since
-// Config.Epoch. Nothing here is on Redis's clock, which is only ever told durations.
+// An Instant is the time since Config.Epoch, including any for which the machine was
+// suspended. Nothing here is on Redis's clock, which is only ever told durations.
 //
 // It is a third the size of a time.Time, and min and max work on it.
 type Instant time.Duration
