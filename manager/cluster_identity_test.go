@@ -3,10 +3,15 @@
 package manager_test
 
 import (
+	"context"
+	"crypto/tls"
+	"net"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/redis/rueidis"
 	"github.com/stretchr/testify/require"
 
 	"github.com/actorlock/actorlock/internal/rig/redistest"
@@ -70,4 +75,70 @@ func TestTheURLIntroducesAClusterThatHasBeenSetUpAnew(t *testing.T) {
 		lock(t, m, strconv.Itoa(i))
 	}
 	require.Equal(t, 3, number(t, anew, "DBSIZE"))
+}
+
+// farFrom has the host cluster.test lead to the servers of this machine. Its own loopback
+// leads to local instead, whatever the port.
+func farFrom(local string) func(*rueidis.ClientOption) {
+	return func(opt *rueidis.ClientOption) {
+		opt.DialCtxFn = func(ctx context.Context, addr string, d *net.Dialer, _ *tls.Config) (net.Conn, error) {
+			if port, far := strings.CutPrefix(addr, "cluster.test:"); far {
+				return d.DialContext(ctx, "tcp", "127.0.0.1:"+port)
+			}
+			return d.DialContext(ctx, "tcp", local)
+		}
+	}
+}
+
+func TestANodeThatAnnouncesItsLoopbackIsNotSoughtOnOurs(t *testing.T) {
+	t.Parallel()
+	cluster, local := redistest.Must(t, redistest.StartCluster), redistest.NewServer(t)
+	lock(t, open(t, manager.Config{}, cluster.URL()), "job")
+	_, seed := otherPrimary(t, cluster, "job")
+	far := open(t, manager.Config{ClientOption: farFrom(local.Addr())}, strings.Replace(seed.URL(), "127.0.0.1", "cluster.test", 1))
+	requireTaken(t, far, "job")
+	require.Zero(t, callsOf(t, local, "eval", "evalsha"))
+}
+
+func TestANodeThatHasNoHostNameToAnnounceIsAtTheHostThatWasAsked(t *testing.T) {
+	t.Parallel()
+	local := redistest.NewServer(t)
+	if len(list(t, local, "CONFIG", "GET", "cluster-preferred-endpoint-type")) == 0 {
+		t.Skip("needs Redis 7")
+	}
+	cluster := redistest.Must(t, redistest.StartCluster)
+	lock(t, open(t, manager.Config{}, cluster.URL()), "job")
+	_, seed := otherPrimary(t, cluster, "job")
+	configure(t, seed, "cluster-preferred-endpoint-type", "hostname") // so it announces "?"
+	far := open(t, manager.Config{ClientOption: farFrom(local.Addr())}, strings.Replace(seed.URL(), "127.0.0.1", "cluster.test", 1))
+	requireTaken(t, far, "job")
+}
+
+func TestAPlainServerAtANodesAddressGrantsNoLock(t *testing.T) {
+	t.Parallel()
+	cluster, plain := redistest.Must(t, redistest.StartCluster), redistest.NewServer(t)
+	own, seed := otherPrimary(t, cluster, "job")
+	var network redistest.Network
+	network.Move(own.Addr(), plain.Addr())
+	m := open(t, manager.Config{ClientOption: network.Carry}, seed.URL())
+	for _, err := range []error{errorOf(m.TryLock(t.Context(), "job")), m.Ping(t.Context())} {
+		requireOnly(t, err, manager.ErrUnavailable)
+		require.ErrorContains(t, err, "names "+own.Addr())
+	}
+	require.Zero(t, callsOf(t, plain, "eval", "evalsha"))
+}
+
+func TestANodeThatCannotBeReachedIsNamedWithTheOneThatAnnouncedIt(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.Must(t, redistest.StartCluster)
+	own, seed := otherPrimary(t, cluster, "job")
+	silent := redistest.NewProxy(t, own.Addr())
+	silent.Silence()
+	var network redistest.Network
+	network.Move(own.Addr(), silent.Addr())
+	m := open(t, manager.Config{ClientOption: network.Carry}, seed.URL())
+	for _, err := range []error{errorOf(m.TryLock(t.Context(), "job")), m.Ping(t.Context())} {
+		requireOnly(t, err, manager.ErrUnavailable)
+		require.ErrorContains(t, err, " names "+own.Addr())
+	}
 }

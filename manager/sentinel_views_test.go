@@ -60,9 +60,7 @@ func TestTheSentinelWithTheLatestViewIsBelieved(t *testing.T) {
 	current.SetDelay(150 * time.Millisecond)
 	current.Cut()
 	held := lock(t, m, "job")
-	for goal := questions(&network) + 4; questions(&network) < goal; time.Sleep(20 * time.Millisecond) {
-		requireLocksOn(t, m, promoted)
-	}
+	requireStaysOn(t, m, promoted, &network, 4)
 	require.NoError(t, held.Unlock())
 
 	// With that one gone, the group may have been set up anew.
@@ -81,10 +79,7 @@ func TestASentinelsAddressIsNotTrustedInOtherHands(t *testing.T) {
 	}
 	ours, theirs := redistest.NewServer(t), redistest.NewServer(t)
 	given, learnt, stranger := sentinelFor(t, ours, 1), sentinelFor(t, ours, 1), sentinelFor(t, theirs, 5)
-	eventually(t, "the sentinels meet", func() bool {
-		others, _ := do(t, given, "SENTINEL", "SENTINELS", "mymaster").ToArray()
-		return len(others) == 1
-	})
+	awaitPeers(t, given, 1)
 	var network redistest.Network
 	m := open(t, manager.Config{ClientOption: network.Carry}, sentinelURL(given.Addr()))
 	requireLocksOn(t, m, ours)
@@ -92,7 +87,103 @@ func TestASentinelsAddressIsNotTrustedInOtherHands(t *testing.T) {
 	network.Move(learnt.Addr(), stranger.Addr())
 	learnt.Kill()
 	given.Kill()
-	for goal := questions(&network) + 2; questions(&network) < goal; time.Sleep(20 * time.Millisecond) {
-		requireLocksOn(t, m, ours)
+	requireStaysOn(t, m, ours, &network, 2)
+}
+
+// requireStaysOn checks where m's locks go, until it has asked the sentinels so many more questions.
+func requireStaysOn(t *testing.T, m *manager.Manager, server *redistest.Server, network *redistest.Network, more int) {
+	t.Helper()
+	for goal := questions(network) + more; questions(network) < goal; time.Sleep(20 * time.Millisecond) {
+		requireLocksOn(t, m, server)
 	}
+}
+
+// awaitPeers waits until a sentinel lists so many others.
+func awaitPeers(t *testing.T, sentinel *redistest.Server, n int) {
+	t.Helper()
+	eventually(t, "the sentinels meet", func() bool {
+		others, _ := do(t, sentinel, "SENTINEL", "SENTINELS", "mymaster").ToArray()
+		return len(others) == n
+	})
+}
+
+func TestTheMajorityOfSentinelsDecidesWithinAnEpoch(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	ours, other := redistest.NewServer(t), redistest.NewServer(t)
+	addrs := []string{sentinelFor(t, other, 0).Addr()}
+	for range 2 { // the dissenter is the first to answer
+		far := redistest.NewProxy(t, sentinelFor(t, ours, 0).Addr())
+		far.SetDelay(10 * time.Millisecond)
+		addrs = append(addrs, far.Addr())
+	}
+	var network redistest.Network
+	m := open(t, manager.Config{ClientOption: network.Carry}, sentinelURL(addrs...))
+	requireStaysOn(t, m, ours, &network, 10)
+	require.Zero(t, callsOf(t, other, "eval", "evalsha"))
+}
+
+func TestANewProcessWaitsWhileTheSentinelsAreSplitEvenly(t *testing.T) {
+	t.Parallel()
+	one, other := redistest.NewServer(t), redistest.NewServer(t)
+	m := open(t, manager.Config{}, sentinelURL(sentinelFor(t, one, 0).Addr(), sentinelFor(t, other, 0).Addr()))
+	_, err := m.TryLock(t.Context(), "job")
+	requireOnly(t, err, manager.ErrUnavailable)
+	require.ErrorContains(t, err, "split evenly")
+}
+
+func TestTwoSentinelsFromAnOldTemplateDoNotOutvoteANewerEpoch(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	old, promoted := redistest.NewServer(t), redistest.NewServer(t)
+	url := sentinelURL(sentinelFor(t, old, 0).Addr(), sentinelFor(t, old, 0).Addr(), sentinelFor(t, promoted, 1).Addr())
+	var network redistest.Network
+	m := open(t, manager.Config{ClientOption: network.Carry}, url)
+	eventually(t, "it has heard them all", func() bool { return m.Ping(t.Context()) == nil && questions(&network) >= 6 })
+	requireStaysOn(t, m, promoted, &network, 6)
+}
+
+func TestASentinelThatGoesByTwoNamesHasOneVote(t *testing.T) {
+	t.Parallel()
+	one, other := redistest.NewServer(t), redistest.NewServer(t)
+	twice := sentinelFor(t, one, 0)
+	alias := redistest.NewProxy(t, twice.Addr())
+	m := open(t, manager.Config{}, sentinelURL(twice.Addr(), alias.Addr(), sentinelFor(t, other, 0).Addr()))
+	_, err := m.TryLock(t.Context(), "job")
+	require.ErrorContains(t, err, "split evenly")
+}
+
+func TestSentinelsThatKnowThePrimaryByTwoNamesAreNotSplit(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	primary := redistest.NewServer(t)
+	host, port, _ := net.SplitHostPort(redistest.NewProxy(t, primary.Addr()).Addr())
+	byAlias := redistest.Must(t, func() (*redistest.Server, error) {
+		return redistest.StartLoneSentinel("sentinel monitor mymaster " + host + " " + port + " 9")
+	})
+	var network redistest.Network
+	m := open(t, manager.Config{ClientOption: network.Carry}, sentinelURL(sentinelFor(t, primary, 0).Addr(), byAlias.Addr()))
+	h := lock(t, m, "job")
+	requireStaysOn(t, m, primary, &network, 4)
+	require.NoError(t, h.Unlock())
+}
+
+func TestARetiredSentinelIsDialledNoMore(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	primary := redistest.NewServer(t)
+	given, retired := sentinelFor(t, primary, 0), sentinelFor(t, primary, 0)
+	awaitPeers(t, given, 1)
+	var network redistest.Network
+	m := open(t, manager.Config{ClientOption: network.Carry}, sentinelURL(given.Addr()))
+	requireStaysOn(t, m, primary, &network, 3)
+	require.Positive(t, network.Dials(retired.Addr()))
+
+	retired.Kill()
+	do(t, given, "SENTINEL", "RESET", "mymaster")
+	eventually(t, "it is left alone while the other is asked", func() bool {
+		dials := network.Dials(retired.Addr())
+		requireStaysOn(t, m, primary, &network, 2)
+		return network.Dials(retired.Addr()) == dials
+	})
 }

@@ -98,9 +98,7 @@ func TestSentinelFailover(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, a.Ping(t.Context()))
 		require.NoError(t, b.Ping(t.Context()))
-		// The replicas are cut off, and cannot log in again.
-		do(t, primary, "ACL", "SETUSER", "default", "-psync", "-sync")
-		do(t, primary, "CLIENT", "KILL", "TYPE", "replica")
+		cutOffReplicas(t, primary)
 		h := lock(t, a, "job", manager.WithFence())
 		waiter := queueUp(t, b, "job", manager.WithFence())
 		kill(t, group.Primary)

@@ -51,7 +51,7 @@ func TestASentinelThatAnotherNamesMayHaveTheURLsCertificate(t *testing.T) {
 	t.Parallel()
 	group := redistest.Must(t, redistest.StartSentinel)
 	authority := redistest.NewAuthority(t)
-	certificate := authority.Issue(t, "sentinel.test")
+	certificate := authority.Issue(t, "localhost")
 	fronts := map[string]*redistest.Router{} // by the port of the server behind
 	for _, server := range append(group.Sentinels, group.Servers...) {
 		_, port, _ := net.SplitHostPort(server.Addr())
@@ -59,7 +59,7 @@ func TestASentinelThatAnotherNamesMayHaveTheURLsCertificate(t *testing.T) {
 	}
 
 	var reached sync.Map // the addresses whose certificate was accepted
-	given := strings.Replace(group.Sentinels[0].Addr(), "127.0.0.1", "sentinel.test", 1)
+	given := strings.Replace(group.Sentinels[0].Addr(), "127.0.0.1", "localhost", 1)
 	l := open(t, "rediss://"+given+"?master_set=redistest", Config{ClientOption: func(opt *rueidis.ClientOption) {
 		trusting(authority)(opt)
 		opt.DialCtxFn = func(ctx context.Context, addr string, d *net.Dialer, config *tls.Config) (net.Conn, error) {

@@ -106,7 +106,7 @@ func (s *session) begin() (err error) {
 		return err
 	}
 	s.home, err = first(s.ctx, s.link, s.seeds, func(_ context.Context, addr string) (*Node, error) {
-		return s.node(addr), s.node(addr).blame(s.node(addr).replace())
+		return s.node(addr), s.node(addr).replace()
 	}, func(*Node) {})
 	if err != nil {
 		return err

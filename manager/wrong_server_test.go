@@ -1,0 +1,81 @@
+package manager_test
+
+import (
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/redis/rueidis"
+	"github.com/stretchr/testify/require"
+
+	"github.com/actorlock/actorlock/internal/rig/redistest"
+	"github.com/actorlock/actorlock/manager"
+)
+
+func TestAWritableReplicaGrantsNoLock(t *testing.T) {
+	t.Parallel()
+	primary, replica, _ := replicated(t)
+	configure(t, replica, "replica-read-only", "no")
+	for _, m := range []*manager.Manager{open(t, manager.Config{}, replica.URL()), lend(t, manager.Config{}, replica.URL())} {
+		for _, err := range []error{errorOf(m.TryLock(t.Context(), "job")), errorOf(m.Status(t.Context(), "job")), m.Ping(t.Context())} {
+			requireOnly(t, err, manager.ErrUnavailable)
+			require.ErrorContains(t, err, "replica")
+		}
+	}
+	require.Zero(t, callsOf(t, replica, "eval", "evalsha"))
+	requireFree(t, open(t, manager.Config{}, primary.URL()), "job")
+}
+
+func TestAReaderLeavesADemotedPrimaryThatCannotSync(t *testing.T) {
+	t.Parallel()
+	old, promoted := redistest.NewServer(t), redistest.NewServer(t)
+	lock(t, open(t, manager.Config{}, promoted.URL()), "job")
+	var network redistest.Network
+	reader := open(t, manager.Config{ClientOption: network.Carry}, old.URL())
+	sights := watch(t.Context(), reader, "job")
+	awaitSight(t, sights, isFree)
+
+	unreachable := redistest.NewProxy(t, promoted.Addr())
+	unreachable.Refuse()
+	host, port, _ := net.SplitHostPort(unreachable.Addr())
+	do(t, old, "REPLICAOF", host, port)
+	network.Move(old.Addr(), promoted.Addr())
+	awaitSight(t, sights, func(s manager.Status) bool { return s.Locked })
+	require.True(t, status(t, reader, "job").Locked)
+}
+
+func TestAPeerThatSpeaksHTTPIsCalledThat(t *testing.T) {
+	t.Parallel()
+	web := httptest.NewServer(http.NotFoundHandler())
+	defer web.Close()
+	err := open(t, manager.Config{}, "redis://"+web.Listener.Addr().String()).Ping(t.Context())
+	requireOnly(t, err, manager.ErrUnavailable)
+	require.ErrorContains(t, err, "HTTP")
+}
+
+func TestAPrimaryThatCannotBeReachedIsNamedWithItsSentinel(t *testing.T) {
+	t.Parallel()
+	primary := redistest.NewServer(t)
+	sentinel := sentinelFor(t, primary, 0)
+	silent := redistest.NewProxy(t, primary.Addr())
+	silent.Silence()
+	var network redistest.Network
+	network.Move(primary.Addr(), silent.Addr())
+	m := open(t, manager.Config{ClientOption: network.Carry}, sentinelURL(sentinel.Addr()))
+	for _, err := range []error{errorOf(m.TryLock(t.Context(), "job")), m.Ping(t.Context())} {
+		requireOnly(t, err, manager.ErrUnavailable)
+		require.ErrorContains(t, err, sentinel.Addr()+" names "+primary.Addr())
+	}
+}
+
+func TestNewRefusesASentinelClientAndShowsTheURLToUse(t *testing.T) {
+	t.Parallel()
+	sentinel := sentinelFor(t, redistest.NewServer(t), 0)
+	client, err := rueidis.NewClient(rueidis.MustParseURL(sentinelURL(sentinel.Addr())))
+	require.NoError(t, err)
+	defer client.Close()
+	_, err = manager.New(client, manager.Config{})
+	requireOnly(t, err, manager.ErrInvalid)
+	require.ErrorContains(t, err, "?master_set=NAME")
+}
