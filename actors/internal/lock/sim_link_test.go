@@ -14,7 +14,12 @@ var (
 	errRefused  = &errs.Fault{Err: errors.New("connection refused"), Unsent: true}
 	errOverload = &errs.Fault{Err: errors.New("overload"), Unsent: true}
 	errDenied   = &errs.Fault{Err: errors.New("NOPERM"), Lasting: true}
+	errDeposed  = &errs.Fault{Err: errors.New("the primary may have been replaced"), Unsent: true, Deposed: true}
 )
+
+func heldBack(wait time.Duration) error {
+	return &errs.Fault{Err: errors.New("the primary may have changed"), Unsent: true, HeldBack: wait}
+}
 
 // A simServer is a model that may lag, stall or be down.
 type simServer struct {
@@ -52,6 +57,8 @@ type simLink struct {
 	server     *simServer
 	subscribed [2]bool
 	reachable  bool
+
+	pausedUntil time.Duration // no Acquire is sent before then
 }
 
 type simRequest struct {
@@ -104,6 +111,11 @@ func (r *simRequest) write() {
 	}
 	r.sent = true
 	fail := func(after time.Duration, err error) { s.after(after, p, func() { r.answer(store.Reply{}, err) }) }
+	if err := r.admit(); err != nil {
+		s.tally["calls not admitted"]++
+		fail(0, err)
+		return
+	}
 	switch {
 	case s.now < r.server.downUntil || s.now < p.cutUntil:
 		fail(s.upTo(20*time.Millisecond), errRefused)
@@ -142,6 +154,26 @@ func (r *simRequest) write() {
 			s.transmit(p, func() { r.answer(reply, nil) })
 		}
 	})
+}
+
+// admit plays a link that doubts its primary. Those of Redlock are never held back.
+func (r *simRequest) admit() error {
+	s := r.process.sim
+	if s.cfg.Redlock {
+		return nil
+	}
+	if s.fault(1) {
+		r.pausedUntil = s.now + s.upTo(time.Second)
+	}
+	switch {
+	case r.req.Op == store.Acquire && s.now < r.pausedUntil:
+		return heldBack(r.pausedUntil - s.now)
+	case s.fault(1):
+		return heldBack(50 * time.Millisecond)
+	case s.fault(1) && s.oneIn(2):
+		return errDeposed
+	}
+	return nil
 }
 
 // deliver has the server call f, unless it is down by then.

@@ -43,7 +43,7 @@ func TestSimulation(t *testing.T) {
 			t.Logf("%d seeds: %v", seeds, total)
 			paths := append([]string{"recalls", "check-ins", "resumed", "wanted", "early asks", "polled notices"}, incidentNames[:]...)
 			if servers == 1 {
-				paths = append(paths, "handovers")
+				paths = append(paths, "handovers", "calls not admitted")
 			} else {
 				paths = append(paths, "quick restarts")
 			}
