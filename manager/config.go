@@ -71,7 +71,7 @@ type Config struct {
 	Logger *slog.Logger
 
 	// ClientOption may change what Open or OpenRedlock passes to rueidis: TLS,
-	// credentials, the dialer.
+	// credentials, the dialer. Its fields for routing, caching and pools are ignored.
 	ClientOption func(*rueidis.ClientOption)
 
 	// MeterProvider gets the manager's metrics. Default: none are recorded.
