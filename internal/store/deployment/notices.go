@@ -58,19 +58,46 @@ func (p *poller) run(on bool) {
 	}
 }
 
+// poll gives each primary a loop of its own, so that a silent one holds up no other.
 func (p *poller) poll(ctx context.Context) {
+	l := p.store.link
+	var polled sync.Map // has each route that has a loop as a key
 	for ctx.Err() == nil {
-		began, keys := time.Now(), p.store.holders.Held()
+		for route := range p.heldByRoute() {
+			if _, running := polled.LoadOrStore(route, nil); !running {
+				l.Go(func() {
+					defer polled.Delete(route)
+					p.pollRoute(ctx, route)
+				})
+			}
+		}
+		link.Sleep(ctx, pollPeriod)
+	}
+}
+
+// pollRoute returns when nothing is held there.
+func (p *poller) pollRoute(ctx context.Context, route string) {
+	for ctx.Err() == nil {
+		began, keys := time.Now(), p.heldByRoute()[route]
+		if len(keys) == 0 {
+			return
+		}
 		p.read(ctx, keys)
 		link.Sleep(ctx, max(pollPeriod-time.Since(began), time.Duration(len(keys))*pollRest))
 	}
 }
 
+func (p *poller) heldByRoute() map[string][]string {
+	held := map[string][]string{}
+	for _, key := range p.store.holders.Held() {
+		route := p.store.link.Route(key)
+		held[route] = append(held[route], key)
+	}
+	return held
+}
+
 // read returns when each of keys has been answered for, so that rounds never pile up.
 func (p *poller) read(ctx context.Context, keys []string) {
-	if len(keys) == 0 {
-		return
-	}
 	r := &round{holders: p.store.holders, done: make(chan struct{})}
 	r.left.Store(int64(len(keys)))
 	for _, key := range keys {
@@ -83,7 +110,7 @@ func (p *poller) read(ctx context.Context, keys []string) {
 	}
 }
 
-// A round is one read of all the held keys.
+// A round is one read of the keys that are held on one primary.
 type round struct {
 	holders store.Holders
 	left    atomic.Int64  // checks that have had no answer
