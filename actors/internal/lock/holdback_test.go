@@ -68,3 +68,10 @@ func TestAFixedLeaseIsCheckedAsOftenAsTheDefaultOneIsRenewed(t *testing.T) {
 	s.reply(store.Renew, store.Reply{Outcome: store.Lost})
 	require.ErrorIs(t, c.err(s.now), errs.ErrLost)
 }
+
+func TestACallSaysHowLongItsHolderIsValidAndNotItsKey(t *testing.T) {
+	s := newStory(t)
+	c := s.hold(leased(time.Hour))
+	s.pass(20 * time.Minute)
+	require.Equal(t, c.deadline.sub(s.now), s.expect(store.Renew).Valid)
+}

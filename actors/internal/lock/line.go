@@ -77,7 +77,7 @@ func (s *step) submit(c *Call) {
 // validity returns for how much longer Redis must have what a call made now keeps or gives up.
 func (s *step) validity() time.Duration {
 	if s.held() {
-		return s.tenure.firstExpiry.sub(s.now)
+		return max(min(s.tenure.firstExpiry, s.tenure.holders.head.Deadline).sub(s.now), 0)
 	}
 	if c := s.debt.unlocking.head; c != nil && !s.debt.unsure {
 		return max(c.Deadline.sub(s.now), 0)
