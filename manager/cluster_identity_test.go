@@ -142,3 +142,44 @@ func TestANodeThatCannotBeReachedIsNamedWithTheOneThatAnnouncedIt(t *testing.T) 
 		require.ErrorContains(t, err, " names "+own.Addr())
 	}
 }
+
+func TestAPrimaryIsFoundAgainAfterItsAddressHasGoneToASibling(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.Must(t, redistest.StartCluster)
+	own, sibling := otherPrimary(t, cluster, "job")
+	var network redistest.Network
+	m := open(t, manager.Config{ClientOption: network.Carry}, cluster.URL())
+	h := lock(t, m, "job")
+	network.Move(own.Addr(), sibling.Addr())
+	do(t, own, "CLIENT", "KILL", "TYPE", "normal")
+	requireOnly(t, errorOf(m.TryLock(t.Context(), "{job}:next")), manager.ErrUnavailable)
+
+	_, port, _ := net.SplitHostPort(redistest.NewProxy(t, own.Addr()).Addr())
+	if own.Do("CONFIG", "SET", "cluster-announce-port", port).Error() != nil {
+		t.Skip("this server cannot announce another port while it runs")
+	}
+	require.NoError(t, lock(t, m, "{job}:next").Unlock())
+	require.NoError(t, h.Unlock())
+}
+
+func TestASilentPrimaryKeepsNoDeafHolderFromFindingABreakOnAnother(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.Must(t, redistest.StartCluster)
+	for _, server := range cluster.Servers {
+		configure(t, server, "cluster-node-timeout", "60000")
+		do(t, server, "ACL", "SETUSER", "deaf", "on", ">PASSWORD", "~*", "resetchannels", "+@all")
+	}
+	cfg := manager.Config{Lease: never, Timeout: never}
+	m := open(t, cfg, strings.Replace(cluster.URL(), "//", "//deaf:PASSWORD@", 1))
+	h := lock(t, m, "job")
+	own, silent := otherPrimary(t, cluster, "job")
+	for i := 0; number(t, silent, "DBSIZE") == 0; i++ {
+		lock(t, m, strconv.Itoa(i))
+	}
+	polls := callsOf(t, own, "evalsha")
+	silent.Freeze()
+	defer silent.Thaw()
+	eventually(t, "it goes on polling", func() bool { return callsOf(t, own, "evalsha") > polls+3 })
+	do(t, own, "DEL", "job")
+	requireEnds(t, h.Context(), manager.ErrLost)
+}

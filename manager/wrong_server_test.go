@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"testing"
+	"time"
 
 	"github.com/redis/rueidis"
 	"github.com/stretchr/testify/require"
@@ -78,4 +79,20 @@ func TestNewRefusesASentinelClientAndShowsTheURLToUse(t *testing.T) {
 	_, err = manager.New(client, manager.Config{})
 	requireOnly(t, err, manager.ErrInvalid)
 	require.ErrorContains(t, err, "?master_set=NAME")
+}
+
+func TestASubscriptionThatReachesAReplicaCostsNoHold(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	primary, replica, _ := replicated(t)
+	var network redistest.Network
+	m := reachable(t, open(t, manager.Config{ClientOption: network.Carry}, primary.URL()))
+	h := lock(t, m, "job")
+	time.Sleep(time.Second) // a younger session would not be given up anyway
+	dials := network.Dials(primary.Addr())
+	network.Move(primary.Addr(), replica.Addr())
+	do(t, primary, "CLIENT", "KILL", "TYPE", "pubsub")
+	eventually(t, "it has met the replica", func() bool { return network.Dials(primary.Addr()) >= dials+2 })
+	requireFree(t, m, "next")
+	require.NoError(t, h.Unlock())
 }

@@ -157,7 +157,7 @@ func (s *session) hear(found report) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	old := s.cluster.Routes()
-	successors, ours := s.cluster.Hear(found.layout, func(addr string) bool { return s.node(addr).connected() })
+	successors, ours := s.cluster.Hear(found.layout, func(addr string) bool { return s.node(addr).serving() })
 	if !ours {
 		return
 	}

@@ -32,6 +32,7 @@ type Conn struct {
 	addr       string
 	dialledAt  time.Time
 	primaryAt  atomic.Int64 // how long after dialledAt the peer last said that it is a primary
+	redirected atomic.Bool  // the peer has said MOVED, so it may not be the node that this address had
 	resp2      bool         // rueidis was told not to ask for RESP3
 	mode, role string       // as HELLO gave them
 	peer       atomic.Pointer[store.Peer]
@@ -101,6 +102,12 @@ func (n *Node) blame(err error) error {
 
 func (n *Node) connected() bool { return n.shared.Load().alive() }
 
+// serving reports whether the node is connected to a peer that has sent no key elsewhere.
+func (n *Node) serving() bool {
+	conn := n.shared.Load()
+	return conn.alive() && !conn.redirected.Load()
+}
+
 func (n *Node) replace() error {
 	if n.connected() {
 		return nil
@@ -169,7 +176,9 @@ func (n *Node) stock() error {
 func (n *Node) accept(conn *Conn) error {
 	conn.dialledAt = time.Now()
 	if conn.knowsRole() && isReplica(conn.role) && n.session.routes.Load() == nil {
-		n.leaveReplica()
+		if !n.connected() { // or else the address leads to several servers, and calls still have the primary
+			n.leaveReplica()
+		}
 		return errReplica
 	}
 	if err := n.prove(conn); err != nil {

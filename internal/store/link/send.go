@@ -156,7 +156,9 @@ func (a attempt) next(ctx context.Context, conn *Conn, err error, names int) (_ 
 			a.node.drop(conn)
 		}
 		a.node, a.asking, a.source = s.node(addr), to[1] == "ASK", noSource
-		a.moved = !a.asking
+		if a.moved = !a.asking; a.moved {
+			conn.redirected.Store(true)
+		}
 		a.redirections++
 		return a, a.redirections <= maxRedirections
 	case said == "" || ((demoted(err) || to != nil) && s.leave()):
