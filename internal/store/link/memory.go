@@ -105,8 +105,8 @@ func (n *Node) attend(m *memory, conn *Conn) {
 		m.tell(func(p *trust.Primary, _ time.Time) { p.Counted(evictions) })
 	}
 	select {
-	case <-l.listenForFlushes(m, conn):
-		conn.Close()
+	case err := <-l.listenForFlushes(m, conn):
+		conn.cancel(err)
 	case <-conn.ctx.Done():
 	}
 	m.mu.Lock()
