@@ -30,7 +30,10 @@ func askWithin[T any](ctx context.Context, m *Manager, limit time.Duration, call
 	}
 	answers := make(chan answer, 1)
 	go func() {
-		value, err := call(limited)
+		// The store gives up a little sooner, since it knows which server did not answer.
+		sooner, cancel := context.WithTimeout(limited, limit-limit/20)
+		defer cancel()
+		value, err := call(sooner)
 		answers <- answer{value, err}
 	}()
 	select {
