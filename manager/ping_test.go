@@ -40,7 +40,7 @@ func TestPingFailsWhileTheServerRefusesWrites(t *testing.T) {
 			m := open(t, manager.Config{}, server.URL())
 			require.NoError(t, m.Ping(t.Context()))
 			end := refuse(t, server, code)
-			requirePingSays(t, m, code)
+			requirePingSays(t, m, causeOf(code))
 			end()
 			eventually(t, "it passes again", func() bool { return m.Ping(t.Context()) == nil })
 		})

@@ -69,6 +69,14 @@ func leaver(t *testing.T, m *manager.Manager, name string) (leave func()) {
 	}
 }
 
+// causeOf returns what an error says of a refusal. A replica is left before it has refused anything.
+func causeOf(code string) string {
+	if code == "READONLY" || code == "MASTERDOWN" {
+		return "replica"
+	}
+	return code
+}
+
 func TestNoRefusalPanics(t *testing.T) {
 	slow(t)
 	t.Parallel()
@@ -100,7 +108,7 @@ func TestNoRefusalPanics(t *testing.T) {
 				}
 				_, err := m.TryLock(t.Context(), "free")
 				requireOnly(t, err, manager.ErrUnavailable)
-				require.ErrorContains(t, err, code)
+				require.ErrorContains(t, err, causeOf(code))
 			}
 			time.Sleep(idleSubscription)
 			end()

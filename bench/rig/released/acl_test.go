@@ -92,15 +92,17 @@ func (s site) restricted(t *testing.T, old version, rows ...string) site {
 	return s
 }
 
-// noNoticesWarning is the one line that the current version may log if it has no right to its notices.
-var noNoticesWarning = regexp.MustCompile(`\A.* WARN .*cannot subscribe.*actorlock/.*\n\z`)
+// noNoticesWarning is the line that the current version may log for each URL if it has no right to its notices.
+var noNoticesWarning = regexp.MustCompile(`\A.* WARN .*cannot subscribe.*actorlock/.*\n`)
 
 // requireQuiet checks that p has logged no more than a healthy manager does.
 func (s site) requireQuiet(t *testing.T, p *process) {
 	t.Helper()
 	log := p.log(t)
 	if s.noNotices && p.version == current {
-		log = noNoticesWarning.ReplaceAllString(log, "")
+		for range s.URLs {
+			log = strings.TrimPrefix(log, noNoticesWarning.FindString(log))
+		}
 	}
 	require.Empty(t, log)
 }
