@@ -31,15 +31,37 @@ func (c crowd) fault() string {
 	return ""
 }
 
+// withoutExcused returns the holds that no loss excuses at that time, and the reason of one that it does.
+func (c crowd) withoutExcused(losses []loss, at instant) (rest crowd, why reason) {
+	for _, h := range c {
+		if own := c.excuseOf(h, losses, at); own != "" {
+			why = own
+		} else {
+			rest = append(rest, h)
+		}
+	}
+	return rest, why
+}
+
+func (c crowd) excuseOf(h *hold, losses []loss, at instant) reason {
+	for _, l := range losses {
+		for _, rival := range c {
+			if why := l.excuses(h, rival); why != "" && rival != h && l.covers(at) {
+				return why
+			}
+		}
+	}
+	return ""
+}
+
 // A census is what a walk through the crowds of one name found.
 type census struct {
 	joined     int // shared holds that began beside one of another process, and not by a loss
-	excused    int
+	excused    []reason
 	violations []string
 }
 
-// takeCensus looks at the crowd just after each grant. During a loss, the holds that end before the
-// loss does may be ones that Redis has forgotten, so only the rest must fit.
+// takeCensus looks at the crowd just after each grant. The holds that a loss excuses need not fit.
 func takeCensus(holds []*hold, losses []loss) (c census) {
 	seen := slices.DeleteFunc(slices.Clone(holds), func(h *hold) bool { return h.validAt == 0 })
 	slices.SortFunc(seen, func(a, b *hold) int { return cmp.Compare(a.granted, b.granted) })
@@ -54,13 +76,11 @@ func takeCensus(holds []*hold, losses []loss) (c census) {
 		if inside = append(inside, next); inside.fault() == "" {
 			continue
 		}
-		remembered := slices.DeleteFunc(slices.Clone(inside), func(h *hold) bool {
-			return slices.ContainsFunc(losses, func(l loss) bool { return l.covers(next.granted) && l.forgets(h) })
-		})
+		remembered, why := inside.withoutExcused(losses, next.granted)
 		if fault := remembered.fault(); fault != "" {
 			c.violations = append(c.violations, fmt.Sprint(fault, ": ", remembered))
 		} else {
-			c.excused++
+			c.excused = append(c.excused, why)
 		}
 	}
 	return c

@@ -14,7 +14,7 @@ func TestCensus(t *testing.T) {
 	}
 	write, read := claim{Mode: exclusive}, claim{Mode: reader}
 	take := func(weight, limit int) claim { return claim{heavy, limit, weight} }
-	losses := []loss{{from: 100, until: 200}}
+	losses := []loss{{from: 100, until: 200, hidden: true}}
 
 	for name, c := range map[string]struct {
 		joined, excused, violations int
@@ -38,7 +38,7 @@ func TestCensus(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			got := takeCensus(c.holds, losses)
 			assert.Equal(t, c.joined, got.joined)
-			assert.Equal(t, c.excused, got.excused)
+			assert.Len(t, got.excused, c.excused)
 			assert.Len(t, got.violations, c.violations)
 		})
 	}

@@ -8,18 +8,24 @@ import (
 // recovery is how long after a fault a client may still be without its subscriptions.
 const recovery = 2 * lease
 
-// A deafness is a time in which a notice may not reach a client within the grace.
+// A deafness is a time in which a fault touched a client.
 type deafness struct {
-	client      int
-	from, until instant
+	client       int
+	from, mended instant
+	general      bool // the fault was a server's, and touched every client alike
 }
 
+// until returns when a notice is again sure to reach the client within the grace.
+func (d deafness) until() instant { return d.mended.add(recovery) }
+
 // disturb records that a fault touches these clients, from now until the result is called.
-func disturb(members ...*member) (mended func()) {
+func disturb(members ...*member) (mended func()) { return beginDeafness(members, false) }
+
+func beginDeafness(members []*member, general bool) (mended func()) {
 	began := now()
 	return func() {
 		for _, m := range members {
-			m.journal.deafen(deafness{m.orders.Client, began, now().add(recovery)})
+			m.journal.deafen(deafness{client: m.orders.Client, from: began, mended: now(), general: general})
 		}
 	}
 }
@@ -29,7 +35,7 @@ func disturbingAll(fleet []*member, faults []fault) []fault {
 	faults = slices.Clone(faults)
 	for i, f := range faults {
 		faults[i].inject = func(rng *rand.Rand) error {
-			defer disturb(fleet...)()
+			defer beginDeafness(fleet, true)()
 			return f.inject(rng)
 		}
 	}
@@ -37,12 +43,18 @@ func disturbingAll(fleet []*member, faults []fault) []fault {
 }
 
 // spare takes the clients that could be told out of each break's loss. It drops the breaks that
-// then excuse nobody, and counts them.
+// then excuse nobody, and counts them. To the other losses it adds who was cut off.
 func spare(losses []loss, deaf []deafness) (left []loss, strictBreaks int) {
+	cutOffs := slices.DeleteFunc(slices.Clone(deaf), func(d deafness) bool { return d.general })
 	for _, l := range losses {
+		if l.broken == 0 {
+			l.cutOffs = cutOffs
+			left = append(left, l)
+			continue
+		}
 		for client := range clientCount {
-			if l.broken != 0 && !slices.ContainsFunc(deaf, func(d deafness) bool {
-				return d.client == client && d.from <= l.broken.add(grace) && l.from <= d.until
+			if !slices.ContainsFunc(deaf, func(d deafness) bool {
+				return d.client == client && d.from <= l.broken.add(grace) && l.from <= d.until()
 			}) {
 				l.spared = append(l.spared, client)
 			}

@@ -9,6 +9,9 @@ import (
 
 func TestABreakExcusesOnlyAHolderThatCouldNotBeTold(t *testing.T) {
 	at := func(ms time.Duration) instant { return instant(ms * time.Millisecond) }
+	deaf := func(client int, from, until time.Duration) []deafness {
+		return []deafness{{client: client, from: at(from), mended: at(until).add(-recovery)}}
+	}
 	broken := loss{from: at(1000), broken: at(1010), until: at(2060)}
 	for name, c := range map[string]struct {
 		deaf    []deafness
@@ -17,11 +20,11 @@ func TestABreakExcusesOnlyAHolderThatCouldNotBeTold(t *testing.T) {
 		sharedExcused bool
 	}{
 		"nobody is deaf":          {nil, false, false},
-		"the holder is":           {[]deafness{{1, at(900), at(1100)}}, true, true},
-		"it is, within the grace": {[]deafness{{1, at(1400), at(3000)}}, true, true},
-		"it was, before":          {[]deafness{{1, at(100), at(900)}}, false, false},
-		"it is, after the grace":  {[]deafness{{1, at(1600), at(3000)}}, false, false},
-		"the next holder is":      {[]deafness{{2, at(900), at(1100)}}, false, true},
+		"the holder is":           {deaf(1, 900, 1100), true, true},
+		"it is, within the grace": {deaf(1, 1400, 3000), true, true},
+		"it was, before":          {deaf(1, 100, 900), false, false},
+		"it is, after the grace":  {deaf(1, 1600, 3000), false, false},
+		"the next holder is":      {deaf(2, 900, 1100), false, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			losses, _ := spare([]loss{broken}, c.deaf)

@@ -20,6 +20,9 @@ func startProxy(string) (*deployment, error) {
 	}
 	// The proxy has no passwords.
 	faults := slices.DeleteFunc(independentFaults(p.Shards, 1, true), func(f fault) bool { return f.name == wrongPassword })
+	for i := range faults {
+		faults[i].hidden = true
+	}
 	return &deployment{access: access{URLs: []string{p.URL()}, Proxied: true}, servers: p.Shards, front: p, faults: faults}, nil
 }
 

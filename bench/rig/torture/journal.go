@@ -18,6 +18,7 @@ type journal struct {
 	handoffs   int64
 	holds      map[string][]*hold // by name
 	byID       map[string]*hold
+	firstGrant map[acquaintance]instant
 	served     map[contender]instant
 	faults     map[string]int
 	losses     []loss
@@ -31,13 +32,17 @@ type contender struct {
 	mode   mode
 }
 
+// An acquaintance is that of one process with the primary of one name.
+type acquaintance struct{ process, name string }
+
 func newJournal(file io.Writer) *journal {
 	return &journal{
-		file:   bufio.NewWriter(file),
-		holds:  map[string][]*hold{},
-		byID:   map[string]*hold{},
-		served: map[contender]instant{},
-		faults: map[string]int{},
+		file:       bufio.NewWriter(file),
+		holds:      map[string][]*hold{},
+		byID:       map[string]*hold{},
+		firstGrant: map[acquaintance]instant{},
+		served:     map[contender]instant{},
+		faults:     map[string]int{},
 	}
 }
 
@@ -68,6 +73,9 @@ func (j *journal) add(o op, line []byte) {
 			from.validAt = o.Call // the ticket still worked, so nobody may have come between
 		}
 		h := &hold{claim: o.claim, id: o.Hold, client: o.Client, token: o.Token, asked: o.Call, granted: o.Return}
+		known := acquaintance{o.process(), o.Name}
+		h.knownSince = cmp.Or(j.firstGrant[known], o.Return)
+		j.firstGrant[known] = h.knownSince
 		j.holds[o.Name] = append(j.holds[o.Name], h)
 		j.byID[o.Hold] = h
 	case o.Kind == opCheck && o.Err == "":
@@ -88,7 +96,7 @@ func (j *journal) fault(f fault, began instant) {
 	if !f.lossy {
 		return
 	}
-	l := loss{from: began, until: ended.add(trust)}
+	l := loss{from: began, until: ended.add(trust), hidden: f.hidden}
 	if f.breaks {
 		l.broken = ended
 	}
@@ -106,7 +114,7 @@ func (j *journal) allHearAt() (at instant) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for _, d := range j.deaf {
-		at = max(at, d.until)
+		at = max(at, d.until())
 	}
 	return at
 }

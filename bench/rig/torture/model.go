@@ -24,6 +24,7 @@ type hold struct {
 	token          int64 // 0 without fencing
 	asked, granted instant
 	validAt        instant // 0 if it was never seen valid: its process was paused or killed
+	knownSince     instant // when its process was first granted the name, and so surely knew its primary
 }
 
 // end returns the earliest that the hold can have ended.

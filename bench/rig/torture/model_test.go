@@ -70,7 +70,7 @@ func TestNoOverlapHidesAtACut(t *testing.T) {
 }
 
 func TestExcuse(t *testing.T) {
-	losses := []loss{{from: 100, until: 200}}
+	losses := []loss{{from: 100, until: 200, hidden: true}}
 	for name, c := range map[string]struct {
 		excused int
 		legal   bool
@@ -88,7 +88,7 @@ func TestExcuse(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			kept, excused := excuse(c.holds, losses)
-			assert.Equal(t, c.excused, excused)
+			assert.Len(t, excused, c.excused)
 			assert.Equal(t, c.legal, len(violations(kept)) == 0)
 		})
 	}

@@ -1,6 +1,9 @@
 package main
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // An instant is a reading of the wall clock, in nanoseconds. All processes share that clock, and
 // Redis expires keys by it.
@@ -40,4 +43,10 @@ type op struct {
 	Err          string `json:",omitempty"`
 	Broken       string `json:",omitempty"` // a promise that the outcome breaks by itself
 	Handoffs     int64  `json:",omitempty"` // in the client, since its last op
+}
+
+// process names the process that made the call. A client gets a new one whenever it is killed.
+func (o op) process() string {
+	pid, _, _ := strings.Cut(o.Hold, "/")
+	return pid
 }

@@ -17,9 +17,10 @@ type report struct {
 	dir string // of the history and the log, if they are kept
 	err error  // the run itself broke down
 
-	ops, holds, excused    int
-	joined                 int // shared holds that began beside one of another process
-	strictBreaks           int // that excuse nobody
+	ops, holds             int
+	excused                []reason // one for each overlap
+	joined                 int      // shared holds that began beside one of another process
+	strictBreaks           int      // that excuse nobody
 	handoffs               int64
 	updates, lost, refused int64
 	faults                 map[string]int
@@ -37,7 +38,7 @@ func (r *report) judge(j *journal, counter *Counter, began, ended instant) {
 		census := takeCensus(j.holds[name], losses)
 		kept, excused := excuse(slices.DeleteFunc(slices.Clone(j.holds[name]), (*hold).shares), losses)
 		r.holds += len(j.holds[name])
-		r.excused += excused + census.excused
+		r.excused = slices.Concat(r.excused, excused, census.excused)
 		r.joined += census.joined
 		for _, v := range append(violations(kept), census.violations...) {
 			j.violate("%s: %s", name, v)
@@ -72,7 +73,7 @@ func publish(reports []report) error {
 	for _, r := range reports {
 		faults := r.printDetails()
 		rows += fmt.Sprintf("%s\t%d\t%d\t%d\t%d\t%d\t%.0f%%\t%d\t%d\t%d\t%d\t%d\t%d\n", r.name, r.ops, r.holds, r.joined, r.handoffs,
-			faults, 100*r.strict, r.strictBreaks, r.excused, r.updates, r.refused, r.lost, len(r.violations))
+			faults, 100*r.strict, r.strictBreaks, len(r.excused), r.updates, r.refused, r.lost, len(r.violations))
 		if r.failed() {
 			failed = append(failed, r.name)
 		}
@@ -95,6 +96,13 @@ func (r *report) printDetails() (faults int) {
 		kinds = append(kinds, fmt.Sprint(name, " ", r.faults[name]))
 	}
 	fmt.Printf("\n%s: %s\n", r.name, strings.Join(kinds, ", "))
+	times := map[reason]int{}
+	for _, why := range r.excused {
+		times[why]++
+	}
+	for _, why := range slices.Sorted(maps.Keys(times)) {
+		fmt.Printf("  excused %d: %s\n", times[why], why)
+	}
 	for _, v := range r.violations[:min(len(r.violations), maxViolationsShown)] {
 		fmt.Println("  VIOLATION:", v)
 	}

@@ -20,6 +20,7 @@ type fault struct {
 	inject func(*rand.Rand) error
 	lossy  bool // it can make Redis forget a key
 	breaks bool // but it tells the holder, if that can hear
+	hidden bool // and no client can see that it has happened
 }
 
 // strike injects the fault and records it. It reports whether Redis may have lost a key.
