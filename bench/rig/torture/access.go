@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
 	"time"
 
 	"github.com/redis/rueidis"
@@ -15,8 +14,10 @@ import (
 )
 
 const (
-	// lease is the longest that any client asks for.
+	// lease is the longest that any client asks for, unless it uses the default settings.
 	lease = time.Second
+	// defaultLease is the default of Config.Lease.
+	defaultLease = 30 * time.Second
 	// longestTurn is the most that the default Config.Turn can be.
 	longestTurn = 50 * time.Millisecond
 	// trust is how long one answer from Redis can keep a hold valid: a hold may begin at the end
@@ -31,6 +32,9 @@ type access struct {
 	URLs     []string          // more than one means Redlock
 	Replicas int               // for Config.Replicas: none or all
 	Record   string            // a file with the address that the URL now stands for, if it moves
+	Reuse    string            // a file with the address that leads to a stranger, while one does
+	Defaults bool              // clients use the default settings, and have no lease but the default
+	Lossless bool              // no hold may be lost
 	Proxied  bool              // the URL is that of a sharding proxy, which has no password and passes no messages
 	Tenants  bool              // clients also keep locks for the whole run
 	Routes   map[string]string // what to dial, by the address of the server
@@ -52,6 +56,9 @@ func (a access) open(turn time.Duration, log *slog.Logger) (*manager.Manager, er
 			}
 		},
 	}
+	if a.Defaults {
+		cfg = manager.Config{Turn: turn, Logger: log, ClientOption: cfg.ClientOption}
+	}
 	if a.isRedlock() {
 		return manager.OpenRedlock(a.URLs, cfg)
 	}
@@ -61,11 +68,18 @@ func (a access) open(turn time.Duration, log *slog.Logger) (*manager.Manager, er
 // dial also catches the addresses that Sentinel and Cluster give out.
 func (a access) dial(ctx context.Context, addr string, dialer *net.Dialer, _ *tls.Config) (net.Conn, error) {
 	if a.Record != "" {
-		current, err := os.ReadFile(a.Record)
-		if err != nil {
+		if err := readRecord(a.Record, &addr); err != nil {
 			return nil, err
 		}
-		addr = string(current)
+	}
+	if a.Reuse != "" {
+		var reused reuse
+		if err := readRecord(a.Reuse, &reused); err != nil {
+			return nil, err
+		}
+		if addr == reused.Addr {
+			addr = reused.Stranger
+		}
 	}
 	route, ok := a.Routes[addr]
 	if !ok {

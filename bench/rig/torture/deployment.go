@@ -2,7 +2,6 @@ package main
 
 import (
 	"math/rand/v2"
-	"net"
 	"slices"
 	"time"
 
@@ -30,6 +29,13 @@ var scenarios = []scenario{
 	{name: "stale-sentinel", start: startStaleSentinel},
 	{name: "full", start: startFull},
 	{name: "evicting", start: startEvicting},
+	{name: "restart", start: func(string) (*deployment, error) { return startRestarting(true) }},
+	{name: "restart-short", start: func(string) (*deployment, error) { return startRestarting(false) }},
+	{name: "cluster-restart", start: startRestartingCluster},
+	{name: "sentinel-planned", start: startPlannedSentinel},
+	{name: "cluster-planned", start: startPlannedCluster},
+	{name: "sentinel-partition", start: startPartitioned},
+	{name: "reused-address", start: startReused},
 	{name: "control", start: startStandalone, control: true},
 }
 
@@ -38,16 +44,17 @@ type deployment struct {
 	access
 	servers   []*server
 	sentinels []*server
+	strangers []*server          // belong to another deployment
 	front     *redistest.Sharder // stands between the clients and the servers, if it is set
 	hidden    *server            // clients start cut off from it, if it is set
 	faults    []fault
 	finale    []fault // come last and alone, so that no other fault can mend what they leave behind
 
-	// A plot is the only series of faults, if it is set. It excuses nothing.
+	// A plot is the only series of faults, if it is set. It excuses nothing, unless it records a loss.
 	plot func(*trial) []fault
 }
 
-func (d *deployment) all() redistest.Group { return slices.Concat(d.servers, d.sentinels) }
+func (d *deployment) all() redistest.Group { return slices.Concat(d.servers, d.sentinels, d.strangers) }
 
 // addrs are those that a client may dial.
 func (d *deployment) addrs() (addrs []string) {
@@ -107,15 +114,7 @@ func startSentinel(replicas int) (*deployment, error) {
 	// Sentinel would take ten seconds to demote a former primary, and all of them would be excused.
 	demote := func(former *server) error {
 		time.Sleep(lease) // of two primaries
-		primary, err := s.Primary()
-		if err != nil {
-			return err
-		}
-		host, port, err := net.SplitHostPort(primary.Addr())
-		if err != nil {
-			return err
-		}
-		return former.Do("REPLICAOF", host, port).Error()
+		return s.Demote(former)
 	}
 	force := func(_ *rand.Rand, former *server) error {
 		if err := s.Failover(); err != nil {

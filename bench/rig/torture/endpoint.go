@@ -1,18 +1,15 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
-	"os"
 	"path/filepath"
 
 	"github.com/actorlock/actorlock/internal/rig/redistest"
 )
 
 // An endpoint is a primary and its replica behind one address, as a managed service offers them.
-// A file plays the DNS record: clients read it whenever they dial.
 type endpoint struct {
 	primary, replica *server
 	record           string
@@ -45,10 +42,7 @@ func startEndpoint(dir string, replicas int) (*deployment, error) {
 	}, nil
 }
 
-func (e *endpoint) publish() error {
-	draft := e.record + ".new"
-	return errors.Join(os.WriteFile(draft, []byte(e.primary.Addr()), 0o600), os.Rename(draft, e.record))
-}
+func (e *endpoint) publish() error { return publishRecord(e.record, e.primary.Addr()) }
 
 // swap leaves the old primary up as a replica, with its connections open, and moves the address a
 // while later. FAILOVER stops writes until the replica has caught up, so this loses nothing.

@@ -73,7 +73,7 @@ func excuse(holds []*hold, losses []loss) (kept []*hold, excused []reason) {
 	aside := map[*hold]bool{}
 	for _, l := range losses {
 		near := slices.DeleteFunc(slices.Clone(holds), func(h *hold) bool {
-			return h.asked > l.until || max(h.granted, h.validAt) < l.from
+			return h.asked > l.until || h.lastSeen() < l.from
 		})
 		slices.SortFunc(near, inTurn)
 		for i, second := range near {

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"io"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"slices"
@@ -27,6 +28,13 @@ type member struct {
 	input     io.Closer
 	drained   chan struct{} // the journal has all of the output
 	dismissed atomic.Bool   // the process has been told to close
+}
+
+// halves splits the fleet at random.
+func halves(rng *rand.Rand, fleet []*member) (some, others []*member) {
+	mixed := slices.Clone(fleet)
+	rng.Shuffle(len(mixed), func(i, j int) { mixed[i], mixed[j] = mixed[j], mixed[i] })
+	return mixed[:len(mixed)/2], mixed[len(mixed)/2:]
 }
 
 func (m *member) connect(d *deployment) error {

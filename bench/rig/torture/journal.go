@@ -20,6 +20,7 @@ type journal struct {
 	byID       map[string]*hold
 	firstGrant map[acquaintance]instant
 	served     map[contender]instant
+	validAt    [clientCount]instant // when each client last had a valid hold
 	faults     map[string]int
 	losses     []loss
 	deaf       []deafness
@@ -81,6 +82,7 @@ func (j *journal) add(o op, line []byte) {
 	case o.Kind == opCheck && o.Err == "":
 		h := j.byID[o.Hold]
 		h.validAt = o.Call
+		j.validAt[o.Client] = max(j.validAt[o.Client], o.Call)
 		who := contender{o.Client, cmp.Or(o.Target, o.Name), o.Mode}
 		j.served[who] = max(j.served[who], h.asked)
 	}
@@ -101,6 +103,19 @@ func (j *journal) fault(f fault, began instant) {
 		l.broken = ended
 	}
 	j.losses = append(j.losses, l)
+}
+
+// lose records a loss that is shorter than its fault.
+func (j *journal) lose(l loss) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.losses = append(j.losses, l)
+}
+
+func (j *journal) lastValid(client int) instant {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.validAt[client]
 }
 
 func (j *journal) deafen(d deafness) {

@@ -30,6 +30,9 @@ type hold struct {
 // end returns the earliest that the hold can have ended.
 func (h *hold) end() instant { return max(h.asked, h.validAt) }
 
+// lastSeen returns the latest that the hold's process is known to have had it.
+func (h *hold) lastSeen() instant { return max(h.granted, h.validAt) }
+
 func (h *hold) String() string {
 	valid := "never seen valid"
 	if h.validAt != 0 {
@@ -78,7 +81,7 @@ func violations(holds []*hold) (found []string) {
 		for _, h := range segment {
 			history = append(history,
 				porcupine.Operation{Input: step{h, true}, Call: int64(h.asked), Return: int64(h.granted)},
-				porcupine.Operation{Input: step{h, false}, Call: int64(h.end()), Return: int64(max(h.granted, h.validAt))})
+				porcupine.Operation{Input: step{h, false}, Call: int64(h.end()), Return: int64(h.lastSeen())})
 		}
 		switch porcupine.CheckOperationsTimeout(fencedLock, history, checkTimeout) {
 		case porcupine.Illegal:

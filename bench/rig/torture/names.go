@@ -18,6 +18,12 @@ var (
 	names = slices.Concat(pool, []string{unfenced, catalog, vendor})
 	// targets are what callers ask for.
 	targets = slices.Concat(names, []string{anyOfPool})
+
+	// posts are held for seconds by a process that has no waiter for them, as a leader's lock is. So
+	// nothing makes it ask Redis before its renewal. Each lies on another shard of a Cluster.
+	posts = []string{"post:a", "post:b", "post:d"}
+	// checkedNames are all that clients contend for.
+	checkedNames = slices.Concat(names, posts)
 )
 
 // modes lists the callers of a name. The first keep a shared name taken at all times, so that the

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"sync"
 	"time"
 )
@@ -16,7 +17,7 @@ type outages struct {
 
 func newOutages(start instant) *outages {
 	o := &outages{granted: map[string]instant{}}
-	for _, name := range targets {
+	for _, name := range slices.Concat(targets, posts) {
 		o.granted[name] = start
 	}
 	return o

@@ -17,6 +17,8 @@ type report struct {
 	dir string // of the history and the log, if they are kept
 	err error  // the run itself broke down
 
+	defaults bool // the lease is long enough that a stranded name shows
+
 	ops, holds             int
 	excused                []reason // one for each overlap
 	joined                 int      // shared holds that began beside one of another process
@@ -34,13 +36,17 @@ func (r *report) failed() bool { return r.err != nil || len(r.violations) > 0 }
 func (r *report) judge(j *journal, counter *Counter, began, ended instant) {
 	var losses []loss
 	losses, r.strictBreaks = spare(j.losses, j.deaf)
-	for _, name := range names {
+	for _, name := range checkedNames {
 		census := takeCensus(j.holds[name], losses)
 		kept, excused := excuse(slices.DeleteFunc(slices.Clone(j.holds[name]), (*hold).shares), losses)
 		r.holds += len(j.holds[name])
 		r.excused = slices.Concat(r.excused, excused, census.excused)
 		r.joined += census.joined
-		for _, v := range append(violations(kept), census.violations...) {
+		found := append(violations(kept), census.violations...)
+		if r.defaults {
+			found = append(found, strandings(j.holds[name])...)
+		}
+		for _, v := range found {
 			j.violate("%s: %s", name, v)
 		}
 	}

@@ -53,6 +53,7 @@ func (s scenario) runIn(ctx context.Context, r *report, set settings) error {
 	if t.deployment, err = s.start(r.dir); err != nil {
 		return err
 	}
+	r.defaults = t.Defaults
 	began := now()
 	err = t.conduct(ctx, set.duration, log)
 	ended := now()
@@ -156,7 +157,7 @@ func (t *trial) findLeftovers() error {
 			return err
 		}
 		for _, key := range keys {
-			if !strings.HasPrefix(key, cachePrefix) && !slices.ContainsFunc(names, func(name string) bool { return name != unfenced && key == scripts.CounterKey(name) }) {
+			if !strings.HasPrefix(key, cachePrefix) && !slices.ContainsFunc(checkedNames, func(name string) bool { return name != unfenced && key == scripts.CounterKey(name) }) {
 				t.journal.violate("%s still has the key %q", s.Addr(), key)
 			}
 		}

@@ -15,8 +15,12 @@ const tenantLease = 3 * lease
 // startTenants takes locks of each kind that nobody else wants, and keeps them until ctx ends. They
 // are for deployments whose faults may cost no holder its lock.
 func (c *client) startTenants(ctx context.Context, tenants *sync.WaitGroup) {
+	renewed := tenantLease
+	if c.Defaults {
+		renewed = defaultLease
+	}
 	for _, claim := range []claim{{Mode: exclusive}, {Mode: reader}, {light, 3, 1}} {
-		for _, t := range []terms{{tenantLease, false}, {lease * 1e6, true}} {
+		for _, t := range []terms{{renewed, false}, {lease * 1e6, true}} {
 			v := c.newVisit("", claim)
 			v.op.Name = fmt.Sprint("tenant:", v.op.Hold)
 			tenants.Go(func() {
@@ -30,7 +34,7 @@ func (c *client) startTenants(ctx context.Context, tenants *sync.WaitGroup) {
 				}, append(claim.options(false), t.option())...)
 				switch {
 				case errors.Is(err, manager.ErrLost):
-					o.Broken = "a server that is short of memory costs no holder its lock"
+					o.Broken = noHoldIsLost
 				case err != nil:
 					o.Broken = "passing faults are retried until the wait ends"
 				}

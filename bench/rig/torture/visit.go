@@ -12,6 +12,8 @@ import (
 	"github.com/actorlock/actorlock/manager"
 )
 
+const noHoldIsLost = "the faults of this deployment cost no holder its lock"
+
 // A visit is a plan under way.
 type visit struct {
 	*client
@@ -27,6 +29,9 @@ func (c *client) newVisit(name string, claim claim) *visit {
 
 // visit returns the error of Lock.
 func (c *client) visit(name string, p plan) error {
+	if c.Defaults {
+		p.lease.length = defaultLease
+	}
 	v := c.newVisit(name, p.claim)
 	if err := v.lock(p); err != nil {
 		return err
@@ -44,8 +49,20 @@ func (v *visit) stay(p plan) {
 	if p.transfer {
 		v.transfer(p)
 	} else {
-		v.do(opUnlock, v.hold.Unlock, manager.ErrLost, manager.ErrUnavailable)
+		v.unlock()
 	}
+}
+
+func (v *visit) unlock() {
+	o := v.begin(opUnlock)
+	err := v.hold.Unlock()
+	switch {
+	case v.Lossless && errors.Is(err, manager.ErrLost):
+		o.Broken = noHoldIsLost
+	case err != nil && !isAny(err, manager.ErrLost, manager.ErrUnavailable):
+		o.Broken = "an error is of a documented kind"
+	}
+	v.record(o, err)
 }
 
 // transfer passes the lock to a second visit, which stays as the first did.
@@ -163,6 +180,8 @@ func (v *visit) check() bool {
 	o := v.begin(opCheck)
 	err := v.hold.Err()
 	switch {
+	case v.Lossless && errors.Is(err, manager.ErrLost):
+		o.Broken = noHoldIsLost
 	case err == nil && v.lost:
 		o.Broken = "a lost hold never comes back"
 	case err == nil && v.ends != 0 && o.Call > v.ends:

@@ -109,9 +109,29 @@ func (c *client) attend(name string, m mode, pause time.Duration, rng *rand.Rand
 	}
 }
 
+// campaign takes a post again and again, until the manager closes.
+func (c *client) campaign(post string, rng *rand.Rand) {
+	for {
+		p := plan{claim: claim{Mode: exclusive}, wait: time.Minute, stay: between(rng, 2*rivalsPause, 4*rivalsPause)}
+		p.lease.fixed = rng.IntN(2) == 0
+		switch err := c.visit(post, p); {
+		case errors.Is(err, manager.ErrClosed):
+			return
+		case err != nil:
+			time.Sleep(lease / 10)
+		}
+	}
+}
+
 // startCallers starts all of a client's callers.
 func (c *client) startCallers(callers *sync.WaitGroup) {
 	seeds := rand.New(rand.NewPCG(c.Seed, 0))
+	if c.Defaults {
+		for _, post := range posts {
+			rng := fork(seeds)
+			callers.Go(func() { c.campaign(post, rng) })
+		}
+	}
 	for _, name := range targets {
 		rng := fork(seeds)
 		callers.Go(func() { c.contend(name, rng) })
