@@ -37,6 +37,7 @@ type client struct {
 	counter *rpc.Client
 	calls   atomic.Int64
 	outages *outages
+	closing atomic.Bool
 
 	mu       sync.Mutex
 	out      *json.Encoder
@@ -62,6 +63,7 @@ func runClient() (err error) {
 	}
 	c.startCallers(&working)
 	_, _ = io.Copy(io.Discard, os.Stdin)
+	c.closing.Store(true)
 	moveOut()
 	tenants.Wait()
 

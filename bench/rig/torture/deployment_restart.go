@@ -41,20 +41,36 @@ func restarts(set replicaSet) func(*trial) []fault {
 				return err
 			}
 			slow, _ := halves(rng, t.fleet)
-			primary.Kill()
-			for _, m := range slow {
-				m.proxyTo(primary).Refuse()
+			killed := time.Now()
+			if err := restartAwayFrom(primary, slow); err != nil {
+				return err
 			}
-			err = primary.Restart()
-			time.Sleep(slowness)
-			for _, m := range slow {
-				m.proxyTo(primary).Heal()
-			}
-			if err != nil {
+			if err := t.judgePause(primary, killed); err != nil {
 				return err
 			}
 			defer time.Sleep(2 * rivalsPause) // so that the next restart finds holders
 			return set.settle()
 		}}}
 	}
+}
+
+func restartAwayFrom(primary *server, slow []*member) error {
+	primary.Kill()
+	for _, m := range slow {
+		m.proxyTo(primary).Refuse()
+		defer m.proxyTo(primary).Heal()
+	}
+	defer time.Sleep(slowness)
+	return primary.Restart()
+}
+
+// judgePause requires that a restarted primary is still empty near the end of the pause. A lock that is
+// taken too soon seldom overlaps another, but it leaves its fencing counter.
+func (t *trial) judgePause(primary *server, killed time.Time) error {
+	time.Sleep(time.Until(killed.Add(rivalsPause * 9 / 10)))
+	keys, err := primary.Do("KEYS", "*").AsStrSlice()
+	if since := time.Since(killed); len(keys) > 0 && since < rivalsPause {
+		t.journal.violate("no pause: %v after its restart, %s has the keys %q", since.Round(time.Millisecond), primary.Addr(), keys)
+	}
+	return err
 }

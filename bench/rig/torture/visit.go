@@ -167,6 +167,9 @@ func (v *visit) work(p plan) {
 		v.do(opExtend, extend, manager.ErrLost, manager.ErrUnavailable, manager.ErrClosed)
 	}
 	for end := time.Now().Add(p.stay); time.Now().Before(end) && v.check(); {
+		if p.resigns && v.closing.Load() {
+			break
+		}
 		time.Sleep(min(time.Until(end), lease/20))
 	}
 	if read {

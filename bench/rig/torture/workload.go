@@ -17,6 +17,7 @@ type plan struct {
 	wait     time.Duration
 	cancel   bool // the wait ends by its context, and not by WithWait
 	stay     time.Duration
+	resigns  bool // the stay ends when the client is told to close
 	extend   bool
 	transfer bool // an exclusive hold ends with Transfer, and another begins with Resume
 }
@@ -112,7 +113,7 @@ func (c *client) attend(name string, m mode, pause time.Duration, rng *rand.Rand
 // campaign takes a post again and again, until the manager closes.
 func (c *client) campaign(post string, rng *rand.Rand) {
 	for {
-		p := plan{claim: claim{Mode: exclusive}, wait: time.Minute, stay: between(rng, 2*rivalsPause, 4*rivalsPause)}
+		p := plan{claim: claim{Mode: exclusive}, wait: time.Minute, stay: between(rng, 3*rivalsPause, 9*rivalsPause), resigns: true}
 		p.lease.fixed = rng.IntN(2) == 0
 		switch err := c.visit(post, p); {
 		case errors.Is(err, manager.ErrClosed):
