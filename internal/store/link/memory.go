@@ -79,7 +79,7 @@ func (n *Node) reach(m *memory, conn *Conn) {
 		return
 	}
 	l, peer, now, old := n.session.link, conn.Peer(), time.Now(), m.conn
-	contact := trust.Contact{Addr: n.Addr, Run: peer.Run, Started: peer.Started, Broke: m.brokeAt}
+	contact := contactWith(n.Addr, peer, m.brokeAt)
 	if old != nil && m.brokeAt.IsZero() {
 		contact.Broke = now
 	}
@@ -95,6 +95,13 @@ func (n *Node) reach(m *memory, conn *Conn) {
 		l.sentinels.restarted()
 	}
 	l.Go(func() { n.attend(m, conn) })
+}
+
+// contactWith gives the latest that the peer's run can have begun. Its uptime counts the whole
+// seconds that its clock has passed, so a server that is 10 ms old may say 1. A restart would else
+// seem more than a lease old, and get no pause, while the holders of what it forgot are still valid.
+func contactWith(addr string, peer *store.Peer, broke time.Time) trust.Contact {
+	return trust.Contact{Addr: addr, Run: peer.Run, Started: peer.Started.Add(time.Second), Broke: broke}
 }
 
 // attend listens on a shared connection until it ends, and then has it replaced.
