@@ -20,6 +20,10 @@ do
       local i, lock = requests + n, KEYS[k + 2 * n - 2]
       -- The lock counts twice, so that the sum says which of the two is there.
       local there = replies[i] == nil and (all_absent and 0 or try('EXISTS', lock, lock, KEYS[k + 2 * n - 1]))
+      -- A node that is importing the slot refuses several keys of which one is missing, as the lock now is.
+      if frees and there and there ~= 0 and there ~= 1 and try('EXISTS', lock) == 0 then
+        there = 1
+      end
       if frees and (there == 0 or there == 1) then
         local channel = redisson_channel(lock)
         local heard = try(kind, channel, '0')
