@@ -60,8 +60,10 @@ local function grant(r, key, found, permits)
     write_share(r, key, permits, r.ttl)
   elseif key.serial then
     renew_for(r, key, r.ttl)
+  elseif key.holder then -- the bar of a transfer
+    replace_holder(r, key, r.owner, r.ttl)
   else
-    if key.holder or key.lapsed[1] then
+    if key.lapsed[1] then
       redis.call('DEL', r.lock)
     end
     take(r.lock, r.owner, value_of(r.note), r.ttl)

@@ -10,6 +10,15 @@
 -- A second run finds nothing. A late one may drop the process from the queue,
 -- which then rejoins with its position.
 
+-- Puts the bar in the place of this process's exclusive lock.
+local function leave_bar(r, key, quietly)
+  replace_holder(r, key, r.bar, r.bar_ttl)
+  key.holder, key.serial = r.bar, nil
+  if not quietly then
+    announce(r) -- Redisson's waiters sleep until the expiry that they last saw
+  end
+end
+
 -- Returns whether there was anything to release.
 local function let_go(r, key)
   if r.freed and r.freed ~= REMAINS then
@@ -31,12 +40,13 @@ local function let_go(r, key)
   local barred = r.bar_ttl and not key.share and key.serial >= r.since
   local broken = key.serial == 0
   -- A process that stays may itself be listening to Redisson, and would wake itself for ever.
-  give_up(r, key, r.patience)
+  local quietly = r.patience
   if barred then
-    take(r.lock, r.bar, value_of(r.note), r.bar_ttl)
-    key.holder, key.vacant = r.bar, false
+    leave_bar(r, key, quietly)
+    return true
   end
-  return barred or not (r.bar_ttl or broken)
+  give_up(r, key, quietly)
+  return not (r.bar_ttl or broken)
 end
 
 function operations.release(r)

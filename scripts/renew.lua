@@ -27,8 +27,7 @@ local function keep_lock(r, key)
   elseif key.serial == r.serial then
     renew_for(r, key, r.keep)
   else
-    take(r.lock, r.owner, value_of(r.note), r.keep)
-    redis.call('HDEL', r.lock, key.holder)
+    replace_holder(r, key, r.owner, r.keep)
   end
   return true
 end

@@ -53,6 +53,13 @@ local function renew_for(r, key, ttl)
   redis.call('PEXPIRE', r.lock, digits(math.max(key.ttl, ttl)))
 end
 
+-- Gives an exclusive lock another owner. The key is never empty in between: a Cluster
+-- node from which the slot is moving would not let it be written again.
+local function replace_holder(r, key, owner, ttl)
+  take(r.lock, owner, value_of(r.note), ttl)
+  redis.call('HDEL', r.lock, key.holder)
+end
+
 -- Writes this process's share. A second run lowers neither amount.
 local function write_share(r, key, permits, ttl)
   local old, expiry = key.share, now() + ttl * 1000
