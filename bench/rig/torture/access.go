@@ -42,6 +42,14 @@ type access struct {
 
 func (a access) isRedlock() bool { return len(a.URLs) > 1 }
 
+// ticketLife is how long a transfer waits for its Resume. Where no hold may be lost, it outlasts a failover.
+func (a access) ticketLife() time.Duration {
+	if a.Lossless {
+		return longestGap
+	}
+	return lease / 2
+}
+
 func (a access) open(turn time.Duration, log *slog.Logger) (*manager.Manager, error) {
 	cfg := manager.Config{
 		Lease:    lease,

@@ -6,17 +6,20 @@
 //
 // A run fails if
 //   - two exclusive holds of a name were valid at once, or its tokens did not rise (model.go),
-//     unless Redis had just lost data (excuse.go), or the lock had just been broken under a holder
-//     that could not be told (deafness.go);
+//     unless Redis had just lost the key, and one of a few named reasons applies (excuse.go);
 //   - a shared hold was valid beside an exclusive one, or the permits in use passed the limit
 //     (crowd.go), with the same excuse;
 //   - a counter behind a fence check lost an update (counter.go);
 //   - a call ended in a way that the API rules out (visit.go);
 //   - a server that is full, or evicts keys, cost a holder its lock (tenant.go);
+//   - planned maintenance cost a holder its lock (visit.go), or stranded a name (stranded.go);
+//   - a restarted primary was locked on within the pause (deployment_restart.go);
+//   - a stranger was sent a script (deployment_reused.go);
+//   - a client stayed on a primary that was cut off (deployment_partition.go);
 //   - a client exits by itself (fleet.go);
 //   - once the faults have stopped, a client does not get every lock in every mode, or does not
 //     close cleanly;
-//   - a lease after that, Redis has any key but the fencing counters.
+//   - a lease after that, Redis has any key but the fencing counters (leftovers.go).
 //
 // The control is the standalone run without the fence check. It fails unless it loses updates.
 //

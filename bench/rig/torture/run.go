@@ -6,12 +6,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 	"time"
-
-	"github.com/actorlock/actorlock/scripts"
 )
 
 // progressTimeout is how long after the last fault every client must have had every lock, in every mode.
@@ -107,8 +103,7 @@ func (t *trial) conduct(ctx context.Context, duration time.Duration, log *os.Fil
 		retiring.Go(m.retire)
 	}
 	retiring.Wait()
-	time.Sleep(trust + lease/10)
-	return t.findLeftovers()
+	return t.judgeLeftovers()
 }
 
 // awaitProgress waits until every client has had every lock once more, in every mode.
@@ -148,21 +143,6 @@ func (t *trial) storm(ctx context.Context, duration time.Duration) error {
 	}
 	running.Wait()
 	return errors.Join(append(errs, context.Cause(ctx))...)
-}
-
-func (t *trial) findLeftovers() error {
-	for _, s := range t.servers {
-		keys, err := s.Do("KEYS", "*").AsStrSlice()
-		if err != nil {
-			return err
-		}
-		for _, key := range keys {
-			if !strings.HasPrefix(key, cachePrefix) && !slices.ContainsFunc(checkedNames, func(name string) bool { return name != unfenced && key == scripts.CounterKey(name) }) {
-				t.journal.violate("%s still has the key %q", s.Addr(), key)
-			}
-		}
-	}
-	return nil
 }
 
 // eventually reports whether done came true within limit.

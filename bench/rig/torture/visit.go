@@ -49,29 +49,25 @@ func (v *visit) stay(p plan) {
 	if p.transfer {
 		v.transfer(p)
 	} else {
-		v.unlock()
+		v.keep(opUnlock, v.hold.Unlock, manager.ErrUnavailable)
 	}
 }
 
-func (v *visit) unlock() {
-	o := v.begin(opUnlock)
-	err := v.hold.Unlock()
-	switch {
-	case v.Lossless && errors.Is(err, manager.ErrLost):
-		o.Broken = noHoldIsLost
-	case err != nil && !isAny(err, manager.ErrLost, manager.ErrUnavailable):
-		o.Broken = "an error is of a documented kind"
+// keep is do for a call that can report the loss of the hold.
+func (v *visit) keep(kind opKind, call func() error, allowed ...error) bool {
+	if !v.Lossless {
+		allowed = append(allowed, manager.ErrLost)
 	}
-	v.record(o, err)
+	return v.do(kind, call, allowed...)
 }
 
 // transfer passes the lock to a second visit, which stays as the first did.
 func (v *visit) transfer(p plan) {
 	var ticket string
-	if !v.do(opTransfer, func() (err error) {
-		ticket, err = v.hold.Transfer(context.Background(), lease/2)
+	if !v.keep(opTransfer, func() (err error) {
+		ticket, err = v.hold.Transfer(context.Background(), v.ticketLife())
 		return err
-	}, manager.ErrLost, manager.ErrUnavailable, manager.ErrClosed) {
+	}, manager.ErrUnavailable, manager.ErrClosed) {
 		v.do(opUnlock, v.hold.Unlock, manager.ErrLost, manager.ErrUnavailable, manager.ErrReleased)
 		return
 	}
@@ -80,10 +76,13 @@ func (v *visit) transfer(p plan) {
 	next := v.newVisit(v.op.Name, p.claim)
 	o := next.begin(opResume)
 	o.From = v.op.Hold
-	hold, err := v.locks.Resume(context.Background(), o.Name, ticket, append(next.options(p), manager.WithWait(lease))...)
-	if err == nil {
+	hold, err := v.locks.Resume(context.Background(), o.Name, ticket, append(next.options(p), manager.WithWait(2*v.ticketLife()))...)
+	switch {
+	case err == nil:
 		next.enter(&o, hold, p)
-	} else if !isAny(err, manager.ErrLost, manager.ErrUnavailable, manager.ErrClosed) {
+	case v.Lossless && errors.Is(err, manager.ErrLost):
+		o.Broken = noHoldIsLost
+	case !isAny(err, manager.ErrLost, manager.ErrUnavailable, manager.ErrClosed):
 		o.Broken = "an error is of a documented kind"
 	}
 	next.record(o, err)
@@ -164,7 +163,7 @@ func (v *visit) work(p plan) {
 	if p.extend && p.stay > 0 {
 		v.ends = 0
 		extend := func() error { return v.hold.Extend(context.Background(), lease/2) }
-		v.do(opExtend, extend, manager.ErrLost, manager.ErrUnavailable, manager.ErrClosed)
+		v.keep(opExtend, extend, manager.ErrUnavailable, manager.ErrClosed)
 	}
 	for end := time.Now().Add(p.stay); time.Now().Before(end) && v.check(); {
 		if p.resigns && v.closing.Load() {
@@ -199,7 +198,11 @@ func (v *visit) check() bool {
 func (v *visit) do(kind opKind, call func() error, allowed ...error) bool {
 	o := v.begin(kind)
 	err := call()
-	if err != nil && !isAny(err, allowed...) {
+	switch {
+	case err == nil || isAny(err, allowed...):
+	case errors.Is(err, manager.ErrLost):
+		o.Broken = noHoldIsLost
+	default:
 		o.Broken = "an error is of a documented kind"
 	}
 	v.record(o, err)
