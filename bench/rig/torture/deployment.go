@@ -15,6 +15,7 @@ type scenario struct {
 	control bool                                  // the counter ignores tokens
 }
 
+// Those that end soonest after their last fault come last, since the whole run waits for them.
 var scenarios = []scenario{
 	{name: "standalone", start: startStandalone},
 	{name: "sentinel", start: func(string) (*deployment, error) { return startSentinel(0) }},
@@ -24,19 +25,19 @@ var scenarios = []scenario{
 	{name: "endpoint", start: func(dir string) (*deployment, error) { return startEndpoint(dir, 0) }},
 	{name: "endpoint-confirmed", start: func(dir string) (*deployment, error) { return startEndpoint(dir, 1) }},
 	{name: "redlock", start: func(string) (*deployment, error) { return startRedlock(5) }},
-	{name: "redlock-restart", start: startRedlockOfThree},
 	{name: "proxy", start: startProxy},
 	{name: "stale-sentinel", start: startStaleSentinel},
+	{name: "sentinel-planned", start: startPlannedSentinel},
+	{name: "sentinel-partition", start: startPartitioned},
+	{name: "reused-address", start: startReused},
+	{name: "control", start: startStandalone, control: true},
+	{name: "redlock-restart", start: startRedlockOfThree},
 	{name: "full", start: startFull},
 	{name: "evicting", start: startEvicting},
 	{name: "restart", start: func(string) (*deployment, error) { return startRestarting(true) }},
 	{name: "restart-short", start: func(string) (*deployment, error) { return startRestarting(false) }},
 	{name: "cluster-restart", start: startRestartingCluster},
-	{name: "sentinel-planned", start: startPlannedSentinel},
 	{name: "cluster-planned", start: startPlannedCluster},
-	{name: "sentinel-partition", start: startPartitioned},
-	{name: "reused-address", start: startReused},
-	{name: "control", start: startStandalone, control: true},
 }
 
 // A deployment is running servers, and what can go wrong with them.
