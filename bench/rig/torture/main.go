@@ -12,7 +12,7 @@
 //   - a counter behind a fence check lost an update (counter.go);
 //   - a call ended in a way that the API rules out (visit.go);
 //   - a server that is full, or evicts keys, cost a holder its lock (tenant.go);
-//   - planned maintenance cost a holder its lock (visit.go), or stranded a name (stranded.go);
+//   - planned maintenance cost a holder its lock (visit.go), or stranded a name (stranded.go, errand.go);
 //   - a restarted primary was locked on within the pause (deployment_restart.go);
 //   - a stranger was sent a script (deployment_reused.go);
 //   - a client stayed on a primary that was cut off (deployment_partition.go);

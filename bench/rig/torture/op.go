@@ -27,6 +27,7 @@ const (
 	opRead     opKind = "read"
 	opWrite    opKind = "write"
 	opTenancy  opKind = "tenancy" // a whole call to Do, by a tenant
+	opErrand   opKind = "errand"  // likewise, for a name that is used once
 )
 
 // An op is one finished call by a client.

@@ -127,6 +127,10 @@ func (c *client) campaign(post string, rng *rand.Rand) {
 // startCallers starts all of a client's callers.
 func (c *client) startCallers(callers *sync.WaitGroup) {
 	seeds := rand.New(rand.NewPCG(c.Seed, 0))
+	if c.Lossless {
+		rng := fork(seeds)
+		callers.Go(func() { c.runErrands(rng) })
+	}
 	if c.Defaults {
 		for _, post := range posts {
 			rng := fork(seeds)
