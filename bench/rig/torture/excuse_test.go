@@ -21,14 +21,14 @@ func TestARestartExcusesOnlyForAReason(t *testing.T) {
 		hidden     bool
 		want       []reason
 	}{
-		"the holder could be told":     {},
-		"the restart touches everyone": {deaf: deafness{client: holder, from: at(5000), mended: at(5100), general: true}},
-		"the holder is cut off":        {deaf: touched(holder, 4900, 5500), want: []reason{holderCutOff}},
-		"it was, long before":          {deaf: touched(holder, 3000, 3600)},
-		"it is, once the rival is in":  {deaf: touched(holder, 5300, 6000)},
-		"the rival is cut off":         {deaf: touched(rival, 4900, 5150)},
-		"the rival has just started":   {rivalSince: 5200, want: []reason{rivalIsNew}},
-		"a proxy hides the restart":    {hidden: true, want: []reason{hiddenByProxy}},
+		"the holder could be told":    {},
+		"a fault leaves it in reach":  {deaf: deafness{client: holder, from: at(5000), mended: at(5100), reach: inReach}},
+		"the holder is cut off":       {deaf: touched(holder, 4900, 5500), want: []reason{holderCutOff}},
+		"it was, long before":         {deaf: touched(holder, 3000, 3600)},
+		"it is, once the rival is in": {deaf: touched(holder, 5300, 6000)},
+		"the rival is cut off":        {deaf: touched(rival, 4900, 5150)},
+		"the rival has just started":  {rivalSince: 5200, want: []reason{rivalIsNew}},
+		"a proxy hides the restart":   {hidden: true, want: []reason{hiddenByProxy}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			losses, _ := spare([]loss{{from: at(5000), until: at(6100), hidden: c.hidden}}, []deafness{c.deaf})

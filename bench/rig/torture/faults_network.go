@@ -12,10 +12,10 @@ type proxy = redistest.Proxy
 
 // networkFaults strike between clients and servers. None can remove a key.
 func networkFaults(fleet []*member) []fault {
-	weather := func(name string, begin, end func(*proxy)) fault {
+	weather := func(name string, r reach, begin, end func(*proxy)) fault {
 		return fault{name: name, inject: func(rng *rand.Rand) error {
 			proxies := drawProxies(rng, fleet)
-			defer disturb(ownersOf(proxies, fleet)...)()
+			defer beginDeafness(ownersOf(proxies, fleet), r)()
 			for _, p := range proxies {
 				begin(p)
 				defer end(p)
@@ -24,27 +24,28 @@ func networkFaults(fleet []*member) []fault {
 			return nil
 		}}
 	}
-	trap := func(name string, kind redistest.Fault) fault {
+	trap := func(name string, r reach, kind redistest.Fault) fault {
 		return fault{name: name, inject: func(rng *rand.Rand) error {
 			proxies := drawProxies(rng, fleet)
-			defer disturb(ownersOf(proxies, fleet)...)()
+			defer beginDeafness(ownersOf(proxies, fleet), r)()
 			return trapScripts(rng, proxies, kind)
 		}}
 	}
 	delay := func(d time.Duration) func(*proxy) { return func(p *proxy) { p.SetDelay(d) } }
+	// Lost messages count as a cut, since a sentinel announces a failover by them.
 	return []fault{
-		weather("cut connections", (*proxy).Cut, (*proxy).Cut),
-		weather("refused connections", (*proxy).Refuse, (*proxy).Heal),
-		weather("silent connections", (*proxy).Silence, (*proxy).Heal),
-		weather("silent subscribers", (*proxy).SilenceSubscribers, (*proxy).Cut),
-		weather("lost messages", (*proxy).DropMessages, (*proxy).Heal),
-		weather("short delay", delay(lease/15), delay(0)),
-		weather("long delay", delay(lease/5), delay(0)),
-		trap("lost request", redistest.DropRequest),
-		trap("lost reply", redistest.DropReply),
-		trap("late request", redistest.HoldRequest),
-		trap("late reply", redistest.HoldReply),
-		trap("repeated request", redistest.Record),
+		weather("cut connections", inReach, (*proxy).Cut, (*proxy).Cut),
+		weather("refused connections", cutOff, (*proxy).Refuse, (*proxy).Heal),
+		weather("silent connections", cutOff, (*proxy).Silence, (*proxy).Heal),
+		weather("silent subscribers", cutOff, (*proxy).SilenceSubscribers, (*proxy).Cut),
+		weather("lost messages", cutOff, (*proxy).DropMessages, (*proxy).Heal),
+		weather("short delay", inReach, delay(lease/15), delay(0)),
+		weather("long delay", cutOff, delay(lease/5), delay(0)),
+		trap("lost request", inReach, redistest.DropRequest),
+		trap("lost reply", inReach, redistest.DropReply),
+		trap("late request", cutOff, redistest.HoldRequest),
+		trap("late reply", cutOff, redistest.HoldReply),
+		trap("repeated request", inReach, redistest.Record),
 	}
 }
 
