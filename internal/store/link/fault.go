@@ -32,8 +32,8 @@ var (
 // match anywhere in it.
 var (
 	// passing matches the refusals of a server that is starting, failing over,
-	// resharding or full, and of a proxy that has lost its server.
-	passing = regexp.MustCompile(`\b(ASK|BUSY|CLUSTERDOWN|LOADING|MASTERDOWN|MISCONF|MOVED|NOREPLICAS|OOM|READONLY|REDIRECT|TRYAGAIN|UNBLOCKED)\b` +
+	// resharding or full, or has lost its scripts, and of a proxy that has lost its server.
+	passing = regexp.MustCompile(`\b(ASK|BUSY|CLUSTERDOWN|LOADING|MASTERDOWN|MISCONF|MOVED|NOREPLICAS|NOSCRIPT|OOM|READONLY|REDIRECT|TRYAGAIN|UNBLOCKED)\b` +
 		`|max number of clients|non local key|cluster is down|replica instances|no upstream host|upstream failure|Out of memory`)
 	// beforeScript matches those that Redis gives in place of starting a script.
 	beforeScript = regexp.MustCompile(`^(ASK|BUSY|CLUSTERDOWN|CROSSSLOT|LOADING|MOVED|NOAUTH|NOPERM|NOSCRIPT|TRYAGAIN|unknown command)\b`)

@@ -17,6 +17,7 @@ func TestWhichRefusalsPass(t *testing.T) {
 	for text, lasting := range map[string]bool{
 		"LOADING Redis is loading the dataset in memory":                       false,
 		"ERR Error running script (call to f_1): @user_script:1: -OOM command": false,
+		"NOSCRIPT No matching script. Please use EVAL.":                        false, // if no time is left to send the source
 		"no upstream host":                   false, // Envoy
 		"upstream failure":                   false,
 		"ERR Out of memory":                  false, // Dragonfly
