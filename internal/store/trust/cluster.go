@@ -23,8 +23,9 @@ func (c *Cluster) Routes() *Routes { return c.routes }
 // Hear believes a node's layout, or reports false if that is another Cluster's. It returns
 // the addresses of the primaries that have taken over from another, and so may lack its last writes.
 //
-// A node may go by several names, such as its host name and its IP address. It keeps the
-// one at which it is connected.
+// A node may go by several names, such as its host name and its IP address. A primary keeps the
+// one at which it is connected. So connected must report false for an address that has
+// answered MOVED since the last layout: another of our nodes may have been given it.
 func (c *Cluster) Hear(found Layout, connected func(addr string) bool) (successors []string, ours bool) {
 	old := c.routes
 	if !old.Layout.SameCluster(found) {
@@ -37,7 +38,7 @@ func (c *Cluster) Hear(found Layout, connected func(addr string) bool) (successo
 
 // Miss is told that no node of ours answered, and at how many of the URL's addresses another
 // Cluster did. It reports whether that one is now the deployment: at once if the whole URL
-// leads there, and else only when ours has stayed away.
+// leads there, and if most of it does, only when ours has stayed away.
 func (c *Cluster) Miss(now time.Time, strangers int) (replaced bool) {
 	if c.missingAt.IsZero() {
 		c.missingAt = now
@@ -45,23 +46,28 @@ func (c *Cluster) Miss(now time.Time, strangers int) (replaced bool) {
 	return strangers == c.given || (speaksForURL(strangers, c.given) && now.Sub(c.missingAt) >= absence)
 }
 
-// keepAddresses returns found, but with each node at its old address if it is connected there.
+// keepAddresses returns found, but with each primary at its old address if it is connected
+// there, unless found has that address itself and so says best who is there. A replica keeps
+// none: it is sent no script, so no MOVED would ever show the address to be another's.
 func keepAddresses(found, old Layout, connected func(addr string) bool) Layout {
+	announced := map[string]bool{}
+	for _, slots := range found {
+		for _, node := range slots.Nodes {
+			announced[node.Addr] = true
+		}
+	}
 	kept := map[string]string{} // by id
 	for _, slots := range old {
-		for _, node := range slots.Nodes {
-			if node.ID != "" && connected(node.Addr) {
-				kept[node.ID] = node.Addr
-			}
+		primary := slots.Nodes[0]
+		if primary.ID != "" && !announced[primary.Addr] && connected(primary.Addr) {
+			kept[primary.ID] = primary.Addr
 		}
 	}
 	layout := slices.Clone(found)
 	for i := range layout {
-		layout[i].Nodes = slices.Clone(layout[i].Nodes)
-		for j, node := range layout[i].Nodes {
-			if addr, ok := kept[node.ID]; ok {
-				layout[i].Nodes[j].Addr = addr
-			}
+		if addr, ok := kept[layout[i].Nodes[0].ID]; ok {
+			layout[i].Nodes = slices.Clone(layout[i].Nodes)
+			layout[i].Nodes[0].Addr = addr
 		}
 	}
 	return layout
@@ -71,7 +77,8 @@ func keepAddresses(found, old Layout, connected func(addr string) bool) Layout {
 // a move, the node that has the slot was a primary before, or the one that had it still is.
 // A primary at a new address counts as another, since it has restarted.
 func (r *Routes) successors(old *Routes) (addrs []string) {
-	before, now := old.Layout.primaries(), r.Layout.primaries()
+	before := old.Layout.primaries()
+	now := r.Layout.primaries()
 	for _, slots := range r.Layout {
 		heir := slots.Nodes[0]
 		if before[heir] || slices.Contains(addrs, heir.Addr) {

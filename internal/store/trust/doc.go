@@ -35,7 +35,7 @@ const (
 	Read                      // any other call of an operator, and a read of held keys
 	Release                   // or a transfer
 	Renewal                   // that can wait a moment
-	UrgentRenewal             // whose hold would be lost otherwise
+	UrgentRenewal             // whose hold would be lost otherwise, or a check that Primary.Reach has called for
 	Needs                     // how many there are
 )
 
@@ -44,8 +44,8 @@ const (
 const absence = 4 * time.Second
 
 // speaksForURL reports whether so many of the URL's addresses are enough to introduce a
-// deployment. One of three is more likely an address that has been reused.
-func speaksForURL(addresses, of int) bool { return 2*addresses >= of }
+// deployment. Half is not: one of two is as likely an address that has been reused.
+func speaksForURL(addresses, of int) bool { return 2*addresses > of }
 
 // lookAgain is how soon a call is offered again, if it is not known how long it must wait.
 const lookAgain = 50 * time.Millisecond

@@ -1,7 +1,6 @@
 package trust
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -12,34 +11,62 @@ const (
 	waitForVote  = time.Second            // if its vote could decide
 )
 
-// A ballot is the sentinels that name one server, at the highest epoch.
-type ballot struct {
-	backers []*contact
-	votes   int
+// A server is the names by which sentinels know one. Some announce a host name, and some an IP address.
+type server struct {
+	run string // as View.Run
+	// addrs have been named with one run. They are kept, because after a restart each
+	// sentinel learns the new run in its own time, and would seem to name another server.
+	addrs []string
+}
+
+func (r *server) namedIn(v *View) bool {
+	return slices.Contains(r.addrs, v.Primary) || (r.run != "" && v.Run == r.run)
+}
+
+// learn takes the names that a ballot's sentinels have for it.
+func (r *server) learn(ballot group) {
+	for _, c := range ballot {
+		if !slices.Contains(r.addrs, c.view.Primary) {
+			r.addrs = append(r.addrs, c.view.Primary)
+		}
+		if c.view.Run != "" {
+			r.run = c.view.Run
+		}
+	}
 }
 
 // elect changes the choice, if the sentinels' answers call for that.
-func (s *Sentinels) elect(now time.Time, voters []*contact) {
-	epoch := slices.MaxFunc(voters, func(a, b *contact) int { return cmp.Compare(a.view.Epoch, b.view.Epoch) }).view.Epoch
-	ballots := tally(voters, epoch)
-	best, lead := ballots[0], ballots[0].votes
-	if len(ballots) > 1 {
-		lead -= ballots[1].votes
+func (s *Sentinels) elect(now time.Time, voters group, introduced bool) {
+	var epoch int64
+	for _, c := range voters {
+		epoch = max(epoch, c.view.Epoch)
 	}
-	chosen := s.choice
-	for _, b := range ballots {
-		if b.votes == best.votes && slices.ContainsFunc(b.backers, func(c *contact) bool { return c.view.names(chosen.Addr, chosen.run) }) {
-			s.stay(now, b, epoch)
+	ballots := s.tally(voters, epoch)
+	best := ballots[0]
+	for _, ballot := range ballots {
+		namesChosen := slices.ContainsFunc(ballot, func(c *contact) bool { return s.chosen.namedIn(c.view) })
+		if namesChosen && ballot.size() == best.size() {
+			s.stay(now, ballot, epoch)
 			return
 		}
 	}
+	lead := best.size()
+	if len(ballots) > 1 {
+		lead -= ballots[1].size()
+	}
+	replaced := s.choice.Addr != "" && epoch > s.choice.Epoch
 	switch {
-	case lead == 0:
-	case chosen.Addr == "":
-		if s.heardEnough(now, lead) {
+	// A failover has one leader, so a split after one is two names for a server whose run is
+	// not yet known. To stay would be to go on with a primary that has been replaced.
+	case lead == 0 && !replaced:
+	case s.choice.Addr == "":
+		if s.heardEnough(now, voters, lead) {
 			s.move(best, epoch)
 		}
-	case epoch > chosen.Epoch && slices.ContainsFunc(voters, s.seemsOurs):
+	case introduced:
+		s.forgetMembers()
+		s.move(best, epoch)
+	case replaced:
 		s.move(best, epoch)
 		s.proof.provedAt = now // its promoter hears it, but says so only once the failover is quite over
 	case s.mayTakeOver(best):
@@ -47,80 +74,94 @@ func (s *Sentinels) elect(now time.Time, voters []*contact) {
 	}
 }
 
-// tally returns the ballots at an epoch, the largest first.
-func tally(voters []*contact, epoch int64) (ballots []ballot) {
+// tally returns the ballots at an epoch, the largest first. A ballot is the sentinels that name one server.
+func (s *Sentinels) tally(voters group, epoch int64) (ballots []group) {
 	for _, c := range voters {
 		if c.view.Epoch != epoch {
 			continue
 		}
-		joined := ballot{backers: []*contact{c}}
-		ballots = slices.DeleteFunc(ballots, func(b ballot) bool {
-			same := slices.ContainsFunc(b.backers, func(backer *contact) bool { return backer.view.names(c.view.Primary, c.view.Run) })
+		agrees := func(other *contact) bool {
+			return other.view.agreesWith(c.view) || (s.chosen.namedIn(other.view) && s.chosen.namedIn(c.view))
+		}
+		joined := group{c}
+		ballots = slices.DeleteFunc(ballots, func(ballot group) bool {
+			same := slices.ContainsFunc(ballot, agrees)
 			if same {
-				joined.backers = append(b.backers, joined.backers...)
+				joined = append(ballot, joined...)
 			}
 			return same
 		})
-		joined.votes = count(joined.backers, func(*contact) bool { return true })
 		ballots = append(ballots, joined)
 	}
-	slices.SortStableFunc(ballots, func(a, b ballot) int { return b.votes - a.votes })
+	slices.SortStableFunc(ballots, func(a, b group) int { return b.size() - a.size() })
 	return ballots
 }
 
 // heardEnough reports whether a first choice, with a lead of so many votes, need wait no longer.
-func (s *Sentinels) heardEnough(now time.Time, lead int) bool {
-	awaited, least := 0, waitForVote
+func (s *Sentinels) heardEnough(now time.Time, voters group, lead int) bool {
+	awaited := 0
+	unlisted := 0 // of those, the URL's addresses that may lead to another group
 	for _, c := range s.contacts {
-		if waited := now.Sub(c.addedAt); c.awaited() && waited < waitForVote {
-			awaited++
-			least = min(least, waited)
+		waited := now.Sub(c.addedAt)
+		switch {
+		case !c.awaited() || waited >= waitForVote:
+			continue
+		case waited < waitForEpoch:
+			return false
+		case c.given && !voters.listsAddress(c):
+			unlisted++
 		}
+		awaited++
 	}
-	return lead > awaited && least >= waitForEpoch
+	return lead > awaited && voters.given() > unlisted
 }
 
-// mayTakeOver reports whether to follow sentinels that name another primary, with no
-// failover to show for it. They do when the group has been set up anew. But so does one that
-// missed a failover, a dissenter or a stranger, while the rest cannot be reached.
-func (s *Sentinels) mayTakeOver(b ballot) bool {
-	given := 0
-	for _, c := range b.backers {
-		if c.given {
-			given++
-		}
-	}
-	members := count(b.backers, func(c *contact) bool { return s.members[c.identity()] })
-	return b.vouches() && (speaksForURL(given, s.given) || 2*members > len(s.members))
+// mayTakeOver reports whether to follow sentinels of ours that name another primary, with no
+// failover to show for it. They do when they have been told to watch another. But so does a
+// dissenter, or one that missed a failover, while the rest cannot be reached. So it takes most
+// of the group. Where they list nobody, the URL is all that says how many there are.
+func (s *Sentinels) mayTakeOver(ballot group) bool {
+	return ballot.vouches() && 2*ballot.size() > s.size && 2*ballot.size() >= s.given
 }
 
-func (b ballot) vouches() bool {
-	return slices.ContainsFunc(b.backers, func(c *contact) bool { return c.view.vouches() })
-}
-
-func (s *Sentinels) move(b ballot, epoch int64) {
-	first := b.backers[0]
-	s.choice = Choice{Addr: first.view.Primary, NamedBy: first.addr, Epoch: epoch, Term: s.choice.Term + 1, run: first.view.Run}
-	s.proof = proof{}
-	for _, c := range s.contacts {
-		c.failoverAt = time.Time{}
-	}
-	for _, c := range b.backers {
+func (s *Sentinels) move(ballot group, epoch int64) {
+	first := ballot[0]
+	s.choice = Choice{Addr: first.view.Primary, NamedBy: first.addr, Epoch: epoch, Term: s.choice.Term + 1}
+	s.beginTerm(ballot)
+	for _, c := range ballot {
 		s.proof.named(c.heardAt, c.heardAt, c.view)
 	}
 }
 
+// beginTerm drops all that was known of the primary before.
+func (s *Sentinels) beginTerm(ballot group) {
+	s.chosen = server{}
+	s.chosen.learn(ballot)
+	s.proof = proof{}
+	s.size = 0
+	for _, c := range s.contacts {
+		if !slices.Contains(ballot, c) { // or else it is this primary that it is trying to replace
+			c.failoverAt = time.Time{}
+		}
+	}
+}
+
 // stay keeps the primary, and the address by which it is known if anyone still names that.
-func (s *Sentinels) stay(now time.Time, b ballot, epoch int64) {
-	chosen := &s.choice
-	backer := b.backers[max(slices.IndexFunc(b.backers, func(c *contact) bool { return c.view.Primary == chosen.Addr }), 0)]
-	chosen.Addr, chosen.NamedBy, chosen.run = backer.view.Primary, backer.addr, backer.view.Run
+func (s *Sentinels) stay(now time.Time, ballot group, epoch int64) {
+	backer := ballot[0]
+	if i := slices.IndexFunc(ballot, func(c *contact) bool { return c.view.Primary == s.choice.Addr }); i >= 0 {
+		backer = ballot[i]
+	}
+	s.choice.Addr = backer.view.Primary
+	s.choice.NamedBy = backer.addr
+	s.chosen.learn(ballot)
 	switch {
-	case epoch > chosen.Epoch: // it has been replaced, and has come back
-		chosen.Epoch = epoch
-		chosen.Term++
-		s.proof = proof{provedAt: now}
-	case b.vouches(): // a lower epoch is then that of a group which has been set up anew
-		chosen.Epoch = epoch
+	case epoch > s.choice.Epoch: // it has been replaced, and has come back
+		s.choice.Epoch = epoch
+		s.choice.Term++
+		s.beginTerm(ballot)
+		s.proof.provedAt = now
+	case ballot.vouches(): // a lower epoch is then that of a group which has been set up anew
+		s.choice.Epoch = epoch
 	}
 }

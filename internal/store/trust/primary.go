@@ -66,7 +66,8 @@ func (p *Primary) Reach(now time.Time, c Contact) (mayHaveForgotten bool) {
 	if last.Addr == "" || (c.Run != "" && c.Run == last.Run) {
 		return p.succeeded
 	}
-	p.forgotAt, p.evictions = now, 0
+	p.forgotAt = now
+	p.evictions = 0
 	// A promoted replica is old too, but it was running beside the earlier primary.
 	restarted := c.Run != "" && c.Addr == last.Addr && c.Started.After(c.Broke.Add(-noticingABreak))
 	if !restarted || now.Sub(c.Started) <= p.Lease {
@@ -89,7 +90,8 @@ func (p *Primary) Flushed(now time.Time) { p.forgotAt = now }
 func (p *Primary) Admit(now time.Time, need Need) error {
 	if p.succeeded {
 		p.succeeded = false
-		p.pausedUntil, p.forgotAt = now.Add(Pause), now
+		p.pausedUntil = now.Add(Pause)
+		p.forgotAt = now
 	}
 	switch {
 	case need != Lock && need != Ping:

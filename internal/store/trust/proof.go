@@ -62,7 +62,7 @@ func (l *Look) heard(lag time.Duration) (n int) {
 type proof struct {
 	provedAt  time.Time     // when there last was some; zero if there has been none
 	downAfter time.Duration // as a sentinel last gave it
-	listed    bool          // a sentinel lists replicas
+	listed    bool          // a sentinel has listed replicas; one that has just been reset lists none, and proves nothing
 
 	// restartedAt is when the address began to lead to another run, if no sentinel has been asked since.
 	restartedAt time.Time
@@ -82,12 +82,14 @@ func (p *proof) limit() time.Duration {
 
 func (p *proof) prove(now time.Time) {
 	p.provedAt = now
-	p.unprovenAt, p.deposed = time.Time{}, false
+	p.unprovenAt = time.Time{}
+	p.deposed = false
 }
 
 // named takes the view of a sentinel that names the primary.
 func (p *proof) named(now, asked time.Time, view *View) {
-	p.downAfter, p.listed = view.DownAfter, view.Replicas > 0
+	p.downAfter = view.DownAfter
+	p.listed = p.listed || view.Replicas > 0
 	if !asked.Before(p.restartedAt) {
 		p.restartedAt = time.Time{}
 	}
@@ -116,7 +118,8 @@ func (s *Sentinels) vouched(now time.Time) bool { return now.Before(s.vouchedUnt
 
 // LookDue returns when to ask the primary about its replicas. Any answer of a sentinel may change that.
 func (s *Sentinels) LookDue() time.Time {
-	inDoubt, usually := s.proof.lookedAt.Add(lookInDoubt), s.proof.lookedAt.Add(lookUsually)
+	inDoubt := s.proof.lookedAt.Add(lookInDoubt)
+	usually := s.proof.lookedAt.Add(lookUsually)
 	switch until := s.vouchedUntil(); {
 	case until.Before(inDoubt):
 		return inDoubt
@@ -169,15 +172,19 @@ func overdue(lags []time.Duration, needed int) time.Duration {
 	return min(slices.Sorted(slices.Values(lags))[needed-1]-maxLag, askUsually)
 }
 
-// mostAreDown is the proof that is left without INFO: no majority is there to fail over.
+// mostAreDown is the proof that is left without INFO: too few sentinels are there to fail over.
+// It takes both counts, since the URL may have addresses that are long dead, and a sentinel
+// that has been reset makes us forget some that are not.
 func (s *Sentinels) mostAreDown() bool {
 	down := 0
 	for _, c := range s.contacts {
-		if c.refused {
+		stranger := c.answering() && !c.ours
+		if c.refused || stranger {
 			down++
 		}
 	}
-	return 2*down > len(s.contacts)
+	mayBeUp := len(s.contacts) - down
+	return 2*down > s.size && 2*mayBeUp <= s.size
 }
 
 // Restarted notes that the primary's address may lead to another run. That may be a
@@ -195,7 +202,7 @@ func (s *Sentinels) Admit(now time.Time, need Need) error {
 		return holdBack(lookAgain, "a sentinel is trying a failover")
 	case need != Lock && need != Ping:
 		return nil
-	case unnamed && !slices.ContainsFunc(s.contacts, func(c *contact) bool { return c.supports && c.missedAt.IsZero() }):
+	case unnamed && !slices.ContainsFunc(s.contacts, func(c *contact) bool { return c.supports && c.answering() }):
 		return errUnnamed
 	case unnamed, now.Sub(p.provedAt) > p.limit()+askUsually:
 		return holdBack(lookAgain, "no sentinel has lately vouched for the primary")

@@ -20,8 +20,6 @@ type Choice struct {
 	Epoch   int64
 	// Term rises with every failover that is seen, even one that ends at the same address.
 	Term int
-
-	run string // as View.Run
 }
 
 // Sentinels is what a process believes of the Sentinel group that it was given.
@@ -30,16 +28,22 @@ type Choice struct {
 // On an even split there, the choice stays as it is, and a process that has none waits.
 type Sentinels struct {
 	contacts []*contact
-	given    int             // how many addresses the URL has
-	members  map[string]bool // the identities of those that last named the chosen primary, and of all that they list
+	given    int // how many addresses the URL has
+
+	// members has the ids of all that have named the chosen primary or one before it, and of
+	// those that they listed. None is dropped, since no other group will ever have it.
+	members map[string]bool
+	retired int // how many there were in the groups that the URL has replaced
+	size    int // how many sentinels there are, by the longest list of those that last named it
 
 	choice Choice
-	proof  proof // of that choice
+	chosen server // the names of that choice
+	proof  proof  // that it is still the primary
 }
 
 // NewSentinels takes the addresses in the URL.
 func NewSentinels(now time.Time, given []string) *Sentinels {
-	s := new(Sentinels)
+	s := &Sentinels{members: map[string]bool{}}
 	for _, addr := range given {
 		if s.contact(addr) == nil {
 			s.contacts = append(s.contacts, &contact{addr: addr, given: true, addedAt: now})
@@ -89,8 +93,11 @@ func (s *Sentinels) Hear(now, asked time.Time, addr string, view View) {
 	if c == nil {
 		return
 	}
-	c.view, c.heardAt = &view, now
-	c.missedAt, c.refused = time.Time{}, false
+	c.view = &view
+	c.heardAt = now
+	c.supports = false // Choose may forget c, and would then leave this as the last answer had it
+	c.missedAt = time.Time{}
+	c.refused = false
 	switch {
 	case view.FailingOver && c.failoverAt.IsZero(): // its announcement was not heard
 		c.failoverAt = now
@@ -126,7 +133,7 @@ func (s *Sentinels) Waiting() bool { return slices.ContainsFunc(s.contacts, (*co
 // Choose returns the primary, by the answers so far. Until there is one, call it again
 // every few milliseconds, since it stops waiting for silent sentinels.
 func (s *Sentinels) Choose(now time.Time) Choice {
-	var answered []*contact
+	var answered group
 	for _, c := range s.contacts {
 		if !c.missedAt.IsZero() && now.Sub(c.missedAt) >= absence {
 			c.view = nil
@@ -135,43 +142,71 @@ func (s *Sentinels) Choose(now time.Time) Choice {
 			answered = append(answered, c)
 		}
 	}
-	groups := s.groupsOf(answered)
-	ours := voters(groups)
-	s.learnAddresses(now, ours)
+	for _, c := range answered {
+		c.mayBeAlias = !c.hasIdentity() && !answered.listsAddress(c)
+	}
+	ours, introduced := s.voters(groupsOf(answered))
 	if len(ours) > 0 {
-		s.elect(now, ours)
+		s.learnAddresses(now, ours)
+		s.elect(now, ours, introduced)
 	}
 	s.noteSupport(ours)
 	return s.choice
 }
 
-// noteSupport notes who names the chosen primary. Those are ours, and so are all that they list.
-func (s *Sentinels) noteSupport(voters []*contact) {
-	members := map[string]bool{}
+// noteSupport notes who names the chosen primary. Those are members, and so are all that they list.
+func (s *Sentinels) noteSupport(voters group) {
+	var supporters group
+	size := 0
 	for _, c := range s.contacts {
-		c.supports = slices.Contains(voters, c) && s.choice.Addr != "" && c.view.names(s.choice.Addr, s.choice.run)
+		namesChosen := c.view != nil && s.chosen.namedIn(c.view)
+		c.ours = slices.Contains(voters, c)
+		c.supports = c.ours && namesChosen
+		// One that has just restarted or switched knows no run, and may have another name for our primary.
+		c.mayReplace = namesChosen || (c.ours && c.view.Epoch >= s.choice.Epoch)
 		if c.supports {
-			c.member = c.identity()
-			members[c.member] = true
-			for _, peer := range c.view.Peers {
-				members[peer.ID] = true
-			}
+			s.admitMembers(c)
+			supporters = append(supporters, c)
+			size = max(size, 1+len(c.view.Peers))
 		}
 	}
-	if len(members) > 0 {
-		s.members = members
+	// One that lists nobody may just have been reset, and does not make the group smaller.
+	if size > 1 || s.size == 0 {
+		s.size = size
+	}
+	for _, c := range s.contacts {
+		if c.supports || supporters.listsAddress(c) {
+			c.wasOurs = true
+		}
+	}
+}
+
+// forgetMembers is for when the URL has introduced another group.
+func (s *Sentinels) forgetMembers() {
+	s.retired += len(s.members)
+	clear(s.members)
+	for _, c := range s.contacts {
+		c.wasOurs = false
+	}
+}
+
+func (s *Sentinels) admitMembers(c *contact) {
+	if c.hasIdentity() {
+		s.members[c.identity()] = true
+	}
+	for _, peer := range c.view.Peers {
+		s.members[peer.ID] = true
 	}
 }
 
 // learnAddresses adds the sentinels that ours list, and forgets those that nobody does, which
 // so get no password. While none of ours answers, the last list is all that there is to go by.
-func (s *Sentinels) learnAddresses(now time.Time, voters []*contact) {
-	if !slices.ContainsFunc(voters, s.seemsOurs) {
+func (s *Sentinels) learnAddresses(now time.Time, voters group) {
+	if !slices.ContainsFunc(voters, (*contact).answering) {
 		return
 	}
 	s.contacts = slices.DeleteFunc(s.contacts, func(c *contact) bool {
-		listed := slices.ContainsFunc(voters, func(voter *contact) bool { return voter.view.listsAddress(c) })
-		return !c.given && !listed && !slices.Contains(voters, c)
+		return !c.given && !voters.listsAddress(c) && !slices.Contains(voters, c)
 	})
 	for _, voter := range voters {
 		for _, peer := range voter.view.Peers {

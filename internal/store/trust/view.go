@@ -23,7 +23,7 @@ type View struct {
 	Run string
 
 	Silence     time.Duration // since it last heard from Primary
-	FailingOver bool          // it is trying to replace Primary
+	FailingOver bool          // it is trying to replace Primary; false once Primary is the server that it has promoted
 	DownAfter   time.Duration // the silence after which it would; 0 if it will not say
 	Replicas    int           // how many it lists, dead ones included
 	Peers       []Peer
@@ -49,17 +49,19 @@ func (v *View) vouches() bool {
 	return v.Silence <= lately && 2*heard > len(v.Peers)+1
 }
 
-// names reports whether the sentinel names that server, under any of its addresses.
-func (v *View) names(addr, run string) bool { return v.Primary == addr || (run != "" && v.Run == run) }
+// agreesWith reports whether two sentinels name one server, under any of its addresses.
+func (v *View) agreesWith(other *View) bool {
+	return v.Primary == other.Primary || (v.Run != "" && v.Run == other.Run)
+}
 
-// lists reports whether the sentinel knows the one that answered at c.
-func (v *View) lists(c *contact) bool {
-	return slices.ContainsFunc(v.Peers, func(p Peer) bool {
-		if c.view.ID == "" {
-			return p.Addr == c.addr
-		}
-		return p.ID == c.view.ID
-	})
+// sharesAPeerWith reports whether two sentinels list the same third one.
+func (v *View) sharesAPeerWith(other *View) bool {
+	return slices.ContainsFunc(v.Peers, func(p Peer) bool { return other.lists(p.ID) })
+}
+
+// lists reports whether the sentinel knows the one with an id.
+func (v *View) lists(id string) bool {
+	return slices.ContainsFunc(v.Peers, func(p Peer) bool { return p.ID == id })
 }
 
 // listsAddress reports whether it knows any sentinel at c's address.
