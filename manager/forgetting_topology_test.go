@@ -181,3 +181,19 @@ func TestAHoldOutlastsARestartWithItsData(t *testing.T) {
 	m := open(t, manager.Config{}, sentinelURL(sentinelFor(t, primary, 0).Addr()))
 	requireOutlasts(t, m, func() { require.NoError(t, primary.Restart()) })
 }
+
+func TestWithoutINFOAHoldOutlastsTheLossOfMostSentinelsThoughOneHasTwoNames(t *testing.T) {
+	t.Parallel()
+	group := redistest.Must(t, redistest.StartSentinel)
+	for _, server := range group.Servers {
+		do(t, server, "ACL", "SETUSER", "locks", "on", ">PASSWORD", "~*", "&*", "+@all", "-info")
+	}
+	alias := redistest.NewProxy(t, group.Sentinels[0].Addr())
+	var network redistest.Network
+	m := open(t, manager.Config{ClientOption: network.Carry}, "redis://locks:PASSWORD@"+alias.Addr()+"?master_set=redistest")
+	requireOutlasts(t, m, func() {
+		eventually(t, "it knows both names", func() bool { return network.Dials(group.Sentinels[0].Addr()) > 0 })
+		group.Sentinels[1].Kill()
+		group.Sentinels[2].Kill()
+	})
+}

@@ -12,7 +12,6 @@ const maxFailoverHold = 3 * time.Second
 type contact struct {
 	addr    string
 	given   bool      // the URL has it
-	namedBy string    // or else the sentinel that does
 	addedAt time.Time // when it was first to be asked
 	wasOurs bool      // one of ours has answered here, or has been listed here
 

@@ -72,7 +72,6 @@ func TestASilentSentinelDelaysTheFirstChoiceOnlyAMoment(t *testing.T) {
 	s := begin(t, trio...)
 	s.agree("old", 0, "a", "b")
 	s.uses("")
-	require.True(t, s.Waiting())
 	s.wait(100 * time.Millisecond)
 	s.uses("old")
 }

@@ -145,7 +145,6 @@ func TestTheURLIntroducesAGroupOnlyOnceOursIsGone(t *testing.T) {
 
 func TestAnAddressThatNobodyListsIsForgotten(t *testing.T) {
 	s := settled(t, "a")
-	require.Equal(t, "a", s.NamedBy("c"))
 	s.during(5*time.Second, func() {
 		s.hear("a", viewOf("a", "old", 0, "a", "b"))
 		s.hear("b", viewOf("b", "old", 0, "a", "b"))

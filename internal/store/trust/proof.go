@@ -32,7 +32,7 @@ const (
 
 	// How often the primary is asked about its replicas.
 	lookInDoubt = 250 * time.Millisecond
-	lookUsually = 15 * time.Second // only to know how many there are
+	lookUsually = 20 * time.Second // only to know how many there are
 )
 
 var (
@@ -177,14 +177,18 @@ func overdue(lags []time.Duration, needed int) time.Duration {
 // that has been reset makes us forget some that are not.
 func (s *Sentinels) mostAreDown() bool {
 	down := 0
+	mayBeUp := map[string]bool{} // by identity, since one may answer at two addresses
 	for _, c := range s.contacts {
-		stranger := c.answering() && !c.ours
-		if c.refused || stranger {
+		switch {
+		case c.refused, c.answering() && !c.ours:
 			down++
+		case c.answering():
+			mayBeUp[c.identity()] = true
+		default:
+			mayBeUp[c.addr] = true
 		}
 	}
-	mayBeUp := len(s.contacts) - down
-	return 2*down > s.size && 2*mayBeUp <= s.size
+	return 2*down > s.size && 2*len(mayBeUp) <= s.size
 }
 
 // Restarted notes that the primary's address may lead to another run. That may be a

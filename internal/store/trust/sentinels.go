@@ -70,11 +70,6 @@ func (s *Sentinels) Addrs() (addrs []string) {
 	return addrs
 }
 
-// NamedBy returns the sentinel from which addr was learnt, or "" if it is in the URL.
-func (s *Sentinels) NamedBy(addr string) string {
-	return cmp.Or(s.contact(addr), new(contact)).namedBy
-}
-
 // Interval returns how long after its latest answer, or failure, to ask a sentinel again.
 func (s *Sentinels) Interval(now time.Time, addr string) time.Duration {
 	c := s.contact(addr)
@@ -126,9 +121,6 @@ func (s *Sentinels) Announce(now time.Time, addr string) {
 		c.failoverAt = now
 	}
 }
-
-// Waiting reports whether a sentinel has yet to answer, or to fail, for the first time.
-func (s *Sentinels) Waiting() bool { return slices.ContainsFunc(s.contacts, (*contact).awaited) }
 
 // Choose returns the primary, by the answers so far. Until there is one, call it again
 // every few milliseconds, since it stops waiting for silent sentinels.
@@ -211,7 +203,7 @@ func (s *Sentinels) learnAddresses(now time.Time, voters group) {
 	for _, voter := range voters {
 		for _, peer := range voter.view.Peers {
 			if s.contact(peer.Addr) == nil {
-				s.contacts = append(s.contacts, &contact{addr: peer.Addr, namedBy: voter.addr, addedAt: now})
+				s.contacts = append(s.contacts, &contact{addr: peer.Addr, addedAt: now})
 			}
 		}
 	}
