@@ -183,3 +183,17 @@ func TestASilentPrimaryKeepsNoDeafHolderFromFindingABreakOnAnother(t *testing.T)
 	do(t, own, "DEL", "job")
 	requireEnds(t, h.Context(), manager.ErrLost)
 }
+
+func TestANewProcessGoesByMostOfItsURL(t *testing.T) {
+	t.Parallel()
+	ours, stranger := redistest.Must(t, redistest.StartCluster), redistest.Must(t, redistest.StartOneNodeCluster)
+	lock(t, open(t, manager.Config{}, ours.URL()), "job")
+	split := "redis://" + stranger.Addr() + "," + ours.Servers[0].Addr()
+	cfg := manager.Config{Timeout: patience}
+	requireTaken(t, open(t, cfg, split+","+ours.Servers[1].Addr()), "job")
+
+	_, err := open(t, cfg, split).TryLock(t.Context(), "job")
+	requireOnly(t, err, manager.ErrUnavailable)
+	require.ErrorContains(t, err, "two Clusters")
+	require.Zero(t, callsOf(t, stranger, "eval", "evalsha"))
+}

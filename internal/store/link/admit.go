@@ -39,14 +39,19 @@ func (b *Batch) admit(ctx context.Context, a attempt, names []int) (admitted []i
 
 // refusal returns why a call may not be sent to a primary now, or nil.
 func (l *Link) refusal(m *memory, need trust.Need) error {
+	m.mu.Lock()
+	now := time.Now()
+	err := m.primary.Admit(now, need)
+	paused := errs.HeldBack(m.primary.Admit(now, trust.Lock)) > 0
+	m.mu.Unlock()
+	if need == trust.Renewal && paused {
+		need = trust.UrgentRenewal // it is a check, and must be answered before a rival's pause ends
+	}
 	if l.sentinels != nil {
 		if err := l.sentinels.admit(need); err != nil {
 			return err
 		}
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	err := m.primary.Admit(time.Now(), need)
 	if l.Redlock && errs.HeldBack(err) > 0 {
 		return nil // the other servers remember for this one
 	}

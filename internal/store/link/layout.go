@@ -164,7 +164,9 @@ func (s *session) hear(found report) {
 	// Their pause is set before any call can find them, and their holds are checked once those can.
 	s.succeed(successors)
 	s.publish(found.from)
-	s.check(successors)
+	if len(successors) > 0 {
+		s.link.checking.start()
+	}
 	// A node that has left may still be up. A subscription there would hear nothing, for ever.
 	for _, addr := range old.Addrs {
 		if !slices.Contains(s.cluster.Routes().Addrs, addr) {
@@ -183,13 +185,6 @@ func (s *session) publish(from *Node) {
 func (s *session) succeed(addrs []string) {
 	for _, addr := range addrs {
 		s.link.memoryOf(addr).tell((*trust.Primary).Succeed)
-	}
-}
-
-// check has the holds on the primaries at addrs checked.
-func (s *session) check(addrs []string) {
-	for _, addr := range addrs {
-		s.link.memoryOf(addr).checking.start()
 	}
 }
 

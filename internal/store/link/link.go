@@ -54,6 +54,7 @@ type Link struct {
 
 	memories   sync.Map // *memory, by route
 	redialling chore
+	checking   chore // has every hold checked
 
 	crossSlot atomic.Bool // a peer has answered CROSSSLOT, whatever it says that it is
 	onlyRESP2 atomic.Bool // a peer has refused RESP3, or gets it wrong
@@ -96,6 +97,7 @@ func newLink(cfg Config) *Link {
 	l := &Link{Config: cfg}
 	l.opening = pacer{link: l, work: l.open, met: l.connected, pause: dialPause}
 	l.redialling = chore{link: l, work: l.redial}
+	l.checking = chore{link: l, work: l.checkHolds}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	return l
 }

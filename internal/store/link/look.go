@@ -41,7 +41,7 @@ func (g *sentinels) keepLooking(s *session, choice trust.Choice) {
 		g.mu.Unlock()
 		if deposed {
 			g.link.Logger.Warn("actorlock: the primary is cut off from its sentinels and replicas, and may have been replaced", "server", node.Addr)
-			g.link.memoryOf("").checking.start()
+			g.link.checking.start()
 		}
 	}
 }

@@ -17,8 +17,6 @@ import (
 // A memory is what the link remembers of one primary, whatever becomes of its connections.
 // This file tells a [trust.Primary] what happens, and has the holds checked when that says so.
 type memory struct {
-	checking chore // sends a notice for each key of this primary
-
 	mu      sync.Mutex
 	primary trust.Primary
 	conn    *Conn     // the latest shared connection to it
@@ -34,9 +32,7 @@ func (l *Link) memoryOf(route string) *memory {
 	if m, known := l.memories.Load(route); known {
 		return m.(*memory)
 	}
-	fresh := &memory{primary: trust.Primary{Lease: l.Lease}}
-	fresh.checking = chore{link: l, work: func() { l.checkHolds(route) }}
-	m, _ := l.memories.LoadOrStore(route, fresh)
+	m, _ := l.memories.LoadOrStore(route, &memory{primary: trust.Primary{Lease: l.Lease}})
 	return m.(*memory)
 }
 
@@ -54,12 +50,11 @@ func (m *memory) tell(news func(p *trust.Primary, now time.Time)) {
 	news(&m.primary, time.Now())
 }
 
-// checkHolds has each lock that a primary serves ask about its key.
-func (l *Link) checkHolds(route string) {
+// checkHolds has each lock ask about its key. That includes those of a Cluster's other
+// primaries, since a key whose slot is moving is not where the layout says.
+func (l *Link) checkHolds() {
 	for _, key := range l.inUse() {
-		if l.Route(key) == route {
-			l.holders.Notice(key)
-		}
+		l.holders.Notice(key)
 	}
 }
 
@@ -85,7 +80,7 @@ func (n *Node) reach(m *memory, conn *Conn) {
 	}
 	m.conn, m.brokeAt = conn, time.Time{}
 	if m.primary.Reach(now, contact) {
-		m.checking.start()
+		l.checking.start()
 		// Whether or not a call follows, this begins the pause, if there is to be one.
 		if paused := errs.HeldBack(m.primary.Admit(now, trust.Lock)) > 0; paused && n.session.Cluster {
 			m.startingUntil = now.Add(l.Lease)
@@ -133,7 +128,7 @@ func (l *Link) listenForFlushes(m *memory, conn *Conn) (broken <-chan error) {
 	broken = conn.SetOnInvalidations(func(keys []rueidis.RedisMessage) {
 		if keys == nil && conn.alive() { // rueidis says so when a connection closes too
 			m.tell((*trust.Primary).Flushed)
-			m.checking.start()
+			l.checking.start()
 		}
 	})
 	ctx, cancel := context.WithTimeout(conn.ctx, l.Timeout)

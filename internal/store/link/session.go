@@ -93,7 +93,7 @@ func (l *Link) open() error {
 	}
 	l.session.Store(s)
 	if replaces {
-		s.check(s.routes.Load().Primaries)
+		l.checking.start()
 	}
 	s.home.reach(s.home.memory(), s.home.shared.Load())
 	return nil
@@ -142,6 +142,10 @@ func (s *session) begin() (err error) {
 	case !mayBeCluster || err != nil || (conn.mode == "standalone" && !several): // miniredis answers as a Cluster of one
 		return nil
 	}
+	if found, err = s.askOtherSeeds(ctx, found); err != nil {
+		return err
+	}
+	s.home, conn = found.from, found.from.shared.Load()
 	// Redisson decides by the same command, so the two agree.
 	if err = Classify(conn.Do(ctx, conn.B().PubsubShardnumsub().Build()).Error()); err != nil && !errs.Lasting(err) {
 		return err

@@ -46,6 +46,19 @@ func (c *Cluster) Miss(now time.Time, strangers int) (replaced bool) {
 	return strangers == c.given || (speaksForURL(strangers, c.given) && now.Sub(c.missingAt) >= absence)
 }
 
+// Lead takes the layouts that the URL's addresses have given a new process. It returns one of
+// the Cluster that gave the most, and by how many that leads the next. A lead of 0 is no choice.
+func Lead(found []Layout) (index, lead int) {
+	votes := make([]int, len(found))
+	for i, layout := range found {
+		votes[slices.IndexFunc(found[:i+1], func(earlier Layout) bool { return earlier.SameCluster(layout) })]++
+	}
+	index = slices.Index(votes, slices.Max(votes))
+	most := votes[index]
+	votes[index] = 0
+	return index, most - slices.Max(votes)
+}
+
 // keepAddresses returns found, but with each primary at its old address if it is connected
 // there, unless found has that address itself and so says best who is there. A replica keeps
 // none: it is sent no script, so no MOVED would ever show the address to be another's.
