@@ -176,10 +176,14 @@ func TestASilentPrimaryKeepsNoDeafHolderFromFindingABreakOnAnother(t *testing.T)
 	for i := 0; number(t, silent, "DBSIZE") == 0; i++ {
 		lock(t, m, strconv.Itoa(i))
 	}
-	polls := callsOf(t, own, "evalsha")
+	awaitPolls := func() {
+		before := callsOf(t, own, "evalsha")
+		eventually(t, "it polls", func() bool { return callsOf(t, own, "evalsha") > before+3 })
+	}
+	awaitPolls() // so its subscription has been refused, and is not left waiting on the frozen node
 	silent.Freeze()
 	defer silent.Thaw()
-	eventually(t, "it goes on polling", func() bool { return callsOf(t, own, "evalsha") > polls+3 })
+	awaitPolls()
 	do(t, own, "DEL", "job")
 	requireEnds(t, h.Context(), manager.ErrLost)
 }
