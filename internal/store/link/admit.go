@@ -42,11 +42,10 @@ func (l *Link) refusal(m *memory, need trust.Need) error {
 	m.mu.Lock()
 	now := time.Now()
 	err := m.primary.Admit(now, need)
-	paused := errs.HeldBack(m.primary.Admit(now, trust.Lock)) > 0
-	m.mu.Unlock()
-	if need == trust.Renewal && paused {
+	if need == trust.Renewal && m.pausedLocked(now) {
 		need = trust.UrgentRenewal // it is a check, and must be answered before a rival's pause ends
 	}
+	m.mu.Unlock()
 	if l.sentinels != nil {
 		if err := l.sentinels.admit(need); err != nil {
 			return err

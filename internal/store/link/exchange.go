@@ -10,7 +10,8 @@ import (
 )
 
 // exchange sends each of calls once, and appends their results, with the errors as
-// rueidis gave them. withRole has the server asked behind them whether it is a primary. It reports whether any has a write to confirm.
+// rueidis gave them. withRole has the server asked behind them whether it is a primary.
+// It reports whether any has a write to confirm.
 func (b *Batch) exchange(ctx context.Context, conn *Conn, a attempt, calls [][]int, withRole bool, results []Result) (_ []Result, wrote bool) {
 	commands := make(rueidis.Commands, 0, len(calls)+1)
 	b.mu.Lock()

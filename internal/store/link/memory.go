@@ -2,7 +2,6 @@ package link
 
 import (
 	"context"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -50,6 +49,11 @@ func (m *memory) tell(news func(p *trust.Primary, now time.Time)) {
 	news(&m.primary, time.Now())
 }
 
+// pausedLocked reports whether new locks are held back. To ask begins a pause that is due.
+func (m *memory) pausedLocked(now time.Time) bool {
+	return errs.HeldBack(m.primary.Admit(now, trust.Lock)) > 0
+}
+
 // checkHolds has each lock ask about its key. That includes those of a Cluster's other
 // primaries, since a key whose slot is moving is not where the layout says.
 func (l *Link) checkHolds() {
@@ -82,7 +86,7 @@ func (n *Node) reach(m *memory, conn *Conn) {
 	if m.primary.Reach(now, contact) {
 		l.checking.start()
 		// Whether or not a call follows, this begins the pause, if there is to be one.
-		if paused := errs.HeldBack(m.primary.Admit(now, trust.Lock)) > 0; paused && n.session.Cluster {
+		if m.pausedLocked(now) && n.session.Cluster {
 			m.startingUntil = now.Add(l.Lease)
 		}
 	}
@@ -135,28 +139,6 @@ func (l *Link) listenForFlushes(m *memory, conn *Conn) (broken <-chan error) {
 	defer cancel()
 	conn.Do(ctx, conn.B().ClientTracking().On().Optin().Build()) // without the right, a flush is found as a DEL is
 	return broken
-}
-
-// Vanished is told of a valid lock that was gone from its server, and had not been broken.
-func (l *Link) Vanished(key string) {
-	m := l.memoryOf(l.Route(key))
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	conn := m.conn
-	if conn.alive() && conn.Peer().EvictsLocksFirst && m.primary.Vanished(time.Now()) {
-		l.Go(func() {
-			evictions := l.askEvictions(conn)
-			m.tell(func(p *trust.Primary, now time.Time) { p.Examined(now, evictions) })
-		})
-	}
-}
-
-// askEvictions returns how many keys the server has evicted, or 0 if it does not say.
-func (l *Link) askEvictions(conn *Conn) int64 {
-	ctx, cancel := context.WithTimeout(conn.ctx, l.Timeout)
-	defer cancel()
-	evictions, _ := strconv.ParseInt(fields(conn.Do(ctx, conn.B().Info().Section("stats").Build()))["evicted_keys"], 10, 64)
-	return evictions
 }
 
 // awaitServing has the pause begin anew, if the node has restarted and has yet to be seen to serve key.

@@ -57,10 +57,10 @@ func (l *Link) send(ctx context.Context, b *Batch, a attempt, names []int) {
 // try sends names in one pipeline. It hands over their results, but for those that it
 // adds to more. An error means that it has sent nothing, and comes with the names that it is for.
 func (l *Link) try(ctx context.Context, b *Batch, a attempt, names []int, more map[attempt][]int) (unsent []int, err error) {
-	if lent, ok := l.source.(lentSource); ok && a.moved {
-		lent.meet(ctx, a.node, b.Keys[names[0]])
-	}
 	if a.moved {
+		if lent, ok := l.source.(lentSource); ok {
+			lent.meet(ctx, a.node, b.Keys[names[0]])
+		}
 		a.node, a.moved = a.node.session.followMove(ctx, a.node), false
 	}
 	if a.node == nil {
