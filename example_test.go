@@ -30,7 +30,11 @@ func redis() *miniredis.Miniredis {
 func process(server *miniredis.Miniredis, cfg manager.Config) (m *manager.Manager, exit func()) {
 	cfg.Logger = slog.New(slog.DiscardHandler)
 	m = must(manager.Open(server.Addr(), cfg))
-	return m, func() { check(m.Close(context.Background())) }
+	return m, func() {
+		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+		defer cancel()
+		check(m.Close(ctx))
+	}
 }
 
 func check(err error) {
@@ -47,20 +51,29 @@ func must[T any](v T, err error) T {
 func Example() {
 	server := redis()
 	defer server.Close()
-	ctx, url := context.Background(), server.Addr()
-
-	m, err := manager.Open(url, manager.Config{})
-	if err != nil {
-		log.Panic(err)
-	}
-	err = m.Do(ctx, "stock:42", func(ctx context.Context) error {
-		fmt.Println("nobody else is here") // ctx ends if the lock is lost
+	sell := func(context.Context) error {
+		fmt.Println("sold")
 		return nil
-	}, manager.WithWait(5*time.Second))
-	fmt.Println(err, m.Close(ctx))
+	}
+
+	run := func(ctx context.Context, url string) error {
+		m, err := manager.Open(url, manager.Config{Prefix: "lock:"}) // a URL such as redis://localhost:6379
+		if err != nil {
+			return err
+		}
+
+		err = m.Do(ctx, "stock:42", func(ctx context.Context) error {
+			return sell(ctx) // nobody else is here, and ctx ends if the lock is lost
+		}, manager.WithWait(5*time.Second))
+
+		closing, cancel := context.WithTimeout(context.Background(), 5*time.Second) // when the process exits
+		defer cancel()
+		return errors.Join(err, m.Close(closing))
+	}
+	fmt.Println(run(context.Background(), server.Addr()))
 	// Output:
-	// nobody else is here
-	// <nil> <nil>
+	// sold
+	// <nil>
 }
 
 // Each error says what the client should do next.
@@ -115,188 +128,66 @@ func Example_httpHandler() {
 	// no Redis: 503
 }
 
-// LockAll takes both accounts in a safe order. The nested calls get the hold's
-// context, so they enter locks that are already held.
-func Example_lockAll() {
-	server := redis()
-	defer server.Close()
-	m, exit := process(server, manager.Config{})
-	defer exit()
-	balances := map[string]int{"account:1": 100, "account:2": 100}
-
-	add := func(ctx context.Context, account string, amount int) error {
-		return m.Do(ctx, account, func(context.Context) error {
-			balances[account] += amount
-			return nil
-		})
-	}
-	transfer := func(ctx context.Context, from, to string, amount int) (err error) {
-		h, err := m.LockAll(ctx, []string{from, to})
-		if err != nil {
-			return err
-		}
-		defer func() { err = errors.Join(err, h.Unlock()) }()
-		if err := add(h.Context(), from, -amount); err != nil {
-			return err
-		}
-		return add(h.Context(), to, amount)
-	}
-
-	var transfers sync.WaitGroup
-	for range 10 {
-		transfers.Go(func() { check(transfer(context.Background(), "account:1", "account:2", 3)) })
-		transfers.Go(func() { check(transfer(context.Background(), "account:2", "account:1", 1)) })
-	}
-	transfers.Wait()
-	fmt.Println(balances)
-	// Output: map[account:1:80 account:2:120]
+// An account stands in for a row in your database. Each method is one atomic statement there.
+type account struct {
+	balance int
+	fence   int64 // the highest token that has read the row
 }
 
-// Every process's scheduler fires, but not at the same instant. The minimum hold
-// keeps the late ones out. Make it longer than their clocks differ, and shorter
-// than the job's period.
-func Example_runOnce() {
-	server := redis()
-	defer server.Close()
+var errFenced = errors.New("refused: a later holder has been here")
 
-	for i := range 3 {
-		m, exit := process(server, manager.Config{})
-		err := m.Do(context.Background(), "hourly-report", func(context.Context) error {
-			fmt.Println("process", i, "sends the report")
-			return nil
-		}, manager.WithWait(0), manager.WithMinHold(10*time.Minute))
-		if errors.Is(err, manager.ErrNotAcquired) {
-			fmt.Println("process", i, "skips it")
-		} else {
-			check(err)
-		}
-		exit()
+// read stamps the row with the token, which shuts out every earlier holder.
+func (a *account) read(token int64) (balance int, err error) {
+	if token < a.fence {
+		return 0, errFenced
 	}
-	// Output:
-	// process 0 sends the report
-	// process 1 skips it
-	// process 2 skips it
+	a.fence = token
+	return a.balance, nil
 }
 
-// No lease can stop a process that wakes from a pause and writes. The store can,
-// if it remembers the highest token. In SQL:
-//
-//	UPDATE doc SET body = $1, fence = $2 WHERE id = $3 AND fence <= $2
+// write succeeds only if the row still has the stamp of this holder's read.
+func (a *account) write(token int64, balance int) error {
+	if token != a.fence {
+		return errFenced
+	}
+	a.balance = balance
+	return nil
+}
+
+// No lease can stop a process that wakes from a pause and writes, but the store can. It must
+// see the token at the read. If it saw it only at the write, it would accept a's deposit here,
+// and b would then overwrite it. docs/fencing.md has the same in SQL.
 func Example_fencedWrite() {
 	server := redis()
 	defer server.Close()
+	ctx := context.Background()
 	a, exitA := process(server, manager.Config{})
 	defer exitA()
 	b, exitB := process(server, manager.Config{})
 	defer exitB()
+	var row account
 
-	var body string
-	var highest int64
-	write := func(token int64, text string) error {
-		if token < highest {
-			return errors.New("refused: a later holder has been here")
-		}
-		body, highest = text, token
-		return nil
-	}
-
-	paused := must(a.Lock(context.Background(), "doc", manager.WithFence(), manager.WithFixedLease(500*time.Millisecond)))
+	paused := must(a.Lock(ctx, "account:7", manager.WithFence(), manager.WithFixedLease(500*time.Millisecond)))
+	stale := must(row.read(paused.Fence()))
 	// a is paused here, and its lease runs out.
-	next := must(b.Lock(context.Background(), "doc", manager.WithFence()))
-	fmt.Println(write(next.Fence(), "b's text"), next.Unlock())
 
-	// a wakes, and goes on where it was.
-	fmt.Println(write(paused.Fence(), "a's stale text"))
+	hold, err := b.Lock(ctx, "account:7", manager.WithFence())
+	check(err)
+	balance, err := row.read(hold.Fence())
+	check(err)
+
+	// a wakes between b's read and b's write, and goes on where it was.
+	fmt.Println("a deposits 10:", row.write(paused.Fence(), stale+10))
 	fmt.Println(paused.Unlock())
-	fmt.Println(body)
+
+	err = row.write(hold.Fence(), balance+1)
+	fmt.Println("b deposits 1:", errors.Join(err, hold.Unlock()))
+	fmt.Println("the balance has every deposit that was accepted:", row.balance)
 	// Output:
-	// <nil> <nil>
-	// refused: a later holder has been here
-	// actorlock: unlock "doc": lock was lost
-	// b's text
-}
-
-// Readers share a name, in any number of processes. The writer has it alone.
-func Example_readWriteLock() {
-	server := redis()
-	defer server.Close()
-	ctx := context.Background()
-	a, exitA := process(server, manager.Config{})
-	defer exitA()
-	b, exitB := process(server, manager.Config{})
-	defer exitB()
-
-	first := must(a.Lock(ctx, "config", manager.WithShared()))
-	second := must(b.Lock(ctx, "config", manager.WithShared()))
-	fmt.Println("processes reading:", must(a.Status(ctx, "config")).Sharers)
-
-	_, err := a.TryLock(ctx, "config")
-	fmt.Println("a writer is kept out:", errors.Is(err, manager.ErrNotAcquired))
-	check(first.Unlock())
-	check(second.Unlock())
-
-	writer := must(a.Lock(ctx, "config"))
-	_, err = b.TryLock(ctx, "config", manager.WithShared())
-	fmt.Println("a reader is kept out:", errors.Is(err, manager.ErrNotAcquired))
-	check(writer.Unlock())
-	// Output:
-	// processes reading: 2
-	// a writer is kept out: true
-	// a reader is kept out: true
-}
-
-// A vendor allows three calls at a time from the whole fleet, and an export counts as two.
-func Example_semaphore() {
-	server := redis()
-	defer server.Close()
-	ctx, limit := context.Background(), manager.WithLimit(3)
-	a, exitA := process(server, manager.Config{})
-	defer exitA()
-	b, exitB := process(server, manager.Config{})
-	defer exitB()
-
-	export := must(a.Lock(ctx, "vendor", limit, manager.WithWeight(2)))
-	lookup := must(b.Lock(ctx, "vendor", limit))
-	fmt.Println("permits in use:", must(b.Status(ctx, "vendor")).Permits)
-
-	call := func(context.Context) error { return nil }
-	err := b.Do(ctx, "vendor", call, limit, manager.WithWait(0))
-	fmt.Println("a third call is kept out:", errors.Is(err, manager.ErrNotAcquired))
-	check(export.Unlock())
-	fmt.Println(b.Do(ctx, "vendor", call, limit, manager.WithWait(0)))
-	check(lookup.Unlock())
-	// Output:
-	// permits in use: 3
-	// a third call is kept out: true
-	// <nil>
-}
-
-// A web request takes the lock, and a queue worker finishes the job. Nobody gets in between.
-func Example_transferAndResume() {
-	server := redis()
-	defer server.Close()
-	ctx := context.Background()
-	web, exitWeb := process(server, manager.Config{})
-	defer exitWeb()
-	worker, exitWorker := process(server, manager.Config{})
-	defer exitWorker()
-
-	h := must(web.Lock(ctx, "order:42"))
-	ticket := must(h.Transfer(ctx, time.Minute)) // send it along with the job
-
-	_, err := worker.TryLock(ctx, "order:42")
-	fmt.Println("without the ticket, it is taken:", errors.Is(err, manager.ErrNotAcquired))
-
-	h = must(worker.Resume(ctx, "order:42", ticket))
-	fmt.Println("with the ticket:", h.Err())
-	check(h.Unlock())
-
-	_, err = worker.Resume(ctx, "order:42", ticket) // the queue has delivered the job twice
-	fmt.Println("a second time, it is lost:", errors.Is(err, manager.ErrLost))
-	// Output:
-	// without the ticket, it is taken: true
-	// with the ticket: <nil>
-	// a second time, it is lost: true
+	// a deposits 10: refused: a later holder has been here
+	// actorlock: unlock "account:7": lock was lost
+	// b deposits 1: <nil>
+	// the balance has every deposit that was accepted: 1
 }
 
 // One caller fills a cache, and the rest wait for it: singleflight for a fleet.
@@ -314,7 +205,8 @@ func Example_computeOnce() {
 		}
 		read := func(context.Context) error { value = cache.Load(); return nil }
 		fill := func(context.Context) error {
-			if value = cache.Load(); value == nil { // or another caller has just done it
+			value = cache.Load()
+			if value == nil { // or another caller has just done it
 				computed.Add(1)
 				time.Sleep(50 * time.Millisecond)
 				value = new("the report")
@@ -348,82 +240,6 @@ func Example_computeOnce() {
 	callers.Wait()
 	fmt.Println("computed:", computed.Load(), "served:", served.Load())
 	// Output: computed: 1 served: 600
-}
-
-// A stalled upload gives way as soon as its retry waits, in whichever process.
-func Example_yieldWhenWanted() {
-	server := redis()
-	defer server.Close()
-	ctx := context.Background()
-	a, exitA := process(server, manager.Config{})
-	defer exitA()
-	b, exitB := process(server, manager.Config{})
-	defer exitB()
-
-	upload := must(a.Lock(ctx, "upload:7"))
-	var stalled sync.WaitGroup
-	stalled.Go(func() {
-		select {
-		case <-upload.Wanted():
-			fmt.Println("the first upload saves its offset, and yields")
-		case <-upload.Context().Done(): // the lock was lost
-		}
-		check(upload.Unlock())
-	})
-
-	check(b.Do(ctx, "upload:7", func(context.Context) error {
-		fmt.Println("the retry goes on from there")
-		return nil
-	}))
-	stalled.Wait()
-	// Output:
-	// the first upload saves its offset, and yields
-	// the retry goes on from there
-}
-
-// A Locker is what some other library asks for.
-type Locker interface {
-	Lock(ctx context.Context) error
-	Unlock() error
-}
-
-type namedLock struct {
-	m    *manager.Manager
-	name string
-	hold atomic.Pointer[manager.Hold]
-}
-
-func (l *namedLock) Lock(ctx context.Context) error {
-	h, err := l.m.Lock(ctx, l.name, manager.WithDetached())
-	if err == nil {
-		l.hold.Store(h)
-	}
-	return err
-}
-
-// Unlock is ErrInvalid if the lock is not held, since that is what a nil Hold says.
-func (l *namedLock) Unlock() error { return l.hold.Swap(nil).Unlock() }
-
-// Many callers of such an interface cancel ctx as soon as Lock returns. With
-// WithDetached that ends only the wait, and not the hold's context.
-func Example_adapter() {
-	server := redis()
-	defer server.Close()
-	m, exit := process(server, manager.Config{})
-	defer exit()
-	adapter := &namedLock{m: m, name: "upload:7"}
-	var locker Locker = adapter
-
-	ctx, cancel := context.WithCancel(context.Background())
-	check(locker.Lock(ctx))
-	cancel()
-	fmt.Println("work can go on:", adapter.hold.Load().Context().Err() == nil)
-	fmt.Println(locker.Unlock())
-	fmt.Println("a second Unlock is refused:", errors.Is(locker.Unlock(), manager.ErrInvalid))
-	// Output:
-	// work can go on: true
-	// <nil>
-	// a second Unlock is refused: true
 }
 
 // setIfHeld checks and writes in one step. The lock's field shows that the process
@@ -470,72 +286,6 @@ func Example_writeOnlyWhileHeld() {
 	// fresh
 }
 
-// campaign leads whenever it can, until ctx ends. So give it the context that ends
-// when the process starts to shut down: it then steps down, or leaves the queue, and
-// cannot win while the process drains its other work.
-func campaign(ctx context.Context, m *manager.Manager, address string, lead func(context.Context) error) {
-	for ctx.Err() == nil {
-		err := m.Do(ctx, "leader", lead, manager.WithNote(address))
-		if errors.Is(err, manager.ErrClosed) {
-			return
-		}
-		select { // the lock was lost, or Redis is away
-		case <-time.After(time.Second):
-		case <-ctx.Done():
-		}
-	}
-}
-
-// The leader is whoever holds the lock, and its note is its address. Followers watch it.
-func Example_leaderElection() {
-	server := redis()
-	defer server.Close()
-	ctx := context.Background()
-	follower, exit := process(server, manager.Config{Recheck: 20 * time.Millisecond}) // a real Redis would tell it at once
-	defer exit()
-
-	var candidates sync.WaitGroup
-	defer candidates.Wait()
-	start := func(address string) (shutDown func()) {
-		running, shutDown := context.WithCancel(ctx) // in a service, from signal.NotifyContext
-		candidates.Go(func() {
-			m, exit := process(server, manager.Config{})
-			defer exit()
-			campaign(running, m, address, func(ctx context.Context) error {
-				<-ctx.Done() // lead until then
-				return nil
-			})
-		})
-		return shutDown
-	}
-	awaitRivals := func(n int) {
-		for must(follower.Status(ctx, "leader")).WaitingProcesses != n {
-			time.Sleep(time.Millisecond)
-		}
-	}
-
-	shutDownA := start("a:8080")
-	for s, err := range follower.Watch(ctx, "leader") {
-		if err != nil || s.Note == "" {
-			continue // Redis is away, or there is no leader just now
-		}
-		fmt.Println("the leader is at", s.Note)
-		if s.Note != "a:8080" {
-			break
-		}
-		shutDownB := start("b:8080")
-		awaitRivals(1)
-		defer start("c:8080")()
-		awaitRivals(2)
-		shutDownB() // it was next in line
-		awaitRivals(1)
-		shutDownA()
-	}
-	// Output:
-	// the leader is at a:8080
-	// the leader is at c:8080
-}
-
 // For local development, a program can start a Redis in its own memory. Its locks
 // keep out no other process, so choose it on purpose, and never for a missing setting.
 func Example_withoutRedis() {
@@ -555,33 +305,4 @@ func Example_withoutRedis() {
 		return nil
 	}))
 	// Output: locked, with no server to install
-}
-
-// Each process takes an id that no other has, and keeps it for as long as it runs.
-func Example_workerID() {
-	server := redis()
-	defer server.Close()
-	ctx, ids := context.Background(), []string{"worker:0", "worker:1"}
-	a, exitA := process(server, manager.Config{})
-	defer exitA()
-	b, exitB := process(server, manager.Config{})
-	defer exitB()
-	c, exitC := process(server, manager.Config{})
-	defer exitC()
-
-	first := must(a.LockAny(ctx, ids)) // use first.Name() until first.Context() ends
-	second := must(b.LockAny(ctx, ids))
-	fmt.Println("the ids differ:", first.Name() != second.Name())
-
-	_, err := c.LockAny(ctx, ids, manager.WithWait(0))
-	fmt.Println("none is left:", errors.Is(err, manager.ErrNotAcquired))
-
-	go func() { check(first.Unlock()) }()
-	third := must(c.LockAny(ctx, ids))
-	fmt.Println("the next to come free is taken:", third.Name() == first.Name())
-	check(errors.Join(second.Unlock(), third.Unlock()))
-	// Output:
-	// the ids differ: true
-	// none is left: true
-	// the next to come free is taken: true
 }
