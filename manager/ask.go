@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"time"
-
-	"github.com/actorlock/actorlock/actors"
 )
 
 // ask makes one call to the store outside any actor.
@@ -22,26 +20,8 @@ func askWithin[T any](ctx context.Context, m *Manager, limit time.Duration, call
 	}
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-
-	// rueidis ignores the context while it waits for another caller's dial.
-	type answer struct {
-		value T
-		err   error
-	}
-	answers := make(chan answer, 1)
-	go func() {
-		// The store gives up a little sooner, since it knows which server did not answer.
-		sooner, cancel := context.WithTimeout(limited, limit-limit/20)
-		defer cancel()
-		value, err := call(sooner)
-		answers <- answer{value, err}
-	}()
-	select {
-	case a := <-answers:
-		return a.value, m.blame(ctx, a.err)
-	case <-limited.Done():
-		return none, m.blame(ctx, actors.ErrNoAnswer)
-	}
+	value, err := call(limited)
+	return value, m.blame(ctx, err)
 }
 
 // ready returns why a call to the store is not worth making.

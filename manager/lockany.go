@@ -176,7 +176,7 @@ func (p *pool) look(names []string) (free []string, crowded bool, err error) {
 		keys = append(keys, p.cfg.Prefix+name)
 	}
 	statuses, err := askWithin(p.ctx, p.Manager, p.callLimit(&p.o), func(ctx context.Context) ([]store.Status, error) {
-		return p.store.Statuses(ctx, keys)
+		return p.store.Statuses(ctx, keys, store.Arriving)
 	})
 	if err != nil {
 		if p.timeUp() && !errs.Lasting(err) && !p.seenTaken.IsZero() {

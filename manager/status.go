@@ -69,7 +69,9 @@ func (m *Manager) readStatus(ctx context.Context, name string) (Status, error) {
 }
 
 func (m *Manager) statusOf(ctx context.Context, key string, limit time.Duration) (store.Status, error) {
-	all, err := askWithin(ctx, m, limit, func(ctx context.Context) ([]store.Status, error) { return m.store.Statuses(ctx, []string{key}) })
+	all, err := askWithin(ctx, m, limit, func(ctx context.Context) ([]store.Status, error) {
+		return m.store.Statuses(ctx, []string{key}, store.Operating)
+	})
 	if err != nil {
 		return store.Status{}, err
 	}

@@ -23,6 +23,9 @@ import (
 
 // A Store keeps locks for one process. Its errors match errs.ErrInvalid or are
 // an *errs.Fault.
+//
+// All that it asks for a caller waits in one queue with the locks' own requests. A method
+// that takes a context returns as soon as that ends, and drops what it has not sent.
 type Store interface {
 	Sender
 
@@ -41,8 +44,9 @@ type Store interface {
 	// and so would the next be, the store refuses new locks for a while. It does not wait.
 	Vanished(key string)
 
-	// Statuses returns the status of each of keys, in one round trip.
-	Statuses(ctx context.Context, keys []string) ([]Status, error)
+	// Statuses returns the status of each of keys, even if some or all could not be read.
+	// Its error is then that of the first such key.
+	Statuses(ctx context.Context, keys []string, class Class) ([]Status, error)
 
 	// Parties returns a lock's holders, oldest first, and then its waiters in order.
 	Parties(ctx context.Context, key string) ([]Party, error)
@@ -117,11 +121,14 @@ type Class uint8
 
 // The classes, most urgent first.
 const (
-	Holding  Class = iota // any call but a check of a process that holds the name
-	Passing               // a release, the end of a turn, or an acquire that was woken
-	Arriving              // a first acquire
-	Checking              // an acquire that only keeps a place, or a renewal that only checks
-	Classes               // how many there are
+	Holding   Class = iota // any call but a check of a process that holds the name
+	Passing                // a release, the end of a turn, or an acquire that was woken
+	Arriving               // a first acquire, or a look for a free name in a pool
+	Checking               // an acquire that only keeps a place, or a call that only checks on a hold
+	Operating              // a call that looks at locks, or breaks one
+	Pinging                // a health check, which no number of other calls may hold up
+	Watching               // a read of a watched name
+	Classes                // how many there are
 )
 
 // A Removal is what came of one Remove.
@@ -133,8 +140,9 @@ type Removal struct {
 
 // A Backlog says how far the requests are ahead of the link.
 type Backlog struct {
-	Unsent int           // requests that wait now
-	Waited time.Duration // by all requests so far, from Submit to the write
+	Unsent  int           // requests and queries that wait now
+	Waited  time.Duration // by all requests so far, from Submit to the write
+	Queries int64         // sent so far, other than the locks' own requests
 }
 
 // A Channel is one of the two on which a release can be heard.
@@ -150,6 +158,7 @@ const (
 // Status is what Redis knows of a lock.
 type Status struct {
 	Key     string
+	Err     error  // why the key could not be read. The rest is then zero.
 	Owner   string // "" if the lock is free. Of a shared lock, the one that came first.
 	Note    string // Owner's
 	TTL     time.Duration

@@ -355,7 +355,7 @@ func (c *comparison) compareState() {
 			want.Sharers, want.Permits = want.Sharers+1, want.Permits+s.permits
 		}
 	}
-	all, err := c.stores[comparedProcesses[0]].Statuses(c.Context(), []string{c.key})
+	all, err := c.stores[comparedProcesses[0]].Statuses(c.Context(), []string{c.key}, store.Operating)
 	require.NoError(c, err)
 	got := all[0]
 	require.InDelta(c, c.model.ttl(), got.TTL, float64(time.Minute))

@@ -3,8 +3,6 @@
 package deployment
 
 import (
-	"context"
-
 	"github.com/redis/rueidis"
 
 	"github.com/actorlock/actorlock/internal/errs"
@@ -66,12 +64,6 @@ func (s *Store) Watch(key string, channel store.Channel, waiter store.Waiter) (s
 // Track implements store.Store.
 func (s *Store) Track(key string, hint func()) (stop func()) {
 	return s.feed.Watch(key, feed.Key, feed.Listener{Hear: func(string) { hint() }})
-}
-
-// Ping implements store.Store. On a Cluster it asks every primary.
-func (s *Store) Ping(ctx context.Context, key string) error {
-	_, err := s.link.Ping(ctx, key)
-	return err
 }
 
 // Close implements store.Store.

@@ -13,68 +13,55 @@ import (
 	"github.com/actorlock/actorlock/internal/store/wire"
 )
 
-// call runs one script past the sender's queue, so that an operator is answered
-// under overload too.
-func (s *Store) call(ctx context.Context, encode func(wire.Codec) link.Call) link.Result {
-	codec, err := wire.Connect(ctx, s.link)
-	if err != nil {
-		return link.Result{Err: err}
-	}
-	return s.link.Run(ctx, encode(codec))
-}
-
 // Statuses implements store.Store.
-func (s *Store) Statuses(ctx context.Context, keys []string) ([]store.Status, error) {
-	return s.read(ctx, keys, wire.Reading{})
+func (s *Store) Statuses(ctx context.Context, keys []string, class store.Class) ([]store.Status, error) {
+	statuses := s.read(ctx, class, keys, wire.Reading{})
+	return statuses, firstError(statuses)
 }
 
 // Peek is Statuses for keys that may be anything. All but our own locks count as free.
 func (s *Store) Peek(ctx context.Context, keys []string) ([]store.Status, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.link.Timeout)
-	defer cancel()
-	return s.read(ctx, keys, wire.Reading{Peek: true})
-}
-
-// read makes as few script calls as the peer allows.
-func (s *Store) read(ctx context.Context, keys []string, how wire.Reading) ([]store.Status, error) {
-	codec, err := wire.Connect(ctx, s.link)
-	if err != nil {
-		return nil, err
-	}
-	pick := func(positions []int) (some []string) {
-		for _, at := range positions {
-			some = append(some, keys[at])
+	statuses := s.read(ctx, store.Operating, keys, wire.Reading{Peek: true})
+	var moving []string
+	var positions []int
+	for i, status := range statuses {
+		if link.SlotIsMoving(status.Err) {
+			moving = append(moving, status.Key)
+			positions = append(positions, i)
+		} else if deniedKey(status.Err) {
+			statuses[i].Err = nil
 		}
-		return some
-	}
-	statuses := make([]store.Status, len(keys))
-	var moving []int
-	s.link.Send(ctx, &link.Batch{
-		Keys:   keys,
-		Encode: func(call *link.Call, positions []int) { *call = codec.Status(pick(positions), how) },
-		Receive: func(positions []int, result link.Result) {
-			wire.DecodeStatus(pick(positions), result, func(i int, status store.Status, failure error) {
-				switch statuses[positions[i]] = status; {
-				case how.Peek && !how.NoQueue && link.SlotIsMoving(failure):
-					moving = append(moving, positions[i])
-				case len(keys) > 1 && errors.Is(failure, errs.ErrInvalid):
-					err = cmp.Or(err, fmt.Errorf("%.100q: %w", status.Key, failure))
-				case !how.Peek || !deniedKey(failure):
-					err = cmp.Or(err, failure)
-				}
-			})
-		},
-	})
-	if err != nil || moving == nil {
-		return statuses, err
 	}
 	// While a slot moves, Redis refuses a call that names a key which is not there, as most queues are not.
-	how.NoQueue = true
-	again, err := s.read(ctx, pick(moving), how)
-	for i, status := range again {
-		statuses[moving[i]] = status
+	for i, status := range s.read(ctx, store.Operating, moving, wire.Reading{Peek: true, NoQueue: true}) {
+		statuses[positions[i]] = status
 	}
-	return statuses, err
+	return statuses, firstError(statuses)
+}
+
+func (s *Store) read(ctx context.Context, class store.Class, keys []string, how wire.Reading) []store.Status {
+	queries := make([]wire.Query, len(keys))
+	for i, key := range keys {
+		queries[i] = wire.Status(key, how)
+	}
+	statuses := make([]store.Status, len(keys))
+	for i, result := range s.Ask(ctx, class, queries...) {
+		statuses[i] = wire.DecodeStatus(keys[i], result)
+	}
+	return statuses
+}
+
+// firstError names the key, where there are several and that one is to blame.
+func firstError(statuses []store.Status) error {
+	for _, status := range statuses {
+		if len(statuses) > 1 && errors.Is(status.Err, errs.ErrInvalid) {
+			return fmt.Errorf("%.100q: %w", status.Key, status.Err)
+		}
+		if status.Err != nil {
+			return status.Err
+		}
+	}
+	return nil
 }
 
 // deniedKey reports whether the ACL refused a key and not the command. SCAN shows
@@ -85,10 +72,40 @@ func deniedKey(err error) bool {
 
 // Parties implements store.Store.
 func (s *Store) Parties(ctx context.Context, key string) ([]store.Party, error) {
-	return wire.DecodeParties(s.call(ctx, func(c wire.Codec) link.Call { return c.Parties(key) }))
+	return wire.DecodeParties(s.Ask(ctx, store.Operating, wire.Parties(key))[0])
 }
 
 // Remove implements store.Store.
 func (s *Store) Remove(ctx context.Context, key, owner string, all bool) (store.Removal, error) {
-	return wire.DecodeRemove(s.call(ctx, func(c wire.Codec) link.Call { return c.Remove(key, owner, all) }))
+	return wire.DecodeRemove(s.Ask(ctx, store.Operating, wire.Remove(key, owner, all))[0])
+}
+
+// Ping implements store.Store. On a Cluster it asks every primary.
+func (s *Store) Ping(ctx context.Context, key string) error {
+	_, err := s.Meet(ctx, key)
+	return err
+}
+
+// Meet is Ping, and also returns one of the primaries that answered.
+func (s *Store) Meet(ctx context.Context, key string) (*store.Peer, error) {
+	keys, err := s.link.KeyAtEach(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	var pings []wire.Query
+	for _, key := range keys {
+		pings = append(pings, wire.Ping(key, s.link.Replicas))
+	}
+	results := s.Ask(ctx, store.Pinging, pings...)
+	for i, result := range results {
+		err := cmp.Or(result.Err, result.Unconfirmed)
+		if err == nil {
+			continue
+		}
+		if route := s.link.Route(keys[i]); route != "" {
+			err = link.Hint(err, "at "+route)
+		}
+		return nil, err
+	}
+	return results[0].Peer, nil
 }

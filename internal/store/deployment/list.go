@@ -9,10 +9,8 @@ import (
 	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/internal/store"
 	"github.com/actorlock/actorlock/internal/store/link"
+	"github.com/actorlock/actorlock/internal/store/wire"
 )
-
-// scanCount is how many keys one SCAN looks at, which takes under a millisecond.
-const scanCount = 1000
 
 var errProxy = &errs.Fault{Lasting: true, Err: errors.New("locks cannot be listed here: the server may be a proxy, " +
 	"whose SCAN may leave out shards; list each server behind it instead")}
@@ -63,6 +61,7 @@ func Pages(start func() Pager) iter.Seq2[store.Status, error] {
 // A Scan goes through the hashes of a Store. The zero Scan is at the start.
 type Scan struct {
 	primaries []*link.Node // that are not finished; nil at the start
+	key       string       // by which a query reaches the first of them; "" until it is known
 	conn      *link.Conn   // to the first of them
 	cursor    uint64       // which means nothing to another server
 }
@@ -80,19 +79,30 @@ func (c *Scan) Next(ctx context.Context, s *Store, prefix string) (keys []string
 	if err != nil || c.Done() {
 		return nil, err
 	}
-	conn, err := c.primaries[0].Conn(ctx)
+	node := c.primaries[0]
+	conn, err := node.Conn(ctx)
 	switch {
 	case err != nil:
 		return nil, err
 	case conn.Peer().Kind == store.Unknown:
 		return nil, errProxy
 	case conn != c.conn:
-		c.conn, c.cursor = conn, 0
+		key, serves := node.Key()
+		if !serves { // its keys are elsewhere by now
+			*c = Scan{}
+			return nil, nil
+		}
+		*c = Scan{primaries: c.primaries, key: key, conn: conn}
 	}
-	scan := conn.B().Scan().Cursor(c.cursor).Match(glob.Replace(prefix) + "*").Count(scanCount).Type("hash")
-	page, err := conn.Do(ctx, scan.Build()).AsScanEntry()
-	if c.cursor = page.Cursor; c.cursor == 0 {
+	result := s.Ask(ctx, store.Operating, wire.Scan(c.key, glob.Replace(prefix)+"*", c.cursor))[0]
+	keys, c.cursor, err = wire.DecodeScan(result)
+	switch {
+	case err != nil:
+		return nil, err
+	case result.Conn != conn: // the cursor was another server's, so begin this primary again
+		c.conn = nil
+	case c.cursor == 0:
 		c.primaries = c.primaries[1:]
 	}
-	return page.Elements, link.Classify(err)
+	return keys, nil
 }

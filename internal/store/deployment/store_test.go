@@ -205,7 +205,7 @@ func TestALateRemovalSparesTheNextHolder(t *testing.T) {
 	take(t, s, 2, "job")
 	receive(t, copied.Sprung())
 	require.NoError(t, copied.Replay())
-	status, err := s.Statuses(t.Context(), []string{"job"})
+	status, err := s.Statuses(t.Context(), []string{"job"}, store.Operating)
 	require.NoError(t, err)
 	require.Equal(t, store.Owner(process, 2), status[0].Owner)
 }

@@ -10,31 +10,24 @@ import (
 )
 
 // admit returns the connection of a's node, and those of names that may be sent there now. It
-// gives the others their results, but for those of an operator, which wait.
+// gives the others their results.
 //
 // The decision needs the connection, since only that shows whether the server has restarted.
 func (b *Batch) admit(ctx context.Context, a attempt, names []int) (admitted []int, shared *Conn, err error) {
-	for {
-		if shared, err = a.node.Conn(ctx); err != nil {
-			return nil, nil, err
-		}
-		m := a.node.memory()
-		a.node.reach(m, shared)
-		if a.node.session.Cluster && b.has(names, trust.Lock) {
-			m.awaitServing(ctx, shared, b.Keys[names[0]])
-		}
-		l := a.node.session.link
-		if l.refusal(m, trust.Lock) == nil {
-			return names, shared, nil
-		}
-		if b.Need != nil {
-			return b.turnAway(a, names, func(need trust.Need) error { return l.refusal(m, need) }), shared, nil
-		}
-		err = l.refusal(m, b.need(names[0]))
-		if wait := errs.HeldBack(err); wait == 0 || !Sleep(ctx, wait) {
-			return names, shared, err
-		}
+	shared, err = a.node.Conn(ctx)
+	if err != nil {
+		return nil, nil, err
 	}
+	m := a.node.memory()
+	a.node.reach(m, shared)
+	if a.node.session.Cluster && b.has(names, trust.Lock) {
+		m.awaitServing(ctx, shared, b.Keys[names[0]])
+	}
+	l := a.node.session.link
+	if l.refusal(m, trust.Lock) == nil {
+		return names, shared, nil
+	}
+	return b.turnAway(a, names, func(need trust.Need) error { return l.refusal(m, need) }), shared, nil
 }
 
 // refusal returns why a call may not be sent to a primary now, or nil.
@@ -78,13 +71,10 @@ func (b *Batch) turnAway(a attempt, names []int, refusal func(trust.Need) error)
 }
 
 func (b *Batch) need(name int) trust.Need {
-	switch {
-	case b.Need != nil:
-		return b.Need(name)
-	case b.ping:
-		return trust.Ping
+	if b.Need == nil {
+		return trust.Read
 	}
-	return trust.Read
+	return b.Need(name)
 }
 
 // has reports whether any of names has one of the needs.

@@ -16,10 +16,11 @@ import (
 // a millisecond.
 const CallSize = 128
 
-// A Call is a script with its keys and arguments. It has at least one key, and
-// on a Cluster its keys lie in one slot. Running it twice must do no harm.
+// A Call is a script, or else a plain command, with its keys and arguments. A script has at
+// least one key. On a Cluster the keys lie in one slot. Running it twice must do no harm.
 type Call struct {
 	Script     *scripts.Script
+	Command    string // if there is no Script
 	Keys, Args []string
 }
 
@@ -32,11 +33,13 @@ type Result struct {
 	Resent bool
 	// Peer gave the reply. It is nil after an error.
 	Peer *store.Peer
+	// Conn carried the reply. It is nil after an error.
+	Conn *Conn
 	// Unconfirmed says why no write in the reply counts, if too few replicas confirmed it.
 	Unconfirmed error
 }
 
-// A Batch is one script's work on some names, each of which is known by its position in Keys. Which
+// A Batch is work on some names, each of which is known by its position in Keys. Which
 // of them share a call is decided only once the connection is in hand, and so its peer.
 //
 // The functions are called one at a time, and must not wait. A Batch can be sent again
@@ -50,11 +53,11 @@ type Batch struct {
 	Receive func(names []int, result Result)
 	// Wrote, if it is set, says whether a reply counts only once Config.Replicas have confirmed it.
 	Wrote func(names []int, result Result) bool
-	// Need, if it is set, says what a name's call is for. It may be called at any time. A call
-	// that must not be sent yet then gets a Fault with HeldBack. Without Need, it waits.
+	// Joins, if it is set, says whether next may be in one call with name, which is just before it.
+	Joins func(name, next int) bool
+	// Need, if it is set, says what a name's call is for. Otherwise it is a read. It may be
+	// called at any time. A call that must not be sent yet gets a Fault with HeldBack.
 	Need func(name int) trust.Need
-
-	ping bool // it has no Need, and is a Ping's
 
 	mu    sync.Mutex // held for the functions, and guards call
 	call  Call
@@ -62,7 +65,7 @@ type Batch struct {
 	slots []int // by name
 }
 
-// Send returns when each name of b has had its result.
+// Send returns when each name of b has had its result. Only the sender calls it.
 func (l *Link) Send(ctx context.Context, b *Batch) {
 	b.names, b.slots = b.names[:0], b.slots[:0]
 	for i := range b.Keys {
@@ -71,12 +74,6 @@ func (l *Link) Send(ctx context.Context, b *Batch) {
 	if len(b.names) > 0 {
 		l.send(ctx, b, attempt{}, b.names)
 	}
-}
-
-// Run sends a call that is for one name.
-func (l *Link) Run(ctx context.Context, call Call) (result Result) {
-	l.Send(ctx, &Batch{Keys: call.Keys[:1], Encode: func(c *Call, _ []int) { *c = call }, Receive: func(_ []int, r Result) { result = r }})
-	return result
 }
 
 // cut appends to calls the names of each script call to peer. It goes by what the peer
@@ -94,9 +91,17 @@ func (b *Batch) cut(calls [][]int, names []int, peer *store.Peer, singly, bySlot
 	}
 	from := 0
 	for to := 1; to <= len(names); to++ {
-		if to == len(names) || to-from == size || (bySlot && b.slots[names[to]] != b.slots[names[from]]) {
-			calls, from = append(calls, names[from:to]), to
+		if to == len(names) || to-from == size || !b.joins(names[to-1], names[to], bySlot) {
+			calls = append(calls, names[from:to])
+			from = to
 		}
 	}
 	return calls
+}
+
+func (b *Batch) joins(name, next int, bySlot bool) bool {
+	if bySlot && b.slots[name] != b.slots[next] {
+		return false
+	}
+	return b.Joins == nil || b.Joins(name, next)
 }

@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/actorlock/actorlock/internal/store/trust"
@@ -26,6 +27,15 @@ func (l *Link) Vanished(key string) {
 func (l *Link) askEvictions(conn *Conn) int64 {
 	ctx, cancel := context.WithTimeout(conn.ctx, l.Timeout)
 	defer cancel()
-	evictions, _ := strconv.ParseInt(fields(conn.Do(ctx, conn.B().Info().Section("stats").Build()))["evicted_keys"], 10, 64)
+	info, _ := conn.Do(ctx, conn.B().Info().Section("stats").Build()).ToString()
+	evictions, _ := EvictedKeys(info)
 	return evictions
+}
+
+// EvictedKeys finds in a reply to INFO stats how many keys the server has evicted.
+func EvictedKeys(info string) (evictions int64, told bool) {
+	_, rest, _ := strings.Cut(info, "\nevicted_keys:")
+	number, _, _ := strings.Cut(rest, "\n")
+	evictions, err := strconv.ParseInt(strings.TrimSpace(number), 10, 64)
+	return evictions, err == nil
 }

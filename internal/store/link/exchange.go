@@ -53,6 +53,7 @@ func (b *Batch) exchange(ctx context.Context, conn *Conn, a attempt, calls [][]i
 		}
 		if result.Err == nil {
 			result.Peer = conn.Peer()
+			result.Conn = conn
 			wrote = wrote || (b.Wrote != nil && b.Wrote(names, result))
 		}
 		results = append(results, result)
@@ -61,9 +62,15 @@ func (b *Batch) exchange(ctx context.Context, conn *Conn, a attempt, calls [][]i
 }
 
 func command(conn *Conn, c *Call, withSource bool) rueidis.Completed {
+	if len(c.Keys) == 0 {
+		return conn.B().Arbitrary(c.Command).Args(c.Args...).Build()
+	}
 	// A lent client may panic at keys from different slots. As arguments all but the
 	// first are the same bytes, and the server says CROSSSLOT.
 	n, key, rest := int64(len(c.Keys)), c.Keys[0], c.Keys[1:]
+	if c.Script == nil {
+		return conn.B().Arbitrary(c.Command).Keys(key).Args(rest...).Args(c.Args...).Build()
+	}
 	if withSource {
 		return conn.B().Eval().Script(c.Script.Source).Numkeys(n).Key(key).Arg(rest...).Arg(c.Args...).Build()
 	}

@@ -116,8 +116,8 @@ func demoted(err error) bool { return !denied(err) && fromReplica.MatchString(re
 // unsent classifies an error that came before any call was sent.
 func unsent(err error) error { return errs.WithUnsent(Classify(err), true) }
 
-// hint adds a remark to a Fault.
-func hint(err error, remark string) error {
+// Hint adds a remark to a Fault.
+func Hint(err error, remark string) error {
 	if fault, ok := errors.AsType[*errs.Fault](err); ok {
 		return &errs.Fault{Err: fmt.Errorf("%w (%s)", fault.Err, remark), Lasting: fault.Lasting, Unsent: fault.Unsent}
 	}

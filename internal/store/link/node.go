@@ -93,7 +93,7 @@ func (n *Node) blame(err error) error {
 	switch known := s.routes.Load(); {
 	case err == nil:
 	case known != nil && !slices.Contains(s.seeds, n.Addr):
-		return hint(err, known.namedBy+" names "+n.Addr+" as a node")
+		return Hint(err, known.namedBy+" names "+n.Addr+" as a node")
 	case s.link.sentinels != nil && s != s.link.sentinels.session:
 		return s.link.sentinels.blame(err)
 	}

@@ -59,16 +59,16 @@ func (src *ownSource) explain(err error) error {
 	switch {
 	case src.link.session.Load() != nil:
 	case opt.TLSConfig == nil && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)):
-		return hint(err, "if the server expects TLS, use rediss://; a proxy that hangs up at HELLO, as twemproxy does, cannot be used")
+		return Hint(err, "if the server expects TLS, use rediss://; a proxy that hangs up at HELLO, as twemproxy does, cannot be used")
 	case opt.TLSConfig != nil && (errors.Is(err, errTimeout) || errors.As(err, new(tls.RecordHeaderError))):
-		return hint(err, "if the server does not expect TLS, use redis://")
+		return Hint(err, "if the server does not expect TLS, use redis://")
 	case login && opt.Username != "" && opt.Password == "":
-		return hint(err, "the URL has a user and no password; a password alone is written redis://:password@host")
+		return Hint(err, "the URL has a user and no password; a password alone is written redis://:password@host")
 	case login && src.link.sentinels != nil:
-		return hint(err, "with master_set, the primary's password goes before the @ and the sentinels' in sentinel_password; "+
+		return Hint(err, "with master_set, the primary's password goes before the @ and the sentinels' in sentinel_password; "+
 			"with master_name, the sentinels' goes before the @ and the primary's in password")
 	case src.link.sentinels == nil && (login && strings.HasSuffix(opt.InitAddress[0], ":26379") || noSelect.MatchString(said)):
-		return hint(err, "if the server is a sentinel, the URL needs ?master_set=NAME")
+		return Hint(err, "if the server is a sentinel, the URL needs ?master_set=NAME")
 	}
 	return err
 }

@@ -78,7 +78,11 @@ func runAll(ctx context.Context, l *Link, calls []Call) []Result {
 }
 
 func ping(ctx context.Context, l *Link, key string) error {
-	_, err := l.Ping(ctx, key)
+	keys, err := l.KeyAtEach(ctx, key)
+	for _, key := range keys {
+		call := Call{Script: scripts.Ping, Keys: []string{key}, Args: []string{"0"}}
+		err = cmp.Or(err, runAll(ctx, l, []Call{call})[0].Err)
+	}
 	return err
 }
 

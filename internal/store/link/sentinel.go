@@ -211,7 +211,7 @@ func (g *sentinels) failureLocked() (err error) {
 		if err = g.askers[addr].err; err == nil {
 			return errSplit
 		}
-		err = hint(unsent(err), "at the sentinel "+addr)
+		err = Hint(unsent(err), "at the sentinel "+addr)
 	}
 	return err
 }
@@ -223,7 +223,7 @@ func (g *sentinels) blame(err error) error {
 	if g.choice.Addr == "" {
 		return err
 	}
-	return hint(err, "the sentinel "+g.choice.NamedBy+" names "+g.choice.Addr+" as the primary")
+	return Hint(err, "the sentinel "+g.choice.NamedBy+" names "+g.choice.Addr+" as the primary")
 }
 
 // restarted notes that the primary's address leads to another run.

@@ -12,7 +12,7 @@ import (
 
 // Ping implements store.Store. It succeeds if a majority answers, and no server twice.
 func (s *Store) Ping(ctx context.Context, key string) error {
-	peers, heard, err := survey(ctx, s, s.everyone, func(ctx context.Context, i int) (*store.Peer, error) { return s.links[i].Ping(ctx, key) })
+	peers, heard, err := survey(ctx, s, s.everyone, func(ctx context.Context, i int) (*store.Peer, error) { return s.servers[i].Meet(ctx, key) })
 	runs := make([]string, len(s.servers))
 	for i, peer := range peers {
 		runs[heard[i]] = peer.ID()
@@ -21,8 +21,15 @@ func (s *Store) Ping(ctx context.Context, key string) error {
 }
 
 // Statuses implements store.Store.
-func (s *Store) Statuses(ctx context.Context, keys []string) ([]store.Status, error) {
-	statuses, _, err := s.read(ctx, s.everyone, keys, (*deployment.Store).Statuses)
+func (s *Store) Statuses(ctx context.Context, keys []string, class store.Class) ([]store.Status, error) {
+	statuses, _, err := s.read(ctx, s.everyone, keys, func(d *deployment.Store, ctx context.Context, keys []string) ([]store.Status, error) {
+		return d.Statuses(ctx, keys, class)
+	})
+	if err != nil {
+		for _, key := range keys {
+			statuses = append(statuses, store.Status{Key: key, Err: err})
+		}
+	}
 	return statuses, err
 }
 

@@ -36,7 +36,6 @@ const minMembers = 3
 type Store struct {
 	*Voter
 	servers  []*deployment.Store // by member
-	links    []*link.Link        // of servers
 	everyone []int               // the positions in servers
 	timeout  time.Duration
 }
@@ -59,8 +58,8 @@ func Open(urls []string, lease time.Duration, cfg link.Config) (*Store, error) {
 	s := &Store{timeout: cfg.Timeout}
 	var members []Member
 	for i, opt := range options {
-		s.everyone, s.links = append(s.everyone, i), append(s.links, link.Open(opt, cfg))
-		server := deployment.On(s.links[i])
+		s.everyone = append(s.everyone, i)
+		server := deployment.On(link.Open(opt, cfg))
 		s.servers, members = append(s.servers, server), append(members, Member{opt.InitAddress[0], server})
 	}
 	s.Voter = NewVoter(members, lease, realClock{})
@@ -166,12 +165,17 @@ func (s *Store) Vanished(key string) {
 // Backlog implements store.Store. It is that of the slowest server of the
 // fastest majority, which is what requests wait for.
 func (s *Store) Backlog() store.Backlog {
-	unsent, waited := make([]int, len(s.servers)), make([]time.Duration, len(s.servers))
-	for i, server := range s.servers {
+	var unsent []int
+	var waited []time.Duration
+	var queries []int64
+	for _, server := range s.servers {
 		backlog := server.Backlog()
-		unsent[i], waited[i] = backlog.Unsent, backlog.Waited
+		unsent = append(unsent, backlog.Unsent)
+		waited = append(waited, backlog.Waited)
+		queries = append(queries, backlog.Queries)
 	}
-	return store.Backlog{Unsent: ofMajority(s.groupSize, unsent), Waited: ofMajority(s.groupSize, waited)}
+	n := s.groupSize
+	return store.Backlog{Unsent: ofMajority(n, unsent), Waited: ofMajority(n, waited), Queries: ofMajority(n, queries)}
 }
 
 // Close implements store.Store. The releases that a majority did not wait for

@@ -5,16 +5,20 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/actorlock/actorlock/internal/store"
 )
 
 func TestOnlyABusyRedisHoldsARequestBack(t *testing.T) {
 	p := newPace(maxFlights)
+	one := &load{store.Arriving: 1}
 	fly := func(took time.Duration) {
 		for range 20 {
-			p.land(p.leave(time.Now()), took, false)
+			p.leave(time.Now(), one)
+			p.land(one, took, false)
 		}
 	}
-	p.leave(time.Now()) // in the air throughout
+	p.leave(time.Now(), one) // in the air throughout
 	fly(20 * time.Millisecond)
 	p.lastLeft = time.Now().Add(time.Hour)
 	require.Zero(t, p.delay(1), "however slow the link is")
@@ -27,10 +31,24 @@ func TestOnlyABusyRedisHoldsARequestBack(t *testing.T) {
 	require.LessOrEqual(t, p.delay(1), time.Duration(0))
 }
 
-// fill returns the flights for which there is room.
-func fill(p *pace) (flights []bool) {
-	for p.hasRoom() {
-		flights = append(flights, p.leave(time.Now()))
+func TestEveryClassGetsAShareOfAFlight(t *testing.T) {
+	p := newPace(maxFlights)
+	var waiting, want load
+	for class := range store.Classes {
+		waiting[class] = flightSize
+		want[class] = classShare
+	}
+	want[store.Holding] = flightSize - (len(want)-1)*classShare
+	require.Equal(t, want, p.allot(&waiting))
+}
+
+// fill returns the flights for which there is room, if endless arrivals wait.
+func fill(p *pace) (flights []load) {
+	waiting := &load{store.Arriving: 1 << 20}
+	for p.hasRoom(waiting) {
+		carried := p.allot(waiting)
+		p.leave(time.Now(), &carried)
+		flights = append(flights, carried)
 	}
 	return flights
 }
@@ -39,9 +57,9 @@ func TestLateFlightsLeaveTheLinkToHolders(t *testing.T) {
 	p := newPace(maxFlights)
 	round := func(took time.Duration, failed bool) int {
 		flights := fill(&p)
-		require.True(t, p.hasRoomForHolders())
-		for _, open := range flights {
-			p.land(open, took, failed)
+		require.True(t, p.hasRoom(&load{store.Holding: 1}))
+		for _, carried := range flights {
+			p.land(&carried, took, failed)
 		}
 		return len(flights)
 	}
@@ -50,10 +68,9 @@ func TestLateFlightsLeaveTheLinkToHolders(t *testing.T) {
 	require.Equal(t, maxFlights-1, round(time.Second, false), "an outage is no overload")
 	require.Equal(t, 1, round(time.Second, false))
 
-	open, holders := p.leave(time.Now()), p.leave(time.Now())
-	p.land(open, time.Second, false)
-	require.True(t, p.hasRoom(), "a flight of holders starves nobody")
-	p.land(holders, time.Second, false)
+	full := fill(&p)
+	require.Equal(t, load{store.Pinging: 1}, p.allot(&load{store.Arriving: 1, store.Pinging: 1}), "a full window keeps no other class out")
+	p.land(&full[0], time.Second, false)
 
 	for range 30 {
 		round(time.Second, false)

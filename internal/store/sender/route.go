@@ -1,11 +1,12 @@
 package sender
 
 import (
+	"errors"
+	"os"
 	"sync"
 	"time"
 
-	"github.com/actorlock/actorlock/internal/store"
-	"github.com/actorlock/actorlock/internal/store/wire"
+	"github.com/actorlock/actorlock/internal/errs"
 )
 
 // retireEvery is how often the workers that are idle end.
@@ -40,7 +41,7 @@ type route struct {
 func newRoute(s *Sender, dest destination) *route {
 	r := &route{destination: dest, sender: s, pace: newPace(maxFlights)}
 	r.wake.L = &s.mu
-	if s.link.Replicas > 0 {
+	if s.replicas > 0 {
 		r.pace = newPace(maxFlights / 2) // the primary has two routes
 	}
 	return r
@@ -49,9 +50,7 @@ func newRoute(s *Sender, dest destination) *route {
 // due reports whether a flight should leave now.
 func (r *route) due() bool { return r.queue.len > 0 && r.hasRoom() && r.pace.delay(r.queue.len) <= 0 }
 
-func (r *route) hasRoom() bool {
-	return r.pace.hasRoom() || (r.pace.hasRoomForHolders() && r.queue.lens[store.Holding] > 0)
-}
+func (r *route) hasRoom() bool { return r.pace.hasRoom(&r.queue.waiting) }
 
 // summon calls a worker if a flight is due. It calls only one at a time, so that
 // what is submitted until that one arrives leaves together.
@@ -89,19 +88,22 @@ func (r *route) work() {
 	s.mu.Lock()
 	for r.awaitDue() {
 		s.mu.Unlock()
-		codec, err := wire.Connect(s.limited(), s.link) // before the take, so that requests can be recalled meanwhile
+		traits, err := s.link.Connect(s.limited()) // before the take, so that requests can be recalled meanwhile
 		s.mu.Lock()
 		s.connected, r.summoned = err == nil, false
 		if !r.due() {
 			continue
 		}
-		open := r.board(&f, err == nil)
+		r.board(&f, err == nil)
 		r.summon()
 		s.mu.Unlock()
-		fault := f.fly(codec, err)
+		fault := f.fly(traits, err)
 		s.mu.Lock()
-		r.pace.land(open, time.Since(f.sent), fault != nil)
+		r.pace.land(&f.carried, time.Since(f.sent), fault != nil)
 		r.fault = fault
+		if errors.Is(fault, os.ErrDeadlineExceeded) {
+			r.failQueries(fault)
+		}
 	}
 	if r.workers--; r.workers == 0 {
 		r.retire.Stop()
@@ -110,20 +112,35 @@ func (r *route) work() {
 	s.mu.Unlock()
 }
 
-// board fills f from the queue, and reports whether it is open to more than holders.
-func (r *route) board(f *flight, connected bool) (open bool) {
-	now, room, lowest := time.Now(), flightSize, store.Checking
-	open = r.pace.leave(now)
-	if !connected {
-		room = r.queue.len // they have all waited for the attempt that failed
-	} else if !open {
-		lowest = store.Holding
+// board moves to f what the pace allows of the queue.
+func (r *route) board(f *flight, connected bool) {
+	wanted := r.queue.waiting // if connecting failed, they have all waited for that attempt
+	if connected {
+		wanted = r.pace.allot(&r.queue.waiting)
 	}
-	f.entries = r.queue.take(f.entries[:0], room, lowest)
+	now := time.Now()
+	f.entries, f.carried = r.queue.take(f.entries[:0], wanted)
+	r.pace.leave(now, &f.carried)
+	s := r.sender
 	for _, e := range f.entries {
-		r.sender.waited += now.Sub(r.sender.epoch) - e.submitted
+		if e.query != nil {
+			s.queries++
+		} else {
+			s.waited += now.Sub(s.epoch) - e.submitted
+		}
 	}
-	return open
+}
+
+// failQueries tells the queued queries that the server is silent. They have no timers of their
+// own, and flight by flight the last of 100,000 would hear of an outage a minute late.
+func (r *route) failQueries(silence error) {
+	err := errs.WithUnsent(silence, true)
+	for e := range r.queue.all {
+		if e.query != nil {
+			r.queue.remove(e)
+			e.fail(err)
+		}
+	}
 }
 
 // awaitDue waits until a flight is due, or reports false if the worker should end.

@@ -33,8 +33,9 @@ func open(t *testing.T, opt rueidis.ClientOption, cfg link.Config) *Sender {
 		cfg.Timeout = time.Minute
 	}
 	cfg.KeepAlive = time.Minute
-	s := New(link.Open(opt, cfg))
-	t.Cleanup(s.link.Close)
+	l := link.Open(opt, cfg)
+	t.Cleanup(l.Close)
+	s := New(l)
 	require.Equal(t, store.Done, submit(s, acquire("ok:warm"), store.Arriving).outcome(t))
 	require.Equal(t, store.Done, submit(s, release("ok:warm"), store.Passing).outcome(t))
 	return s
@@ -100,12 +101,12 @@ func submit(s *Sender, req *store.Request, class store.Class) *answer {
 // together sends reqs in one flight.
 func together(t *testing.T, s *Sender, reqs ...*store.Request) (answers []*answer) {
 	t.Helper()
-	f := flight{sender: s, confirm: s.link.Replicas > 0}
+	f := flight{sender: s, confirm: s.replicas > 0}
 	for _, req := range reqs {
 		a := &answer{done: make(chan struct{})}
 		answers, f.entries = append(answers, a), append(f.entries, &entry{req: req, to: a})
 	}
-	_ = f.fly(wire.Connect(s.limited(), s.link)) // the answers have the same error
+	_ = f.fly(s.link.Connect(s.limited())) // the answers have the same error
 	return answers
 }
 
@@ -128,7 +129,7 @@ func launch(t *testing.T, s *Sender, req *store.Request, class store.Class) *ans
 func jam(t *testing.T, s *Sender, prefix string) {
 	t.Helper()
 	flights := maxFlights
-	if s.link.Replicas > 0 {
+	if s.replicas > 0 {
 		flights /= 2
 	}
 	for _, req := range each(acquire, prefix, flights-1) {
@@ -160,7 +161,7 @@ func TestAHolderPassesWhatWaitsAndTheRestLeavesInFewCalls(t *testing.T) {
 
 	boarding := time.Now()
 	holder := launch(t, s, acquire("holder"), store.Holding) // on the flight that is kept for it
-	require.Equal(t, 2*flightSize, s.Backlog().Unsent, "nothing else rides with it")
+	require.Equal(t, flightSize+1, s.Backlog().Unsent, "others ride with it")
 	server.Thaw()
 	requireDone(t, append(append(rechecks, arrivals...), holder))
 	require.True(t, arrivals[0].reply.Sent.After(boarding), "validity counts from the write")

@@ -3,7 +3,6 @@
 package wire
 
 import (
-	"context"
 	"strconv"
 	"time"
 
@@ -20,12 +19,6 @@ var ErrCounterSlot = errs.Invalidf("on a Cluster, the braces in a fenced name mu
 type Codec struct {
 	Process string
 	link.Traits
-}
-
-// Connect connects l if it has not yet, and returns its codec. A Fault from it is Unsent.
-func Connect(ctx context.Context, l *link.Link) (Codec, error) {
-	traits, err := l.Connect(ctx)
-	return Codec{Process: l.Process, Traits: traits}, err
 }
 
 // Check refuses a request that the server would.

@@ -78,10 +78,16 @@ func FuzzReplies(f *testing.F) {
 		known(err)
 		require.Equal(t, err == nil, answers == 1)
 
-		wire.DecodeStatus([]string{"job"}, result, func(_ int, _ store.Status, err error) { known(err) })
-		_, err = wire.DecodeParties(result)
+		wire.Split(wire.AdminForm, 1, result, func(_ int, part link.Result) {
+			known(wire.DecodeStatus("job", part).Err)
+			_, err = wire.DecodeParties(part)
+			known(err)
+			_, err = wire.DecodeRemove(part)
+			known(err)
+		})
+		_, _, err = wire.DecodeScan(result)
 		known(err)
-		_, err = wire.DecodeRemove(result)
+		_, err = wire.DecodeEvictions(result)
 		known(err)
 	})
 }

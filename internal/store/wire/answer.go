@@ -1,0 +1,101 @@
+package wire
+
+import (
+	"slices"
+	"time"
+
+	"github.com/actorlock/actorlock/internal/store"
+	"github.com/actorlock/actorlock/internal/store/link"
+)
+
+// Split calls each with its own part of the result of a call for so many queries of one form.
+func Split(form Form, queries int, result link.Result, each func(i int, part link.Result)) {
+	var replies reader
+	if form == AdminForm {
+		replies = read(result, queries)
+		result.Err = replies.err
+	}
+	for i := range queries {
+		if replies.more() {
+			result.Message = *replies.next()
+		}
+		each(i, result)
+	}
+}
+
+// answer returns a reader of what Split gave one query of the admin script.
+func answer(part link.Result) reader {
+	if part.Err != nil {
+		return reader{err: part.Err}
+	}
+	return open(&part.Message)
+}
+
+// DecodeStatus reads the answer to Status.
+func DecodeStatus(key string, part link.Result) store.Status {
+	r := answer(part)
+	status := store.Status{Key: key}
+	status.Waiting = int(r.number())
+	status.Owner = r.text()
+	status.Note = r.note()
+	status.TTL = time.Duration(r.number()) * time.Millisecond
+	status.Sharers = int(r.number())
+	status.Permits = int(r.number())
+	if r.err != nil {
+		return store.Status{Key: key, Err: r.err}
+	}
+	return status
+}
+
+// DecodeParties reads the answer to Parties.
+func DecodeParties(part link.Result) (parties []store.Party, err error) {
+	r := answer(part)
+	for r.more() {
+		p := store.Party{Owner: r.text(), Permits: int(r.number()), Note: r.note()}
+		if position := r.number(); position == 0 {
+			p.Holds = true
+			p.Since = store.Granted(p.Owner)
+		} else {
+			p.Since = time.UnixMicro(position)
+		}
+		parties = append(parties, p)
+	}
+	slices.SortFunc(parties, store.Party.Compare)
+	return parties, r.err
+}
+
+// DecodeRemove reads the answer to Remove.
+func DecodeRemove(part link.Result) (removal store.Removal, err error) {
+	r := answer(part)
+	removal.Unfinished = r.number() == 1
+	for r.more() {
+		removal.Fields = append(removal.Fields, r.text())
+	}
+	removal.Found = len(removal.Fields) > 0 || part.Resent // a second copy does not find what the first has broken
+	return removal, r.err
+}
+
+// DecodeScan reads the answer to Scan. A cursor of 0 ends the scan.
+func DecodeScan(part link.Result) (keys []string, cursor uint64, err error) {
+	if part.Err != nil {
+		return nil, 0, part.Err
+	}
+	page, err := part.Message.AsScanEntry()
+	if err != nil {
+		return nil, 0, errShape
+	}
+	return page.Elements, page.Cursor, nil
+}
+
+// DecodeEvictions reads the answer to Evictions.
+func DecodeEvictions(part link.Result) (int64, error) {
+	if part.Err != nil {
+		return 0, part.Err
+	}
+	info, _ := part.Message.ToString()
+	evictions, told := link.EvictedKeys(info)
+	if !told {
+		return 0, errShape
+	}
+	return evictions, nil
+}
