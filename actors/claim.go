@@ -49,6 +49,17 @@ func (c *Claim) ValidFor() time.Duration {
 	return left
 }
 
+// ValidUntil returns when the hold ends if it is never renewed again, or the zero time once it has ended.
+func (c *Claim) ValidUntil() time.Time {
+	r := c.actor.registry
+	now := r.now()
+	left, ending := c.left(now)
+	if ending != 0 {
+		return time.Time{}
+	}
+	return r.timeOf(now).Add(left)
+}
+
 // Granted returns when the hold began.
 func (c *Claim) Granted() time.Time { return c.actor.registry.timeOf(c.Since) }
 

@@ -48,6 +48,9 @@ type Error struct {
 	// Status.Owner gives it. It is empty if that is not known, or if the lock was
 	// reserved for an earlier waiter.
 	Owner string
+
+	// Note is what Owner gave to [WithNote], if anything.
+	Note string
 }
 
 func (e *Error) Error() string {
@@ -70,8 +73,9 @@ func failure(op, name string, err error) error {
 		return nil
 	}
 	e := &Error{Op: op, Name: name, Err: err}
-	if o, ok := errors.AsType[*obstacle](err); ok {
+	if o, ok := errors.AsType[*obstacle](err); ok && o.Owner != "" {
 		e.Owner = o.Owner
+		e.Note = o.Note
 	}
 	return e
 }

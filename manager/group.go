@@ -67,6 +67,17 @@ func (g *group) err() (err error) {
 	return err
 }
 
+// deadline is the zero time if any member has ended, since that is before all others.
+func (g *group) deadline() time.Time {
+	earliest := g.members[0].deadline()
+	for _, member := range g.members[1:] {
+		if deadline := member.deadline(); deadline.Before(earliest) {
+			earliest = deadline
+		}
+	}
+	return earliest
+}
+
 func (g *group) extend(ctx context.Context, d time.Duration) error {
 	return extendAll(ctx, d, g.members...)
 }

@@ -18,6 +18,7 @@ type backing interface {
 	lockName() string
 	unlock() error
 	err() error
+	deadline() time.Time
 	context() context.Context
 	extend(ctx context.Context, d time.Duration) error
 	fence() int64
@@ -47,6 +48,14 @@ func (h *Hold) Unlock() error { return h.backing().unlock() }
 // Err returns nil while the hold is valid, and then [ErrLost] or [ErrReleased].
 // It reads the clock, so it is right at once after a pause of the process.
 func (h *Hold) Err() error { return h.backing().err() }
+
+// Deadline returns the time until which the hold is valid, unless it is renewed or
+// extended first. Each renewal moves it, so ask again before each step that must end
+// in time. It is a little before the key expires in Redis, and a hold whose key is
+// removed ends sooner. It is the zero time once the hold has ended.
+//
+// For a hold from LockAll it is the earliest of its names' deadlines.
+func (h *Hold) Deadline() time.Time { return h.backing().deadline() }
 
 // Context returns the context that was given to Lock, which now also ends when
 // the hold does. Its [context.Cause] is then [ErrLost], [ErrReleased] or [ErrClosed].
@@ -139,6 +148,7 @@ func (noHold) lockName() string                            { return "" }
 func (noHold) unlock() error                               { return failure("unlock", "", errNoHold) }
 func (noHold) err() error                                  { return failure("hold", "", errNoHold) }
 func (noHold) extend(context.Context, time.Duration) error { return failure("extend", "", errNoHold) }
+func (noHold) deadline() time.Time                         { return time.Time{} }
 func (noHold) fence() int64                                { return 0 }
 func (noHold) wanted() <-chan struct{}                     { return nil }
 

@@ -55,6 +55,9 @@ type Manager struct {
 	log       *logqueue.Queue
 	telemetry telemetry
 
+	closing      context.Context // ends as soon as Close is called
+	beginClosing context.CancelFunc
+
 	born      time.Time
 	graces    context.Context // ends when Close allows Do's functions no more grace
 	endGraces context.CancelFunc
@@ -110,6 +113,7 @@ func build(cfg Config, open func(*Manager) (store.Store, error)) (_ *Manager, er
 	log := logqueue.New(cfg.Logger.Handler())
 	cfg.Logger = log.Logger() // so that every layer can log without waiting
 	m := &Manager{cfg: cfg, process: store.NewProcessID(), lookouts: newLookouts(), log: log, born: time.Now()}
+	m.closing, m.beginClosing = context.WithCancel(context.Background())
 	m.graces, m.endGraces = context.WithCancel(context.Background())
 	m.roster = newRoster(m)
 	if m.store, err = open(m); err != nil {
@@ -162,6 +166,7 @@ func (m *Manager) Close(ctx context.Context) (err error) {
 		return err
 	}
 	defer m.limitGraces(ctx)()
+	m.beginClosing()
 	m.lookouts.close()
 	err = m.actors.Close(ctx)
 	m.roster.close()

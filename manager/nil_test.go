@@ -21,6 +21,8 @@ func requireAllInvalid(t *testing.T, ctx context.Context, m *manager.Manager, wa
 		errorOf(m.Lock(ctx, "job")),
 		errorOf(m.TryLock(ctx, "job")),
 		errorOf(m.LockAll(ctx, []string{"x", "y"})),
+		m.Locker().Lock(ctx, "job"),
+		errorOf(m.Locker().TryLock(ctx, "job")),
 		errorOf(m.Status(ctx, "job")),
 		errorOf(m.ForceUnlock(ctx, "job")),
 		errorOf(m.Revoke(ctx, "job", "owner")),
@@ -60,7 +62,17 @@ func TestNilOrZeroHoldIsInvalid(t *testing.T) {
 			requireOnly(t, err, manager.ErrInvalid)
 		}
 		require.Zero(t, h.Fence())
+		require.Zero(t, h.Deadline())
 		require.False(t, closed(h.Wanted()))
 		require.ErrorIs(t, context.Cause(h.Context()), manager.ErrInvalid, "no work may start under it")
+	}
+}
+
+func TestNilOrZeroLockerIsInvalid(t *testing.T) {
+	for _, l := range []*manager.Locker{nil, {}} {
+		for _, err := range []error{l.Lock(t.Context(), "job"), errorOf(l.TryLock(t.Context(), "job")), l.Unlock(t.Context(), "job")} {
+			requireOnly(t, err, manager.ErrInvalid)
+		}
+		require.Nil(t, l.Hold("job"))
 	}
 }

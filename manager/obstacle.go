@@ -17,6 +17,7 @@ type obstacle struct {
 	actors.Taken
 	at     time.Time // when the wait ended
 	inside bool      // the call re-entered a hold, and met another that had
+	ended  bool      // the call is a Locker's, and met a hold that has ended but is not unlocked
 }
 
 // describe makes an obstacle of a claim's answer, if that is a refusal.
@@ -43,6 +44,11 @@ func (h *single) takenInside() error {
 	return &obstacle{Taken: actors.Taken{Local: true, Note: h.claim.Note, Site: h.claim.Site}, inside: true}
 }
 
+// notUnlocked is the refusal of a Locker's call, while h has ended and awaits its Unlock.
+func (h *single) notUnlocked() error {
+	return &obstacle{Taken: actors.Taken{Local: true, Note: h.claim.Note, Site: h.claim.Site}, ended: true}
+}
+
 func (o *obstacle) Unwrap() error { return ErrNotAcquired }
 
 // Error quotes what came from Redis, which may be any bytes.
@@ -52,6 +58,8 @@ func (o *obstacle) Error() string {
 	switch {
 	case o.inside:
 		fmt.Fprintf(&text, " by another call inside the hold from %s", callsite.Text(o.Site))
+	case o.ended:
+		fmt.Fprintf(&text, " by a caller of this Locker at %s, whose hold has ended but who has not unlocked", callsite.Text(o.Site))
 	case o.Local:
 		fmt.Fprintf(&text, " by a caller in this process at %s, as %q", callsite.Text(o.Site), o.Owner)
 	case o.Owner != "":

@@ -58,6 +58,19 @@ func (r *roster) waitsFor(h *single, names ...string) (done func()) {
 	}
 }
 
+// warnLater warns of a Locker's hold that has ended, unless the timer is stopped within
+// Config.LongHold. No sweep would find that hold, since its actor has let it go.
+func (r *roster) warnLater(h *single) *time.Timer {
+	if r == nil {
+		return nil
+	}
+	return time.AfterFunc(r.stuck.long, func() {
+		if !r.manager.actors.Closed() {
+			r.stuck.log(h, notUnlockedWarning, "hint", "its Locker admits nobody to the name until it is unlocked")
+		}
+	})
+}
+
 // arm has a sweep follow. Two periods are the most by which a warning is late.
 func (r *roster) arm() {
 	if r == nil || r.armed.Load() || r.armed.Swap(true) {

@@ -61,6 +61,13 @@ func (h *single) fence() int64 { return h.claim.Token() }
 
 func (h *single) err() error { return failure("hold", h.name, h.state()) }
 
+func (h *single) deadline() time.Time {
+	if h.state() != nil { // the claim may live on, for another hold that shares it
+		return time.Time{}
+	}
+	return h.claim.ValidUntil()
+}
+
 func (h *single) state() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()

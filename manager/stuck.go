@@ -9,6 +9,8 @@ import (
 	"github.com/actorlock/actorlock/scripts"
 )
 
+const notUnlockedWarning = "actorlock: this hold is not unlocked, long after its context ended"
+
 // A stuckFinder warns, once for a hold, when it has been in one of two states for
 // Config.LongHold: its context has ended, or a caller in this process waits for it.
 // It counts from the sweep that first saw the state, so no caller reads a clock for it.
@@ -68,7 +70,7 @@ func (f *stuckFinder) look(present []presence, extras map[*single][]string) {
 			f.warn(h, "actorlock: a caller in this process has waited long for this hold", waiter)
 		}
 		if h.contextEnded() && lasts(h, forgotten) {
-			f.warn(h, "actorlock: this hold is not unlocked, long after its context ended", nil)
+			f.warn(h, notUnlockedWarning, nil)
 		}
 	}
 }
@@ -85,14 +87,19 @@ func (f *stuckFinder) warn(h *single, message string, waiter *single) {
 	}
 	*warned = true
 
-	attrs := []any{"name", h.name, "note", h.claim.Note, "caller", callsite.Text(h.claim.Site), "after", f.long}
+	var attrs []any
 	if waiter != nil && waiter.claim != nil { // one that re-enters has no claim
 		attrs = append(attrs, "waiter", callsite.Text(waiter.claim.Site))
 	}
 	if unlocked {
 		attrs = append(attrs, "hint", "that caller has unlocked, but a call that re-entered its hold has not")
 	}
-	f.logger.Warn(message, attrs...)
+	f.log(h, message, attrs...)
+}
+
+func (f *stuckFinder) log(h *single, message string, more ...any) {
+	attrs := []any{"name", h.name, "note", h.claim.Note, "caller", callsite.Text(h.claim.Site), "after", f.long}
+	f.logger.Warn(message, append(attrs, more...)...)
 }
 
 // contextEnded speaks, once h is unlocked, of the calls that are still inside it.

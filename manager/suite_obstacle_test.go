@@ -27,6 +27,12 @@ func requireBlames(t *testing.T, err error, owner string, parts ...string) {
 	}
 }
 
+func requireNote(t *testing.T, err error, note string) {
+	t.Helper()
+	e, _ := errors.AsType[*manager.Error](err)
+	require.Equal(t, note, e.Note)
+}
+
 func (s suite) FailedTryNamesAHolderInThisProcess(t *testing.T) {
 	m := s.open(t, manager.Config{})
 	for i, mode := range []manager.Option{nil, manager.WithShared()} {
@@ -47,6 +53,7 @@ func (s suite) FailedReentryNamesTheHoldThatItIsInside(t *testing.T) {
 	for _, wait := range []time.Duration{0, time.Millisecond} {
 		requireBlames(t, errorOf(m.Lock(outer.Context(), "job", manager.WithWait(wait))), "", "inside the hold from "+site, `"outer"`)
 	}
+	requireNote(t, errorOf(m.TryLock(outer.Context(), "job")), "") // there is no owner for it to be of
 }
 
 func (s suite) NoteFollowsATransfer(t *testing.T) {
@@ -87,6 +94,8 @@ func exerciseObstacle(t *testing.T, a, b *manager.Manager) {
 		h := lock(t, a, name, manager.WithNote("why\n\x1b[2J"), mode)
 		owner, parts := status(t, a, name).Owner, []string{"held for", `"why\n\x1b[2J"`}
 		requireBlames(t, errorOf(b.TryLock(t.Context(), name)), owner, parts...)
+		requireNote(t, errorOf(b.TryLock(t.Context(), name)), "why\n\x1b[2J")
+		requireNote(t, errorOf(a.TryLock(t.Context(), name)), "why\n\x1b[2J")
 		requireBlames(t, errorOf(b.LockAll(t.Context(), []string{"a", name}, manager.WithWait(0))), owner, parts...)
 		unlockEach(t, h)
 	}

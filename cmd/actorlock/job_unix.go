@@ -17,7 +17,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/actorlock/actorlock/internal/clock"
-	"github.com/actorlock/actorlock/internal/hook"
 	"github.com/actorlock/actorlock/manager"
 )
 
@@ -180,7 +179,7 @@ func (j *job) run(hold *manager.Hold, environment []string, signals <-chan os.Si
 // deadline is somewhat before the hold would end, since killing takes time.
 func (j *job) deadline(hold *manager.Hold) time.Duration {
 	now := uptime() // first, so that a pause here makes the deadline earlier
-	return now + hook.ValidFor(hold) - min(j.lease/10, time.Second)
+	return now + max(time.Until(hold.Deadline()), 0) - min(j.lease/10, time.Second)
 }
 
 func (j *job) allowUntil(deadline time.Duration) error {

@@ -2,10 +2,7 @@
 // manager, without widening its API. That package sets the variables.
 package hook
 
-import (
-	"context"
-	"time"
-)
+import "context"
 
 // These stand for types of package manager, which this one cannot import.
 type (
@@ -18,9 +15,6 @@ type (
 )
 
 var (
-	// ValidFor returns how long h stays valid if it is never renewed again, or 0 once it has ended.
-	ValidFor func(h Hold) time.Duration
-
 	// Undo is Unlock for a hold under which nothing was done: no minimum hold follows.
 	Undo func(h Hold) error
 

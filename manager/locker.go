@@ -1,0 +1,218 @@
+package manager
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/actorlock/actorlock/internal/callsite"
+	"github.com/actorlock/actorlock/internal/errs"
+)
+
+// A Locker fits interfaces that unlock by name, such as certmagic's. It is safe for
+// concurrent use. Its holds are detached, as by [WithDetached], and it does not
+// re-enter: a second Lock of a name waits for the first one's Unlock.
+//
+// It admits nobody to a name until that name's last Lock has had its Unlock, even if
+// the hold was lost. So a late Unlock never frees another goroutine's hold. While a
+// lost hold awaits its Unlock, the name's callers wait with no key or place in Redis,
+// and other processes go on.
+//
+// Call Unlock exactly once for each Lock that succeeded, also after a fixed lease has
+// run out. As with a sync.Mutex, a second Unlock would free whoever came next.
+type Locker struct {
+	manager *Manager
+	opts    []Option // for Lock
+	tryOpts []Option // for TryLock
+
+	mu    sync.Mutex
+	seats map[string]*seat // by name; only of those that are locked or waited for
+}
+
+// Locker returns a new [Locker], which takes each lock with opts. [WithShared] and
+// [WithLimit] make its calls [ErrInvalid], since a name cannot say which of several
+// holds to unlock.
+func (m *Manager) Locker(opts ...Option) *Locker {
+	return &Locker{
+		manager: m,
+		opts:    slices.Concat(opts, []Option{WithDetached()}),
+		tryOpts: slices.Concat(opts, []Option{WithDetached(), WithWait(0)}),
+		seats:   map[string]*seat{},
+	}
+}
+
+var (
+	errNoLocker  = errs.Invalidf("the Locker is nil, or did not come from a Manager")
+	errNotLocked = errs.Invalidf("this Locker has not locked the name")
+
+	// errSeatChanged ends one part of a wait, and never reaches a caller.
+	errSeatChanged = errors.New("the seat has changed")
+)
+
+// made is false for a nil or zero Locker.
+func (l *Locker) made() bool { return l != nil && l.seats != nil }
+
+// Lock waits for the lock as [Manager.Lock] does. ctx limits only the wait. If the
+// caller may abandon the call without ending ctx, give the Locker [WithWait], or
+// the lock could be granted when nobody is left to unlock it.
+func (l *Locker) Lock(ctx context.Context, name string) error {
+	if !l.made() {
+		return failure("lock", name, errNoLocker)
+	}
+	return failure("lock", name, l.lock(ctx, name, l.opts, callsite.Record(1)))
+}
+
+// TryLock makes one attempt, even if the Locker has [WithWait]. It returns false and
+// nil if the lock is taken, and false and an error if that could not be found out.
+func (l *Locker) TryLock(ctx context.Context, name string) (bool, error) {
+	if !l.made() {
+		return false, failure("lock", name, errNoLocker)
+	}
+	err := l.lock(ctx, name, l.tryOpts, callsite.Record(1))
+	if errors.Is(err, ErrNotAcquired) {
+		return false, nil
+	}
+	return err == nil, failure("lock", name, err)
+}
+
+// Unlock ends the name's hold as [Hold.Unlock] does. It returns [ErrLost] if the lock
+// was lost first, and [ErrInvalid] if this Locker has not locked the name. Whatever
+// it returns, the name can then be locked again.
+//
+// It does not use its context, which has often ended by the time of a deferred
+// call. It takes Config.Timeout at most.
+func (l *Locker) Unlock(_ context.Context, name string) error {
+	if !l.made() {
+		return failure("unlock", name, errNoLocker)
+	}
+	h := l.vacate(name) // first, since the release may hand the lock to the next caller at once
+	if h == nil {
+		return failure("unlock", name, errNotLocked)
+	}
+	return h.unlock()
+}
+
+// Hold returns the hold of a name, for its context, its error or its fencing token.
+// It is nil if this Locker has not locked the name. A hold that was lost, or that was
+// ended through its own methods, is still returned until [Locker.Unlock].
+func (l *Locker) Hold(name string) *Hold {
+	if !l.made() {
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if s := l.seats[name]; s != nil && s.locked {
+		return s.hold.hold()
+	}
+	return nil
+}
+
+// lock is Manager.acquire for a caller that must get the name's seat too.
+func (l *Locker) lock(ctx context.Context, name string, opts []Option, site uintptr) error {
+	m := l.manager
+	if err := cmp.Or(m.check(ctx), checkName(name)); err != nil {
+		return err
+	}
+	o, err := m.options(forever, opts)
+	if o.Shared {
+		return errs.Invalidf("WithShared or WithLimit in a Locker, which has one hold for a name")
+	}
+	if err := cmp.Or(err, o.checkTimes()); err != nil {
+		return err
+	}
+	o.Site = site
+
+	wait := m.telemetry.beginWait(ctx, name, time.Time{})
+	c := lockerCall{Locker: l, ctx: ctx, seat: l.join(name), o: &o}
+	defer func() {
+		l.leave(c.seat, c.won.hold)
+		c.won.abandon()
+	}()
+	err = c.take()
+	since := wait.end(ctx, err)
+	if err != nil {
+		return err
+	}
+	c.won.hold.since = since
+	c.won.keep()
+	l.confirm(c.seat)
+	return nil
+}
+
+// A lockerCall is one call of a Locker's Lock or TryLock.
+type lockerCall struct {
+	*Locker
+	ctx  context.Context // the caller's
+	seat *seat           // of the name
+	o    *options        // the Locker's, with this call's deadline
+	won  attempt         // its latest, which has the lock once take has returned nil
+}
+
+// take returns nil once the call has the lock, and its hold is in the seat.
+func (c *lockerCall) take() error {
+	for {
+		var err error
+		if view := c.look(c.seat); view.ended != nil {
+			err = c.awaitUnlock(view)
+		} else {
+			err = c.awaitLock(view)
+		}
+		if !errors.Is(err, errSeatChanged) {
+			return c.manager.unlessEnded(c.ctx, err)
+		}
+		c.won.abandon()
+	}
+}
+
+// awaitUnlock waits, unknown to Redis, for the Unlock of a hold that has ended.
+func (c *lockerCall) awaitUnlock(view seatView) error {
+	m := c.manager
+	switch {
+	case c.ctx.Err() != nil:
+		return m.contextError(c.ctx)
+	case m.closing.Err() != nil:
+		return ErrClosed
+	case c.o.Try:
+		return view.ended.notUnlocked()
+	case view.callers > m.cfg.MaxWaiters:
+		return fmt.Errorf("%w: Config.MaxWaiters is %d", ErrQueueFull, m.cfg.MaxWaiters)
+	}
+	select {
+	case <-view.changed:
+		return errSeatChanged
+	case <-m.closing.Done():
+		return ErrClosed
+	case <-m.waitEnd(c.o):
+	case <-c.ctx.Done():
+	}
+	return view.ended.notUnlocked()
+}
+
+// awaitLock waits in the actor's queue, and leaves that if the seat's hold ends.
+func (c *lockerCall) awaitLock(view seatView) (err error) {
+	c.won, err = c.manager.queue(c.ctx, nil, c.seat.name, c.o)
+	if err != nil {
+		return err
+	}
+	claim := c.won.hold.claim
+	select {
+	case err = <-claim.Answer():
+	case <-view.changed:
+		return errSeatChanged
+	case <-c.manager.waitEnd(c.o):
+		err = claim.Withdraw() // a grant that just made it is kept
+	case <-c.ctx.Done():
+		err = claim.Withdraw()
+	}
+	if err := c.won.answered(err); err != nil {
+		return c.o.explain(err)
+	}
+	if !c.occupy(c.seat, c.won.hold) {
+		return errSeatChanged
+	}
+	return nil
+}
