@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [topology, load, redisson, released]
+  build-tags: [topology, load, redisson, released, recipes]
 linters:
   default: standard
   enable: [copyloopvar, errorlint, intrange, misspell, nolintlint, unconvert, wastedassign]
