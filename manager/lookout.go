@@ -88,7 +88,7 @@ func (l *lookout) audience() []watcher {
 
 func (l *lookout) run(ctx context.Context) {
 	m := l.manager
-	defer m.store.Track(m.cfg.Prefix+l.name, l.hint)()
+	defer m.store.Track(m.cfg.Prefix+l.name, func(bool) { l.hint() })()
 	var grace noteGrace
 	for next := (<-chan time.Time)(nil); ; {
 		select {

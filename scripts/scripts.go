@@ -25,6 +25,8 @@ var (
 	Admin = link("admin.lua")
 	// Ping fails where the others would, and leaves nothing.
 	Ping = link("ping.lua")
+	// Sweep frees what Redis keeps for tracking keys that are absent.
+	Sweep = link("sweep.lua")
 )
 
 // A Script is Lua source with the digest that EVALSHA knows it by.

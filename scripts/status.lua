@@ -2,7 +2,8 @@
 --
 -- Terms    peek  the key may be anything: call it free unless it is one of our locks,
 --                and read no more than two fields to find out
--- Replies  {live processes in the queue, owner or '', its value, PTTL, sharers, permits}
+-- Replies  {live processes in the queue, owner or '', its value, PTTL, sharers, permits},
+--          and with an owner, then the time until the key or its first share expires, 1 at least
 --          NOT_A_LOCK
 
 -- Returns the live shares, parsed, oldest first.
@@ -33,5 +34,9 @@ function operations.status(r)
     return { in_line, '', '', 0, 0, 0 }
   end
   local permits = key.used + (key.share and key.share.permits or 0)
-  return { in_line, oldest.owner, value_in(r, oldest.field), digits(key.ttl), #shares, digits(permits) }
+  local stable = key.ttl
+  for _, share in ipairs(shares) do
+    stable = math.min(stable, ms_until(share.expiry))
+  end
+  return { in_line, oldest.owner, value_in(r, oldest.field), digits(key.ttl), #shares, digits(permits), digits(math.max(stable, 1)) }
 end

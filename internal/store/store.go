@@ -52,8 +52,13 @@ type Store interface {
 	Parties(ctx context.Context, key string) ([]Party, error)
 
 	// Track calls hint when the lock may have changed, if the server will tell of
-	// that. Neither Track nor stop waits, and hint must not.
-	Track(key string, hint func()) (stop func())
+	// that. tracked says whether each later write to the key will bring a hint. If that
+	// stops being so, a hint says it. Neither Track nor stop waits, and hint must not.
+	Track(key string, hint func(tracked bool)) (stop func())
+
+	// Route names the primary that was last known to serve key. Keys that have the same
+	// route can be reached or not together. It never waits.
+	Route(key string) string
 
 	// List yields, once each, our locks whose keys start with prefix. It limits
 	// each of its calls to Redis by itself, and stops after an error.
@@ -165,4 +170,10 @@ type Status struct {
 	Waiting int // processes
 	Sharers int // processes; 0 for an exclusive lock
 	Permits int
+
+	// Stable is for how long the status holds unless the key is written: until the lock
+	// expires, or the first of its shares does. It is 0 for a lock that is free.
+	Stable time.Duration
+	// Partial says that some of a quorum's servers had no say in it.
+	Partial bool
 }

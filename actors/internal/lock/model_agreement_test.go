@@ -359,7 +359,7 @@ func (c *comparison) compareState() {
 	require.NoError(c, err)
 	got := all[0]
 	require.InDelta(c, c.model.ttl(), got.TTL, float64(time.Minute))
-	got.TTL = 0
+	got.TTL, got.Stable = 0, 0
 	require.Equal(c, want, got)
 
 	queueTTL, err := c.run("PTTL", scripts.QueueKey(c.key)).AsInt64()

@@ -62,9 +62,22 @@ func (s *Store) Watch(key string, channel store.Channel, waiter store.Waiter) (s
 }
 
 // Track implements store.Store.
-func (s *Store) Track(key string, hint func()) (stop func()) {
-	return s.feed.Watch(key, feed.Key, feed.Listener{Hear: func(string) { hint() }})
+func (s *Store) Track(key string, hint func(tracked bool)) (stop func()) {
+	return s.feed.Watch(key, feed.Key, feed.Listener{
+		Hear: func(string) { hint(true) },
+		Deaf: func(deaf bool) {
+			if deaf {
+				hint(false)
+			}
+		},
+	})
 }
 
+// Route implements store.Store.
+func (s *Store) Route(key string) string { return s.link.Route(key) }
+
 // Close implements store.Store.
-func (s *Store) Close() { s.link.Close() }
+func (s *Store) Close() {
+	s.feed.Close()
+	s.link.Close()
+}

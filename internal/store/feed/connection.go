@@ -24,6 +24,7 @@ type connection struct {
 	// channels has all that were ever asked for, and says which of them stand.
 	// The subscriber's mutex guards it.
 	channels map[string]bool
+	litter   *litter // nil unless it tracks keys
 }
 
 func (f *feed) dial() (*connection, error) {
@@ -92,8 +93,6 @@ func (c *connection) subscribe(watchers []*watcher, refused func(*watcher, error
 // commands subscribe to one channel, since an ACL refuses a command as a whole.
 func (c *connection) commands(w *watcher) rueidis.Commands {
 	switch {
-	case w.kind == Key:
-		return rueidis.Commands{c.B().Pttl().Key(w.channel).Build()}
 	case w.kind == Notices || !c.feed.node.Traits().Sharded:
 		return rueidis.Commands{c.B().Subscribe().Channel(w.channel).Build()}
 	case w.kind == Redisson: // an older Redisson, or one with sharding turned off, publishes the classic way

@@ -101,6 +101,7 @@ func (f *feed) run(first string) {
 	for _, w := range f.all() {
 		f.place(w)
 	}
+	f.bequeathLitter()
 }
 
 func (f *feed) serve(first string) (err error) {
@@ -150,24 +151,25 @@ func (f *feed) flush() error {
 	}
 	f.mu.Unlock()
 
-	f.tell(due, false) // those whose channel stands already
+	if f.kind == Key {
+		return f.readKeys(due)
+	}
+	f.tell(due) // those whose channel stands already
 	err := f.current.subscribe(due, f.refused)
 	if err == nil {
-		f.tell(due, f.kind == Key) // a key that changes all the time may never stand
-	}
-	if f.kind == Key {
-		link.Sleep(f.link.Context(), keyPause)
+		f.tell(due)
 	}
 	return err
 }
 
-// tell gives "" to those of watchers who are owed it, if their channel stands or anyway.
-func (f *feed) tell(watchers []*watcher, anyway bool) {
+// tell gives "" to those of watchers who are owed it, if their channel stands.
+func (f *feed) tell(watchers []*watcher) {
 	var owed []*watcher
 	f.mu.Lock()
 	for _, w := range watchers {
-		if stands := f.current.channels[w.channel]; w.feed == f && !w.told && (stands || anyway) {
-			w.told, owed = stands, append(owed, w)
+		if w.feed == f && !w.told && f.current.channels[w.channel] {
+			w.told = true
+			owed = append(owed, w)
 		}
 	}
 	f.mu.Unlock()
@@ -205,14 +207,11 @@ func (f *feed) retryIn(pause time.Duration) {
 	}
 }
 
-// reportBreak follows a failure. To the watchers of keys it is news that their server may be gone.
+// reportBreak follows a failure.
 func (f *feed) reportBreak() {
 	var watchers []*watcher
 	f.locked(func() { watchers = f.all() })
 	for _, w := range watchers {
 		w.setDeaf(true)
-		if f.kind == Key && f.current != nil {
-			w.Hear("")
-		}
 	}
 }

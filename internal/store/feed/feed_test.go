@@ -249,18 +249,23 @@ func TestAServerThatDoesNotTrackIsAskedAgainButSeldom(t *testing.T) {
 	})
 }
 
-func TestAKeyThatCannotBeReadIsHintedAtAndHoldsUpNoOther(t *testing.T) {
+func TestAKeyThatCannotBeReadIsDeafAndHoldsUpNoOther(t *testing.T) {
 	inBubble(t, func(t *testing.T, b *bubble) {
 		b.tracks.Store(true)
 		b.refusal.Store(new("TRYAGAIN"))
-		moving, _ := b.watch("moving", Key)
-		require.Equal(t, []string{""}, drain(moving))
+		moving := make(chan string, 100)
+		b.Watch("moving", Key, Listener{
+			Hear: func(string) { moving <- "heard" },
+			Deaf: func(deaf bool) { moving <- "deaf " + strconv.FormatBool(deaf) },
+		})
+		b.channelsAfter(5*retryPause + retryPause/2)
+		require.Equal(t, []string{"deaf true"}, drain(moving))
 
 		b.refusal.Store(nil)
 		other, _ := b.watch("other", Key)
 		b.channelsAfter(keyPause)
 		require.Equal(t, []string{""}, drain(other))
 		b.channelsAfter(time.Minute)
-		require.Equal(t, []string{""}, drain(moving), "it has been read after all")
+		require.Equal(t, []string{"deaf false", "heard"}, drain(moving), "it has been read after all")
 	})
 }

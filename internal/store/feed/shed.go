@@ -28,6 +28,9 @@ const (
 func (f *feed) shedDue() time.Time {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.kind == Key {
+		return f.sweepDue()
+	}
 	due := f.firstLeft.Add(maxStaleAge)
 	switch idle := f.lastLeft.Add(maxIdle); {
 	case f.firstLeft.IsZero():
@@ -61,6 +64,9 @@ func (f *feed) idle() bool {
 
 // shed gets rid of the stale channels. An error ends the feed.
 func (f *feed) shed() error {
+	if f.kind == Key {
+		return f.sweep()
+	}
 	f.mu.Lock()
 	keep := f.all()
 	// One that has been refused would be refused again, and so prevent the shedding.

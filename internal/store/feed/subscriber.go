@@ -35,6 +35,10 @@ type Subscriber struct {
 
 	mu    sync.Mutex // also guards the watchers and the feeds
 	feeds map[feedKey]*feed
+
+	litter   map[string]*litter // by route, for each primary that has tracked keys
+	closing  bool               // Close waits for the sweeps
+	progress chan struct{}      // signals that a sweep has got further, or has ended
 }
 
 // A Listener is told what happens on a channel. Its functions must not wait, and may be
@@ -65,7 +69,9 @@ func (w *watcher) setDeaf(deaf bool) {
 }
 
 // New returns a subscriber that connects when it must, until l is closed.
-func New(l *link.Link) *Subscriber { return &Subscriber{link: l, feeds: map[feedKey]*feed{}} }
+func New(l *link.Link) *Subscriber {
+	return &Subscriber{link: l, feeds: map[feedKey]*feed{}, litter: map[string]*litter{}, progress: make(chan struct{}, 1)}
+}
 
 // Watch subscribes to a channel, and keeps trying if that fails. Neither Watch nor stop waits.
 func (s *Subscriber) Watch(channel string, kind Kind, listener Listener) (stop func()) {
@@ -88,12 +94,18 @@ func (s *Subscriber) place(w *watcher) {
 	if w.kind == Notices {
 		key.kind = Own
 	}
+	f := s.feedFor(key, w.channel)
+	w.feed, w.told, f.watchers[w.channel] = f, false, append(slices.Clip(f.watchers[w.channel]), w)
+	f.review(w)
+}
+
+// feedFor returns a feed, which it starts if it must, on the primary of channel. The caller holds mu.
+func (s *Subscriber) feedFor(key feedKey, channel string) *feed {
 	f := s.feeds[key]
 	if f == nil {
 		f = &feed{feedKey: key, Subscriber: s, pending: make(chan struct{}, 1), watchers: map[string][]*watcher{}}
 		s.feeds[key] = f
-		s.link.Go(func() { f.run(w.channel) })
+		s.link.Go(func() { f.run(channel) })
 	}
-	w.feed, w.told, f.watchers[w.channel] = f, false, append(slices.Clip(f.watchers[w.channel]), w)
-	f.review(w)
+	return f
 }

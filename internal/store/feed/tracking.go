@@ -19,6 +19,8 @@ import (
 //  1. Redis tells of a change, and the watcher looks at the lock.
 //  2. The lock changes again. Nothing is tracked, so nothing is told.
 //  3. The key is read, and the watcher is left with the older state.
+//
+// So from each "" until it is next deaf, a watcher misses no change. litter.go cleans up after the reads.
 
 const (
 	// keyPause spaces the reads of a key that changes all the time. It is the shortest turn.
@@ -28,6 +30,8 @@ const (
 	routeCheck = time.Second
 	// A server that will not track is seldom asked again.
 	untrackedPause = time.Minute
+	// absent is the PTTL of a key that is not there.
+	absent = -2
 )
 
 // errUntracked comes under RESP2, behind most proxies, and without the right to CLIENT TRACKING.
@@ -37,13 +41,83 @@ func (c *connection) track() (*connection, error) {
 	// A lent client's connections may come tracking already, and only what they are told to.
 	err := link.Classify(c.do(c.B().ClientTracking().Off().Build(), c.B().ClientTracking().On().Build())[1].Error())
 	if err == nil {
+		c.inheritLitter()
 		c.broken = c.SetOnInvalidations(c.invalidated)
 		return c, nil
 	}
-	if c.Close(); errs.Lasting(err) {
+	c.Close()
+	if errs.Lasting(err) {
 		err = errUntracked
 	}
 	return nil, err
+}
+
+// readKeys has Redis track the keys of watchers, and tells them. It returns an error if the
+// connection failed.
+func (f *feed) readKeys(watchers []*watcher) error {
+	for batch := range slices.Chunk(watchers, channelsPerTrip) {
+		owed, keys := f.unread(batch)
+		refusals, err := f.current.read(keys)
+		if err != nil {
+			return err
+		}
+		for _, w := range owed {
+			if refusal := refusals[w.channel]; refusal != nil {
+				f.locked(func() { w.told = false })
+				f.refused(w, refusal)
+				continue
+			}
+			// Even if it has been dropped again: a key that changes all the time may never stand.
+			w.setDeaf(false)
+			w.Hear("")
+		}
+	}
+	link.Sleep(f.link.Context(), keyPause)
+	return nil
+}
+
+// unread returns those of watchers who are owed a "", and the keys to read before they get it.
+// It marks both as done first, or that could undo a drop that follows the reply.
+func (f *feed) unread(watchers []*watcher) (owed []*watcher, keys []string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, w := range watchers {
+		if w.feed != f || w.told {
+			continue
+		}
+		w.told = true
+		owed = append(owed, w)
+		if !f.current.channels[w.channel] {
+			f.current.channels[w.channel] = true
+			keys = append(keys, w.channel)
+		}
+	}
+	return owed, keys
+}
+
+// read returns the server's refusals by key, or an error if the connection failed.
+func (c *connection) read(keys []string) (refusals map[string]error, err error) {
+	commands := make(rueidis.Commands, len(keys))
+	for i, key := range keys {
+		commands[i] = c.B().Pttl().Key(key).Build()
+	}
+	replies := c.do(commands...)
+
+	refusals = map[string]error{}
+	c.feed.mu.Lock()
+	defer c.feed.mu.Unlock()
+	for i, reply := range replies {
+		switch ttl, failure := reply.AsInt64(); {
+		case reply.NonRedisError() != nil:
+			c.litter.add(keys[i]) // the read may have run
+			err = failure
+		case failure != nil:
+			refusals[keys[i]] = link.Classify(failure)
+		case ttl == absent:
+			c.litter.add(keys[i])
+		}
+	}
+	return refusals, err
 }
 
 // invalidated takes nil for all keys, as after FLUSHALL.
@@ -57,7 +131,14 @@ func (c *connection) invalidated(messages []rueidis.RedisMessage) {
 		keys = append(keys, key)
 	}
 	for _, key := range keys {
-		c.drop(key)
+		var known bool // a key that has been swept is not
+		c.feed.locked(func() {
+			c.litter.remove(key)
+			_, known = c.channels[key]
+		})
+		if known {
+			c.drop(key)
+		}
 	}
 }
 

@@ -72,6 +72,12 @@ func (n groupSize) agree(key string, views []store.Status) store.Status {
 		status = store.Status{Key: key}
 	}
 	status.Waiting = ofMajority(n, waiting) // a winner may still have a place on the servers that refused it
+	status.Partial = len(views) < int(n)
+	for _, view := range views { // an expiry on any server may change the majority
+		if view.Stable > 0 {
+			status.Stable = min(cmp.Or(status.Stable, view.Stable), view.Stable)
+		}
+	}
 	return status
 }
 

@@ -3,6 +3,7 @@ package quorum
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/actorlock/actorlock/internal/store"
 	"github.com/actorlock/actorlock/internal/store/deployment"
@@ -40,7 +41,21 @@ func (s *Store) Parties(ctx context.Context, key string) (parties []store.Party,
 	return parties, nil
 }
 
-// Track implements store.Store.
-func (s *Store) Track(key string, hint func()) (stop func()) {
-	return s.onEach(func(d *deployment.Store) func() { return d.Track(key, hint) })
+// Track implements store.Store. A key is tracked only if it is on every server, since
+// any of them may get the write that makes a majority.
+func (s *Store) Track(key string, hint func(tracked bool)) (stop func()) {
+	var mu sync.Mutex // held during hint, so that the last one tells the truth
+	tracking := make([]bool, len(s.servers))
+	return s.onEach(func(d *deployment.Store) func() {
+		position := slices.Index(s.servers, d)
+		return d.Track(key, func(tracked bool) {
+			mu.Lock()
+			defer mu.Unlock()
+			tracking[position] = tracked
+			hint(!slices.Contains(tracking, false))
+		})
+	})
 }
+
+// Route implements store.Store. All keys are on the same servers.
+func (s *Store) Route(string) string { return "" }

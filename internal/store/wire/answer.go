@@ -41,6 +41,9 @@ func DecodeStatus(key string, part link.Result) store.Status {
 	status.TTL = time.Duration(r.number()) * time.Millisecond
 	status.Sharers = int(r.number())
 	status.Permits = int(r.number())
+	if status.Owner != "" {
+		status.Stable = time.Duration(r.number()) * time.Millisecond
+	}
 	if r.err != nil {
 		return store.Status{Key: key, Err: r.err}
 	}
