@@ -35,6 +35,7 @@ type lockActor struct {
 
 	// For Stats, which sends no message.
 	waiters atomic.Int64
+	holders atomic.Int64
 	oldest  atomic.Pointer[lock.Claim]
 
 	pending store.Pending // of the call in flight
@@ -154,6 +155,9 @@ func (a *lockActor) run(e lock.Event) {
 // step publishes before any effect, so that Stats is never behind what a caller or Redis knows.
 func (a *lockActor) step(now lock.Instant, e lock.Event) (alarm lock.Instant) {
 	alarm = a.lock.Step(now, e, &a.shell.effects)
+	if n := int64(a.lock.Holders()); a.holders.Load() != n {
+		a.holders.Store(n)
+	}
 	if oldest := a.lock.Oldest(); a.oldest.Load() != oldest {
 		a.oldest.Store(oldest)
 	}

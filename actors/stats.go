@@ -32,6 +32,7 @@ type Holding struct {
 	Key, Note string
 	Since     time.Time
 	Site      uintptr
+	Holds     int // how many the key has, of which this is one
 }
 
 // Stats takes time in proportion to the number of actors.
@@ -68,7 +69,17 @@ func insertByAge(oldest []Holding, h Holding) []Holding {
 }
 
 func (a *lockActor) holding(c *lock.Claim) Holding {
-	return Holding{a.key, c.Note, a.registry.timeOf(c.Since), c.Site}
+	return Holding{Key: a.key, Note: c.Note, Since: a.registry.timeOf(c.Since), Site: c.Site, Holds: int(a.holders.Load())}
+}
+
+// Holdings returns the oldest hold of each key that has one, in no order.
+func (r *Registry) Holdings() (all []Holding) {
+	for _, a := range r.snapshot() {
+		if c := a.oldest.Load(); c != nil {
+			all = append(all, a.holding(c))
+		}
+	}
+	return all
 }
 
 // Holder returns the oldest hold of a key in this process, if there is one.

@@ -77,6 +77,16 @@ type Config struct {
 	// MeterProvider gets the manager's metrics. Default: none are recorded.
 	MeterProvider metric.MeterProvider
 
+	// MetricLabel returns the kind of lock that a name is, such as "order" for "order:42".
+	// The kind goes on the metrics of waits and holds, as the attribute actorlock.kind.
+	// An empty kind leaves the attribute out. A wait in LockAny has the kind of the name
+	// that sorts first.
+	//
+	// The function must be quick, and safe for concurrent use. If it panics, or returns
+	// more than 100 bytes, or a new kind after 100 others, that lock's kind is "other",
+	// and the manager warns once. Default: none.
+	MetricLabel func(name string) string
+
 	// TracerProvider gets a span for each wait. Default: none are recorded.
 	TracerProvider trace.TracerProvider
 }

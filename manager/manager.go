@@ -124,7 +124,7 @@ func build(cfg Config, open func(*Manager) (store.Store, error)) (_ *Manager, er
 		Process: m.process, Lease: cfg.Lease, Turn: cfg.Turn, Recheck: cfg.Recheck, Timeout: cfg.Timeout,
 		MaxWaiters: cfg.MaxWaiters, Redlock: m.redlock, Replicas: cfg.Replicas > 0,
 	}, cfg.Logger)
-	m.telemetry.start(cfg, m.Stats)
+	m.telemetry.start(m)
 	return m, nil
 }
 

@@ -134,7 +134,7 @@ func (h *single) finish(release func(*actors.Claim) <-chan error) (*single, <-ch
 // wait returns what Unlock does, or nil if limit is closed first.
 func (d departure) wait(limit <-chan struct{}) error {
 	if d.owner != nil {
-		d.owner.manager.telemetry.held(d.owner.caller, d.owner.since)
+		d.owner.manager.telemetry.held(d.owner)
 		if limit == nil || d.answer == nil {
 			if d.err = nil; d.answer != nil {
 				d.err = <-d.answer

@@ -56,29 +56,28 @@ type telemetry struct {
 
 	tracer             trace.Tracer            // nil if off
 	waitTime, holdTime metric.Float64Histogram // nil if off
-	labels             [outcomes]metric.MeasurementOption
-	born               time.Time // holds count from here
-	source             *source   // nil if off
+	kinds              *kinds                  // nil if off
+	born               time.Time               // holds count from here
+	source             *source                 // nil if off
 }
 
-// start begins to record for the providers in cfg. A provider that refuses an
+// start begins to record for the providers in m's settings. A provider that refuses an
 // instrument costs a warning, not the locks.
-func (t *telemetry) start(cfg Config, stats func() Stats) {
+func (t *telemetry) start(m *Manager) {
+	cfg := m.cfg
 	if cfg.TracerProvider != nil {
 		t.tracer = cfg.TracerProvider.Tracer(scope)
 	}
 	if cfg.MeterProvider == nil {
 		return
 	}
-	for o := range outcomes {
-		t.labels[o] = metric.WithAttributeSet(attribute.NewSet(o.attribute()))
-	}
+	t.kinds = newKinds(cfg)
 	meter := cfg.MeterProvider.Meter(scope)
 	waitTime, waitErr := seconds(meter, "actorlock.wait.duration", "Time spent waiting for a lock, by outcome.")
 	holdTime, holdErr := seconds(meter, "actorlock.hold.duration", "Time from a grant to its last Unlock.")
 	totals := totalsOf(cfg.MeterProvider)
 	statsErr := totals.observe(meter)
-	t.source = totals.add(stats)
+	t.source = totals.add(m)
 	if err := errors.Join(waitErr, holdErr, statsErr); err != nil {
 		cfg.Logger.Warn("actorlock: some metrics will not be recorded", "error", err)
 	}
@@ -99,15 +98,19 @@ func seconds(meter metric.Meter, name, description string) (metric.Float64Histog
 // A wait is the record of one wait for a lock.
 type wait struct {
 	*telemetry
-	began time.Time
-	span  trace.Span
+	began time.Time  // zero if metrics are off
+	kind  *kind      // nil if metrics are off
+	span  trace.Span // nil if tracing is off
 }
 
 // beginWait takes the zero time for now.
 func (t *telemetry) beginWait(ctx context.Context, name string, began time.Time) wait {
 	w := wait{telemetry: t, began: began}
-	if t.waitTime != nil && began.IsZero() {
-		w.began = time.Now()
+	if t.waitTime != nil {
+		w.kind = t.kinds.of(name)
+		if began.IsZero() {
+			w.began = time.Now()
+		}
 	}
 	if t.tracer != nil {
 		// OTLP rejects a whole batch for one string that is not UTF-8.
@@ -124,7 +127,7 @@ func (w wait) end(ctx context.Context, err error) (since time.Duration) {
 	if w.waitTime != nil {
 		now := time.Now()
 		since = now.Sub(w.born)
-		w.waitTime.Record(ctx, now.Sub(w.began).Seconds(), w.labels[o])
+		w.waitTime.Record(ctx, now.Sub(w.began).Seconds(), w.kind.ofWait[o])
 	}
 	if w.span != nil {
 		w.span.SetAttributes(o.attribute())
@@ -136,8 +139,9 @@ func (w wait) end(ctx context.Context, err error) (since time.Duration) {
 	return since
 }
 
-func (t *telemetry) held(ctx context.Context, since time.Duration) {
+// held records for how long h was held.
+func (t *telemetry) held(h *single) {
 	if t.holdTime != nil {
-		t.holdTime.Record(ctx, (time.Since(t.born) - since).Seconds())
+		t.holdTime.Record(h.caller, (time.Since(t.born) - h.since).Seconds(), t.kinds.of(h.name).ofHold)
 	}
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/actorlock/actorlock/manager/managertest"
 )
 
-// collect returns each sum, and each histogram's count, by name and labels.
+// collect returns each sum, each gauge, and each histogram's count, by name and labels.
 func collect(t *testing.T, reader metric.Reader) map[string]int64 {
 	t.Helper()
 	var data metricdata.ResourceMetrics
@@ -32,6 +32,10 @@ func collect(t *testing.T, reader metric.Reader) map[string]int64 {
 		case metricdata.Sum[int64]:
 			for _, point := range data.DataPoints {
 				values[key(point.Attributes)] = point.Value
+			}
+		case metricdata.Gauge[float64]:
+			for _, point := range data.DataPoints {
+				values[key(point.Attributes)] = int64(point.Value)
 			}
 		case metricdata.Histogram[float64]:
 			for _, point := range data.DataPoints {
@@ -86,6 +90,8 @@ func TestMetricsSpansAndStatsAgree(t *testing.T) {
 		"actorlock.renewals.failed{}":                             stats.FailedRenewals,
 		"actorlock.lost{}":                                        1,
 		"actorlock.actors{}":                                      1,
+		"actorlock.holds{}":                                       0,
+		"actorlock.hold.oldest_age{}":                             0,
 		"actorlock.waiters{}":                                     1,
 		"actorlock.subscriptions{}":                               1,
 	}, got)

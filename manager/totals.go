@@ -120,6 +120,8 @@ func (t *totals) observe(meter metric.Meter) error {
 			instruments[i], reports[i], err = s.instrument(meter)
 			t.err = errors.Join(t.err, err)
 		}
+		gauges, err := newGauges(meter)
+		t.err = errors.Join(t.err, err)
 		if t.err != nil {
 			return
 		}
@@ -127,8 +129,9 @@ func (t *totals) observe(meter metric.Meter) error {
 			for i, sum := range t.sums() {
 				reports[i](o, sum)
 			}
+			gauges.report(o, t.census())
 			return nil
-		}, instruments[:]...)
+		}, append(instruments[:], gauges.holds, gauges.oldest)...)
 	})
 	return t.err
 }
@@ -138,7 +141,7 @@ func (t *totals) sums() readings {
 	sums, open := t.closed, slices.Collect(maps.Keys(t.open))
 	t.mu.Unlock()
 	for _, source := range open {
-		stats := source.stats()
+		stats := source.manager.Stats()
 		for i, s := range allSeries {
 			sums[i] += s.read(stats)
 		}
@@ -146,15 +149,26 @@ func (t *totals) sums() readings {
 	return sums
 }
 
-// A source is one manager's part in the totals.
-type source struct {
-	totals *totals
-	stats  func() Stats
-	closed readings // what it has put into totals.closed
+func (t *totals) census() census {
+	t.mu.Lock()
+	open := slices.Collect(maps.Keys(t.open))
+	t.mu.Unlock()
+	c := census{}
+	for _, source := range open {
+		source.manager.countHolds(c)
+	}
+	return c
 }
 
-func (t *totals) add(stats func() Stats) *source {
-	s := &source{totals: t, stats: stats}
+// A source is one manager's part in the totals.
+type source struct {
+	totals  *totals
+	manager *Manager
+	closed  readings // what it has put into totals.closed
+}
+
+func (t *totals) add(m *Manager) *source {
+	s := &source{totals: t, manager: m}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.open[s] = struct{}{}
@@ -167,7 +181,7 @@ func (s *source) close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.open, s)
-	stats := s.stats()
+	stats := s.manager.Stats()
 	for i, series := range allSeries {
 		if series.kind != level {
 			last := series.read(stats)

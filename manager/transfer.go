@@ -85,7 +85,7 @@ func (h *single) transfer(ctx context.Context, d time.Duration) (_ string, err e
 		}
 	}()
 	h.endContext()
-	h.manager.telemetry.held(h.caller, h.since)
+	h.manager.telemetry.held(h)
 	if errors.Is(context.Cause(ctx), ErrReleased) {
 		// It came from the hold's own context, which this very call has ended.
 		deadline, limited := ctx.Deadline()

@@ -23,7 +23,7 @@ func TestEveryMetricHasAUnitThatKeepsItsName(t *testing.T) {
 		units[m.Name] = m.Unit
 	}
 	require.Equal(t, map[string]string{
-		"actorlock.wait.duration": "s", "actorlock.hold.duration": "s", "actorlock.redis.send_wait": "s",
+		"actorlock.wait.duration": "s", "actorlock.hold.duration": "s", "actorlock.hold.oldest_age": "s", "actorlock.holds": "{hold}", "actorlock.redis.send_wait": "s",
 		"actorlock.redis.calls": "{call}", "actorlock.redis.unsent": "{call}", "actorlock.grants": "{grant}",
 		"actorlock.renewals.failed": "{renewal}", "actorlock.lost": "{hold}", "actorlock.actors": "{actor}",
 		"actorlock.waiters": "{caller}", "actorlock.subscriptions": "{subscription}",

@@ -176,6 +176,9 @@ func (l *Lock) Serial() int64 { return l.line.serial }
 // Waiters returns how many claims wait.
 func (l *Lock) Waiters() int { return l.queue.len }
 
+// Holders returns how many claims hold.
+func (l *Lock) Holders() int { return l.tenure.holders.len }
+
 // Oldest returns the holder that came first, or nil.
 func (l *Lock) Oldest() *Claim { return l.tenure.holders.head }
 
