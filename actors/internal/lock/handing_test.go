@@ -194,3 +194,18 @@ func TestAResumeWaitsForAHoldThatIsOverButNotYetGone(t *testing.T) {
 	require.True(t, s.reply(store.Acquire, granted).Want.Resume)
 	s.answered(c, nil)
 }
+
+func TestTheTurnAllowsForTheWaitForReplicas(t *testing.T) {
+	s := newStory(t)
+	s.lock.cfg.Replicas = true
+	first, _ := s.refuse(renewed) // at once, since a refusal waits for no replica
+	second := s.arrive(renewed)
+	s.send(Woken{})
+	s.pass(50 * time.Millisecond)
+	s.reply(store.Acquire, granted)
+	s.answered(first, nil)
+	s.pass(maxTurn - time.Millisecond)
+	s.unlock(first)
+	s.answered(second, nil)
+	s.isSilent()
+}

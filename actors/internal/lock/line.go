@@ -90,6 +90,9 @@ func (s *step) hear(c *Call) {
 	l.call, c.sent = nil, max(Instant(c.Reply.Sent.Sub(s.cfg.Epoch)), c.Made)
 	if c.Err == nil {
 		l.rtt, l.evictable = s.now.sub(c.sent), c.Reply.Evictable
+	}
+	// With replicas, a grant waits for them and a release does not. The turn goes by the grant.
+	if c.Err == nil && (!s.cfg.Replicas || c.Counts(c.Reply.Outcome)) {
 		l.usualRTT = min(l.rtt, cmp.Or(l.usualRTT+l.usualRTT/64, l.rtt))
 	}
 }
