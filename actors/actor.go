@@ -269,6 +269,12 @@ func (c *receiver) Receive(reply store.Reply, err error) {
 		if c.Valid > 0 && reply.Evictable && c.Vanished(&reply, time.Duration(r.now()-c.Made)) {
 			r.store.Vanished(c.Key)
 		}
+		// A lock makes its own first check, which is all that a short hold needs. The store
+		// makes the rest far more cheaply, for all long holds together.
+		if reply.Evictable && c.Op == store.Renew {
+			r.store.Guard(c.Key)
+			reply.Evictable = false
+		}
 	}
 	c.Reply, c.Err = reply, err
 	a.send(lock.Replied{Call: (*lock.Call)(c)})

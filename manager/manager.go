@@ -134,6 +134,7 @@ func (m *Manager) linkConfig() link.Config {
 		Timeout:      m.cfg.Timeout,
 		Replicas:     m.cfg.Replicas,
 		Lease:        m.cfg.Lease,
+		Recheck:      m.cfg.Recheck,
 		Logger:       m.cfg.Logger,
 		KeepAlive:    min(max(m.cfg.Lease/10, 100*time.Millisecond), time.Second),
 		ClientOption: m.cfg.ClientOption,

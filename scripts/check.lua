@@ -1,5 +1,5 @@
 -- check reads whether this process still has a stake that nobody has broken. It changes
--- nothing, and stands in for the notices that a process cannot hear.
+-- nothing, and finds the losses of which no notice tells, or none is heard.
 --
 -- Replies  DONE or LOST, which is only a reason to renew
 

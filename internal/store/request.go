@@ -16,7 +16,7 @@ const (
 	Restore // Renew that puts back what is absent
 	Fence   // raise the fencing counter to Token
 
-	// Only a store that cannot hear notices sends this, beside any other request for the key.
+	// Only a store sends this, beside any other request for the key.
 	Check // read whether the process has a stake that is not broken
 )
 

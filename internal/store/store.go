@@ -40,6 +40,11 @@ type Store interface {
 	// hear any, it reads their keys instead. Call it once. It does not wait.
 	WatchNotices()
 
+	// Guard is told of a held key whose server may evict it. For as long as the process holds
+	// it, the store keeps it from looking idle, and gives a notice within half of Recheck if
+	// it has gone. It does not wait.
+	Guard(key string)
+
 	// Vanished is told of a key that was gone though its hold was valid. If it was evicted,
 	// and so would the next be, the store refuses new locks for a while. It does not wait.
 	Vanished(key string)

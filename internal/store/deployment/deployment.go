@@ -21,7 +21,9 @@ type Store struct {
 	link *link.Link
 	feed *feed.Subscriber
 
-	holders store.Holders
+	patrol *patrol
+
+	holders store.Holders // zero until Serve
 }
 
 var _ store.Store = (*Store)(nil)
@@ -49,7 +51,11 @@ func New(client rueidis.Client, cfg link.Config) (*Store, error) {
 }
 
 // On returns a store that uses l, and closes it.
-func On(l *link.Link) *Store { return &Store{Sender: sender.New(l), link: l, feed: feed.New(l)} }
+func On(l *link.Link) *Store {
+	s := &Store{Sender: sender.New(l), link: l, feed: feed.New(l)}
+	s.patrol = newPatrol(s)
+	return s
+}
 
 // Watch implements store.Store.
 func (s *Store) Watch(key string, channel store.Channel, waiter store.Waiter) (stop func()) {

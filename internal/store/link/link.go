@@ -28,6 +28,7 @@ type Config struct {
 	KeepAlive time.Duration // for Open: how often an idle connection is tested
 	Replicas  int           // that must confirm a write
 	Lease     time.Duration // for which a lock that a server has forgotten may still have a holder
+	Recheck   time.Duration // a holder hears of an eviction within half of this
 	Redlock   bool          // the link is to one of Redlock's servers
 	Logger    *slog.Logger
 

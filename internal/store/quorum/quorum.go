@@ -155,6 +155,13 @@ func (s *Store) WatchNotices() {
 	}
 }
 
+// Guard implements store.Store.
+func (s *Store) Guard(key string) {
+	for _, server := range s.servers {
+		server.Guard(key)
+	}
+}
+
 // Vanished implements store.Store.
 func (s *Store) Vanished(key string) {
 	for _, server := range s.servers {

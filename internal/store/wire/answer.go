@@ -1,19 +1,29 @@
 package wire
 
 import (
+	"errors"
 	"slices"
 	"time"
 
+	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/internal/store"
 	"github.com/actorlock/actorlock/internal/store/link"
 )
 
-// Split calls each with its own part of the result of a call for so many queries of one form.
+// errMissed goes to each query of a TOUCH, since Redis does not say which key it has missed.
+var errMissed = &errs.Fault{Err: errors.New("one of the keys that were touched is not there")}
+
+// Split calls each with its own part of the reply to a call for so many queries of one form.
 func Split(form Form, queries int, result link.Result, each func(i int, part link.Result)) {
 	var replies reader
-	if form == AdminForm {
+	switch form {
+	case AdminForm:
 		replies = read(result, queries)
 		result.Err = replies.err
+	case TouchForm:
+		if found, _ := result.Message.AsInt64(); found != int64(queries) {
+			result.Err = errMissed
+		}
 	}
 	for i := range queries {
 		if replies.more() {
