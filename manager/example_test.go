@@ -96,11 +96,16 @@ func ExampleManager_TryLock() {
 	defer demo.Stop()
 	ctx, a, b := context.Background(), demo.NewProcess(), demo.NewProcess()
 
-	hold := must(a.TryLock(ctx, "import"))
+	hold := must(a.TryLock(ctx, "import", manager.WithNote("prices.csv")))
 	_, err := b.TryLock(ctx, "import")
 	fmt.Println("it is taken:", errors.Is(err, manager.ErrNotAcquired))
+	if refusal, ok := errors.AsType[*manager.Error](err); ok {
+		fmt.Println("the holder's note:", refusal.Note)
+	}
 	check(hold.Unlock())
-	// Output: it is taken: true
+	// Output:
+	// it is taken: true
+	// the holder's note: prices.csv
 }
 
 // Transfers in both directions run at once, and never deadlock. The nested calls get the
@@ -162,6 +167,28 @@ func ExampleManager_LockAny() {
 	// the ids differ: true
 	// none is left: true
 	// the next to come free is taken: true
+}
+
+// A Locker fits another library's interface, whose Unlock is given only a name.
+func ExampleManager_Locker() {
+	demo := startDemo()
+	defer demo.Stop()
+	ctx, m := context.Background(), demo.NewProcess()
+
+	var locker interface {
+		Lock(ctx context.Context, name string) error
+		TryLock(ctx context.Context, name string) (bool, error)
+		Unlock(ctx context.Context, name string) error
+	} = m.Locker(manager.WithWait(time.Minute))
+
+	check(locker.Lock(ctx, "upload:7"))
+	fmt.Println("a second caller gets it:", must(locker.TryLock(ctx, "upload:7")))
+	fmt.Println(locker.Unlock(ctx, "upload:7"))
+	fmt.Println("a second Unlock is refused:", errors.Is(locker.Unlock(ctx, "upload:7"), manager.ErrInvalid))
+	// Output:
+	// a second caller gets it: false
+	// <nil>
+	// a second Unlock is refused: true
 }
 
 // The leader is whoever holds the lock, and its note is its address.
@@ -271,7 +298,7 @@ func ExampleHold_Extend() {
 	check(err)
 	err = hold.Extend(ctx, time.Hour) // it now lasts an hour from this moment
 	check(err)
-	fmt.Println("hours left:", must(m.Status(ctx, "export")).TTL.Round(time.Hour).Hours())
+	fmt.Println("hours left:", time.Until(hold.Deadline()).Round(time.Hour).Hours())
 	check(hold.Unlock())
 	// Output: hours left: 1
 }

@@ -37,6 +37,7 @@ func TestAnOwnedLockOutlivesItsProcess(t *testing.T) {
 	var taken *manager.Error
 	require.ErrorAs(t, LockFor(ctx, b, "state", "bob", time.Hour), &taken)
 	require.ErrorIs(t, taken, manager.ErrNotAcquired)
+	require.Equal(t, "alice", taken.Note)
 
 	require.ErrorIs(t, UnlockFor(ctx, b, "state", "bob"), ErrNotOwner)
 	require.NoError(t, UnlockFor(ctx, b, "state", "alice"))
