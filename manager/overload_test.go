@@ -121,3 +121,23 @@ func TestAWaitThatEndsUnsentIsWordedAsOverload(t *testing.T) {
 		return errors.Is(err, manager.ErrUnavailable) && strings.Contains(err.Error(), "overload")
 	})
 }
+
+// The link is slow enough for renewals to fill every flight, and the server is far from busy.
+func TestRenewalsShutOutNoNewLock(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	simulate(t, func(t *testing.T, w *world) {
+		const lease = 3 * time.Second
+		w.roundTrip = 200 * time.Millisecond
+		m := reachable(t, w.open(manager.Config{Lease: lease}))
+		for i := range 100 {
+			goLock(t.Context(), m, "held"+strconv.Itoa(i))
+			time.Sleep(lease / 3 / 100) // so that their renewals come evenly
+		}
+		time.Sleep(lease)
+		for i := range 10 {
+			require.LessOrEqual(t, timed(func() { lock(t, m, "free"+strconv.Itoa(i)) }), 2*w.roundTrip)
+		}
+		require.Zero(t, m.Stats().Lost)
+	})
+}

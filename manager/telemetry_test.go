@@ -76,6 +76,7 @@ func TestMetricsSpansAndStatsAgree(t *testing.T) {
 
 	got, stats := collect(t, reader), m.Stats()
 	require.Positive(t, stats.FailedRenewals)
+	require.Positive(t, got["actorlock.redis.queries{}"], "queueUp reads the lock")
 	require.InDelta(t, stats.RedisCalls, got["actorlock.redis.calls{}"], 1)
 	require.Equal(t, map[string]int64{
 		"actorlock.wait.duration{actorlock.outcome=acquired}":     2,
@@ -86,6 +87,7 @@ func TestMetricsSpansAndStatsAgree(t *testing.T) {
 		"actorlock.grants{actorlock.source=redis}":                1,
 		"actorlock.grants{actorlock.source=local}":                1,
 		"actorlock.redis.calls{}":                                 got["actorlock.redis.calls{}"],
+		"actorlock.redis.queries{}":                               got["actorlock.redis.queries{}"],
 		"actorlock.redis.unsent{}":                                got["actorlock.redis.unsent{}"],
 		"actorlock.renewals.failed{}":                             stats.FailedRenewals,
 		"actorlock.lost{}":                                        1,

@@ -21,8 +21,16 @@ type series struct {
 	unit              string // in braces for a number of things, which exporters leave out of the name
 	kind              seriesKind
 	source            string // the value of actorlock.source, if it has that attribute
-	read              func(Stats) int64
+	read              func(snapshot) int64
 }
+
+// A snapshot is what the series are read from.
+type snapshot struct {
+	Stats
+	queries int64 // that have been sent to Redis, other than the locks' own calls
+}
+
+func (m *Manager) snapshot() snapshot { return snapshot{m.Stats(), m.store.Backlog().Queries} }
 
 type seriesKind uint8
 
@@ -35,16 +43,17 @@ const (
 const grantsName, grantsDescription = "actorlock.grants", "Locks granted, by source."
 
 var allSeries = [...]series{
-	{"actorlock.redis.calls", "Calls to take, renew or release a lock.", "{call}", count, "", func(s Stats) int64 { return s.RedisCalls }},
-	{grantsName, grantsDescription, "{grant}", count, "redis", func(s Stats) int64 { return s.RedisGrants }},
-	{grantsName, grantsDescription, "{grant}", count, "local", func(s Stats) int64 { return s.LocalHandoffs }},
-	{"actorlock.renewals.failed", "Attempts to renew a lock that failed.", "{renewal}", count, "", func(s Stats) int64 { return s.FailedRenewals }},
-	{"actorlock.lost", "Holds that ended before their Unlock.", "{hold}", count, "", func(s Stats) int64 { return s.Lost }},
-	{"actorlock.actors", "Lock names in use.", "{actor}", level, "", func(s Stats) int64 { return int64(s.Actors) }},
-	{"actorlock.waiters", "Callers that wait for a lock.", "{caller}", level, "", func(s Stats) int64 { return int64(s.Waiters) }},
-	{"actorlock.subscriptions", "Channels that are listened to.", "{subscription}", level, "", func(s Stats) int64 { return int64(s.Subscriptions) }},
-	{"actorlock.redis.unsent", "Calls that wait to be sent.", "{call}", level, "", func(s Stats) int64 { return int64(s.UnsentCalls) }},
-	{"actorlock.redis.send_wait", "Time that calls have waited to be sent.", "s", duration, "", func(s Stats) int64 { return int64(s.SendWait) }},
+	{"actorlock.redis.calls", "Calls to take, renew or release a lock.", "{call}", count, "", func(s snapshot) int64 { return s.RedisCalls }},
+	{"actorlock.redis.queries", "Other calls, such as reads of a lock.", "{call}", count, "", func(s snapshot) int64 { return s.queries }},
+	{grantsName, grantsDescription, "{grant}", count, "redis", func(s snapshot) int64 { return s.RedisGrants }},
+	{grantsName, grantsDescription, "{grant}", count, "local", func(s snapshot) int64 { return s.LocalHandoffs }},
+	{"actorlock.renewals.failed", "Attempts to renew a lock that failed.", "{renewal}", count, "", func(s snapshot) int64 { return s.FailedRenewals }},
+	{"actorlock.lost", "Holds that ended before their Unlock.", "{hold}", count, "", func(s snapshot) int64 { return s.Lost }},
+	{"actorlock.actors", "Lock names in use.", "{actor}", level, "", func(s snapshot) int64 { return int64(s.Actors) }},
+	{"actorlock.waiters", "Callers that wait for a lock.", "{caller}", level, "", func(s snapshot) int64 { return int64(s.Waiters) }},
+	{"actorlock.subscriptions", "Channels that are listened to.", "{subscription}", level, "", func(s snapshot) int64 { return int64(s.Subscriptions) }},
+	{"actorlock.redis.unsent", "Calls that wait to be sent.", "{call}", level, "", func(s snapshot) int64 { return int64(s.UnsentCalls) }},
+	{"actorlock.redis.send_wait", "Time that calls have waited to be sent.", "s", duration, "", func(s snapshot) int64 { return int64(s.SendWait) }},
 }
 
 // readings has a value for each of allSeries.
@@ -141,7 +150,7 @@ func (t *totals) sums() readings {
 	sums, open := t.closed, slices.Collect(maps.Keys(t.open))
 	t.mu.Unlock()
 	for _, source := range open {
-		stats := source.manager.Stats()
+		stats := source.manager.snapshot()
 		for i, s := range allSeries {
 			sums[i] += s.read(stats)
 		}
@@ -181,7 +190,7 @@ func (s *source) close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.open, s)
-	stats := s.manager.Stats()
+	stats := s.manager.snapshot()
 	for i, series := range allSeries {
 		if series.kind != level {
 			last := series.read(stats)
