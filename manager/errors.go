@@ -32,6 +32,7 @@ var (
 	ErrClosed = errs.ErrClosed
 
 	// ErrQueueFull means that Config.MaxWaiters callers already wait for the name.
+	// From Watch, it means that the manager watches as many names as it can.
 	ErrQueueFull = errs.ErrQueueFull
 
 	// ErrInvalid means a bad argument, or a key in Redis that is not a lock.

@@ -4,72 +4,41 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/actorlock/actorlock/internal/errs"
+	"github.com/actorlock/actorlock/internal/store"
 )
 
-// outagePause spaces the looks at a lock while Redis is away.
-const outagePause = 500 * time.Millisecond
+const (
+	// outagePause spaces the reads of a lock while Redis is away.
+	outagePause = 500 * time.Millisecond
+	// trackedPause spaces the reads of a tracked lock that does not change, in case a hint was lost.
+	trackedPause = 30 * time.Second
+)
 
-// lookouts has a lookout for each name that is watched.
-type lookouts struct {
-	ctx     context.Context // ends at Close
-	cancel  context.CancelFunc
-	running sync.WaitGroup
-
-	mu     sync.Mutex
-	byName map[string]*lookout
-}
-
-// A lookout reads one lock for all its watchers: at each hint, when the lock is
-// due to expire, and within every Recheck.
+// A lookout reads one lock for all its watchers: at each hint, and when the lock or one of its
+// shares is due to expire. If Redis tracks the key, it also reads it every trackedPause, and
+// otherwise within every Recheck.
 type lookout struct {
-	manager  *Manager
-	name     string
-	hints    chan struct{}
-	stop     context.CancelFunc
-	watchers map[watcher]bool // the mutex of lookouts guards it
+	all     *lookouts          // of its manager
+	key     string             // with Config.Prefix
+	hints   chan struct{}      // signals that the lock is to be read
+	tracked atomic.Bool        // each write to the key will bring a hint
+	stop    context.CancelFunc // ends run
+
+	// The mutex of all guards these.
+	watchers map[watcher]bool // who are shown what it reads
+	answered time.Time        // when it last showed a status; zero if it has shown none, or an error since
 }
 
-func newLookouts() *lookouts {
-	all := &lookouts{byName: map[string]*lookout{}}
-	all.ctx, all.cancel = context.WithCancel(context.Background())
-	return all
-}
-
-// join has w shown each sighting of name, from a fresh one on.
-func (all *lookouts) join(m *Manager, name string, w watcher) (leave func()) {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	l := all.byName[name]
-	if l == nil {
-		ctx, stop := context.WithCancel(all.ctx)
-		l = &lookout{manager: m, name: name, hints: make(chan struct{}, 1), stop: stop, watchers: map[watcher]bool{}}
-		all.byName[name] = l
-		if ctx.Err() == nil {
-			all.running.Go(func() { l.run(ctx) })
-		}
-	}
-	l.watchers[w] = true
-	l.hint()
-	return func() {
-		all.mu.Lock()
-		defer all.mu.Unlock()
-		if delete(l.watchers, w); len(l.watchers) == 0 {
-			delete(all.byName, name)
-			l.stop()
-		}
-	}
-}
-
-// close ends every Watch, and returns when the lookouts have stopped.
-func (all *lookouts) close() {
-	all.mu.Lock()
-	all.cancel()
-	all.mu.Unlock()
-	all.running.Wait()
+// startLookout returns a lookout that waits for its first hint. The caller holds the mutex of all.
+func startLookout(all *lookouts, key string) *lookout {
+	ctx, stop := context.WithCancel(all.ctx)
+	l := &lookout{all: all, key: key, hints: make(chan struct{}, 1), stop: stop, watchers: map[watcher]bool{}}
+	all.running.Go(func() { l.run(ctx) })
+	return l
 }
 
 func (l *lookout) hint() {
@@ -79,80 +48,93 @@ func (l *lookout) hint() {
 	}
 }
 
-func (l *lookout) audience() []watcher {
-	all := l.manager.lookouts
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	return slices.Collect(maps.Keys(l.watchers))
-}
-
 func (l *lookout) run(ctx context.Context) {
-	m := l.manager
-	defer m.store.Track(m.cfg.Prefix+l.name, func(bool) { l.hint() })()
+	m := l.all.manager
+	untrack := m.store.Track(l.key, func(tracked bool) {
+		l.tracked.Store(tracked)
+		l.hint()
+	})
+	defer untrack()
 	var grace noteGrace
-	for next := (<-chan time.Time)(nil); ; {
+	next := time.NewTimer(trackedPause)
+	defer next.Stop()
+	for {
 		select {
 		case <-l.hints:
-		case <-next:
+		case <-next.C:
 		case <-ctx.Done():
 			return
 		}
-		// One who joins during the call must not be shown a state from before its time.
-		watchers, began := l.audience(), time.Now()
-		var seen sighting
-		if seen.Status, seen.err = m.readStatus(ctx, l.name); ctx.Err() != nil {
+		// One who joins during the read must not be shown a state from before its time.
+		watchers := l.audience()
+		began := time.Now()
+		status := l.read(ctx)
+		if ctx.Err() != nil {
 			return
 		}
 		took := time.Since(began)
-		rest := m.cfg.Recheck*3/4 - took
-		if seen.Locked {
-			rest = min(rest, seen.TTL+time.Millisecond) // Redis may be slow to notice an expiry
-		} else if seen.err != nil && !errs.Lasting(seen.err) {
-			rest = min(rest, outagePause)
-		}
-		if left := grace.left(m.cfg, seen, took); left > 0 {
+
+		rest := l.rest(status, took)
+		if left := grace.left(m.cfg, status, took); left > 0 {
 			rest = min(rest, left)
 		} else {
-			for _, w := range watchers {
-				w.show(seen)
-			}
+			l.show(watchers, status)
 		}
-		next = time.After(rest)
+		next.Reset(rest)
 	}
 }
 
-// longestTurn is the most that Config.Turn comes to by default.
-const longestTurn = 50 * time.Millisecond
-
-// A noteGrace holds back the sighting of a holder whose note may be on its way:
-//
-//  1. The leader unlocks, and its release writes the key for the first in line.
-//  2. The watcher reads the key, which has the new leader's name and no note.
-//  3. A turn later the new leader checks in, and writes its note.
-//
-// At step 2 the key looks like that of a holder who has no note, so those wait too.
-type noteGrace struct {
-	owner string    // who has been given it
-	until time.Time // for that owner
-	began time.Time // since when sightings have been held back without a break
+func (l *lookout) audience() []watcher {
+	l.all.mu.Lock()
+	defer l.all.mu.Unlock()
+	return slices.Collect(maps.Keys(l.watchers))
 }
 
-// left returns how much longer seen must be held back. took is a round trip.
-func (g *noteGrace) left(cfg Config, seen sighting, took time.Duration) time.Duration {
-	now := time.Now()
-	suspect := seen.Note == "" && seen.Sharers == 0 && !seen.Since.IsZero()
-	grace := max(min(cfg.Turn, cfg.Recheck), longestTurn) + 4*took
-	if seen.Owner != g.owner {
-		g.owner, g.until = seen.Owner, now.Add(grace)
+// read sets no deadline, so that a backlog in this process does not pass for an outage.
+func (l *lookout) read(ctx context.Context) store.Status {
+	if reads := l.all.reads; reads != nil {
+		select {
+		case reads <- struct{}{}:
+			defer func() { <-reads }()
+		case <-ctx.Done():
+			return store.Status{Err: ctx.Err()}
+		}
 	}
-	if g.began.IsZero() {
-		g.began = now
+	statuses, _ := l.all.manager.store.Statuses(ctx, []string{l.key}, store.Watching) // each has its error
+	return statuses[0]
+}
+
+// rest returns how long to wait for a hint after a read that took so long.
+func (l *lookout) rest(status store.Status, took time.Duration) time.Duration {
+	rest := l.all.pollPeriod() - took
+	switch {
+	case status.Err != nil && !errs.Lasting(status.Err):
+		return min(rest, outagePause)
+	case status.Err == nil && !status.Partial && l.tracked.Load():
+		// It ends on a whole second, so that the reads of many names share a call.
+		rest = trackedPause - time.Since(l.all.manager.born)%time.Second
 	}
-	// The second bound is for a lock that keeps changing hands.
-	left := min(g.until.Sub(now), g.began.Add(4*grace).Sub(now))
-	if !suspect || left <= 0 {
-		g.began, g.until = time.Time{}, time.Time{}
-		return 0
+	if status.Stable > 0 {
+		// Redis may be slow to notice that a key has expired, and never notices it of a share.
+		rest = min(rest, status.Stable+time.Millisecond)
 	}
-	return left
+	return rest
+}
+
+func (l *lookout) show(watchers []watcher, status store.Status) {
+	seen := sighting{err: status.Err}
+	if status.Err == nil {
+		seen.Status = l.all.manager.status(l.key, status)
+	}
+	l.all.mu.Lock()
+	defer l.all.mu.Unlock()
+	for _, w := range watchers {
+		w.show(seen)
+	}
+	if status.Err == nil {
+		l.answered = time.Now()
+		return
+	}
+	l.all.spread(l, status.Err)
+	l.answered = time.Time{}
 }

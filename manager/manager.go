@@ -112,7 +112,7 @@ func build(cfg Config, open func(*Manager) (store.Store, error)) (_ *Manager, er
 	}
 	log := logqueue.New(cfg.Logger.Handler())
 	cfg.Logger = log.Logger() // so that every layer can log without waiting
-	m := &Manager{cfg: cfg, process: store.NewProcessID(), lookouts: newLookouts(), log: log, born: time.Now()}
+	m := &Manager{cfg: cfg, process: store.NewProcessID(), log: log, born: time.Now()}
 	m.closing, m.beginClosing = context.WithCancel(context.Background())
 	m.graces, m.endGraces = context.WithCancel(context.Background())
 	m.roster = newRoster(m)
@@ -120,6 +120,7 @@ func build(cfg Config, open func(*Manager) (store.Store, error)) (_ *Manager, er
 		return nil, err
 	}
 	_, m.redlock = m.store.(*quorum.Store)
+	m.lookouts = newLookouts(m)
 	m.actors = actors.NewRegistry(m.store, actors.Config{
 		Process: m.process, Lease: cfg.Lease, Turn: cfg.Turn, Recheck: cfg.Recheck, Timeout: cfg.Timeout,
 		MaxWaiters: cfg.MaxWaiters, Redlock: m.redlock, Replicas: cfg.Replicas > 0,

@@ -57,10 +57,6 @@ func (m *Manager) Status(ctx context.Context, name string) (_ Status, err error)
 	if err := cmp.Or(m.check(ctx), checkName(name)); err != nil {
 		return Status{}, err
 	}
-	return m.readStatus(ctx, name)
-}
-
-func (m *Manager) readStatus(ctx context.Context, name string) (Status, error) {
 	s, err := m.statusOf(ctx, m.cfg.Prefix+name, m.cfg.Timeout)
 	if err != nil {
 		return Status{}, err

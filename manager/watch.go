@@ -16,9 +16,10 @@ import (
 //	}
 //
 // A change shows within a few round trips and a turn where Redis will track the
-// key, which takes RESP3 and the right to CLIENT TRACKING. Otherwise it shows
-// within Config.Recheck. Watch may skip a state that is over by then, or while the
-// loop's body runs, but never the latest. A new holder with no note is given
+// key, which takes RESP3 and the right to CLIENT TRACKING. A name that does not
+// change is then read only every 30 s. Otherwise each name is polled, and a change
+// shows within Config.Recheck. Watch may skip a state that is over by then, or while
+// the loop's body runs, but never the latest. A new holder with no note is given
 // a turn (50 ms by default) to write one, so that a leader is not seen without it.
 //
 // An outage is yielded as an error, once, and then the status again when Redis is
@@ -26,7 +27,9 @@ import (
 // cannot begin, it yields why and ends.
 //
 // A watcher takes no place in the queue, and no holder can tell that it is there.
-// Those of one name in one manager share their calls to Redis.
+// Those of one name in one manager share their calls to Redis, which give way to
+// all others. A manager watches up to 125,000 names at once. A Watch of one more
+// cannot begin, and yields [ErrQueueFull].
 func (m *Manager) Watch(ctx context.Context, name string) iter.Seq2[Status, error] {
 	return func(yield func(Status, error) bool) {
 		if err := cmp.Or(checkName(name), m.ready(ctx)); err != nil {
@@ -34,7 +37,12 @@ func (m *Manager) Watch(ctx context.Context, name string) iter.Seq2[Status, erro
 			return
 		}
 		w := make(watcher, 1)
-		defer m.lookouts.join(m, name, w)()
+		leave, err := m.lookouts.join(name, w)
+		if err != nil {
+			yield(Status{}, failure("watch", name, err))
+			return
+		}
+		defer leave()
 		var last *sighting
 		for {
 			select {
@@ -45,7 +53,8 @@ func (m *Manager) Watch(ctx context.Context, name string) iter.Seq2[Status, erro
 				if last != nil && seen.same(*last) {
 					continue
 				}
-				if last = &seen; !yield(seen.Status, failure("watch", name, seen.err)) {
+				last = &seen
+				if !yield(seen.Status, failure("watch", name, seen.err)) {
 					return
 				}
 			case <-m.lookouts.ctx.Done():
@@ -73,7 +82,7 @@ func (s sighting) same(other sighting) bool {
 // A watcher has room for the latest sighting that its loop has not had.
 type watcher chan sighting
 
-// show never waits, since only the lookout sends.
+// show never waits, since all who send hold the mutex of lookouts.
 func (w watcher) show(seen sighting) {
 	select {
 	case <-w:

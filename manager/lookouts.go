@@ -1,0 +1,146 @@
+package manager
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+)
+
+const (
+	// maxWatched is how many names one manager may watch. Each takes an entry in Redis's tracking
+	// table, which by default has a million for all clients, and drops some when it is full.
+	maxWatched = 125_000
+
+	// maxRedlockReads bounds the reads under way on Redlock, where each costs a goroutine a server.
+	maxRedlockReads = 1024
+)
+
+var errTooManyWatched = fmt.Errorf("%w: this manager watches %d names already, which is the limit", ErrQueueFull, maxWatched)
+
+// lookouts has a lookout for each name that is watched.
+//
+// It also finds outages for them. A tracked name is seldom read, and a server that has hung
+// sends no hint. So one such name on each primary is read as often as an untracked one, and a
+// read that fails speaks for the other names on its primary.
+type lookouts struct {
+	manager *Manager           // whose watches these are
+	ctx     context.Context    // ends at Close
+	cancel  context.CancelFunc // ends ctx
+	running sync.WaitGroup     // counts the lookouts' goroutines
+	reads   chan struct{}      // has a token for each read under way; nil if they have no bound
+
+	mu      sync.Mutex           // guards the rest, and each lookout's watchers
+	byName  map[string]*lookout  // each has a watcher at least
+	probing *time.Timer          // runs probe; nil if that last found nothing watched
+	alarmed map[string]time.Time // by route: when a failure there was last spread
+}
+
+func newLookouts(m *Manager) *lookouts {
+	all := &lookouts{manager: m, byName: map[string]*lookout{}, alarmed: map[string]time.Time{}}
+	all.ctx, all.cancel = context.WithCancel(context.Background())
+	if m.redlock {
+		all.reads = make(chan struct{}, maxRedlockReads)
+	}
+	return all
+}
+
+// pollPeriod leaves a quarter of Recheck for the read.
+func (all *lookouts) pollPeriod() time.Duration { return all.manager.cfg.Recheck * 3 / 4 }
+
+// join has w shown each sighting of name, from a fresh one on.
+func (all *lookouts) join(name string, w watcher) (leave func(), _ error) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.ctx.Err() != nil {
+		return nil, ErrClosed
+	}
+	l := all.byName[name]
+	if l == nil {
+		if len(all.byName) >= maxWatched {
+			return nil, errTooManyWatched
+		}
+		l = startLookout(all, all.manager.cfg.Prefix+name)
+		all.byName[name] = l
+	}
+	if all.probing == nil {
+		all.probing = time.AfterFunc(all.pollPeriod(), all.probe)
+	}
+	l.watchers[w] = true
+	l.hint()
+	return func() { all.leave(name, w) }, nil
+}
+
+func (all *lookouts) leave(name string, w watcher) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	l := all.byName[name]
+	delete(l.watchers, w)
+	if len(l.watchers) == 0 {
+		delete(all.byName, name)
+		l.stop()
+	}
+}
+
+// probe has one name read on each primary, of those that would otherwise rest.
+func (all *lookouts) probe() {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if len(all.byName) == 0 || all.ctx.Err() != nil {
+		all.probing = nil
+		clear(all.alarmed)
+		return
+	}
+	all.probing.Reset(all.pollPeriod())
+	probed := map[string]bool{}
+	for _, l := range all.byName {
+		if l.answered.IsZero() || !l.tracked.Load() {
+			continue
+		}
+		if route := all.manager.store.Route(l.key); !probed[route] {
+			probed[route] = true
+			l.hint()
+		}
+	}
+}
+
+// spread tells the other names on a primary that the read of one has failed. The caller holds mu.
+//
+// A refusal may concern only that key, so the others are read too. Silence concerns them all, and
+// is shown at once: to find it out for themselves would take a Timeout for each window of reads.
+func (all *lookouts) spread(from *lookout, err error) {
+	silent := errors.Is(err, os.ErrDeadlineExceeded)
+	news := !from.answered.IsZero() && errors.Is(err, ErrUnavailable)
+	route := all.manager.store.Route(from.key)
+	recent := time.Since(all.alarmed[route]) < min(all.pollPeriod(), outagePause)
+	if recent || (!silent && !news) {
+		return
+	}
+	all.alarmed[route] = time.Now()
+	for _, l := range all.byName {
+		if l == from || all.manager.store.Route(l.key) != route {
+			continue
+		}
+		l.hint()
+		// One that has had an answer since the silence began knows better.
+		if silent && time.Since(l.answered) > all.manager.cfg.Timeout/2 {
+			l.answered = time.Time{}
+			for w := range l.watchers {
+				w.show(sighting{err: err})
+			}
+		}
+	}
+}
+
+// close ends every Watch, and returns when the lookouts have stopped.
+func (all *lookouts) close() {
+	all.mu.Lock()
+	all.cancel()
+	if all.probing != nil {
+		all.probing.Stop()
+	}
+	all.mu.Unlock()
+	all.running.Wait()
+}
