@@ -51,6 +51,7 @@ type Manager struct {
 	store     store.Store
 	actors    *actors.Registry
 	lookouts  *lookouts
+	pools     pools
 	roster    *roster
 	log       *logqueue.Queue
 	telemetry telemetry
@@ -170,6 +171,7 @@ func (m *Manager) Close(ctx context.Context) (err error) {
 	defer m.limitGraces(ctx)()
 	m.beginClosing()
 	m.lookouts.close()
+	m.pools.close()
 	err = m.actors.Close(ctx)
 	m.roster.close()
 	m.telemetry.close()

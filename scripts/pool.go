@@ -3,6 +3,7 @@ package scripts
 import (
 	"crypto/sha256"
 	"fmt"
+	"strconv"
 	"strings"
 )
 
@@ -15,8 +16,12 @@ const (
 // are sorted. It starts with the first, so that one ACL pattern covers them all.
 func PoolKey(locks []string) string {
 	digest := sha256.New()
+	var field []byte
 	for _, lock := range locks {
-		_, _ = fmt.Fprintf(digest, "%d:%s", len(lock), lock) // a hash never fails
+		field = strconv.AppendInt(field[:0], int64(len(lock)), 10)
+		field = append(field, ':')
+		field = append(field, lock...)
+		_, _ = digest.Write(field) // a hash never fails
 	}
 	return fmt.Sprintf("%s%s%x", locks[0], poolInfix, digest.Sum(nil)[:poolDigits/2])
 }
