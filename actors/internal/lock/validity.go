@@ -64,9 +64,18 @@ func (t *tenure) lag() time.Duration {
 
 // serves reports whether c can have its lease, and its minimum hold, from the key as
 // it is. An inherited key is short, and will do for a lease that is renewed.
+//
+// A lease is measured up to the key's deadline, and not its expiry. The margin between
+// them grows with the key's age, and that of an old key could be all of a short lease.
 func (t *tenure) serves(now Instant, c *Claim) bool {
-	left := t.lease.expiry().sub(now) + t.lag() // a grant of its own would have lost that too
-	return now < t.lease.deadline() && left >= c.MinHold && (left >= c.leastTTL() || (t.lease.inherited && !c.Fixed))
+	from := now.add(-t.lag()) // a grant of its own would have lost that too
+	if now >= t.lease.deadline() || t.lease.expiry().sub(from) < c.MinHold {
+		return false
+	}
+	if t.lease.inherited && !c.Fixed {
+		return true
+	}
+	return t.lease.deadline().sub(from) >= validFor(c.leastTTL())
 }
 
 // leastTTL is the shortest expiry on which a hold may begin: a fixed lease less
