@@ -187,7 +187,9 @@ func (s *step) release() {
 //  3. A waiter is admitted on the strength of the permits, or of the hour.
 func (s *step) newCall(op store.Op, class store.Class) *Call {
 	c, t := s.cfg.Blank(), &s.tenure
-	if c.Op, c.Class = op, class; !s.held() {
+	c.Op = op
+	c.Class = class
+	if !s.held() {
 		return c
 	}
 	// All that any holder counts on, since this call may put the key back on a Redlock server.
@@ -202,7 +204,9 @@ func (s *step) newCall(op store.Op, class store.Class) *Call {
 	if op != store.Renew {
 		c.Class = store.Holding
 	}
-	c.Keep, c.Note = store.Stake{TTL: until.sub(s.now), Shared: t.shared, Permits: t.used}, t.holders.head.Note
+	c.Keep = store.Stake{TTL: until.sub(s.now), Shared: t.shared, Permits: t.used}
+	c.Note = t.holders.head.Note
+	t.intend(until, c.Note)
 	return c
 }
 

@@ -81,6 +81,15 @@ func (t *tenure) differs(now Instant) bool {
 	return t.lease.meant > t.needs(now) || t.note != t.holders.head.Note
 }
 
+// intend notes what a call is about to make of the key. If that waited for the reply:
+//  1. A renewal leaves with A's long lease, or with A's note.
+//  2. A hands off to B, which the key still suits, so B plans no check-in.
+//  3. The renewal lands, and B holds a key with A's expiry or note.
+func (t *tenure) intend(until Instant, note string) {
+	t.lease.meant = until
+	t.note = note
+}
+
 // giveUp counts on no more than a call is about to keep.
 func (t *tenure) giveUp(until Instant) {
 	t.permits, t.lease.ttl = t.used, min(t.lease.ttl, until.sub(t.lease.sent))

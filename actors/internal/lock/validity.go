@@ -43,7 +43,7 @@ func ttlFor(valid time.Duration) time.Duration {
 type lease struct {
 	sent      Instant
 	ttl       time.Duration
-	meant     Instant // the expiry that was asked for: earlier by the time that the request queued. Never if the key is far longer.
+	meant     Instant // the expiry that the latest call asked for: earlier by the time that the request queued. Never if the key is far longer.
 	inherited bool    // the key is as a handover left it
 }
 
@@ -146,7 +146,7 @@ func (s *step) onKept(c *Call) {
 	case c.Reply.Outcome == store.Lost:
 		s.loseAll()
 	default:
-		t.lease, t.note = leaseOf(c, c.Keep.TTL), c.Note
+		t.lease = leaseOf(c, c.Keep.TTL)
 		s.answerExtensions(nil, func(x *Extension) bool { return x.lastCall < c.number })
 		s.onWatched(c)
 		if c.Reply.Overlong {
