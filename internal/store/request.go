@@ -154,7 +154,7 @@ type Reply struct {
 	Holder   Holder
 
 	// Of a refusal, if the request was Deaf.
-	Ahead int    // processes in the queue before this one
+	Ahead int    // processes in the queue before this one. Of any Split: rivals that should vote again first.
 	First string // the process at its head, unless one owner has the whole lock
 
 	// Of a Renew.

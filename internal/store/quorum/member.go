@@ -1,6 +1,7 @@
 package quorum
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -48,6 +49,13 @@ type job struct {
 func (j *job) replied() bool  { return j.reply.Outcome != 0 }
 func (j *job) answered() bool { return j.replied() || j.err != nil }
 func (j *job) done() bool     { return j.reply.Outcome == store.Done }
+func (j *job) refused() bool  { return j.replied() && !j.done() && j.reply.Outcome != store.Lost }
+
+// mayHaveRun reports whether j has no reply, though its server may have acted on it.
+func (j *job) mayHaveRun() bool { return !j.replied() && !errs.Unsent(j.err) }
+
+// identity is the same in every process, in whatever order each has the URLs.
+func (m *member) identity() string { return cmp.Or(m.run.id, m.Name) }
 
 // submit puts j at the end of its key's queue.
 func (m *member) submit(j *job) {

@@ -129,6 +129,19 @@ func (t *tally) givingUp() bool {
 	return t.req.Op == store.Release && !t.req.Keep.Any() && t.req.Bar.TTL == 0
 }
 
+// trying reports whether the request is an Acquire whose caller will take a refusal for good.
+func (t *tally) trying() bool { return t.req.Op == store.Acquire && t.req.Place.Patience == 0 }
+
+// naming counts the servers whose refusal names owner. With none, the lock is kept for a waiter.
+func (t *tally) naming(owner string) int {
+	return t.count(func(j *job) bool { return j.refused() && j.reply.Holder.Owner == owner })
+}
+
+// namesAWinner reports whether a majority has refused for one and the same reason.
+func (t *tally) namesAWinner() bool {
+	return slices.ContainsFunc(t.jobs, func(j *job) bool { return t.naming(j.reply.Holder.Owner) >= t.majority() })
+}
+
 // beaten reports whether the request has not won, and no further answer can change why.
 func (t *tally) beaten() bool {
 	switch {
@@ -141,6 +154,11 @@ func (t *tally) beaten() bool {
 		// 1. Three processes resume with one ticket, and each gets one server.
 		// 2. Each first hears Lost from the other two.
 		// 3. If that settled it, all would give up a ticket that nobody has used.
+		return false
+	case t.trying() && !t.lost() && !t.namesAWinner():
+		// 1. Three processes try a free lock, and each gets one server.
+		// 2. Each first hears the refusals of the other two.
+		// 3. If that settled it, all would give up a lock that nobody has.
 		return false
 	case t.req.Op == store.Acquire && t.kept():
 		return t.count((*job).answered)-t.said(store.Done) > t.spare()
@@ -199,19 +217,33 @@ func (t *tally) refusal() store.Reply {
 			reply.First = cmp.Or(reply.First, j.reply.First)
 		}
 		owner := j.reply.Holder.Owner
-		if n := t.count(func(other *job) bool { return other.reply.Holder.Owner == owner }); owner != "" && n > named {
+		if n := t.naming(owner); owner != "" && n > named {
 			reply.Holder, reply.First = j.reply.Holder, j.reply.First
 			named = n
 		}
 	}
 	reply.Wait = ofMajority(t.groupSize, waits)
 	// A holder that has a majority will send a message, whatever the rest granted.
-	if t.said(store.Done) > 0 && named < t.majority() {
+	granted := t.said(store.Done) > 0 && named < t.majority()
+	// A try has no recheck, so it must also allow for a grant that it has not heard of.
+	unheard := t.trying() && !t.namesAWinner() && slices.ContainsFunc(t.jobs, (*job).mayHaveRun)
+	if granted || unheard {
 		reply.Outcome = store.Split
+		reply.Ahead = t.rank()
 	} else if t.said(store.Unannounced) > 0 {
 		reply.Outcome = store.Unannounced
 	} else if t.said(store.Foreign) > 0 {
 		reply.Outcome = store.Foreign
 	}
 	return reply
+}
+
+// rank orders those who have split a vote, with no word between them. It counts the servers
+// that refused, and whose ids come before those of all that granted. No server grants to
+// two, so no two rivals have the same rank.
+func (t *tally) rank() int {
+	return t.count(func(refuser *job) bool {
+		before := func(j *job) bool { return j.done() && j.member.identity() < refuser.member.identity() }
+		return refuser.replied() && !refuser.done() && !slices.ContainsFunc(t.jobs, before)
+	})
 }
