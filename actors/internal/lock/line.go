@@ -130,7 +130,8 @@ func (l *line) overdue(now Instant) bool {
 
 // remove ends a tenure whose key this manager has removed itself.
 func (s *step) remove(serial int64) {
-	if s.line.removed = max(s.line.removed, serial); s.line.since <= serial {
-		s.loseAll()
+	s.line.removed = max(s.line.removed, serial)
+	if s.line.since <= serial {
+		s.loseAll(true)
 	}
 }

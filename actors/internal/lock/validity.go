@@ -136,7 +136,7 @@ func (s *step) onKept(c *Call) {
 	t := &s.tenure
 	switch {
 	case errs.Deposed(c.Err):
-		s.loseAll()
+		s.loseAll(false)
 	case c.Err != nil:
 		if c.Op == store.Renew {
 			s.emit(RenewalFailed)
@@ -144,7 +144,7 @@ func (s *step) onKept(c *Call) {
 		}
 		s.answerExtensions(c.Err, func(x *Extension) bool { return errs.Lasting(c.Err) || s.now.sub(x.at) >= s.cfg.Timeout })
 	case c.Reply.Outcome == store.Lost:
-		s.loseAll()
+		s.loseAll(c.Reply.Broken)
 	default:
 		t.lease = leaseOf(c, c.Keep.TTL)
 		s.answerExtensions(nil, func(x *Extension) bool { return x.lastCall < c.number })
@@ -174,10 +174,15 @@ func (s *step) runOut(c *Claim) {
 }
 
 // loseAll ends a tenure whose key is gone. The debt stays, since a key that was broken
-// waits for its holder's release; only a SlowToStop holder leaves it to expire. No minimum
-// hold follows: on Redlock it would renew the key on the minority that still have it.
-func (s *step) loseAll() {
+// waits for its holder's release; only a SlowToStop holder leaves it to expire.
+//
+// A minimum hold ends with a key that an operator has broken, and else stands wherever the
+// key still is. One Redlock server that has it is enough, if the others have restarted.
+func (s *step) loseAll(broken bool) {
 	for c := range s.tenure.holders.all {
+		if !broken {
+			s.owe(s.minHoldOf(c))
+		}
 		s.emit(KeyRemoved)
 		s.move(c, lost, errs.ErrLost)
 		if c.SlowToStop {
