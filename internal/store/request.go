@@ -90,6 +90,7 @@ type Bar struct {
 	Owner string
 	TTL   time.Duration
 	Note  string // the request that writes the bar carries it as its own
+	New   bool   // no ticket for it is out, so nobody can have taken it. Redis is not told.
 }
 
 // Undo returns the request that takes back whatever the Acquire r was granted.

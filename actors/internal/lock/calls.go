@@ -173,7 +173,9 @@ func (s *step) ask() {
 func (s *step) release() {
 	c := s.newCall(store.Release, store.Passing)
 	if b := s.debt.bar; s.debt.barred() {
-		c.Op, c.Note, c.Bar = b.op, b.note, store.Bar{Owner: b.owner, TTL: max(b.until.sub(s.now), 0)}
+		c.Op = b.op
+		c.Note = b.note
+		c.Bar = store.Bar{Owner: b.owner, TTL: max(b.until.sub(s.now), 0), New: !b.putBack}
 	}
 	s.submit(c)
 }

@@ -39,6 +39,7 @@ type bar struct {
 	owner, note string
 	until       Instant // LongAgo for one that must be taken away again
 	op          store.Op
+	putBack     bool // it is a transfer's, which a Resume may have taken in vain
 }
 
 func (d *debt) any() bool    { return d.keyUntil != LongAgo || d.placeUntil != LongAgo }
@@ -83,7 +84,7 @@ func (s *step) barOf(b *store.Bar, op store.Op) bar {
 	if b == nil {
 		return bar{}
 	}
-	return bar{b.Owner, b.Note, s.now.add(b.TTL), op}
+	return bar{owner: b.Owner, note: b.Note, until: s.now.add(b.TTL), op: op, putBack: op == store.Release}
 }
 
 // minHoldOf returns what is left of c's minimum hold.
@@ -91,7 +92,7 @@ func (s *step) minHoldOf(c *Claim) bar {
 	if s.now >= c.minUntil || c.Propped {
 		return bar{}
 	}
-	return bar{s.owner() + "/min-hold", "", c.minUntil, store.Release}
+	return bar{owner: s.owner() + "/min-hold", until: c.minUntil, op: store.Release}
 }
 
 func (s *step) owe(b bar) {

@@ -51,27 +51,31 @@ func (r *run) meet(peer *store.Peer, now time.Time) {
 // down reports whether nothing listens at j's address, and so nothing remembers.
 func (j *job) down() bool { return errors.Is(j.err, syscall.ECONNREFUSED) }
 
-// needsRestarted reports whether an acquire has no majority without the servers that have
-// restarted within some time. With assumed, an age that is unknown is the worst for the
-// grant. Without, it counts for nothing, or one server that hangs would stop a new deployment.
-func (v *vote) needsRestarted(within time.Duration, assumed bool) bool {
-	since := v.voter.clock.Now().Add(-within)
-	restarted := func(r run) bool {
-		if r.id == "" {
-			return assumed
-		}
-		older := func(j *job) bool {
-			other := j.member.run
-			return !j.down() && (other.id != "" || assumed) && r.started.Sub(other.started) > together
-		}
-		return r.started.After(since) && (r.replaces || slices.ContainsFunc(v.jobs, older))
+// restarted reports whether m has restarted within some time. With assumeWorst, a server
+// that hides its age is as young or as old as makes that so. Without, such an age counts
+// for nothing, or one server that hangs would stop a new deployment.
+func (v *vote) restarted(m *member, within time.Duration, assumeWorst bool) bool {
+	r := m.run
+	if r.id == "" {
+		return assumeWorst
 	}
-	// Any other request is Done only where the server has remembered the key.
-	fresh := v.req.Op == store.Acquire && !v.req.Keep.Any() && !v.req.Want.Resume
-	return fresh && v.count(func(j *job) bool { return j.done() && !restarted(j.member.run) }) < v.majority()
+	older := func(j *job) bool {
+		other := j.member.run
+		return !j.down() && (other.id != "" || assumeWorst) && r.started.Sub(other.started) > together
+	}
+	recent := r.started.After(v.voter.clock.Now().Add(-within))
+	return recent && (r.replaces || slices.ContainsFunc(v.jobs, older))
 }
 
-func (v *vote) lease() time.Duration { return max(v.voter.lease, v.req.Want.TTL) }
+// needsRestarted reports whether an acquire has no majority without the servers that have
+// restarted within some time.
+func (v *vote) needsRestarted(within time.Duration, assumeWorst bool) bool {
+	// Any other request is Done only where the server has remembered the key.
+	fresh := v.req.Op == store.Acquire && !v.req.Keep.Any() && !v.req.Want.Resume
+	return fresh && v.count(func(j *job) bool { return j.done() && !v.restarted(j.member, within, assumeWorst) }) < v.majority()
+}
+
+func (v *vote) lease() time.Duration { return max(v.voter.lease, v.req.Want.TTL, v.req.Bar.TTL) }
 
 // inDoubt reports whether a refusal by any other server counts against a grant. The age
 // of a hold there is not asked, since only its holder's wall clock could tell.
@@ -96,4 +100,20 @@ func (v *vote) doubt() {
 			v.reply, v.err = store.Reply{}, &errs.Fault{Err: cause}
 		}
 	}
+}
+
+// lossInDoubt reports whether a minimum hold seems lost only for servers that have restarted,
+// while another has not confirmed it. Its release must then be made again. Otherwise:
+//
+//  1. A holds a lock on servers 1 and 2, and server 1 comes back empty.
+//  2. Its release finds nothing on servers 1 and 3, and fails to reach server 2.
+//  3. A's next Acquire clears the key from server 2, which alone could refuse a rival.
+func (v *vote) lossInDoubt() bool {
+	if v.req.Op != store.Release || !v.leavesNewBar() || v.won() {
+		return false
+	}
+	unheard := v.count(func(j *job) bool { return !j.replied() && !j.down() })
+	broken := v.count(func(j *job) bool { return j.reply.Broken })
+	lost := v.count(func(j *job) bool { return j.replied() && !j.done() && !v.restarted(j.member, v.lease(), false) })
+	return unheard > 0 && broken == 0 && lost <= v.spare()
 }

@@ -129,6 +129,9 @@ func (t *tally) givingUp() bool {
 	return t.req.Op == store.Release && !t.req.Keep.Any() && t.req.Bar.TTL == 0
 }
 
+// leavesNewBar reports whether the request begins a transfer, or what is left of a minimum hold.
+func (t *tally) leavesNewBar() bool { return t.req.Bar.New && t.req.Bar.TTL > 0 }
+
 // trying reports whether the request is an Acquire whose caller will take a refusal for good.
 func (t *tally) trying() bool { return t.req.Op == store.Acquire && t.req.Place.Patience == 0 }
 

@@ -127,7 +127,7 @@ func (v *vote) waiting() (patience time.Duration, waits bool) {
 		}
 	}
 	if !won {
-		return patience, patience > 0 && !v.beaten()
+		return patience, patience > 0 && (!v.beaten() || v.lossInDoubt())
 	}
 	// A majority is enough, but for a grant in doubt (see restart.go) and for a transfer:
 	//
@@ -139,8 +139,11 @@ func (v *vote) waiting() (patience time.Duration, waits bool) {
 
 // decide acts on the answers to the request itself.
 func (v *vote) decide() {
-	if v.reply, v.err = v.verdict(); v.won() {
+	v.reply, v.err = v.verdict()
+	if v.won() {
 		v.doubt()
+	} else if v.lossInDoubt() {
+		v.reply, v.err = store.Reply{}, v.fault()
 	}
 	req, won := v.req, v.reply.Outcome == store.Done
 	switch {
