@@ -19,7 +19,8 @@
 --          {DONE, 1 if watch found another process waiting, 1 if the key was left too long}
 --          LOST, or {LOST, BROKEN}
 --
--- restore also puts back a stake that is absent. Only a quorum can know that this is safe.
+-- restore also puts back a stake that is absent. With bar and bar_ttl in place of keep, it
+-- writes that bar if the key is free. Only a quorum can know that either is safe.
 
 local function keep_lock(r, key)
   if key.share or not key.serial or key.serial < r.since or key.serial > r.serial then
@@ -62,10 +63,21 @@ function operations.renew(r)
   return { DONE, wanted and 1 or 0, overlong and 1 or 0 }
 end
 
+local function restore_bar(r, key)
+  if is_taken(key) then
+    return key.holder == r.bar and DONE or LOST
+  end
+  trim(r, key)
+  take(r.lock, r.bar, value_of(r.note), r.bar_ttl)
+  return DONE
+end
+
 function operations.restore(r)
   begin_writing(r)
   local key = open(r)
-  if keep(r, key) then
+  if r.bar then
+    return restore_bar(r, key)
+  elseif keep(r, key) then
     return DONE
   elseif key.serial and key.serial > 0 and key.serial < r.since then -- debris, and not a broken stake
     give_up(r, key, true)

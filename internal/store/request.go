@@ -13,7 +13,7 @@ const (
 	Transfer           // Release, whose Bar must be as safe as a grant
 
 	// Only a quorum sends these.
-	Restore // Renew that puts back what is absent
+	Restore // Renew that puts back what is absent, or with a Bar, writes that on a free key
 	Fence   // raise the fencing counter to Token
 
 	// Only a store sends this, beside any other request for the key.
@@ -90,7 +90,7 @@ type Bar struct {
 	Owner string
 	TTL   time.Duration
 	Note  string // the request that writes the bar carries it as its own
-	New   bool   // no ticket for it is out, so nobody can have taken it. Redis is not told.
+	New   bool   // it begins here, and is not one that a Resume puts back. Redis is not told.
 }
 
 // Undo returns the request that takes back whatever the Acquire r was granted.
@@ -155,7 +155,7 @@ type Reply struct {
 	Holder   Holder
 
 	// Of a refusal, if the request was Deaf.
-	Ahead int    // processes in the queue before this one. Of any Split: rivals that should vote again first.
+	Ahead int    // processes in the queue before this one. Of a try's Split: rivals that should vote again first.
 	First string // the process at its head, unless one owner has the whole lock
 
 	// Of a Renew.

@@ -175,7 +175,8 @@ func (s *step) release() {
 	if b := s.debt.bar; s.debt.barred() {
 		c.Op = b.op
 		c.Note = b.note
-		c.Bar = store.Bar{Owner: b.owner, TTL: max(b.until.sub(s.now), 0), New: !b.putBack}
+		c.Bar = store.Bar{Owner: b.owner, TTL: max(b.until.sub(s.now), 0)}
+		c.Bar.New = c.Bar.TTL > 0 && !b.putBack
 	}
 	s.submit(c)
 }

@@ -251,6 +251,8 @@ func (c *comparison) randomRequest(process string, sharing bool) store.Request {
 		req.Op, req.Bar = store.Transfer, bar
 	case n < 18:
 		req.Op, req.Keep, req.Watch = store.Renew, kept, r.IntN(2) == 0
+	case n < 19 && r.IntN(3) == 0:
+		req.Op, req.Bar = store.Restore, bar
 	case n < 19:
 		req.Op, req.Keep = store.Restore, kept
 	case c.model.counter > 0:

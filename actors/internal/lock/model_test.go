@@ -108,6 +108,9 @@ func (m *model) run(process string, req *store.Request) store.Reply {
 		}
 		return reply
 	case store.Restore:
+		if req.Bar.Owner != "" {
+			return outcome(m.restoreBar(req))
+		}
 		return outcome(m.keep(process, req) || m.restore(process, req))
 	case store.Check:
 		return outcome(ours != nil && !ours.broken)
@@ -171,6 +174,13 @@ func (m *model) restore(process string, req *store.Request) bool {
 		m.write(process, req, req.Keep)
 	}
 	return room
+}
+
+func (m *model) restoreBar(req *store.Request) bool {
+	if m.free() {
+		m.stakes = []modelStake{{process: req.Bar.Owner, expiry: *m.now + req.Bar.TTL, note: req.Note}}
+	}
+	return m.stakeOf(req.Bar.Owner) != nil
 }
 
 func (m *model) acquire(process string, req *store.Request) store.Reply {

@@ -7,6 +7,7 @@
 //	job         one request for one member. It goes on in the background if the
 //	            majority has answered without it.
 //	vote        one request for all members, and what must follow it (vote.go)
+//	offer       a request that puts a new bar on a server that lacks it (spread.go)
 //	tally       what the answers so far mean (tally.go)
 //	stalled     silent for too long to be waited for (health.go)
 //	run         a server's life from one start to the next (restart.go)

@@ -109,7 +109,7 @@ func (v *vote) doubt() {
 //  2. Its release finds nothing on servers 1 and 3, and fails to reach server 2.
 //  3. A's next Acquire clears the key from server 2, which alone could refuse a rival.
 func (v *vote) lossInDoubt() bool {
-	if v.req.Op != store.Release || !v.leavesNewBar() || v.won() {
+	if v.req.Op != store.Release || !v.req.Bar.New || v.won() {
 		return false
 	}
 	unheard := v.count(func(j *job) bool { return !j.replied() && !j.down() })

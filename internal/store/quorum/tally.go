@@ -129,9 +129,6 @@ func (t *tally) givingUp() bool {
 	return t.req.Op == store.Release && !t.req.Keep.Any() && t.req.Bar.TTL == 0
 }
 
-// leavesNewBar reports whether the request begins a transfer, or what is left of a minimum hold.
-func (t *tally) leavesNewBar() bool { return t.req.Bar.New && t.req.Bar.TTL > 0 }
-
 // trying reports whether the request is an Acquire whose caller will take a refusal for good.
 func (t *tally) trying() bool { return t.req.Op == store.Acquire && t.req.Place.Patience == 0 }
 
@@ -232,7 +229,9 @@ func (t *tally) refusal() store.Reply {
 	unheard := t.trying() && !t.namesAWinner() && slices.ContainsFunc(t.jobs, (*job).mayHaveRun)
 	if granted || unheard {
 		reply.Outcome = store.Split
-		reply.Ahead = t.rank()
+		if t.trying() {
+			reply.Ahead = t.rank()
+		}
 	} else if t.said(store.Unannounced) > 0 {
 		reply.Outcome = store.Unannounced
 	} else if t.said(store.Foreign) > 0 {

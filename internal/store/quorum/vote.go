@@ -12,10 +12,11 @@ import (
 type stage uint8
 
 const (
-	asking  stage = iota // the answers to the request itself
-	fencing              // a majority to store the tokens of a grant
-	undoing              // the servers that granted in vain to let go
-	over                 // nothing
+	asking    stage = iota // the answers to the request itself
+	fencing                // a majority to store the tokens of a grant
+	undoing                // the servers that granted in vain to let go
+	spreading              // the servers that lack a new bar to take it
+	over                   // nothing
 )
 
 // A vote is one request on its way through a Voter.
@@ -29,9 +30,10 @@ type vote struct {
 	began time.Time   // of the stage
 	stop  func() bool // its timer
 
-	asked []*job // the jobs of the first stage, by member
-	reply store.Reply
-	err   error
+	asked  []*job // the jobs of the first stage, by member
+	offers int    // how often a bar has been offered to the servers that lack it
+	reply  store.Reply
+	err    error
 }
 
 // enter stops waiting for the members that the stage has not heard, and starts the next.
@@ -89,6 +91,8 @@ func (v *vote) step() bool {
 	case v.stage == fencing && !v.won():
 		v.reply, v.err = store.Reply{}, v.fault()
 		v.undo(store.Place{}, true)
+	case v.stage == spreading:
+		v.spread()
 	default:
 		v.enter(over, nil)
 	}
@@ -106,6 +110,9 @@ func (v *vote) timeUp() {
 // to ask again if none comes. With a patience of 0, only an answer can end it.
 func (v *vote) waiting() (patience time.Duration, waits bool) {
 	now := v.voter.clock.Now()
+	if v.stage == spreading {
+		return v.waitingForBars(now)
+	}
 	if v.stage == undoing {
 		patience = stallAfter - now.Sub(v.began)
 		return patience, patience > 0 && !v.complete()
@@ -129,12 +136,13 @@ func (v *vote) waiting() (patience time.Duration, waits bool) {
 	if !won {
 		return patience, patience > 0 && (!v.beaten() || v.lossInDoubt())
 	}
-	// A majority is enough, but for a grant in doubt (see restart.go) and for a transfer:
+	// A majority is enough, but for a grant in doubt (see restart.go), for a bar that
+	// the rest may lack (see spread.go), and for a transfer:
 	//
 	//  1. Two servers confirm the transfer, and its ticket is passed on.
 	//  2. The Resume finds nothing on the third.
 	//  3. The transfer lands there, and nobody ever takes its bar away.
-	return patience, patience > 0 && (v.req.Op == store.Transfer || v.inDoubt())
+	return patience, patience > 0 && (v.req.Op == store.Transfer || v.req.Bar.New || v.inDoubt())
 }
 
 // decide acts on the answers to the request itself.
@@ -149,6 +157,8 @@ func (v *vote) decide() {
 	switch {
 	case req.Op == store.Renew && won:
 		v.restore()
+	case req.Bar.New && won:
+		v.spread()
 	case req.Op != store.Acquire || errs.Unsent(v.err) || (won && req.Want.Tokens == 0):
 		v.enter(over, nil)
 	case won:
