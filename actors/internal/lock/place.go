@@ -61,7 +61,10 @@ func (s *step) tendPlace() {
 	case s.queue.head == nil && (s.closed || s.now >= p.listenUntil):
 		*p = place{}
 	case s.queue.head == nil:
-		*p = place{listenUntil: min(p.listenUntil, s.now.add(linger)), early: early{deaf: p.early.deaf}}
+		// A wake outlives the waiters while their Acquire is in flight, since its refusal
+		// would otherwise stand for a caller that comes before the reply does.
+		asking := s.line.call != nil && s.line.call.Op == store.Acquire
+		*p = place{listenUntil: min(p.listenUntil, s.now.add(linger)), woken: p.woken && asking, early: early{deaf: p.early.deaf}}
 	case p.listenUntil != LongAgo || (p.refusal != nil && p.refusal.Place.Patience > 0):
 		p.listenUntil = Never
 	}
