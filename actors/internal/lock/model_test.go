@@ -16,6 +16,7 @@ type model struct {
 	queue   []modelPlace // by position
 	watched bool
 	counter int64
+	joined  int64 // the latest position that was given. A real script takes longer than a microsecond.
 	publish func(message)
 }
 
@@ -53,13 +54,19 @@ const leeway = time.Second // as in basics.lua
 func (m *model) micros() int64 { return 1e15 + m.now.Microseconds() }
 
 func (m *model) live() []modelStake {
-	m.stakes = slices.DeleteFunc(m.stakes, func(s modelStake) bool { return *m.now > s.expiry })
+	for i := len(m.stakes) - 1; i >= 0; i-- {
+		if *m.now > m.stakes[i].expiry {
+			m.stakes = slices.Delete(m.stakes, i, i+1)
+		}
+	}
 	return m.stakes
 }
 
 func (m *model) stakeOf(process string) *modelStake {
-	if i := slices.IndexFunc(m.live(), func(s modelStake) bool { return s.process == process }); i >= 0 {
-		return &m.stakes[i]
+	for i := range m.live() {
+		if m.stakes[i].process == process {
+			return &m.stakes[i]
+		}
 	}
 	return nil
 }
@@ -400,9 +407,12 @@ func (m *model) join(process string, req *store.Request) int64 {
 	if req.Place.Position != 0 && slices.ContainsFunc(m.queue, outlasts) {
 		m.cutPlaces(process, death)
 	}
-	place, back := modelPlace{process, req.Place.Position, death, 0}, m.micros()
+	place, back := modelPlace{process, req.Place.Position, death, 0}, max(m.micros(), m.joined+1)
 	for _, w := range m.queue {
 		back = max(back, w.position+1)
+	}
+	if place.position == 0 {
+		m.joined = back
 	}
 	tells := m.watched && (place.position != 0 || len(m.queue) == 0)
 	if place.position = cmp.Or(place.position, back); req.Place.Heir {

@@ -59,18 +59,19 @@ type world interface {
 type shell struct {
 	lock    *Lock
 	pending store.Pending
+	effects []Effect // of the latest step
 }
 
 func (h *shell) step(w world, now Instant, e Event) (alarm Instant) {
-	var effects []Effect
-	alarm = h.lock.Step(now, e, &effects)
-	for i := 0; i < len(effects); i++ { //nolint:intrange // a recall adds more
-		switch e := effects[i].(type) {
+	h.effects = h.effects[:0]
+	alarm = h.lock.Step(now, e, &h.effects)
+	for i := 0; i < len(h.effects); i++ { //nolint:intrange // a recall adds more
+		switch e := h.effects[i].(type) {
 		case Submit:
 			h.pending = w.submit(e.Call)
 		case Recall:
 			if h.pending.Recall() {
-				alarm = h.lock.Step(now, Recalled{e.Call}, &effects)
+				alarm = h.lock.Step(now, Recalled{e.Call}, &h.effects)
 			}
 		case Grant:
 			callerOf(e.Claim).deadline = e.Claim.Deadline

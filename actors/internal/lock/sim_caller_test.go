@@ -16,6 +16,8 @@ type simCaller struct {
 	stage   phase // as the caller knows it
 	gaveUp  bool  // its wait ended, or its context
 	undo    bool
+	watches bool
+	leaving bool // it has begun to unlock
 
 	resumes, transfers *simTicket
 	grant              int64 // the serial on which its tenure rests
@@ -33,8 +35,9 @@ type simExtension struct {
 // A simTicket is a transfer.
 type simTicket struct {
 	store.Bar
-	made time.Duration
-	uses int
+	made     time.Duration
+	resumers int // that have come with it
+	uses     int
 }
 
 func (s *sim) randomLease() Request {
@@ -42,7 +45,7 @@ func (s *sim) randomLease() Request {
 		Lease:   pick(s, 60*time.Millisecond, 300*time.Millisecond, 330*time.Millisecond, 3*time.Second, 3*time.Second),
 		Fixed:   s.oneIn(3),
 		Fenced:  s.oneIn(3),
-		MinHold: sometimes(s.Rand, 10, 200*time.Millisecond),
+		MinHold: sometimes(s.Rand, 8, 200*time.Millisecond),
 	}}
 }
 
@@ -66,8 +69,11 @@ func (p *simProcess) startCaller(req Request, ticket *simTicket) {
 		return
 	}
 	s.arrivals++
-	s.logf(p, "caller %d arrives: %+v, resumes %v", s.arrivals, req, ticket)
+	if s.trace != nil {
+		s.logf(p, "caller %d arrives: %+v, resumes %v", s.arrivals, req, ticket)
+	}
 	if ticket != nil {
+		ticket.resumers++
 		req.Resumes = &ticket.Bar
 	}
 	c := &simCaller{caller: newCaller(req), process: p, id: s.arrivals, stage: queued, resumes: ticket}
@@ -78,7 +84,7 @@ func (p *simProcess) startCaller(req Request, ticket *simTicket) {
 	}
 	p.send(Arrived{c.Claim})
 
-	if s.oneIn(3) {
+	if s.oneIn(3) && !s.scripted() {
 		s.after(s.upTo(pick(s, 4*s.latency, time.Second)), p, c.giveUp)
 	}
 }
@@ -91,6 +97,8 @@ func (c *simCaller) giveUp() {
 	}
 }
 
+func (c *simCaller) hasNews() bool { return len(c.answers) > 0 || len(c.extensions) > 0 }
+
 // collect acts on the answers that the last step gave.
 func (c *simCaller) collect() {
 	p, s := c.process, c.process.sim
@@ -99,15 +107,22 @@ func (c *simCaller) collect() {
 		s.logf(p, "caller %d is answered: %v", c.id, err)
 		switch {
 		case c.stage == queued && err == nil:
-			c.stage, c.grant, c.undo = holding, p.lock.line.since, s.oneIn(10)
+			c.stage = holding
+			c.grant = p.lock.line.since
+			c.undo = s.oneIn(10) && !s.scripted()
 			s.checkGrant(c)
+			s.steerGrant(c)
 			c.work()
 		case c.stage == queued:
 			s.checkRefusal(c, err)
 			c.stage = done
 		case c.stage == unlocking:
 			s.checkUnlock(c, err)
-			if c.stage = done; c.transfers != nil && err == nil {
+			c.stage = done
+			if err == nil && s.now < s.keptUntil && s.keptBy == c {
+				s.steerBar()
+			}
+			if err == nil && c.transfers != nil {
 				c.passTicket()
 			}
 		default:
@@ -131,6 +146,10 @@ func (c *simCaller) collect() {
 
 func (c *simCaller) work() {
 	p, s := c.process, c.process.sim
+	if s.scripted() {
+		s.after(s.work, p, c.unlock)
+		return
+	}
 	work := s.upTo(pick(s, 100*time.Microsecond, 100*time.Microsecond, 3*time.Millisecond, 30*time.Millisecond, c.Lease*2))
 	if c.undo { // its context ended just as the grant came
 		s.after(0, p, c.unlock)
@@ -140,24 +159,37 @@ func (c *simCaller) work() {
 		s.after(s.upTo(work), p, c.extend)
 	}
 	if s.oneIn(6) {
-		s.after(s.upTo(work), p, func() { p.send(Watched{c.Claim}) })
+		s.after(s.upTo(work), p, c.watch)
 	}
 	s.after(s.upTo(work), p, func() { _ = c.err(p.now()) }) // as Err and the hold's timer do
 	s.after(work, p, c.unlock)
 }
 
+func (c *simCaller) watch() {
+	if !c.watches {
+		c.watches = true
+		c.process.send(Watched{c.Claim})
+	}
+}
+
 func (c *simCaller) unlock() {
 	p, s := c.process, c.process.sim
+	if c.leaving {
+		return // it was hurried
+	}
+	c.leaving = true
 	var e Event = Unlocked{c.Claim}
 	switch {
 	case c.undo:
 		e = Undone{c.Claim}
-	case !c.Shared && c.MinHold == 0 && s.oneIn(10):
+	case !c.Shared && c.MinHold == 0 && s.oneIn(10) && !s.scripted():
 		c.transfers = &simTicket{Bar: store.Bar{Owner: fmt.Sprint("ticket", c.id), TTL: pick(s, 50*time.Millisecond, time.Second)}, made: s.now}
 		e = Transferred{c.Claim, &c.transfers.Bar}
 	}
 	s.logf(p, "caller %d unlocks: %T", c.id, e)
-	s.noteUnlock(c)
+	if c.wanted > 0 {
+		s.tally["wanted"]++
+	}
 	c.surrender(p.now())
 	// The lock may take other steps before this event reaches it.
 	s.after(sometimes(s.Rand, 4, s.upTo(s.latency)), p, func() {

@@ -14,6 +14,8 @@ import (
 // checks is what a sim remembers in order to judge the promises.
 type checks struct {
 	keptUntil    time.Duration // by a minimum hold or a transfer
+	keptBy       *simCaller    // whose that is
+	holds        int           // that have begun
 	lastToken    int64
 	copies       int           // of requests, that may land late
 	barsGone     int           // how often a bar may have been removed
@@ -78,6 +80,7 @@ func (s *sim) checkHolds() {
 				s.join(&counted, c)
 				s.checkCovered(c, counted.permits)
 				s.checkSettled(c)
+				s.checkNote(c)
 			}
 		}
 	}
@@ -101,17 +104,25 @@ func (s *sim) join(with *company, c *simCaller) {
 
 // checkCovered sees that a majority has c's stake, and will until after c has been told.
 func (s *sim) checkCovered(c *simCaller, permits int) {
-	p, covering := c.process, 0
+	p := c.process
+	until := p.when(c.deadline)
+	covers := func(stakes []modelStake) bool {
+		for i := range stakes {
+			stake := &stakes[i]
+			if stake.expiry > until && stake.serial >= c.grant && stake.process == p.name && stake.shared == c.Shared && stake.permits >= permits {
+				return true
+			}
+		}
+		return false
+	}
+	covering := 0
 	for _, server := range s.servers {
-		if slices.ContainsFunc(slices.Concat(server.live(), server.forgotten), func(stake modelStake) bool {
-			return stake.process == p.name && stake.serial >= c.grant && stake.shared == c.Shared &&
-				stake.permits >= permits && stake.expiry > p.when(c.deadline)
-		}) {
+		if covers(server.stakes) || covers(server.forgotten) {
 			covering++
 		}
 	}
 	if covering <= len(s.servers)/2 {
-		s.failf("caller %d is valid until %v, but only %d servers cover it", c.id, p.when(c.deadline), covering)
+		s.failf("caller %d is valid until %v, but only %d servers cover it", c.id, until, covering)
 	}
 }
 
@@ -132,14 +143,26 @@ func (s *sim) checkSettled(c *simCaller) {
 	}
 }
 
+// checkNote sees, whatever the faults, that an exclusive hold with no check-in to come has its own note on the key.
+func (s *sim) checkNote(c *simCaller) {
+	l := c.process.lock
+	if c.Shared || s.cfg.Redlock || l == nil || !l.held() || l.line.call != nil || l.line.doubted || l.tenure.checkInAt != Never {
+		return
+	}
+	if stake := s.servers[0].stakeOf(c.process.name); stake != nil && stake.note != c.Note {
+		s.failf("caller %d will not check in, but the key is %v", c.id, *stake)
+	}
+}
+
 func (s *sim) checkGrant(c *simCaller) {
 	p := c.process
+	s.holds++
 	for _, other := range p.callers[:slices.Index(p.callers, c)] {
 		if other.stage == queued && len(other.answers) == 0 && c.resumes == nil {
 			s.failf("caller %d overtook caller %d", c.id, other.id)
 		}
 	}
-	least := validFor(c.leastTTL()) - p.lock.tenure.lag() - c.Lease/100
+	least := validFor(c.leastTTL()) - p.lock.tenure.lag()
 	if p.inheritedAt == p.now() {
 		least = min(least, s.cfg.Recheck/4)
 	}
@@ -157,6 +180,11 @@ func (s *sim) checkGrant(c *simCaller) {
 	}
 	if s.now < s.keptUntil {
 		s.failf("caller %d got in during a minimum hold or a transfer", c.id)
+	}
+	if c.MinHold > 0 && !c.undo {
+		// The key has its expiry from the request, which may have been slow to be answered.
+		s.keptUntil = s.now + c.MinHold*98/100 - p.lock.tenure.lag()*102/100
+		s.keptBy = c
 	}
 	if c.resumes != nil && !c.undo {
 		s.tally["resumed"]++
@@ -179,7 +207,7 @@ func (s *sim) checkRefusal(c *simCaller, err error) {
 	case errors.Is(err, errs.ErrClosed) && c.process.closed, errors.Is(err, errs.ErrQueueFull):
 	case s.faultRate > 0 && away && (errs.Lasting(err) || strings.Contains(err.Error(), "used up the lease")):
 	case errors.Is(err, errNoTicket):
-		if s.faultRate == 0 && !s.cfg.Redlock && s.servers[0].stakeOf(c.resumes.Owner) != nil && s.keptUntil > 0 {
+		if s.faultRate == 0 && c.resumes.resumers == 1 && s.now < c.resumes.made+c.resumes.TTL*99/100 {
 			s.failf("caller %d was refused a good ticket", c.id)
 		}
 	case taken == away:
@@ -196,10 +224,11 @@ func (s *sim) checkUnlock(c *simCaller, err error) {
 	switch {
 	case c.lost() && !errors.Is(err, errs.ErrLost):
 		s.failf("caller %d had lost the lock, but Unlock said %v", c.id, err)
-	case s.faultRate == 0 && err != nil && p.now() < c.deadline && !c.gaveUp:
+	case s.faultRate == 0 && !s.scripted() && err != nil && p.now() < c.deadline && !c.gaveUp:
 		s.failf("caller %d could not unlock: %v", c.id, err)
 	case err == nil && c.transfers != nil && s.barsGone == 0:
 		s.keptUntil = c.transfers.made + c.transfers.TTL*99/100
+		s.keptBy = c
 	case s.faultRate == 0 && err == nil && !s.cfg.Redlock: // else a late copy may have put it back
 		stake := s.servers[0].stakeOf(p.name)
 		if stake != nil && stake.since == c.grant && !p.lock.held() && p.lock.line.call == nil {
@@ -208,30 +237,11 @@ func (s *sim) checkUnlock(c *simCaller, err error) {
 	}
 }
 
-// noteUnlock starts the minimum hold, if there is one.
-func (s *sim) noteUnlock(c *simCaller) {
-	if !c.valid() || c.undo || c.excused() {
-		return
-	}
-	if c.MinHold > 0 {
-		// The key has its expiry from the request, which may have been slow to be answered.
-		s.keptUntil = c.process.when(c.Since) + c.MinHold*98/100
-		if lock := c.process.lock; lock != nil && lock.held() {
-			s.keptUntil -= lock.tenure.lag() * 102 / 100
-		} else {
-			s.keptUntil = 0
-		}
-	}
-	if c.wanted > 0 {
-		s.tally["wanted"]++
-	}
-}
-
 // checkProgress runs before every step. In a calm world a lock that is waited
 // for is never free for long, and one that nobody wants is never kept. So
 // neither a recheck nor an expiry is ever what moves things on.
 func (s *sim) checkProgress() {
-	if s.faultRate > 0 {
+	if s.faultRate > 0 || s.scripted() {
 		return
 	}
 	waiting, held, kept := false, false, false
@@ -284,7 +294,7 @@ func (s *sim) checkNothingIsLeft() {
 	// After faults, only expiry can clear what a dead process or a late copy left.
 	for _, server := range s.servers {
 		staked := slices.ContainsFunc(server.live(), func(stake modelStake) bool { return stake.serial != 0 })
-		if s.faultRate == 0 && (staked || server.waiting() > 0) {
+		if s.faultRate == 0 && !s.scripted() && (staked || server.waiting() > 0) {
 			s.failf("%s still has the key %v and the queue %v", server.name, server.stakes, server.queue)
 		}
 	}

@@ -38,7 +38,7 @@ func (s *sim) transmit(p *simProcess, receive func()) {
 // strike is a fault of a process or of a server, or an operator's doing.
 func (s *sim) strike() {
 	s.tally["faults"]++
-	p, server := s.processes[s.IntN(len(s.processes))], s.servers[s.IntN(len(s.servers))]
+	p, server := s.anyProcess(), s.servers[s.IntN(len(s.servers))]
 	switch s.IntN(14) {
 	case 0, 1, 2:
 		p.pausedUntil = max(p.pausedUntil, s.now+s.upTo(pick(s, 100*time.Millisecond, 4*time.Second)))
@@ -90,20 +90,58 @@ func (s *sim) restart(server *simServer) {
 	}
 }
 
-// restartAtWorst has the first server come straight back empty, if a lock rests on
-// a bare majority that includes it, and has a rival ask at once.
+// restartAtWorst has the fragile servers come straight back empty, if one of them has a
+// part in a bar or in a lock that rests on a bare majority. A rival then asks at once.
 func (s *sim) restartAtWorst() {
-	first, taken := s.servers[0], slices.DeleteFunc(slices.Clone(s.servers), (*simServer).free)
-	if len(taken) != len(s.servers)/2+1 || taken[0] != first {
+	taken := 0
+	for _, server := range s.servers {
+		if !server.free() {
+			taken++
+		}
+	}
+	bare := taken == len(s.servers)/2+1
+	barred := s.now < s.keptUntil
+	if s.now >= stormEnd || (!bare && !barred) {
 		return
 	}
-	s.logf(nil, "%s comes straight back empty", first.name)
-	s.tally["quick restarts"]++
-	first.peer = &store.Peer{Run: s.now.String(), Started: epoch.Add(s.now)}
-	first.forgotten = append(first.forgotten, first.live()...)
-	first.wipe()
-	p := s.processes[s.IntN(len(s.processes))]
-	s.after(0, p, func() { p.startCaller(s.randomLease(), nil) })
+	for _, i := range s.fragile {
+		server := s.servers[i]
+		if server.free() || s.oneIn(4) {
+			continue
+		}
+		if bare {
+			s.tally["restarts under a bare majority"]++
+		}
+		if barred {
+			s.tally["restarts under a bar"]++
+		}
+		s.comeBackEmpty(server)
+		s.nudge(1, nil, s.callRival)
+	}
+}
+
+func (s *sim) comeBackEmpty(server *simServer) {
+	s.logf(nil, "%s comes straight back empty", server.name)
+	server.peer = &store.Peer{Run: server.name + "@" + s.now.String(), Started: epoch.Add(s.now)}
+	server.forgotten = append(server.forgotten, server.live()...)
+	server.wipe()
+}
+
+// restartUnderBar empties a minority in a calm world, and hides that from the restart guard.
+// So the bar that has just been confirmed must be on all the other servers.
+func (s *sim) restartUnderBar() {
+	// A server that had no room, however often it was asked, is as one that has missed a renewal.
+	crowded := func(server *simServer) bool { return server.offersDeclined > 1 }
+	holds := func(p *simProcess) bool { return p.lock != nil && p.lock.held() }
+	if s.scripted() || slices.ContainsFunc(s.servers, crowded) || slices.ContainsFunc(s.processes, holds) {
+		return
+	}
+	for _, i := range s.fragile {
+		s.logf(nil, "%s restarts empty", s.servers[i].name)
+		s.servers[i].wipe()
+	}
+	s.tally["restarts under a bar"]++
+	s.placesBackAt = s.now + s.cfg.Recheck*102/100
 }
 
 // rollServer is a step of a rolling restart. A server may come straight back

@@ -1,6 +1,7 @@
 package lock
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -27,6 +28,7 @@ type simServer struct {
 	name                    string
 	peer                    *store.Peer
 	forgotten               []modelStake // by a restart, though their holders still count on them
+	offersDeclined          int          // since it last took a bar
 	lag                     time.Duration
 	stalledUntil, downUntil time.Duration
 }
@@ -58,12 +60,15 @@ type simLink struct {
 	subscribed [2]bool
 	reachable  bool
 
+	out, back   time.Duration // how long a request and a reply take; 0 if that varies
+	cutUntil    time.Duration // its requests fail until then
 	pausedUntil time.Duration // no Acquire is sent before then
 }
 
 type simRequest struct {
 	*simLink
 	req                      store.Request
+	reply                    store.Reply
 	to                       store.Receiver
 	sent, recalled, answered bool
 }
@@ -117,7 +122,7 @@ func (r *simRequest) write() {
 		return
 	}
 	switch {
-	case s.now < r.server.downUntil || s.now < p.cutUntil:
+	case s.now < max(r.server.downUntil, r.cutUntil, p.cutUntil):
 		fail(s.upTo(20*time.Millisecond), errRefused)
 		return
 	case s.fault(4):
@@ -140,7 +145,7 @@ func (r *simRequest) write() {
 		return
 	}
 	sent, resent := p.Now(), s.fault(4)
-	r.deliver(s.delay(), func() {
+	r.deliver(cmp.Or(r.out, s.delay()), func() {
 		reply := r.run()
 		if resent { // as package wire reads the second reply
 			if reply = r.run(); !r.req.Keep.Any() {
@@ -150,8 +155,14 @@ func (r *simRequest) write() {
 				}
 			}
 		}
-		if reply.Sent = sent; s.now >= p.cutUntil {
-			s.transmit(p, func() { r.answer(reply, nil) })
+		r.reply = reply
+		r.reply.Sent = sent
+		answer := func() { r.answer(r.reply, nil) }
+		switch {
+		case r.back > 0:
+			s.after(r.back, p, answer)
+		case s.now >= p.cutUntil:
+			s.transmit(p, answer)
 		}
 	})
 }
@@ -181,12 +192,19 @@ func (r *simRequest) deliver(delay time.Duration, f func()) {
 	s := r.process.sim
 	r.process.unsettled++
 	s.after(delay+r.server.lag, nil, func() {
-		s.after(r.server.stalledUntil-s.now, nil, func() {
-			if r.process.unsettled--; s.now >= r.server.downUntil {
-				f()
-			}
-		})
+		if s.now < r.server.stalledUntil {
+			s.after(r.server.stalledUntil-s.now, nil, func() { r.land(f) })
+		} else {
+			r.land(f)
+		}
 	})
+}
+
+func (r *simRequest) land(f func()) {
+	r.process.unsettled--
+	if r.process.sim.now >= r.server.downUntil {
+		f()
+	}
 }
 
 func (r *simRequest) run() store.Reply {
@@ -196,6 +214,11 @@ func (r *simRequest) run() store.Reply {
 	reply.Peer = server.peer
 	if s.trace != nil {
 		s.logf(nil, "%s runs %s's %v #%d: outcome %d, key %v, queue %v", server.name, p.name, r.req.Op, r.req.Serial, reply.Outcome, server.stakes, server.queue)
+	}
+	if r.req.Bar.New && reply.Outcome == store.Done {
+		server.offersDeclined = 0
+	} else if r.req.Bar.New && r.req.Op == store.Restore {
+		server.offersDeclined++
 	}
 	if r.req.Want.Resume {
 		s.keptUntil = 0

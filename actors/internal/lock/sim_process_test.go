@@ -107,8 +107,10 @@ func (p *simProcess) send(e Event) bool {
 	if err := p.lock.check(p.now()); err != nil {
 		p.sim.failf("in %s it is not so that %v", p.name, err)
 	}
-	for _, c := range slices.Clone(p.callers) {
-		c.collect()
+	if slices.ContainsFunc(p.callers, (*simCaller).hasNews) {
+		for _, c := range slices.Clone(p.callers) {
+			c.collect()
+		}
 	}
 	if p.lock.Idle() {
 		p.lock, p.alarm, p.serial = nil, Never, p.lock.Serial()
@@ -129,6 +131,7 @@ func (p *simProcess) submit(c *Call) store.Pending {
 	if c.Op == store.Renew && c.Serial > c.Since && !c.Keep.Shared {
 		p.sim.tally["check-ins"]++
 	}
+	p.sim.steerCall(p, c)
 	return p.sender.Submit(&c.Request, c.Class, simCall{c, p})
 }
 
@@ -139,6 +142,9 @@ func (c simCall) Receive(reply store.Reply, err error) {
 	}
 	if c.Op == store.Acquire && reply.Outcome == store.Done {
 		p.turnBegan = p.now()
+	}
+	if reply.Outcome == store.Split && c.Place.Patience == 0 {
+		p.sim.tally["split tries"]++
 	}
 	p.sim.checkReply(p, c.Call, reply)
 	p.send(answered(c.Call, reply, err))
@@ -209,7 +215,9 @@ func (p *simProcess) poll() {
 }
 
 func (p *simProcess) hear(m message) {
-	p.sim.logf(p, "hears %+v", m)
+	if p.sim.trace != nil {
+		p.sim.logf(p, "hears %+v", m)
+	}
 	if m.notice {
 		p.send(Noticed{})
 	} else {
@@ -219,6 +227,9 @@ func (p *simProcess) hear(m message) {
 
 func (p *simProcess) report(what Incident) {
 	p.sim.tally[incidentNames[what]]++
+	if c := p.lock.line.call; what == HandedOff && c != nil && c.Op == store.Renew && c.Made < p.now() {
+		p.sim.tally["handoffs during a check-in"]++
+	}
 	if what > HandedOff || !p.lock.tenure.lease.inherited {
 		return
 	}

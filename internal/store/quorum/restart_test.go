@@ -9,7 +9,6 @@ import (
 
 	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/internal/store"
-	"github.com/actorlock/actorlock/scripts"
 )
 
 // Servers 1 and 2 grant, and server 0 answers last, if at all.
@@ -17,14 +16,8 @@ func TestAGrantThatNeedsARestartedServer(t *testing.T) {
 	const s, m, h, old, unknown = time.Second, time.Minute, time.Hour, 48 * time.Hour, -1
 	type ages = [3]time.Duration
 	type answer func(*play)
-	heldBy := func(p *play, owner string) {
-		p.answer(0, store.Reply{Outcome: refused, Holder: store.Holder{Owner: owner}}, nil)
-	}
-	heldFor := func(d time.Duration) answer {
-		return func(p *play) { heldBy(p, store.Owner(scripts.OwnerPrefix+"rival", p.now.Add(-d).UnixMicro())) }
-	}
 	var (
-		foreign  answer = func(p *play) { heldBy(p, "another client") }
+		held     answer = func(p *play) { p.refuse(0, "rival") }
 		reserved answer = func(p *play) { p.say(refused) }
 		stalled  answer = func(p *play) { p.pass(2 * stallAfter) }
 		far      answer = func(p *play) { p.pass(2 * stallAfter); p.say(done) }
@@ -41,13 +34,11 @@ func TestAGrantThatNeedsARestartedServer(t *testing.T) {
 		"a new deployment":                     {ages{3 * s, s, s}, s, nil, done},
 		"only the last has restarted":          {ages{s, old, old}, s, nil, done},
 		"long ago":                             {ages{old, 2 * h, old}, s, nil, done},
-		"within a long lease":                  {ages{old, 2 * h, old}, 3 * h, heldFor(150 * m), split},
-		"a hold from before":                   {ages{old, 10 * m, old}, s, heldFor(11 * m), split},
-		"a holder whose clock is ahead":        {ages{old, 2 * m, old}, s, heldFor(3*m - 5*m), split},
+		"within a long lease":                  {ages{old, 2 * h, old}, 3 * h, held, split},
+		"a hold from before":                   {ages{old, 10 * m, old}, s, held, split},
 		"no age of the last, which is cut off": {ages{unknown, s, s}, s, cutOff, done},
 		"no age of the last, which is down":    {ages{unknown, s, s}, s, down, done},
-		"another client's hold":                {ages{old, 10 * m, old}, s, foreign, split},
-		"both have restarted":                  {ages{old, s, s}, s, heldFor(m), split},
+		"both have restarted":                  {ages{old, s, s}, s, held, split},
 		"a waiter, and no holder":              {ages{old, s, old}, s, reserved, split},
 		"the last is far away":                 {ages{old, 20 * s, old}, s, far, done},
 		"stalled, but the lease is over":       {ages{old, 40 * s, old}, s, stalled, done},
@@ -55,9 +46,9 @@ func TestAGrantThatNeedsARestartedServer(t *testing.T) {
 		"cut off, but the lease is over":       {ages{old, 40 * s, old}, s, cutOff, done},
 		"cut off, and a longer lease is not":   {ages{old, 40 * s, old}, m, cutOff, cut},
 		"the last is down":                     {ages{old, s, old}, s, down, done},
-		"no ages, and a holder":                {ages{unknown, unknown, unknown}, s, heldFor(s), split},
+		"no ages, and a holder":                {ages{unknown, unknown, unknown}, s, held, split},
 		"no ages, and the last is cut off":     {ages{unknown, unknown, unknown}, s, cutOff, done},
-		"no age of the last, and a holder":     {ages{unknown, s, s}, s, heldFor(m), split},
+		"no age of the last, and a holder":     {ages{unknown, s, s}, s, held, split},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPlay(t, 3)
@@ -112,6 +103,58 @@ func TestAnAddressThatLeadsToAnotherServerIsAsARestart(t *testing.T) {
 		p.drain(0)
 		_, err := p.told()
 		require.NoError(t, err)
+	}
+}
+
+// By their ages alone, these servers would pass for a new deployment.
+func TestARestartThatWasSeenCountsAmongServersOfOneAge(t *testing.T) {
+	p := newPlay(t, 3)
+	for _, puppet := range p.puppets {
+		puppet.peer.Started = p.now
+	}
+	p.win(release)
+	p.drain(2)
+	p.puppets[1].peer.Run = "its next run"
+
+	p.submit(acquire)
+	p.say(silent, done, done)
+	require.Empty(t, p.replies)
+	p.refuse(0, "rival")
+	p.say(silent, done, done)
+	reply, _ := p.told()
+	require.Equal(t, split, reply.Outcome)
+}
+
+// Servers 1 and 2 say that the key is gone, and server 0 answers last.
+func TestAMinimumHoldThatSeemsLostAfterARestart(t *testing.T) {
+	putBack := store.Request{Op: store.Release, Bar: bar}
+	for name, c := range map[string]struct {
+		req       store.Request
+		restarted bool // server 1
+		broken    bool // on server 2
+		last      error
+		repeated  bool
+	}{
+		"the last has not confirmed it": {req: minHold, restarted: true, last: errCut, repeated: true},
+		"the last has":                  {req: minHold, restarted: true},
+		"the last is down":              {req: minHold, restarted: true, last: &errs.Fault{Err: syscall.ECONNREFUSED}},
+		"none has restarted":            {req: minHold, last: errCut},
+		"an operator broke the lock":    {req: minHold, restarted: true, broken: true, last: errCut},
+		"it is a used ticket's bar":     {req: putBack, restarted: true, last: errCut},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPlay(t, 3)
+			if c.restarted {
+				p.puppets[1].peer.Started = p.now
+			}
+			p.submit(c.req)
+			p.say(silent, lost)
+			p.answer(2, store.Reply{Outcome: lost, Broken: c.broken}, nil)
+			p.answer(0, store.Reply{Outcome: done}, c.last)
+			reply, err := p.told()
+			require.Equal(t, c.repeated, err != nil)
+			require.Equal(t, !c.repeated, reply.Outcome == lost)
+		})
 	}
 }
 

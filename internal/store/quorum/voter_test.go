@@ -136,6 +136,11 @@ func (p *play) say(outcomes ...store.Outcome) {
 	}
 }
 
+func (p *play) refuse(member int, holder string) {
+	p.Helper()
+	p.answer(member, store.Reply{Outcome: refused, Holder: store.Holder{Owner: holder}}, nil)
+}
+
 // drain has a member confirm all that it is sent, and returns what that was.
 func (p *play) drain(member int) (ops []store.Op) {
 	for len(p.puppets[member].calls) > 0 {
@@ -168,6 +173,7 @@ const done, lost, refused, split = store.Done, store.Lost, store.Refused, store.
 var (
 	hour       = store.Stake{TTL: time.Hour}
 	bar        = store.Bar{Owner: "bar", TTL: time.Hour}
+	newBar     = store.Bar{Owner: "bar", TTL: time.Hour, New: true}
 	acquire    = store.Request{Op: store.Acquire, Want: store.Want{Stake: hour}}
 	wait       = store.Request{Op: store.Acquire, Want: store.Want{Stake: hour}, Place: store.Place{Patience: time.Hour}}
 	grow       = store.Request{Op: store.Acquire, Keep: hour, Want: store.Want{Stake: hour}}
@@ -176,7 +182,8 @@ var (
 	renew      = store.Request{Op: store.Renew, Keep: hour}
 	release    = store.Request{Op: store.Release}
 	shrink     = store.Request{Op: store.Release, Keep: hour}
-	transfer   = store.Request{Op: store.Transfer, Bar: bar}
+	transfer   = store.Request{Op: store.Transfer, Bar: newBar}
+	minHold    = store.Request{Op: store.Release, Bar: newBar}
 )
 
 func TestVerdicts(t *testing.T) {
