@@ -274,13 +274,14 @@ func ExampleDetach() {
 		fmt.Println("runs beside the holder")
 		check(hold.Unlock())
 	}
-	check(m.Do(ctx, "stock:42", func(ctx context.Context) error {
+	err := m.Do(ctx, "stock:42", func(ctx context.Context) error {
 		try(ctx)                         // runs beside the holder
 		try(context.WithoutCancel(ctx))  // runs beside the holder
 		try(ctx, manager.WithDetached()) // runs beside the holder
 		try(manager.Detach(ctx))         // is kept out
 		return nil
-	}))
+	})
+	check(err)
 	// Output:
 	// runs beside the holder
 	// runs beside the holder
@@ -342,7 +343,8 @@ func ExampleHold_Wanted() {
 			fmt.Println("the first upload saves its offset, and yields")
 		case <-upload.Context().Done(): // the lock was lost
 		}
-		check(upload.Unlock())
+		err := upload.Unlock()
+		check(err)
 	})
 
 	check(b.Do(ctx, "upload:7", func(context.Context) error {
