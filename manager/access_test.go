@@ -75,20 +75,100 @@ func TestPassword(t *testing.T) {
 	}
 }
 
-// documentedACL returns the command in the operators' page, so that the page cannot go stale.
-// It adds the rights from the rows of the table that start with the given words.
-func documentedACL(t *testing.T, rows ...string) []string {
+// inOperatorsPage returns the words that the pattern's group finds in that page, as a shell or a
+// reader would take them. The tests get their rights so, and the page cannot go stale.
+func inOperatorsPage(t *testing.T, pattern string) []string {
 	t.Helper()
 	page, err := os.ReadFile("../docs/operations.md")
 	require.NoError(t, err)
-	command := regexp.MustCompile("(?s)ACL SETUSER [^`]*").Find(page)
-	require.NotNil(t, command)
+	found := regexp.MustCompile(pattern).FindSubmatch(page)
+	require.NotNil(t, found, pattern)
+	return strings.Fields(strings.NewReplacer("'", "", `\`, "").Replace(string(found[1])))
+}
+
+// everyRight returns the page's command, whole.
+func everyRight(t *testing.T) []string {
+	t.Helper()
+	return inOperatorsPage(t, "(ACL SETUSER [^`]*)```")
+}
+
+// documentedACL returns the command for the smallest user, which leaves out the last two lines.
+// It adds the rights from the rows of the page's table that start with the given words.
+func documentedACL(t *testing.T, rows ...string) []string {
+	t.Helper()
+	command := inOperatorsPage(t, "(ACL SETUSER [^`]*\n).*\n.*\n```")
 	for _, row := range rows {
-		rights := regexp.MustCompile(`(?m)^\| ` + row + ".* \\| `(.*)` \\|$").FindSubmatch(page)
-		require.NotNil(t, rights, row)
-		command = slices.Concat(command, []byte(" "), rights[1])
+		command = append(command, inOperatorsPage(t, `(?m)^\| `+row+".* \\| `(.*)` \\|$")...)
 	}
-	return strings.Fields(strings.NewReplacer("'", "", `\`, "").Replace(string(command)))
+	return command
+}
+
+// denials returns what a server's ACL has refused, but for the client library's CLIENT SETINFO.
+func denials(t *testing.T, server *redistest.Server) (denied []string) {
+	t.Helper()
+	entries, err := do(t, server, "ACL", "LOG", "100").ToArray()
+	require.NoError(t, err)
+	for _, entry := range entries {
+		fields, err := entry.AsMap()
+		require.NoError(t, err)
+		field := fields["object"]
+		object, err := field.ToString()
+		require.NoError(t, err)
+		if object != "client" && object != "client|setinfo" { // Redis 6 leaves out the subcommand
+			denied = append(denied, object)
+		}
+	}
+	return denied
+}
+
+func TestTheDocumentedACLHasEveryRight(t *testing.T) {
+	t.Parallel()
+	useEverything := func(t *testing.T, server *redistest.Server, database string, replicas int) {
+		command := everyRight(t)
+		info, err := server.Info("server")
+		require.NoError(t, err)
+		if strings.HasPrefix(info["redis_version"], "6.") {
+			command = slices.DeleteFunc(command, func(right string) bool { return right == "+spublish" || right == "+ssubscribe" })
+		}
+		do(t, server, command...)
+
+		url := "redis://locks:PASSWORD@" + server.Addr() + database
+		cfg := manager.Config{Prefix: "app:", Recheck: 200 * time.Millisecond, Replicas: replicas}
+		a, b := open(t, cfg, url), open(t, cfg, url)
+		lock(t, a, "kept", manager.WithNote("why"))
+		require.Contains(t, listed(t, b, ""), "kept")
+		exercise(t, a, b)
+		exerciseWatch(t, a, b)
+		exerciseParties(t, a, b)
+		exerciseLockAny(t, a, b)
+	}
+	t.Run("a server that may evict, with a replica", func(t *testing.T) {
+		slow(t)
+		t.Parallel()
+		server, _, _ := replicated(t)
+		do(t, server, "CONFIG", "SET", "maxmemory", "1gb")
+		do(t, server, "CONFIG", "SET", "maxmemory-policy", "volatile-lru")
+		useEverything(t, server, "/2", 1)
+		eventually(t, "a held key is touched", func() bool {
+			touches, err := server.Calls("touch")
+			return err == nil && touches > 0
+		})
+		require.Empty(t, denials(t, server))
+	})
+	t.Run("a Cluster", func(t *testing.T) {
+		slow(t)
+		t.Parallel()
+		server := redistest.Must(t, redistest.StartOneNodeCluster)
+		useEverything(t, server, "", 0)
+		require.Empty(t, denials(t, server))
+	})
+	t.Run("the table explains each right that may be withheld", func(t *testing.T) {
+		table := strings.Join(inOperatorsPage(t, `(?s)\| For \| Rights \|(.*)\| The sentinels`), " ")
+		optional := everyRight(t)[len(documentedACL(t)):]
+		explained := regexp.MustCompile(`\+[a-z|]+`).FindAllString(table, -1)
+		require.Subset(t, explained, optional)
+		require.Subset(t, optional, explained)
+	})
 }
 
 func TestSmallestACL(t *testing.T) {
