@@ -97,7 +97,7 @@ func (o *options) expand(name string) (sections []*report.Section, p preset, lib
 	if o.given["on"] {
 		p.rivals = nil // they may not run there
 	}
-	if w := p.workload; w.Group > 0 && w.Names > 0 || (w.Limit+w.Sharers+w.Holders > 0 || w.Deadline > 0) && w.Names == 0 {
+	if w := p.workload; w.Group > 0 && w.Names > 0 || (w.Limit+w.Sharers+w.Holders > 0 || w.Pool || w.Deadline > 0) && w.Names == 0 {
 		return nil, p, nil, fmt.Errorf("-names %d does not apply to %s", w.Names, name)
 	}
 	if w := p.workload; w.Replicas > 0 && w.On != workload.Standalone {

@@ -80,6 +80,14 @@ var (
 		}},
 		{name: "lockall", rivals: list("redislock"), workload: slow(workload.Spec{Processes: 1, Goroutines: 1, Group: 1000})},
 
+		{name: "pool-stall", alone: true, offPage: true, ours: list(locks.Actorlock), workload: workload.Spec{
+			Processes: 4, Goroutines: 512, Names: 100, Pool: true, Hold: 50 * time.Millisecond, Asleep: true,
+			Arrivals: 500, Delay: 2 * nearby, Stall: 300 * time.Millisecond, MinWindow: 2 * time.Second,
+		}},
+		{name: "pool-crowd", alone: true, offPage: true, ours: list(locks.Actorlock), workload: workload.Spec{
+			Processes: 1, Keep: 100, Lease: 5 * time.Second, Names: 1024, Pool: true, Crowd: 2000,
+		}},
+
 		{name: "hot-cluster", rivals: list("redislock+mutex"), workload: on(workload.Cluster, hot), offPage: true},
 		{name: "fresh-cluster", rivals: list("redislock-piped", "rueidislock"), workload: on(workload.Cluster, fresh)},
 		{name: "service-cluster", rivals: list("redislock-piped+mutex", "rueidislock+mutex"), workload: on(workload.Cluster, service)},

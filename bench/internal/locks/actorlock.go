@@ -58,6 +58,14 @@ func (l *actorlock) LockAll(ctx context.Context, names []string) (Held, error) {
 	return l.manager.LockAll(ctx, names, l.options...)
 }
 
+func (l *actorlock) LockAny(ctx context.Context, names []string) (Named, error) {
+	return l.manager.LockAny(ctx, names, l.options...)
+}
+
+func (l *actorlock) TryLockAny(ctx context.Context, names []string) (Named, error) {
+	return l.manager.LockAny(ctx, names, append([]manager.Option{manager.WithWait(0)}, l.options...)...)
+}
+
 func (l *actorlock) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()

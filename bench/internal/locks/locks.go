@@ -28,6 +28,19 @@ type GroupLocker interface {
 	LockAll(ctx context.Context, names []string) (Held, error)
 }
 
+// A PoolLocker can take any one of some names.
+type PoolLocker interface {
+	LockAny(ctx context.Context, names []string) (Named, error)
+	// TryLockAny does not wait.
+	TryLockAny(ctx context.Context, names []string) (Named, error)
+}
+
+// Named is the Held of a PoolLocker.
+type Named interface {
+	Held
+	Name() string
+}
+
 // Held is a lock that has been taken.
 type Held interface {
 	Unlock() error
@@ -125,6 +138,8 @@ func (l Library) Lacks(w workload.Spec) string {
 		return "is not a Go library that renews its locks"
 	case w.Group > 0 && !l.Groups:
 		return "is not a Go library that takes many names in one call"
+	case w.Pool && (l.Kind != Ours || !l.Groups):
+		return "does not take one of a pool"
 	case w.Replicas > 0 && l.Kind != Ours:
 		return "is not a Go library that waits for replicas"
 	case w.Limit == 0 && l.Mode == Semaphore:

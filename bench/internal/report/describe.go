@@ -17,6 +17,12 @@ func Describe(w workload.Spec) string {
 	if w.Burst > 0 {
 		parts = append(parts, plural(w.Burst, "more name", "more names")+" asked for at once")
 	}
+	if w.Crowd > 0 {
+		parts = append(parts, fmt.Sprintf("%s at a full pool of %s", plural(w.Crowd, "caller", "callers"), count(float64(w.Names))))
+	}
+	if w.Stall > 0 {
+		parts = append(parts, fmt.Sprintf("from %v after a stall of %v", workload.Recovery, w.Stall))
+	}
 	if w.Delay > 0 {
 		parts = append(parts, duration(w.Delay.Seconds())+" of delay each way")
 	}
@@ -74,6 +80,8 @@ func describeNames(w workload.Spec) string {
 		return plural(w.Group, "new name", "new names") + " in each call"
 	case w.Names == 0:
 		return "a new name each time"
+	case w.Pool:
+		return "any of a pool of " + names
 	case w.Pick == workload.Zipf:
 		return names + " drawn by Zipf"
 	case w.Pick == workload.Own:

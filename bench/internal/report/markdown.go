@@ -88,6 +88,7 @@ var upkeepColumns = []column{
 	{"Most goroutines", func(r *Row) string { return count(float64(r.Upkeep.PeakGoroutines)) }},
 	{"Reported lost", func(r *Row) string { return count(float64(r.Upkeep.Lost)) }},
 	{"Missing in Redis", func(r *Row) string { return count(float64(r.Upkeep.Missing)) }},
+	{"Redis CPU in all", func(r *Row) string { return duration(r.Upkeep.RedisCPU.Seconds()) }},
 }
 
 func hundredths(x float64) string {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/actorlock/actorlock/bench/internal/locks"
 	"github.com/actorlock/actorlock/bench/internal/worker"
+	"github.com/actorlock/actorlock/bench/internal/workload"
 )
 
 // Contend runs a trial in which goroutines take and release locks.
@@ -28,6 +29,9 @@ func (r *Rig) Contend(ctx context.Context, p Plan) (m Measures, err error) {
 		p = stretch(p)
 	}
 	p.Warmup += p.Deadline // no call can fail sooner
+	if p.Stall > 0 {
+		p.Warmup = workload.Recovery
+	}
 	if p.Library.Kind == locks.JavaPeer {
 		p.Warmup = max(p.Warmup, 1500*time.Millisecond) // a warm JVM still recompiles for a new workload
 	}

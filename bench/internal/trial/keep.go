@@ -2,6 +2,7 @@ package trial
 
 import (
 	"context"
+	"time"
 
 	"github.com/actorlock/actorlock/bench/internal/worker"
 )
@@ -15,6 +16,8 @@ type Upkeep struct {
 	Lost              int // by the library's own account
 	Missing           int // keys that Redis no longer had
 	Failed            int // calls of the burst that returned an error
+
+	RedisCPU time.Duration // in the whole trial, summed over the servers
 }
 
 // Keep runs a trial in which one process takes p.Keep locks and has them renewed.
@@ -23,10 +26,18 @@ func (r *Rig) Keep(ctx context.Context, p Plan) (u Upkeep, err error) {
 		return u, err
 	}
 	err = r.stage(ctx, p, func(ctx context.Context, workers crew, job worker.Job) error {
+		before, err := r.servers.work(ctx)
+		if err != nil {
+			return err
+		}
 		if err := workers[0].Encode(job); err != nil {
 			return err
 		}
 		kept, err := hear[worker.Kept](workers)
+		if err != nil {
+			return err
+		}
+		after, err := r.servers.work(ctx)
 		if err != nil {
 			return err
 		}
@@ -42,6 +53,7 @@ func (r *Rig) Keep(ctx context.Context, p Plan) (u Upkeep, err error) {
 			Lost:              kept[0].Lost,
 			Failed:            kept[0].Failed,
 			Missing:           p.Keep - keys,
+			RedisCPU:          time.Duration((after.cpuSeconds - before.cpuSeconds) * float64(time.Second)),
 		}
 		return nil
 	})

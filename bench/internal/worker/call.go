@@ -6,7 +6,6 @@ import (
 
 	"github.com/actorlock/actorlock/bench/internal/locks"
 	"github.com/actorlock/actorlock/bench/internal/witness"
-	"github.com/actorlock/actorlock/bench/internal/workload"
 )
 
 // A call is a way to ask for a name, and whom that allows beside its holder.
@@ -22,7 +21,7 @@ type calls struct {
 }
 
 // newCalls has a library without read locks use its exclusive lock for reads too.
-func newCalls(w workload.Spec, locker locks.Locker) calls {
+func newCalls(w Job, locker locks.Locker) calls {
 	write := call{locker.Lock, witness.Writer}
 	if w.Limit > 0 {
 		write.pass = witness.Permit(w.Limit)
@@ -30,6 +29,12 @@ func newCalls(w workload.Spec, locker locks.Locker) calls {
 	if w.Group > 0 {
 		write.lock = func(ctx context.Context, name string) (locks.Held, error) {
 			return locker.(locks.GroupLocker).LockAll(ctx, Names(name+".", w.Group))
+		}
+	}
+	if w.Pool {
+		names := Names(w.Prefix, w.Names)
+		write.lock = func(ctx context.Context, _ string) (locks.Held, error) {
+			return locker.(locks.PoolLocker).LockAny(ctx, names)
 		}
 	}
 	read := write

@@ -43,7 +43,7 @@ func contend(driver Conn, job Job, locker locks.Locker, counted traffic) (Result
 	if err != nil {
 		return Result{}, err
 	}
-	c := &contest{job: job, calls: newCalls(job.Spec, locker), names: Names(job.Prefix, job.Names), rooms: w.Rooms}
+	c := &contest{job: job, calls: newCalls(job, locker), names: Names(job.Prefix, job.Names), rooms: w.Rooms}
 	if c.arrivals.alarm, err = alarm.New(); err != nil {
 		return Result{}, errors.Join(err, w.Close())
 	}
@@ -73,7 +73,7 @@ func contend(driver Conn, job Job, locker locks.Locker, counted traffic) (Result
 func (c *contest) begin() (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	if c.job.Arrivals > 0 {
-		c.arrivals.startAt(now(), c.job)
+		c.arrivals.startAt(now()-int64(c.job.Stall), c.job)
 	}
 	var running sync.WaitGroup
 	for i := range c.job.Goroutines {
@@ -152,6 +152,7 @@ func (c *contest) loop(ctx context.Context, goroutine int) {
 			return
 		}
 
+		room = c.roomOf(held, room)
 		allowed, lastRelease := room.Enter(call.pass)
 		left := c.hold(granted)
 		room.Leave(call.pass, left)

@@ -29,10 +29,15 @@ func keep(driver Conn, job Job, locker locks.Locker) error {
 	if err != nil {
 		return err
 	}
+	dismissCrowd, err := startCrowd(job, locker)
+	if err != nil {
+		return err
+	}
 	awaitBurst := startBurst(job, locker)
 	// Renewals come each half or third of a lease, so sevenths meet them at a new phase each time.
 	peak := peakFootprint(job.Lease+job.Lease/10, job.Lease/7)
 	failed := awaitBurst()
+	dismissCrowd()
 	if err := stopProfile(); err != nil {
 		return err
 	}

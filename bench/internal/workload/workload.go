@@ -29,6 +29,13 @@ type Spec struct {
 	Group       int // how many new names each call takes together
 	Replicas    int // how many must confirm each grant
 
+	// Pool has each call take any one of the Names.
+	Pool bool
+	// Stall is how late the Arrivals begin, so that they find the pool full. The window opens Recovery after that.
+	Stall time.Duration
+	// Crowd is how many callers ask at once for a pool that stays full, while Keep's locks are kept. Half will not wait.
+	Crowd int
+
 	// These hold the first name's read lock throughout.
 	Sharers int // other managers, each of which is a process to Redis
 	Holders int // other callers of the measured manager
@@ -47,6 +54,9 @@ type Spec struct {
 	// Burst is how many more names are asked for, all at once, while those are kept.
 	Burst int
 }
+
+// Recovery is how long a library gets to clear the backlog of a Stall.
+const Recovery = 2 * time.Second
 
 // Timed reports whether the workload sets the pace, so that libraries differ in time and not in rate.
 func (w Spec) Timed() bool { return !w.FanOut && (w.Pause > 0 || w.Arrivals > 0) }
