@@ -97,7 +97,7 @@ func TestCtrlCReachesACommandThatLeftTheGroup(t *testing.T) {
 func TestTheLockCoversADaemon(t *testing.T) {
 	s := newSite(t)
 	r := s.start(`exec 3<&0; setsid sh -c "while kill -0 $$ 2>&-; do sleep 0.01; done; echo orphan; read line <&3" &`).says("orphan")
-	s.expect(exitNotAcquired, "run", "-wait", "200ms", "a", "--", "true")
+	s.staysTaken()
 	require.NoError(t, r.stdin.Close())
 	r.ends(0)
 }

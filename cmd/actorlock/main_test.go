@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -26,6 +27,13 @@ const (
 func TestMain(m *testing.M) {
 	if os.Getenv(asProgram) != "" {
 		main()
+	}
+	// Under nohup, or in a shell's background, HUP or INT is ignored, and our children would
+	// inherit that. A signal that we catch has its default action in them.
+	for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(s) {
+			signal.Notify(make(chan os.Signal, 1), s)
+		}
 	}
 	os.Exit(m.Run())
 }
@@ -68,6 +76,13 @@ func (s *site) status(name string) manager.Status {
 
 func (s *site) awaitWaiter() {
 	require.Eventually(s, func() bool { return s.status("a").WaitingProcesses == 1 }, patience, 5*time.Millisecond)
+}
+
+// staysTaken checks that the lock "a" is still held after a moment, in which it could have been released.
+func (s *site) staysTaken() {
+	s.Helper()
+	time.Sleep(300 * time.Millisecond) // no event says that a release is not coming
+	require.True(s, s.status("a").Locked)
 }
 
 func (s *site) program(args ...string) *exec.Cmd {

@@ -110,7 +110,7 @@ func TestACommandThatWaitedStartsOnAWholeLease(t *testing.T) {
 	r := s.start(`echo ready; cat`)
 	s.awaitWaiter()
 	// Only a process that has settled down to wait could be handed the key.
-	s.expect(exitNotAcquired, "run", "-wait", "200ms", "a", "--", "true")
+	s.staysTaken()
 	released := time.Now().Truncate(time.Microsecond)
 	require.NoError(t, first.Unlock())
 	r.says("ready")
@@ -203,7 +203,7 @@ func TestASignalEndsTheWait(t *testing.T) {
 func TestTheLockCoversWhatTheCommandLeftRunning(t *testing.T) {
 	s := newSite(t)
 	r := s.start(`exec 3<&0; (while kill -0 $$ 2>&-; do sleep 0.01; done; echo orphan; read line <&3) & exit 3`).says("orphan")
-	s.expect(exitNotAcquired, "run", "-wait", "300ms", "a", "--", "true")
+	s.staysTaken()
 	require.NoError(t, r.stdin.Close())
 	r.ends(3)
 	assert.False(t, s.status("a").Locked)
