@@ -8,8 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -19,8 +17,6 @@ import (
 	"github.com/actorlock/actorlock/internal/clock"
 	"github.com/actorlock/actorlock/manager"
 )
-
-var passedOn = []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2}
 
 // A job is a command and all that it starts. It stays in our caller's process
 // group, as under flock(1), so the terminal and the shell treat it as their own.
@@ -37,8 +33,12 @@ type job struct {
 	command []string
 	lease   time.Duration
 
-	keeper    int    // its process id
+	tree      tree
 	strangers pidSet // children that we had before, such as a shell's >(tee log)
+
+	keeper       int                // its process id
+	keeperEnded  chan struct{}      // closed once we have reaped it
+	keeperStatus syscall.WaitStatus // set by then
 
 	deadlines *os.File // to the keeper
 	orders    *os.File // to the relay: one order, and then signals
@@ -80,14 +80,16 @@ func uptime() time.Duration {
 
 // prepareJob starts the helpers before the wait, during which a deploy may remove our binary.
 func prepareJob(r *request) (*job, error) {
-	if err := errors.Join(checkCommand(r.command[0]), adoptOrphans()); err != nil {
+	if err := checkCommand(r.command[0]); err != nil {
 		return nil, err
 	}
-	j := &job{command: r.command, lease: r.lease, strangers: pidSet{}}
+	t, err := newTree()
+	if err != nil {
+		return nil, err
+	}
+	j := &job{command: r.command, lease: r.lease, tree: t, keeperEnded: make(chan struct{})}
 	if !reapEnded() {
-		for _, p := range descendants(pidSet{}) {
-			j.strangers[p.pid] = true
-		}
+		j.strangers = pidsOf(t.members(pidSet{}))
 	}
 
 	var theirs [3]*os.File
@@ -95,16 +97,30 @@ func prepareJob(r *request) (*job, error) {
 	theirs[0], j.deadlines, errs[0] = os.Pipe()
 	theirs[1], j.orders, errs[1] = os.Pipe()
 	j.reports, theirs[2], errs[2] = os.Pipe()
-	err := errors.Join(errs[:]...)
+	err = errors.Join(errs[:]...)
 	if err == nil {
 		j.encoder = gob.NewEncoder(j.orders)
-		j.keeper, err = startHelper(keeperName, theirs[:], r.grace.String())
+		j.keeper, err = startHelper(keeperName, theirs[:], t.mark, r.grace.String())
 	}
 	for _, pipe := range theirs {
 		_ = pipe.Close()
 	}
-	return j, err
+	if err != nil {
+		return nil, err
+	}
+	go j.reap()
+	return j, nil
 }
+
+// reap runs from the start of the wait, which may last for weeks. As a container's first
+// process we are given all of its orphans, such as those that a health check leaves.
+func (j *job) reap() {
+	j.keeperStatus = reapUntil(j.keeper)
+	close(j.keeperEnded)
+}
+
+// broken is closed if the job can no longer be started.
+func (j *job) broken() <-chan struct{} { return j.keeperEnded }
 
 // startHelper leaves each pipe at the number that it has, and names that in the
 // arguments. 3, 4 and 5 may be files that our caller opened for the command.
@@ -134,31 +150,34 @@ func serveAsHelper() {
 		return os.NewFile(uintptr(fd), "pipe")
 	}
 	switch {
-	case os.Args[0] == keeperName && len(os.Args) == 5:
-		grace, _ := time.ParseDuration(os.Args[4])
+	case os.Args[0] == keeperName && len(os.Args) == 6:
+		grace, _ := time.ParseDuration(os.Args[5])
 		becomeHelper()
-		os.Exit(keep(pipe(1), pipe(2), pipe(3), grace))
-	case os.Args[0] == relayName && len(os.Args) == 3:
-		relay(becomeHelper(), pipe(1), pipe(2))
+		os.Exit(keep(tree{mark: os.Args[4]}, pipe(1), pipe(2), pipe(3), grace))
+	case os.Args[0] == relayName && len(os.Args) == 5:
+		relay(tree{mark: os.Args[4]}, becomeHelper(), pipe(1), pipe(2), pipe(3))
 		os.Exit(0)
 	}
 }
 
 // becomeHelper catches signals. If it ignored them, the command would too.
 func becomeHelper() <-chan os.Signal {
-	signals := catch(passedOn...)
+	signals := catch(passedOn()...)
 	showAs(os.Args[0])
-	_ = adoptOrphans() // it worked for our parent
+	_ = adoptOrphans() // if it fails, it did for actorlock, and the tree has a mark
 	return signals
 }
 
 // run returns once nothing is left of the job.
 func (j *job) run(hold *manager.Hold, environment []string, signals <-chan os.Signal) outcome {
+	if j.tree.mark != "" {
+		environment = append(environment, j.tree.variable())
+	}
 	_, err := j.reports.Read(make([]byte, 1))
 	deadline := j.deadline(hold)
 	if err != nil || j.allowUntil(deadline) != nil || j.encoder.Encode(order{j.command, environment, deadline}) != nil {
 		j.discard()
-		return outcome{unstarted: true, err: withStatus{exitCannotRun, errors.New("the command's keeper was killed during the wait")}}
+		return outcome{unstarted: true, err: errBroken}
 	}
 	done := make(chan struct{})
 	defer close(done)
@@ -211,10 +230,11 @@ func (j *job) kill() {
 }
 
 func (j *job) wait() outcome {
-	keeper := reapUntil(j.keeper)
+	<-j.keeperEnded
+	keeper := j.keeperStatus
 	j.kill()
 	if !keeper.Exited() {
-		killDescendants(j.strangers)
+		j.tree.kill(j.strangers)
 	}
 	var r report
 	switch err := gob.NewDecoder(j.reports).Decode(&r); {
@@ -231,15 +251,5 @@ func (j *job) wait() outcome {
 // discard is for a job that will not be run.
 func (j *job) discard() {
 	j.kill()
-	reapUntil(j.keeper)
-}
-
-// dieOf returns if s cannot be made to end this process: Go has uses of its own
-// for the other signals, and the first process of a container is immune.
-func dieOf(s syscall.Signal) {
-	if slices.Contains([]syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM}, s) && os.Getpid() != 1 {
-		signal.Reset(s)
-		_ = syscall.Kill(os.Getpid(), s)
-		time.Sleep(time.Second) // another thread may be the one to get it
-	}
+	<-j.keeperEnded
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/actorlock/actorlock/manager"
 )
 
-var passedOn = []os.Signal{syscall.SIGINT, syscall.SIGTERM}
+var fatalSignals = []os.Signal{syscall.SIGINT, syscall.SIGTERM}
 
 // A job is a command and all that it starts: a job object, which Windows ends if we die.
 type job struct {
@@ -20,8 +20,13 @@ type job struct {
 	object  windows.Handle
 }
 
-func serveAsHelper()       {}
-func dieOf(syscall.Signal) {}
+func serveAsHelper()             {}
+func dieOf(syscall.Signal)       {}
+func passedOn() []os.Signal      { return fatalSignals }
+func endsTheWait(os.Signal) bool { return true }
+
+// broken is never closed, since no helper waits with us.
+func (j *job) broken() <-chan struct{} { return nil }
 
 func prepareJob(r *request) (*job, error) {
 	if _, err := exec.LookPath(r.command[0]); err != nil {

@@ -26,8 +26,11 @@ type scatteredJob struct {
 	helpers []int // the processes between the program and the command, from the top
 }
 
-func (s *site) scatter(flags ...string) *scatteredJob {
-	j := &scatteredJob{running: s.start("echo $PPID;"+scattered, flags...)}
+func (s *site) scatter(flags ...string) *scatteredJob { return s.scatterBy(scattered, flags...) }
+
+// scatterBy runs a script that has scattered in it.
+func (s *site) scatterBy(script string, flags ...string) *scatteredJob {
+	j := &scatteredJob{running: s.start("echo $PPID;"+script, flags...)}
 	for pid := j.number(); pid != j.cmd.Process.Pid; pid = j.parentOf(pid) {
 		j.helpers = append([]int{pid}, j.helpers...)
 	}
@@ -62,19 +65,24 @@ func (j *scatteredJob) isGoneForTheNextHolder() {
 	next, err := j.service.Lock(j.Context(), "a", manager.WithWait(patience))
 	require.NoError(j, err)
 	for _, pid := range j.steps {
-		assert.ErrorIs(j, syscall.Kill(pid, 0), syscall.ESRCH, "a step runs beside the next holder")
+		// A process that has ended has no memory, even if it is an orphan that init has yet to reap.
+		assert.Empty(j, string(aboutProcess(pid, "cmdline")), "a step runs beside the next holder")
 	}
 	require.NoError(j, next.Unlock())
 }
 
-func TestALossStopsEveryGroupAndSession(t *testing.T) {
-	s := newSite(t)
-	j := s.scatter()
-	breaker := s.program("break", "-force", "a")
-	require.NoError(t, breaker.Start())
+// isBroken breaks the lock, and checks that the job is gone in time.
+func (j *scatteredJob) isBroken() {
+	j.Helper()
+	breaker := j.program("break", "-force", "a")
+	require.NoError(j, breaker.Start())
 	j.isGoneForTheNextHolder()
 	j.ends(exitLost)
-	require.NoError(t, breaker.Wait())
+	require.NoError(j, breaker.Wait())
+}
+
+func TestALossStopsEveryGroupAndSession(t *testing.T) {
+	newSite(t).scatter().isBroken()
 }
 
 func TestASignalReachesEveryGroupAndSession(t *testing.T) {

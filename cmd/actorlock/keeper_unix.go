@@ -18,19 +18,20 @@ import (
 //  3. The job, or a part of it that has left the group, is still running.
 //
 // It returns exitLost if a deadline passed.
-func keep(deadlines, orders, reports *os.File, grace time.Duration) (status int) {
-	relay, err := startHelper(relayName, []*os.File{orders, reports})
+func keep(t tree, deadlines, orders, reports *os.File, grace time.Duration) (status int) {
+	relay, warnings, err := startRelay(t, orders, reports)
 	if err != nil {
 		complain(err)
 		return exitCannotRun
 	}
-	defer killDescendants(nil)
+	defer t.kill(nil)
 
 	// The relay stays behind in the caller's group. Had we only left the group and
 	// not the session, the kernel would take us for a shell that can resume it.
 	_, _ = syscall.Setsid() // it fails only for the leader of a group
 	_, _ = reports.Write([]byte{0})
-	_, _ = orders.Close(), reports.Close()
+	_ = orders.Close()
+	_ = reports.Close()
 
 	ended := make(chan syscall.WaitStatus, 1)
 	go func() { ended <- reapUntil(relay) }()
@@ -62,11 +63,23 @@ func keep(deadlines, orders, reports *os.File, grace time.Duration) (status int)
 			status = exitLost
 			look = nil
 			graceOver = time.After(grace)
-			send(descendants(pidSet{}), syscall.SIGTERM, syscall.SIGCONT)
+			_, _ = warnings.Write([]byte{0})           // if the relay has gone, we hear of it next
+			send(t.members(pidSet{}), syscall.SIGCONT) // the relay may be frozen, and the job with it
 		case <-graceOver:
 			return exitLost
 		}
 	}
+}
+
+// startRelay also returns a pipe, on which a byte has the relay give the job SIGTERM.
+func startRelay(t tree, orders, reports *os.File) (pid int, warnings *os.File, _ error) {
+	theirs, warnings, err := os.Pipe()
+	if err != nil {
+		return 0, nil, err
+	}
+	defer func() { _ = theirs.Close() }()
+	pid, err = startHelper(relayName, []*os.File{orders, reports, theirs}, t.mark)
+	return pid, warnings, err
 }
 
 // napTowards yields at the deadline or sooner. One timer for the whole
@@ -76,7 +89,7 @@ func napTowards(deadline time.Duration) <-chan time.Time {
 }
 
 // receive yields what read reads from a pipe, and is closed when the pipe is.
-func receive[T time.Duration | syscall.Signal](read func(*T) error) <-chan T {
+func receive[T byte | time.Duration | syscall.Signal](read func(*T) error) <-chan T {
 	values := make(chan T)
 	go func() {
 		defer close(values)

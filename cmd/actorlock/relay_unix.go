@@ -3,11 +3,11 @@
 package main
 
 import (
+	"encoding/binary"
 	"encoding/gob"
 	"os"
 	"os/signal"
 	"runtime"
-	"slices"
 	"syscall"
 	"time"
 )
@@ -26,7 +26,7 @@ const (
 )
 
 // relay is the life of the relay, which is the command's parent.
-func relay(own <-chan os.Signal, orders, reports *os.File) {
+func relay(t tree, own <-chan os.Signal, orders, reports, warnings *os.File) {
 	runtime.LockOSThread() // the command dies with the thread that started it
 	var o order
 	decoder := gob.NewDecoder(orders)
@@ -42,22 +42,29 @@ func relay(own <-chan os.Signal, orders, reports *os.File) {
 		<-own // the job was not there to get it
 	}
 	interrupts := catch(syscall.SIGINT)
-	awaitOrphans := tether()
+	awaitOrphans := t.tether()
 	command, err := startCommand(o.Command, o.Environment)
 	if err != nil {
 		tell(report{Status: statusOf(cannotRun(err)), Failure: err.Error()})
 		return
 	}
 
-	ended := make(chan syscall.WaitStatus, 1)
+	c := &courier{tree: t, command: command, kept: map[syscall.Signal]*delivery{}}
+	news := jobNews{
+		own:          own,
+		theirs:       receive(func(s *syscall.Signal) error { return decoder.Decode(s) }),
+		warned:       receive(func(b *byte) error { return binary.Read(warnings, binary.BigEndian, b) }),
+		commandEnded: make(chan syscall.WaitStatus),
+		allEnded:     make(chan struct{}),
+	}
 	go func() {
-		status := reapUntil(command)
+		news.commandEnded <- reapUntil(command)
 		awaitOrphans()
-		ended <- status
+		close(news.allEnded)
 	}()
-	status, finished := passOn(command, own, receive(func(s *syscall.Signal) error { return decoder.Decode(s) }), ended)
+	status, finished := passOn(c, news)
 	if !finished {
-		killDescendants(nil)
+		t.kill(nil)
 		return
 	}
 	signal.Stop(interrupts) // which waits for one that is on its way
@@ -68,39 +75,46 @@ func relay(own <-chan os.Signal, orders, reports *os.File) {
 	tell(r)
 }
 
+// jobNews is all that the relay hears while the job runs.
+type jobNews struct {
+	own    <-chan os.Signal      // the signals that the relay gets
+	theirs <-chan syscall.Signal // those that actorlock gets; closed when it hangs up
+	warned <-chan byte           // yields if the keeper begins the grace; closed if the keeper has gone
+
+	commandEnded chan syscall.WaitStatus // yields once
+	allEnded     chan struct{}           // closed after that, once nothing is left of the job
+}
+
 // passOn gives the job the signals that actorlock has had, until the job ends or actorlock hangs up.
-func passOn(command int, own <-chan os.Signal, theirs <-chan syscall.Signal, ended <-chan syscall.WaitStatus) (_ syscall.WaitStatus, finished bool) {
+func passOn(c *courier, news jobNews) (status syscall.WaitStatus, finished bool) {
 	echoUntil := map[os.Signal]time.Time{}
 	due := make(chan syscall.Signal)
 	for {
 		select {
-		case status := <-ended:
+		case status = <-news.commandEnded:
+			c.commandEnded(status)
+		case <-news.allEnded:
 			return status, true
-		case s := <-own:
+		case s := <-news.own:
 			echoUntil[s] = time.Now().Add(echoLife)
-		case s, open := <-theirs:
+		case s, open := <-news.theirs:
 			if !open {
 				return 0, false
 			}
 			time.AfterFunc(echoWait, func() { due <- s })
 		case s := <-due:
-			job := descendants(pidSet{})
-			if left := time.Until(echoUntil[s]); left > 0 {
+			left := time.Until(echoUntil[s])
+			if left > 0 {
 				echoUntil[s] = time.Now().Add(min(left, echoWait))
-				job = outOfReach(job, command)
 			}
-			send(job, s, syscall.SIGCONT) // a stopped process would not act on s
+			c.pass(s, left > 0)
+		case _, open := <-news.warned:
+			news.warned = nil
+			if open {
+				c.pass(syscall.SIGTERM, false)
+			}
+		case <-c.nextRound:
+			c.round()
 		}
 	}
-}
-
-// outOfReach returns who still needs a signal that went to our group. A command
-// that got it, and lives, decides that for its children. Otherwise those in other
-// groups would keep the lock, and Ctrl-C could not end them.
-func outOfReach(job []process, command int) []process {
-	group, _ := syscall.Getpgid(0)
-	if slices.ContainsFunc(job, func(p process) bool { return p.pid == command && p.group == group }) {
-		return nil
-	}
-	return slices.DeleteFunc(job, func(p process) bool { return p.group == group })
 }

@@ -28,13 +28,17 @@ type outcome struct {
 
 // run holds the lock for as long as the command, or anything that it started, is running.
 func run(ctx context.Context, m *manager.Manager, r *request) (int, error) {
-	signals := catch(passedOn...)
+	signals := catch(passedOn()...)
 	job, err := prepareJob(r)
 	if err != nil {
 		return 0, cannotRun(err)
 	}
-	caught := catch(passedOn...) // a second copy, to look back on
-	hold, err := acquire(ctx, m, r, signals)
+	// A second copy, to look back on. Each has a channel of its own, which weeks of another cannot fill.
+	var caught []chan os.Signal
+	for _, s := range fatalSignals {
+		caught = append(caught, catch(s))
+	}
+	hold, err := acquire(ctx, m, r, signals, job.broken())
 	if err != nil {
 		job.discard()
 		return 0, err
@@ -70,16 +74,25 @@ func catch(signals ...os.Signal) chan os.Signal {
 	return caught
 }
 
-// acquire waits for the lock, or for a signal.
-func acquire(ctx context.Context, m *manager.Manager, r *request, signals <-chan os.Signal) (*manager.Hold, error) {
+var errBroken = withStatus{exitCannotRun, errors.New("the command's keeper was killed during the wait")}
+
+// acquire waits for the lock. It gives up at a signal, or once the job could not be started anyway.
+func acquire(ctx context.Context, m *manager.Manager, r *request, signals <-chan os.Signal, broken <-chan struct{}) (*manager.Hold, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	over, watched := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(watched)
-		select {
-		case s := <-signals:
-			cancel(killedBy(s.(syscall.Signal)))
-		case <-over:
+		for ctx.Err() == nil {
+			select {
+			case s := <-signals:
+				if endsTheWait(s) {
+					cancel(killedBy(s.(syscall.Signal)))
+				}
+			case <-broken:
+				cancel(errBroken)
+			case <-over:
+				return
+			}
 		}
 	}()
 	hold, err := m.Lock(ctx, r.name, append(r.options, hook.SlowToStop.(manager.Option))...)
@@ -134,18 +147,27 @@ func release(hold *manager.Hold, unused bool) (lost bool) {
 
 // fatalSignal returns the signal that we caught and that ended the job, if there
 // is one. A shell leaves its loop, and systemd calls a stop clean, only if we die of it.
-func fatalSignal(end outcome, caught chan os.Signal) error {
+func fatalSignal(end outcome, caught []chan os.Signal) error {
+	if isFirstProcess() {
+		return nil // the job's own status says more than a signal that we could only name
+	}
 	if end.interrupted {
 		return killedBy(syscall.SIGINT)
 	}
-	signal.Stop(caught) // which waits for one that is on its way
-	for len(caught) > 0 {
-		if s := (<-caught).(syscall.Signal); end.status == exitSignal+int(s) {
+	for _, copies := range caught {
+		signal.Stop(copies) // which waits for one that is on its way
+		if len(copies) == 0 {
+			continue
+		}
+		if s := (<-copies).(syscall.Signal); end.status == exitSignal+int(s) {
 			return killedBy(s)
 		}
 	}
 	return nil
 }
+
+// isFirstProcess reports whether we are a container's first process, which cannot die of a signal of its own.
+func isFirstProcess() bool { return os.Getpid() == 1 }
 
 func cannotRun(err error) error {
 	if _, named := errors.AsType[withStatus](err); named {

@@ -4,6 +4,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"io"
 	"os"
 	"os/exec"
@@ -39,7 +40,8 @@ func (s *site) start(script string, flags ...string) *running {
 // launch gives cmd a session of its own, so that a test may signal its whole group.
 func (s *site) launch(cmd *exec.Cmd) *running {
 	r := &running{site: s, cmd: cmd}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
+	cmd.SysProcAttr.Setsid = true
 	read, write, err := os.Pipe()
 	require.NoError(s, err)
 	s.Cleanup(func() { _ = read.Close() })
