@@ -6,3 +6,6 @@ func (l *Locker) Seats() int {
 	defer l.mu.Unlock()
 	return len(l.seats)
 }
+
+// LimitWatched lowers the limit on watched names. Call it before any Watch.
+func (m *Manager) LimitWatched(n int) { m.lookouts.limit = n }

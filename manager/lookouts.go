@@ -18,8 +18,6 @@ const (
 	maxRedlockReads = 1024
 )
 
-var errTooManyWatched = fmt.Errorf("%w: this manager watches %d names already, which is the limit", ErrQueueFull, maxWatched)
-
 // lookouts has a lookout for each name that is watched.
 //
 // It also finds outages for them. A tracked name is seldom read, and a server that has hung
@@ -27,6 +25,7 @@ var errTooManyWatched = fmt.Errorf("%w: this manager watches %d names already, w
 // read that fails speaks for the other names on its primary.
 type lookouts struct {
 	manager *Manager           // whose watches these are
+	limit   int                // maxWatched, but in a test
 	ctx     context.Context    // ends at Close
 	cancel  context.CancelFunc // ends ctx
 	running sync.WaitGroup     // counts the lookouts' goroutines
@@ -39,7 +38,7 @@ type lookouts struct {
 }
 
 func newLookouts(m *Manager) *lookouts {
-	all := &lookouts{manager: m, byName: map[string]*lookout{}, alarmed: map[string]time.Time{}}
+	all := &lookouts{manager: m, limit: maxWatched, byName: map[string]*lookout{}, alarmed: map[string]time.Time{}}
 	all.ctx, all.cancel = context.WithCancel(context.Background())
 	if m.redlock {
 		all.reads = make(chan struct{}, maxRedlockReads)
@@ -59,8 +58,8 @@ func (all *lookouts) join(name string, w watcher) (leave func(), _ error) {
 	}
 	l := all.byName[name]
 	if l == nil {
-		if len(all.byName) >= maxWatched {
-			return nil, errTooManyWatched
+		if len(all.byName) >= all.limit {
+			return nil, fmt.Errorf("%w: this manager watches %d names already, which is the limit", ErrQueueFull, all.limit)
 		}
 		l = startLookout(all, all.manager.cfg.Prefix+name)
 		all.byName[name] = l
@@ -106,7 +105,7 @@ func (all *lookouts) probe() {
 	}
 }
 
-// spread tells the other names on a primary that the read of one has failed. The caller holds mu.
+// spread tells the names on a primary that the read of one has failed. The caller holds mu.
 //
 // A refusal may concern only that key, so the others are read too. Silence concerns them all, and
 // is shown at once: to find it out for themselves would take a Timeout for each window of reads.
@@ -120,7 +119,7 @@ func (all *lookouts) spread(from *lookout, err error) {
 	}
 	all.alarmed[route] = time.Now()
 	for _, l := range all.byName {
-		if l == from || all.manager.store.Route(l.key) != route {
+		if all.manager.store.Route(l.key) != route {
 			continue
 		}
 		l.hint()

@@ -39,3 +39,44 @@ func TestWatchFollowsASentinelFailover(t *testing.T) {
 	group := redistest.Must(t, redistest.StartSentinel)
 	watchThrough(t, group.URL(), group.Failover)
 }
+
+func TestWatchLeavesNoTrackingEntriesOnACluster(t *testing.T) {
+	t.Parallel()
+	c := redistest.Must(t, redistest.StartCluster)
+	exerciseLitter(t, open(t, manager.Config{}, c.URL()), 1, c.Servers...)
+}
+
+func TestASilentShardIsAnOutageOnlyForItsOwnNames(t *testing.T) {
+	t.Parallel()
+	c := redistest.Must(t, redistest.StartCluster)
+	frozen, err := c.Primary(watched(0))
+	require.NoError(t, err)
+	all := watchMany(t, open(t, manager.Config{}, c.URL()), 30)
+	awaitEntries(t, len(all), c.Servers...)
+	var there, elsewhere []<-chan sight
+	for i, sights := range all {
+		primary, err := c.Primary(watched(i))
+		require.NoError(t, err)
+		if primary == frozen {
+			there = append(there, sights)
+		} else {
+			elsewhere = append(elsewhere, sights)
+		}
+	}
+	for _, server := range c.Servers {
+		do(t, server, "CONFIG", "SET", "cluster-node-timeout", "60000") // or the whole Cluster would go down
+	}
+
+	frozen.Freeze()
+	defer frozen.Thaw()
+	for _, sights := range there {
+		requireOnly(t, receive(t, sights).err, manager.ErrUnavailable)
+	}
+	frozen.Thaw()
+	for _, sights := range there {
+		awaitSight(t, sights, isFree)
+	}
+	for _, sights := range elsewhere {
+		require.Empty(t, sights)
+	}
+}

@@ -120,25 +120,24 @@ func (c *connection) read(keys []string) (refusals map[string]error, err error) 
 	return refusals, err
 }
 
-// invalidated takes nil for all keys, as after FLUSHALL.
+// invalidated takes nil for all keys. That comes after a flush, but also when the connection
+// ends, so it says nothing of the litter.
 func (c *connection) invalidated(messages []rueidis.RedisMessage) {
 	var keys []string
+	c.feed.mu.Lock()
 	if messages == nil {
-		c.feed.locked(func() { keys = slices.Collect(maps.Keys(c.channels)) })
+		keys = slices.Collect(maps.Keys(c.channels))
 	}
 	for _, message := range messages {
 		key, _ := message.ToString()
-		keys = append(keys, key)
-	}
-	for _, key := range keys {
-		var known bool // a key that has been swept is not
-		c.feed.locked(func() {
-			c.litter.remove(key)
-			_, known = c.channels[key]
-		})
-		if known {
-			c.drop(key)
+		c.litter.remove(key)
+		if _, known := c.channels[key]; known { // a sweep forgets those that are not watched
+			keys = append(keys, key)
 		}
+	}
+	c.feed.mu.Unlock()
+	for _, key := range keys {
+		c.drop(key)
 	}
 }
 
