@@ -178,6 +178,7 @@ func (c *simCaller) unlock() {
 		return // it was hurried
 	}
 	c.leaving = true
+	s.steerUnlock(c)
 	var e Event = Unlocked{c.Claim}
 	switch {
 	case c.undo:

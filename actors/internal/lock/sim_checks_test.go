@@ -127,10 +127,13 @@ func (s *sim) checkCovered(c *simCaller, permits int) {
 }
 
 // checkSettled sees, in a calm world, that the key of an exclusive hold that has
-// outlasted its turn has that hold's own expiry and note.
+// outlasted its turn, or has no check-in to come, has that hold's own expiry and note.
 func (s *sim) checkSettled(c *simCaller) {
 	p := c.process
-	if s.faultRate > 0 || c.Shared || s.cfg.Redlock || p.now().sub(c.Since) < max(cmp.Or(s.cfg.Turn, maxTurn), 0)+10*s.latency {
+	if s.faultRate > 0 || c.Shared || s.cfg.Redlock {
+		return
+	}
+	if p.mayCheckIn() && p.now().sub(c.Since) < max(cmp.Or(s.cfg.Turn, maxTurn), 0)+10*s.latency {
 		return
 	}
 	own := max(c.Since.add(max(c.Lease, c.MinHold)), c.extendedTo)
@@ -145,13 +148,17 @@ func (s *sim) checkSettled(c *simCaller) {
 
 // checkNote sees, whatever the faults, that an exclusive hold with no check-in to come has its own note on the key.
 func (s *sim) checkNote(c *simCaller) {
-	l := c.process.lock
-	if c.Shared || s.cfg.Redlock || l == nil || !l.held() || l.line.call != nil || l.line.doubted || l.tenure.checkInAt != Never {
+	if c.Shared || s.cfg.Redlock || c.process.mayCheckIn() {
 		return
 	}
 	if stake := s.servers[0].stakeOf(c.process.name); stake != nil && stake.note != c.Note {
 		s.failf("caller %d will not check in, but the key is %v", c.id, *stake)
 	}
+}
+
+func (p *simProcess) mayCheckIn() bool {
+	l := p.lock
+	return l == nil || !l.held() || l.line.call != nil || l.line.doubted || l.tenure.checkInAt != Never
 }
 
 func (s *sim) checkGrant(c *simCaller) {

@@ -222,6 +222,7 @@ func (p *simProcess) hear(m message) {
 		p.send(Noticed{})
 	} else {
 		p.send(Woken{m.handed})
+		p.sim.steerWake(p)
 	}
 }
 

@@ -1,6 +1,11 @@
 package lock
 
-import "github.com/actorlock/actorlock/internal/store"
+import (
+	"slices"
+	"time"
+
+	"github.com/actorlock/actorlock/internal/store"
+)
 
 // A call is in flight for a thousandth of a run, so what comes at random hardly ever
 // meets one. Steering has callers come and go, and faults strike, just then.
@@ -23,6 +28,11 @@ func (s *sim) steerCall(p *simProcess, c *Call) {
 		s.nudge(8, p, p.hurry)
 	case c.Bar.TTL > 0:
 		s.nudge(2, nil, s.callRival)
+		if s.steersRestarts() && s.oneIn(2) {
+			p.spoilBar()
+		}
+	case c.Op == store.Acquire && c.asker.MinHold > 0 && s.steersRestarts() && s.oneIn(2):
+		p.missMinority()
 	case c.Op == store.Acquire:
 		s.nudge(60, p, p.changeCallers)
 	default:
@@ -43,8 +53,24 @@ func (s *sim) steerGrant(c *simCaller) {
 	} else {
 		s.nudge(12, p, c.watch)
 	}
-	if s.cfg.Redlock && s.faultRate > 0 && (c.MinHold > 0 || s.oneIn(4)) {
+	if s.steersRestarts() && (c.MinHold > 0 || s.oneIn(4)) {
 		s.after(s.upTo(2*s.latency), nil, s.restartAtWorst)
+	}
+}
+
+// steerUnlock is told of each hold that is about to end. Those who come now get a key that has aged.
+func (s *sim) steerUnlock(c *simCaller) {
+	if p := c.process; s.nudges > 0 && c.valid() && p.lock != nil && p.now() < p.lock.tenure.turnEnd && p.now().sub(c.Since) > 10*time.Millisecond {
+		s.nudges--
+		p.crowd()
+	}
+}
+
+// steerWake is told of each wake. One that crosses an Acquire makes its refusal stale.
+func (s *sim) steerWake(p *simProcess) {
+	if p.lock != nil && p.lock.line.call != nil && s.nudges > 0 && s.oneIn(8) {
+		s.nudges--
+		s.after(0, p, p.changeCallers)
 	}
 }
 
@@ -57,6 +83,33 @@ func (s *sim) steerBar() {
 	case s.oneIn(2):
 		s.restartUnderBar()
 	}
+}
+
+func (s *sim) steersRestarts() bool { return s.cfg.Redlock && s.faultRate > 0 && s.now < stormEnd }
+
+// missMinority leaves p's next grant with a bare majority, which has all the fragile servers.
+func (p *simProcess) missMinority() {
+	s := p.sim
+	spare := len(s.fragile)
+	for _, i := range s.Perm(len(p.links)) {
+		if spare > 0 && !slices.Contains(s.fragile, i) {
+			p.links[i].cutUntil = s.now + 2*s.latency
+			spare--
+		}
+	}
+}
+
+// spoilBar restarts servers under a bar that p is about to write, and keeps it from those
+// that still have the key. p then has a waiter, whose Acquire would clear that key.
+func (p *simProcess) spoilBar() {
+	s := p.sim
+	s.restartAtWorst()
+	for _, link := range p.links {
+		if !link.server.free() && !s.oneIn(4) {
+			link.cutUntil = s.now + 2*s.latency
+		}
+	}
+	s.after(0, p, func() { p.startCaller(s.usual, nil) })
 }
 
 func (s *sim) anyProcess() *simProcess { return s.processes[s.IntN(len(s.processes))] }

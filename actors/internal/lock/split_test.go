@@ -2,6 +2,7 @@ package lock
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -30,4 +31,16 @@ func TestAFirstSplitVoteWithNoWakeIsFollowedByAPause(t *testing.T) {
 	s.arrive(renewed)
 	s.reply(store.Acquire, split)
 	s.isSilent()
+}
+
+func TestATryLeavesTheTimeOfAVoteToEachRivalAhead(t *testing.T) {
+	const vote = 200 * time.Millisecond
+	s := newStory(t)
+	s.arrive(try)
+	s.pass(vote)
+	s.reply(store.Acquire, store.Reply{Outcome: store.Split, Ahead: 2})
+	s.pass(2 * vote)
+	s.isSilent()
+	s.pass(firstPause)
+	s.expect(store.Acquire)
 }
