@@ -37,6 +37,7 @@ const (
 var (
 	hot     = workload.Spec{Processes: 1, Goroutines: 1000, Names: 1}
 	procs4  = workload.Spec{Processes: 4, Goroutines: 1, Names: 1, Hold: 200 * time.Microsecond}
+	spread  = workload.Spec{Processes: 4, Goroutines: 64, Names: 64, Pick: workload.Own, Hold: 20 * time.Microsecond}
 	solo    = workload.Spec{Processes: 1, Goroutines: 1, Names: 1}
 	fresh   = workload.Spec{Processes: 1, Goroutines: 256}
 	service = workload.Spec{Processes: 4, Goroutines: 64, Names: 10_000, Pick: workload.Zipf, Hold: time.Millisecond, Asleep: true}
@@ -48,6 +49,9 @@ var (
 		{name: "paced", rivals: list("redislock"), workload: paced},
 		{name: "paced-service", rivals: list("redislock-1ms"), workload: workload.Spec{
 			Processes: 4, Goroutines: 64, Names: 10_000, Pick: workload.Zipf, Hold: time.Millisecond, Asleep: true, Arrivals: 2000, Delay: nearby,
+		}},
+		{name: "paced-spread", rivals: list("redislock-piped"), workload: workload.Spec{
+			Processes: 4, Goroutines: 64, Names: 64, Pick: workload.Own, Hold: 20 * time.Microsecond, Arrivals: 6000, Delay: nearby,
 		}},
 		{name: "paced-cluster", rivals: list("redislock"), workload: on(workload.Cluster, paced)},
 		{name: "paced-redlock", rivals: list("redsync"), workload: on(workload.Redlock, paced)},
@@ -63,6 +67,7 @@ var (
 			Processes: 8, Goroutines: 128, Names: 1, Hold: 50 * time.Microsecond, MinWindow: 2 * time.Second,
 		}},
 		{name: "procs-4", rivals: list("redislock-1ms"), java: list("redisson", "redisson-fair"), workload: procs4},
+		{name: "procs-4-pause", rivals: list("redislock-1ms"), workload: takingTurns(procs4, time.Millisecond, nearby)},
 		{name: "procs-4-slow", rivals: list("redsync-1ms"), workload: slow(procs4)},
 		{name: "procs-32", rivals: list("redislock", "redsync-1ms"), baseline: "procs-4", workload: workload.Spec{
 			Processes: 32, Goroutines: 1, Names: 1, Hold: 200 * time.Microsecond,
@@ -72,19 +77,18 @@ var (
 		{name: "few", rivals: list("redislock"), workload: workload.Spec{Processes: 1, Goroutines: 4, Delay: nearby}},
 		{name: "fresh", rivals: list("redislock-piped", "rueidislock"), workload: fresh},
 		{name: "service", rivals: list("redislock-piped+mutex", "rueidislock+mutex"), workload: service},
-		{name: "spread", rivals: list("redislock-piped"), workload: workload.Spec{
-			Processes: 4, Goroutines: 64, Names: 64, Pick: workload.Own, Hold: 20 * time.Microsecond,
-		}},
+		{name: "spread", rivals: list("redislock-piped"), workload: spread},
+		{name: "spread-pause", rivals: list("redislock-piped"), workload: takingTurns(spread, 2*time.Millisecond, nearby)},
 		{name: "replicas", workload: workload.Spec{
 			Processes: 1, Goroutines: 2000, Names: 2000, Pick: workload.Own, Replicas: 1, Delay: 10 * time.Millisecond,
 		}},
 		{name: "lockall", rivals: list("redislock"), workload: slow(workload.Spec{Processes: 1, Goroutines: 1, Group: 1000})},
 
-		{name: "pool-stall", alone: true, offPage: true, ours: list(locks.Actorlock), workload: workload.Spec{
+		{name: "pool-stall", alone: true, ours: list(locks.Actorlock), workload: workload.Spec{
 			Processes: 4, Goroutines: 512, Names: 100, Pool: true, Hold: 50 * time.Millisecond, Asleep: true,
 			Arrivals: 500, Delay: 2 * nearby, Stall: 300 * time.Millisecond, MinWindow: 2 * time.Second,
 		}},
-		{name: "pool-crowd", alone: true, offPage: true, ours: list(locks.Actorlock), workload: workload.Spec{
+		{name: "pool-crowd", alone: true, ours: list(locks.Actorlock), workload: workload.Spec{
 			Processes: 1, Keep: 100, Lease: 5 * time.Second, Names: 1024, Pool: true, Crowd: 2000,
 		}},
 
@@ -93,6 +97,7 @@ var (
 		{name: "service-cluster", rivals: list("redislock-piped+mutex", "rueidislock+mutex"), workload: on(workload.Cluster, service)},
 		{name: "hot-redlock", rivals: list("redsync+mutex"), workload: on(workload.Redlock, hot)},
 		{name: "procs-4-redlock", rivals: list("redsync-1ms"), against: "redsync-1ms", workload: on(workload.Redlock, procs4)},
+		{name: "procs-4-redlock-pause", rivals: list("redsync-1ms"), workload: on(workload.Redlock, takingTurns(procs4, time.Millisecond, nearby))},
 		{name: "solo-redlock", rivals: list("redsync"), workload: on(workload.Redlock, solo), offPage: true},
 		{name: "fresh-redlock", rivals: list("redsync-1ms-piped"), workload: on(workload.Redlock, fresh), offPage: true},
 		{name: "service-redlock", rivals: list("redsync-1ms-piped+mutex"), workload: on(workload.Redlock, service)},
@@ -118,6 +123,16 @@ var (
 		oneMoreReader("holders-100", 0, 100),
 		oneMoreReader("holders-100k", 0, 100_000),
 
+		idle("idle-held", locks.Actorlock, workload.Spec{Standing: 10_000}),
+		idle("idle-held-lru", locks.Actorlock, workload.Spec{Standing: 10_000, Evicting: true}),
+		idle("idle-readers", locks.Shared, workload.Spec{Names: 1, ReadPercent: 100, Sharers: 300}),
+		idle("idle-readers-lru", locks.Shared, workload.Spec{Names: 1, ReadPercent: 100, Sharers: 300, Evicting: true}),
+		idle("idle-watched", locks.Actorlock, workload.Spec{Watched: 10_000, MinWindow: 30 * time.Second}),
+		// To take the locks lasts until the first are due for renewal, so those come evenly.
+		{name: "beside-held", alone: true, ours: list(locks.Actorlock), workload: workload.Spec{
+			Processes: 1, Goroutines: 16, Standing: 50_000, Delay: 25 * time.Millisecond, MinWindow: 3 * time.Second,
+		}},
+
 		{name: "held", rivals: list("rueidislock"), workload: workload.Spec{Processes: 1, Keep: 100_000, Lease: 15 * time.Second}},
 		{name: "held-500k", alone: true, offPage: true, workload: workload.Spec{Processes: 1, Keep: 500_000, Lease: 30 * time.Second}},
 		{name: "burst-cluster", alone: true, offPage: true, workload: on(workload.Cluster, burst)},
@@ -142,6 +157,20 @@ func oneMoreReader(name string, sharers, holders int) preset {
 	return preset{name: name, ours: list(locks.Shared), alone: true, workload: workload.Spec{
 		Processes: 1, Goroutines: 1, Names: 1, ReadPercent: 100, Sharers: sharers, Holders: holders,
 	}}
+}
+
+// idle measures for at least the time between two renewals.
+func idle(name, library string, w workload.Spec) preset {
+	w.Processes = 1
+	w.MinWindow = max(w.MinWindow, 10*time.Second)
+	return preset{name: name, ours: list(library), alone: true, workload: w}
+}
+
+// takingTurns has a goroutine pause after each release, as one that has other work does.
+func takingTurns(w workload.Spec, pause, delay time.Duration) workload.Spec {
+	w.Pause = pause
+	w.Delay = delay
+	return w
 }
 
 // unannounced is a load that messages would carry easily, where none can come. A process has

@@ -47,7 +47,7 @@ func schedule(sections []*report.Section, repeats int) []step {
 	var steps []step
 	for round := range repeats {
 		for _, s := range sections {
-			if s.Workload.Keep > 0 && round > 0 { // it is long, and measures no speed
+			if w := s.Workload; (w.Keep+w.Standing > 0 || w.Idle()) && round > 0 { // it is long, and compares no speeds
 				continue
 			}
 			for i := range s.Rows {
@@ -120,6 +120,9 @@ func (s step) run(ctx context.Context, rig *trial.Rig, o *options) (outcome stri
 		s.row.Heat = &m
 	} else {
 		s.row.Trials = append(s.row.Trials, m)
+	}
+	if plan.Idle() {
+		return fmt.Sprintf("%9.2f%% of Redis's core", 100*m.RedisLoad), nil
 	}
 	if plan.Deadline > 0 {
 		return fmt.Sprintf("%9.1f%% failed", 100*m.Failed), nil

@@ -66,6 +66,15 @@ func (l *actorlock) TryLockAny(ctx context.Context, names []string) (Named, erro
 	return l.manager.LockAny(ctx, names, append([]manager.Option{manager.WithWait(0)}, l.options...)...)
 }
 
+func (l *actorlock) Watch(name string, first chan<- error) {
+	for _, err := range l.manager.Watch(context.Background(), name) {
+		if first != nil {
+			first <- err
+			first = nil
+		}
+	}
+}
+
 func (l *actorlock) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()

@@ -121,6 +121,11 @@ type Library struct {
 	LocalMutex bool // it differs from another library only when a process's goroutines compete
 }
 
+// A Watcher follows a name for good, and sends what came of its first read.
+type Watcher interface {
+	Watch(name string, first chan<- error)
+}
+
 // Lacks says why the library cannot run a workload, in words that follow "it". It is empty if it can.
 func (l Library) Lacks(w workload.Spec) string {
 	switch {
@@ -134,7 +139,9 @@ func (l Library) Lacks(w workload.Spec) string {
 		return "does not share its keys with redsync"
 	case w.Sharers+w.Holders > 0 && l.Name != Shared:
 		return "is not " + Shared
-	case w.Keep > 0 && !l.Renews:
+	case w.Watched > 0 && l.Name != Actorlock:
+		return "is not " + Actorlock
+	case w.Keep+w.Standing > 0 && !l.Renews:
 		return "is not a Go library that renews its locks"
 	case w.Group > 0 && !l.Groups:
 		return "is not a Go library that takes many names in one call"

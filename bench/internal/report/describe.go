@@ -14,6 +14,15 @@ func Describe(w workload.Spec) string {
 	if w.Keep > 0 {
 		parts = []string{fmt.Sprintf("%s held and renewed for longer than a lease of %v", plural(w.Keep, "lock", "locks"), w.Lease)}
 	}
+	if w.Standing > 0 {
+		parts = append(parts, plural(w.Standing, "lock", "locks")+" held throughout")
+	}
+	if w.Watched > 0 {
+		parts = append(parts, plural(w.Watched, "free name", "free names")+" watched")
+	}
+	if w.Evicting {
+		parts = append(parts, "on a volatile-lru server with room to spare")
+	}
 	if w.Burst > 0 {
 		parts = append(parts, plural(w.Burst, "more name", "more names")+" asked for at once")
 	}
@@ -39,6 +48,9 @@ func describeContention(w workload.Spec) []string {
 	parts := []string{
 		plural(w.Processes, "process", "processes") + " of " + plural(w.Goroutines, "goroutine", "goroutines"),
 		describeNames(w), describeHold(w),
+	}
+	if w.Idle() {
+		parts = []string{"an idle process"}
 	}
 	if w.Pause > 0 {
 		parts = append(parts, duration(w.Pause.Seconds())+" pauses")

@@ -32,10 +32,16 @@ func (y yardstick) column() column { return column{y.title, y.cell} }
 var (
 	requestColumns   = []column{byFailed.column(), byRate.column(), byWaitP99.column(), byCalls.column()}
 	neighbourColumns = append(slices.Clone(requestColumns), medianOf("Neighbours failed", neighboursFailed, percent))
+	idleColumns      = []column{medianOf("Of Redis's core", redisLoad, finePercent), medianOf("Of a core of ours", clientLoad, finePercent)}
+	besideColumns    = []column{medianOf("Wait p50", waitP50, duration), medianOf("p90", waitP90, duration), medianOf("p99", waitP99, duration)}
 )
 
 func contentionColumns(s *Section) []column {
 	switch {
+	case s.Workload.Idle():
+		return idleColumns
+	case s.Workload.Standing > 0:
+		return besideColumns
 	case s.Workload.Neighbours() > 0:
 		return append(slices.Clone(neighbourColumns), overlapColumn)
 	case s.Workload.Deadline > 0:
@@ -90,6 +96,8 @@ var upkeepColumns = []column{
 	{"Missing in Redis", func(r *Row) string { return count(float64(r.Upkeep.Missing)) }},
 	{"Redis CPU in all", func(r *Row) string { return duration(r.Upkeep.RedisCPU.Seconds()) }},
 }
+
+func finePercent(x float64) string { return hundredths(100*x) + "%" }
 
 func hundredths(x float64) string {
 	return strconv.FormatFloat(x, 'f', 2, 64)

@@ -17,6 +17,9 @@ func timeP50(m trial.Measures) float64          { return m.TimeP50.Seconds() }
 func timeP99(m trial.Measures) float64          { return m.TimeP99.Seconds() }
 func lateP50(m trial.Measures) float64          { return m.LateP50.Seconds() }
 func waitP50(m trial.Measures) float64          { return m.WaitP50.Seconds() }
+func waitP90(m trial.Measures) float64          { return m.WaitP90.Seconds() }
+func redisLoad(m trial.Measures) float64        { return m.RedisLoad }
+func clientLoad(m trial.Measures) float64       { return m.ClientLoad }
 func waitP99(m trial.Measures) float64          { return m.WaitP99.Seconds() }
 func waitMax(m trial.Measures) float64          { return m.WaitMax.Seconds() }
 func writerWaitP99(m trial.Measures) float64    { return m.WriterWaitP99.Seconds() }

@@ -25,9 +25,11 @@ var (
 		medianOf("Writers' p99", writerWaitP99, func(p99 float64) string { return strings.TrimPrefix(duration(p99), duration(0)) }),
 		medianOf("Least/most", share, hundredths), medianOf("Scripts a lock", scripts, figure),
 	}
-	crowdColumns = []column{medianOf("Wait p50", waitP50, duration), medianOf("Client CPU a lock", clientCPU, duration), medianOf("Redis CPU a lock", redisCPU, duration)}
-	heldColumns  = []column{upkeepColumns[0], upkeepColumns[1], upkeepColumns[2], upkeepColumns[4]}
-	studyColumns = append(slices.Clone(fanOutColumns[:5]), medianOf("p99", handoverP99, duration))
+	crowdColumns     = []column{medianOf("Wait p50", waitP50, duration), medianOf("Client CPU a lock", clientCPU, duration), medianOf("Redis CPU a lock", redisCPU, duration)}
+	heldColumns      = []column{upkeepColumns[0], upkeepColumns[1], upkeepColumns[2], upkeepColumns[4]}
+	poolColumns      = []column{byRate.column(), byWaitP99.column(), byRedisCPU.column()}
+	poolCrowdColumns = []column{upkeepColumns[4], upkeepColumns[6]}
+	studyColumns     = append(slices.Clone(fanOutColumns[:5]), medianOf("p99", handoverP99, duration))
 
 	pageTables = []pageTable{
 		peersTable("Light load", byTime, lightDetails, func(w workload.Spec) bool { return w.Timed() && w.Deadline == 0 }),
@@ -37,12 +39,21 @@ var (
 		plainTable("No messages: no channels", requestColumns, func(w workload.Spec) bool { return w.Silence == workload.NoChannels }),
 		{"Against Redisson", 2, []string{"Workload", "Lock", "Its locks a second", "Our ratio", "Its wait p99"}, redissonRows},
 		plainTable("Read locks and semaphores", sharingColumns, func(w workload.Spec) bool { return shares(w) && w.Sharers+w.Holders == 0 }),
-		plainTable("One more reader", crowdColumns, func(w workload.Spec) bool { return w.Sharers+w.Holders > 0 }),
-		plainTable("Many locks held", heldColumns, func(w workload.Spec) bool { return w.Keep > 0 }),
+		plainTable("One more reader", crowdColumns, func(w workload.Spec) bool { return w.Sharers+w.Holders > 0 && !w.Idle() }),
+		plainTable("Standing by", idleColumns, workload.Spec.Idle),
+		plainTable("A free name beside many holds", besideColumns, func(w workload.Spec) bool { return w.Standing > 0 && !w.Idle() }),
+		plainTable("A pool after a stall", poolColumns, func(w workload.Spec) bool { return w.Stall > 0 }),
+		plainTable("A crowd at a full pool", poolCrowdColumns, func(w workload.Spec) bool { return w.Crowd > 0 }),
+		plainTable("Many locks held", heldColumns, func(w workload.Spec) bool { return w.Keep > 0 && w.Crowd == 0 }),
 	}
 )
 
 func shares(w workload.Spec) bool { return w.ReadPercent > 0 || w.Limit > 0 }
+
+// hasPeers reports whether a workload is one for the tables that compare with Go peers.
+func hasPeers(w workload.Spec) bool {
+	return !shares(w) && !w.Idle() && !w.Pool && w.Standing == 0 && w.Keep == 0
+}
 
 // Page returns the tables of docs/benchmarks.md under that page's headings, and then whatever went wrong.
 func (r *Report) Page() string {
@@ -97,7 +108,7 @@ func peersTable(title string, speed yardstick, details []yardstick, takes func(w
 	}
 	return pageTable{title, 2, heading, func(s *Section) (rows [][]string) {
 		ours := s.row(locks.Actorlock)
-		if ours == nil || shares(s.Workload) || !takes(s.Workload) {
+		if ours == nil || !hasPeers(s.Workload) || !takes(s.Workload) {
 			return nil
 		}
 		matches := s.matches()

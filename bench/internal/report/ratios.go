@@ -29,6 +29,9 @@ func (r *Report) ratios() []string {
 }
 
 func (s *Section) comparisons(ours *Row) (rows [][]string) {
+	if s.Workload.Idle() {
+		return nil
+	}
 	for i, y := range append([]yardstick{s.speed()}, s.details()...) {
 		matches := s.matches()
 		if i > 0 {

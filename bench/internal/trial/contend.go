@@ -25,6 +25,16 @@ func (r *Rig) Contend(ctx context.Context, p Plan) (m Measures, err error) {
 		}
 		defer done()
 	}
+	if p.Evicting {
+		var done func()
+		if r, done, err = r.evicting(ctx); err != nil {
+			return m, err
+		}
+		defer done()
+	}
+	if p.Idle() {
+		p.Warmup = max(p.Warmup, 2*time.Second) // each new hold and watch has a check or two of its own
+	}
 	if p.FanOut {
 		p = stretch(p)
 	}

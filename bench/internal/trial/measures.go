@@ -17,9 +17,9 @@ type Measures struct {
 	Share  float64 // the least of Served over the most
 	Inside float64 // how many held a lock at once, on average
 
-	WaitP50, WaitP99, WaitMax time.Duration
-	WriterWaitP99             time.Duration // only where some calls read
-	HandoverP50, HandoverP99  time.Duration // from a release to that name's next grant
+	WaitP50, WaitP90, WaitP99, WaitMax time.Duration
+	WriterWaitP99                      time.Duration // only where some calls read
+	HandoverP50, HandoverP99           time.Duration // from a release to that name's next grant
 
 	// Only where the workload is timed.
 	Time, TimeP50, TimeP99 time.Duration // in lock and unlock together; the first is the mean
@@ -36,6 +36,8 @@ type Measures struct {
 	Messages  float64 // only in the fan-out study
 	ClientCPU time.Duration
 	RedisCPU  time.Duration
+
+	RedisLoad, ClientLoad float64 // in cores
 
 	// While every goroutine waits; only in the fan-out study.
 	Connections, Subscriptions int
@@ -72,6 +74,9 @@ func combine(results []worker.Result, done work, window time.Duration) Measures 
 	m.Failed = float64(missed) / float64(max(missed+acquisitions, 1))
 	m.Share = float64(slices.Min(m.Served)) / float64(max(slices.Max(m.Served), 1))
 	m.WaitP50, m.WaitP99, m.WaitMax = waits.Quantile(0.5), waits.Quantile(0.99), waits.Quantile(1)
+	m.WaitP90 = waits.Quantile(0.9)
+	m.RedisLoad = done.cpuSeconds / window.Seconds()
+	m.ClientLoad = cpu.Seconds() / window.Seconds()
 	m.Time, m.TimeP50, m.TimeP99 = times.Mean(), times.Quantile(0.5), times.Quantile(0.99)
 	m.LateP50 = lateness.Quantile(0.5)
 	m.WriterWaitP99 = writerWaits.Quantile(0.99)

@@ -63,8 +63,11 @@ func serve(driver Conn, job Job) error {
 	if err := seatReaders(job, library, locker); err != nil {
 		return err
 	}
+	if err := standBy(job, locker); err != nil {
+		return err
+	}
 	result, err := contend(driver, job, locker, counted)
-	if err == nil && job.Holders == 0 { // Close would wait for those
+	if err == nil && job.Holders+job.Standing == 0 { // Close would wait for those
 		err = locker.Close() // the driver removes the keys once it has an answer, so calls in flight must end first
 	}
 	if err != nil {

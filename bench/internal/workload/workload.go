@@ -40,6 +40,10 @@ type Spec struct {
 	Sharers int // other managers, each of which is a process to Redis
 	Holders int // other callers of the measured manager
 
+	Standing int  // other locks that each process holds and renews throughout
+	Watched  int  // free names that each process watches throughout
+	Evicting bool // the server's policy is volatile-lru, and it has room to spare
+
 	// MinWindow is the shortest window that sees each caller served many times.
 	MinWindow time.Duration
 
@@ -57,6 +61,9 @@ type Spec struct {
 
 // Recovery is how long a library gets to clear the backlog of a Stall.
 const Recovery = 2 * time.Second
+
+// Idle reports whether nobody locks, so that the workload measures what it costs to stand by.
+func (w Spec) Idle() bool { return w.Goroutines == 0 && w.Keep == 0 }
 
 // Timed reports whether the workload sets the pace, so that libraries differ in time and not in rate.
 func (w Spec) Timed() bool { return !w.FanOut && (w.Pause > 0 || w.Arrivals > 0) }

@@ -16,7 +16,10 @@ func seatReaders(job Job, library locks.Library, own locks.Locker) error {
 		return err
 	}
 	settings := job.Settings()
-	settings.Idle, settings.Lease = true, time.Hour // their renewals would count as the measured caller's cost
+	settings.Idle = true
+	if !job.Idle() {
+		settings.Lease = time.Hour // their renewals would count as the measured caller's cost
+	}
 	var sharers errgroup.Group
 	sharers.SetLimit(4) // more would only queue in Redis, and time out there
 	for range job.Sharers {
@@ -32,4 +35,23 @@ func seatReaders(job Job, library locks.Library, own locks.Locker) error {
 		return err
 	}
 	return inParallel(job.Holders, func(int) error { return read(own) })
+}
+
+// standBy takes the job's standing locks and begins its watches, for good. It returns
+// once each watch has had its first status.
+func standBy(job Job, locker locks.Locker) error {
+	held := make([]locks.Held, job.Standing)
+	if err := TakeAll(context.Background(), locker, Names(job.Prefix+"standing.", job.Standing), held); err != nil {
+		return err
+	}
+	first := make(chan error, job.Watched)
+	for _, name := range Names(job.Prefix+"watched.", job.Watched) {
+		go locker.(locks.Watcher).Watch(name, first)
+	}
+	for range job.Watched {
+		if err := <-first; err != nil {
+			return err
+		}
+	}
+	return nil
 }
