@@ -7,10 +7,15 @@
 
 local call = redis.call
 
+-- Returns the ms for which a process's place has yet to live, which is at most 0 if it is dead.
+local function place_life(queue, who)
+  local death = call('ZSCORE', queue, '~' .. who)
+  return death and math.ceil((-death - now()) / 1000) or 0
+end
+
 local function pass(lock, queue, publish)
   local head = call('ZRANGEBYSCORE', queue, '(0', '+inf', 'LIMIT', '0', '1')[1]
-  local death = head and head ~= process and call('ZSCORE', queue, '~' .. head)
-  local life = death and math.ceil((-death - now()) / 1000) or 0
+  local life = head and head ~= process and place_life(queue, head) or 0
   if life <= 0 then
     return
   end
@@ -30,25 +35,34 @@ local function pass(lock, queue, publish)
 end
 
 local function ask(lock, queue, owner, r)
-  local some = redis.pcall('HRANDFIELD', lock, '2', 'WITHVALUES') or {} -- the key may be a huge hash
-  local holder, wait = some[1], 0
-  if some.err or some[3] then
+  local ttl, wait = call('PTTL', lock), 0
+  local holder, value
+  if ttl == -1 or ttl > 2 ^ 30 then -- so long an expiry may stand for none, and then the key is data
     return
-  elseif holder then
-    wait = string.find(holder, '^actorlock/') and not string.find(holder, process, 1, true) and call('PTTL', lock) or 0
+  elseif ttl ~= -2 then
+    local some = redis.pcall('HRANDFIELD', lock, '2') or {} -- the key may be a huge hash
+    holder = not some[2] and some[1]
+    if not holder or not string.find(holder, '^actorlock/') or string.find(holder, process, 1, true) then
+      return
+    end
+    wait = ttl
+    value = redis.pcall('HGET', lock, holder) -- only now, since another's value may be huge
   elseif not r.permits and not r.tokens then
-    local head = call('ZRANGEBYSCORE', queue, '(0', '+inf', 'LIMIT', '0', '1')[1]
-    -- No place outlives the queue, so whoever is next will not sleep past the end of this lease.
-    if head == process and r.position and call('PTTL', queue) <= r.ttl and not call('ZSCORE', queue, '~redisson') then
+    local head, next_up = unpack(call('ZRANGEBYSCORE', queue, '(0', '+inf', 'LIMIT', '0', '2'))
+    if head == process then
+      -- Whoever is next must be dropped if it is dead, and woken if it could sleep past this lease.
+      local life = next_up and place_life(queue, next_up) or r.ttl
+      if not r.position or life <= 0 or life > r.ttl or call('ZSCORE', queue, '~redisson') then
+        return
+      end
       take(lock, owner, r.note and 'note:' .. r.note or '1', r.ttl)
       call('ZREM', queue, process, '~' .. process, '#' .. process, '~watched')
       return DONE
     end
-    local behind = head and head ~= process and (not r.position or r.position >= call('ZSCORE', queue, head) + 0)
-    local death = behind and call('ZSCORE', queue, '~' .. head)
-    wait = death and math.ceil((-death - now()) / 1000) or 0
+    local behind = head and (not r.position or r.position >= call('ZSCORE', queue, head) + 0)
+    wait = behind and place_life(queue, head) or 0
   end
-  if wait <= 0 or wait > 2 ^ 30 then -- so long an expiry may stand for none
+  if wait <= 0 then
     return
   end
   local queue_ttl = call('PTTL', queue)
@@ -70,7 +84,7 @@ local function ask(lock, queue, owner, r)
   if queue_ttl < r.patience then
     call('PEXPIRE', queue, digits(r.patience + 100))
   end
-  return { REFUSED, 0, wait + 1, r.at, holder or '', some[2] or '' }
+  return { REFUSED, 0, digits(wait + 1), r.at, holder or '', type(value) == 'string' and value or '' }
 end
 
 -- The set of operations that have requests left, if any has.

@@ -12,11 +12,15 @@
 
 local OURS = 'actorlock/'
 
--- A hash is read up to this many fields, unless it is ours.
+-- No more of a hash is read. A lock has fewer fields, since this is twice MAX_SHARERS.
 local MAX_FIELDS = 8192
 
 -- An expiry beyond 150 years stands for none, where the user may not run PERSIST.
 local FOR_EVER = 150 * 365 * 86400000
+
+local function is_permanent(ttl)
+  return ttl == -1 or ttl > FOR_EVER
+end
 
 local function is_ours(field)
   return field and string.sub(field, 1, #OURS) == OURS
@@ -40,9 +44,20 @@ local function value_in(r, field)
   return type(value) == 'string' and value or ''
 end
 
+-- Makes a write that changes nothing. It does two jobs:
+--   A replica refuses it. Otherwise one that has yet to sync would say LOST of a key that its primary has.
+--   A full server refuses a script only if its first write needs memory. A holder must not lose its lock to that.
+local function begin_writing(r)
+  local reply = redis.pcall('HDEL', r.lock, OURS)
+  if type(reply) == 'table' and not string.find(reply.err or '', 'WRONGTYPE', 1, true) then
+    error(reply)
+  end
+end
+
+-- Returns up to MAX_FIELDS fields, or all of them to a user who may not run HRANDFIELD.
 local function fields_of(r)
   local fields = redis.pcall('HRANDFIELD', r.lock, digits(MAX_FIELDS)) or {}
-  if fields.err or (fields[MAX_FIELDS] and (r.keep or r.yields or is_ours(fields[1]) or is_ours(fields[2]))) then
+  if fields.err then
     return redis.pcall('HKEYS', r.lock)
   end
   return fields
@@ -77,7 +92,8 @@ local function foreign_key(r, ttl, fields)
     end
   end
   key.unknown = key.unknown or not redissons
-  key.holder = not fields[MAX_FIELDS] and key.holder or 'hash' -- a sample names another field each time
+  key.huge = fields[MAX_FIELDS] ~= nil
+  key.holder = not key.huge and key.holder or 'hash' -- a sample names another field each time
   if key.unknown and ours[1] then
     key.data, key.intruders = true, ours
   end
@@ -132,10 +148,11 @@ end
 --   used       their permits, and soonest and latest, their expiries
 --   lapsed     the fields of the shares that have
 --   unknown    the key is neither ours nor Redisson's
+--   huge       it is a hash of which only a sample was read
 --   data       it is no lock at all, and intruders, any fields of ours that are in it
 local function inspect(r)
   local key = free_key(redis.call('PTTL', r.lock))
-  if key.ttl == -1 or key.ttl > FOR_EVER then
+  if is_permanent(key.ttl) then
     key.holder, key.unknown, key.data = 'data', true, true
     return key
   end
@@ -145,7 +162,7 @@ local function inspect(r)
     if string.sub(key.holder, 1, #process + 1) == process .. ':' then
       key.serial = tonumber(string.sub(key.holder, #process + 2)) -- nil for a bar
     end
-  elseif fields.err or (fields[1] and not (fields[2] and read_shares(key, fields))) then
+  elseif fields.err or fields[MAX_FIELDS] or (fields[1] and not (fields[2] and read_shares(key, fields))) then
     return foreign_key(r, key.ttl, fields)
   end
   return key

@@ -58,7 +58,8 @@ function operations.release(r)
     return loss
   end
   -- While nothing has changed for the first in line, it need not hear of this.
-  local before = is_taken(key) and not found and not r.freed and had == key.serial and head_of_queue(r)
+  local changed = found or r.freed or key.data or had ~= key.serial
+  local before = is_taken(key) and not changed and head_of_queue(r)
 
   if r.patience then
     join(r, key.holder or key.share and key.share.field, key.others)

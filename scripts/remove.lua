@@ -14,15 +14,17 @@
 -- Replies  {1 if a broken stake is still there, then each field that this run broke}
 --          NOT_A_LOCK or UNKNOWN_FORM
 --
--- A second or late run leaves a later holder alone.
+-- A second or late run prolongs nothing, and leaves a later holder alone.
 
 -- The ms that a process has to let go. A new hold may take 100 to start listening.
 local GRACE = 500
 
-local function rename(r, old, new)
+-- Gives a stake its broken name, and makes the key last for ttl. A stake that has
+-- that name already is left alone, so that no number of breaks keeps a key alive.
+local function rename(r, old, new, ttl)
   if old ~= new then
     local value = value_in(r, old)
-    redis.call('HSET', r.lock, new, value == '' and '1' or value)
+    take(r.lock, new, value == '' and '1' or value, math.max(ttl, 1))
     redis.call('HDEL', r.lock, old)
   end
   notify(r, old)
@@ -33,34 +35,41 @@ local function break_lock(r, key)
   local who = process_of(key.holder)
   if key.holder ~= r.holder then
     return {}, who and key.holder == who .. ':0'
-  elseif who then
-    redis.call('PEXPIRE', r.lock, digits(math.min(key.ttl + 1, GRACE))) -- first, for a server that is full
-    rename(r, key.holder, who .. ':0')
+  end
+  begin_writing(r)
+  if who then
+    rename(r, key.holder, who .. ':0', math.min(key.ttl, GRACE))
   else
-    redis.call('DEL', r.lock)
+    if redis.pcall('UNLINK', r.lock) ~= 1 then -- DEL blocks the server while it frees a huge key
+      redis.call('DEL', r.lock)
+    end
     redis.call('ZREM', r.queue, WATCHED)
   end
   return { key.holder }, who
 end
 
 local function break_shares(r, key)
-  local shares, found, broken, left, latest = shares_of(key), false, {}, false, 0
+  local shares, found = shares_of(key), false
   for _, share in ipairs(shares) do
     found = found or share.owner == r.holder
   end
-  if found then
-    redis.call('PEXPIRE', r.lock, digits(key.ttl + 1)) -- first, for a server that is full
-  end
+  local cut, left, latest = {}, false, 0
   for _, share in ipairs(shares) do
     if found and (r.all or share.owner == r.holder) then
-      share.serial, share.expiry = 0, math.min(share.expiry, now() + GRACE * 1000)
-      rename(r, share.field, share_field(share.process, 0, 0, share.permits, share.expiry))
-      table.insert(broken, share.field)
+      share.serial = 0
+      share.expiry = math.min(share.expiry, now() + GRACE * 1000)
+      table.insert(cut, share)
     end
-    left, latest = left or share.serial == 0, math.max(latest, share.expiry)
+    left = left or share.serial == 0
+    latest = math.max(latest, share.expiry)
   end
   if found then
-    redis.call('PEXPIRE', r.lock, digits(ms_until(latest)))
+    begin_writing(r)
+  end
+  local broken = {}
+  for i, share in ipairs(cut) do
+    rename(r, share.field, share_field(share.process, 0, 0, share.permits, share.expiry), ms_until(latest))
+    broken[i] = share.field
   end
   return broken, left
 end

@@ -2,18 +2,14 @@
 --
 --   keep          the expiry of what the process keeps
 --   keep_permits  how many, if that is a share
---   since         the serial of the grant that it comes from
+--   since         the serial of the grant that it comes from, or of the one whose turn ends
 --   note
 --   head_start    for Redisson's waiters
 
--- Makes a write that changes nothing. It does two jobs:
---   A replica refuses it. Otherwise one that has yet to sync would say LOST of a key that its primary has.
---   A full server refuses a script only if its first write needs memory. A holder must not lose its lock to that.
-local function begin_writing(r)
-  local reply = redis.pcall('HDEL', r.lock, OURS)
-  if type(reply) == 'table' and not string.find(reply.err or '', 'WRONGTYPE', 1, true) then
-    error(reply)
-  end
+-- Takes this process's owner out of a hash that is too large to search, and returns whether
+-- it was there. Only these two names are known: a share's has its expiry in it.
+local function remove_owner(r)
+  return redis.call('HDEL', r.lock, r.owner, r.since and process .. ':' .. digits(r.since) or r.owner) > 0
 end
 
 -- Returns inspect(r), after it has given the application back a hash that it wrote
@@ -25,19 +21,23 @@ end
 --   3. B gets the lock, and A has not been told.
 local function open(r)
   local key = inspect(r)
-  local ours = r.freed and key.unknown and not key.data
+  local ours = (r.freed and key.unknown and not key.data) or (key.huge and remove_owner(r))
   for _, field in ipairs(key.intruders or {}) do
     ours = ours or process_of(field) == process
   end
   if ours then
+    key.data = true
     begin_writing(r)
     if redis.pcall('PERSIST', r.lock) ~= 1 then
       redis.call('PEXPIRE', r.lock, digits(FOR_EVER * 4 / 3))
     end
     for _, field in ipairs(key.intruders or {}) do
       redis.call('HDEL', r.lock, field, string.find(field, '/%d+/%d+$') and 'mode' or field)
-      notify(r, field)
+      if process_of(field) ~= process then
+        notify(r, field)
+      end
     end
+    notify(r, r.owner)
   end
   return key
 end

@@ -17,7 +17,10 @@ local function shares_of(key)
 end
 
 local function may_be_ours(r)
-  local some = redis.call('TYPE', r.lock).ok == 'hash' and redis.call('HRANDFIELD', r.lock, '2') or {}
+  if is_permanent(redis.call('PTTL', r.lock)) or redis.call('TYPE', r.lock).ok ~= 'hash' then
+    return false
+  end
+  local some = redis.call('HRANDFIELD', r.lock, '2') or {}
   return is_ours(some[1]) or is_ours(some[2])
 end
 

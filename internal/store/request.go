@@ -37,6 +37,7 @@ type Request struct {
 	Serial int64
 	// Since is the serial of the grant that Keep or Bar comes from. What the
 	// process has under a lower one is debris, and does not count as kept.
+	// With Yields alone it is that of the grant which is given up.
 	Since int64
 
 	Keep  Stake

@@ -60,6 +60,9 @@ func (s *step) supersede() {
 
 func (s *step) submit(c *Call) {
 	l := &s.line
+	if c.Yields {
+		c.Since = l.since // by which the script finds its owner in a hash that is too large to search
+	}
 	if c.Op == store.Acquire && !s.held() {
 		l.since, l.doubted = l.serial, false
 	}

@@ -98,7 +98,7 @@ func (w *writer) add(key string, serial int64, req *store.Request, keys int, t t
 
 func (t terms) of(req *store.Request) terms {
 	t = t.text("op", req.Op.String())
-	if req.Keep.Any() || req.Bar.Owner != "" {
+	if req.Keep.Any() || req.Bar.Owner != "" || req.Yields {
 		t = t.number("since", req.Since)
 	}
 	t = t.duration("keep", req.Keep.TTL).duration("ttl", req.Want.TTL)
