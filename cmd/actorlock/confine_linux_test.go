@@ -77,7 +77,13 @@ func refuseSubreaper() error {
 }
 
 // startFirst runs a script under the lock "a", with the program as the first process of a PID namespace.
-func (s *site) startFirst(confinement, script string, flags ...string) *running {
+func (s *site) startFirst(confinement, script string) *running {
+	cmd := s.program("run", "a", "--", "sh", "-c", script)
+	cmd.Dir = "/"
+	return s.launchFirst(confinement, cmd)
+}
+
+func (s *site) launchFirst(confinement string, cmd *exec.Cmd) *running {
 	namespaces := syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWNS}
 	probe := exec.Command("true")
 	probe.SysProcAttr = &namespaces
@@ -87,9 +93,7 @@ func (s *site) startFirst(confinement, script string, flags ...string) *running 
 	}
 	require.NoError(s, err)
 
-	cmd := s.program(append(flags, "run", "a", "--", "sh", "-c", script)...)
 	cmd.Env = append(cmd.Env, confinedBy+"="+confinement)
-	cmd.Dir = "/"
 	cmd.SysProcAttr = &namespaces
 	return s.launch(cmd)
 }

@@ -74,8 +74,10 @@ func (s *site) status(name string) manager.Status {
 	return status
 }
 
-func (s *site) awaitWaiter() {
-	require.Eventually(s, func() bool { return s.status("a").WaitingProcesses == 1 }, patience, 5*time.Millisecond)
+func (s *site) awaitWaiter() { s.awaitWaiterFor("a") }
+
+func (s *site) awaitWaiterFor(name string) {
+	require.Eventually(s, func() bool { return s.status(name).WaitingProcesses == 1 }, patience, 5*time.Millisecond)
 }
 
 // staysTaken checks that the lock "a" is still held after a moment, in which it could have been released.
