@@ -2,7 +2,9 @@ package manager
 
 import (
 	"context"
+	"errors"
 	"maps"
+	"os"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -31,7 +33,19 @@ type lookout struct {
 	// The mutex of all guards these.
 	watchers map[watcher]bool // who are shown what it reads
 	answered time.Time        // when it last showed a status; zero if it has shown none, or an error since
+	silenced bool             // the last that each of watchers was shown is that Redis did not answer
 }
+
+// A reading is what came of one read.
+type reading struct {
+	store.Status
+	primary  *primary      // that it was meant for
+	watchers []watcher     // who had joined when it began: no other may be shown so old a state
+	began    time.Time     // once there was room for it
+	took     time.Duration // from then
+}
+
+func (r reading) silent() bool { return errors.Is(r.Err, os.ErrDeadlineExceeded) }
 
 // startLookout returns a lookout that waits for its first hint. The caller holds the mutex of all.
 func startLookout(all *lookouts, key string) *lookout {
@@ -65,20 +79,15 @@ func (l *lookout) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		// One who joins during the read must not be shown a state from before its time.
-		watchers := l.audience()
-		began := time.Now()
-		status := l.read(ctx)
+		r := l.read(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		took := time.Since(began)
-
-		rest := l.rest(status, took)
-		if left := grace.left(m.cfg, status, took); left > 0 {
+		rest := l.rest(r)
+		if left := grace.left(m.cfg, r.Status, r.took); left > 0 {
 			rest = min(rest, left)
 		} else {
-			l.show(watchers, status)
+			l.show(r)
 		}
 		next.Reset(rest)
 	}
@@ -91,50 +100,77 @@ func (l *lookout) audience() []watcher {
 }
 
 // read sets no deadline, so that a backlog in this process does not pass for an outage.
-func (l *lookout) read(ctx context.Context) store.Status {
-	if reads := l.all.reads; reads != nil {
-		select {
-		case reads <- struct{}{}:
-			defer func() { <-reads }()
-		case <-ctx.Done():
-			return store.Status{Err: ctx.Err()}
-		}
+func (l *lookout) read(ctx context.Context) reading {
+	r := reading{primary: l.all.primaryOf(l.key)}
+	select {
+	case r.primary.reads <- struct{}{}:
+		defer func() { <-r.primary.reads }()
+	case <-ctx.Done():
+		return r
 	}
+	select {
+	case <-l.hints: // one that came meanwhile needs no other read
+	default:
+	}
+	r.watchers = l.audience()
+	r.began = time.Now()
 	statuses, _ := l.all.manager.store.Statuses(ctx, []string{l.key}, store.Watching) // each has its error
-	return statuses[0]
+	r.Status = statuses[0]
+	r.took = time.Since(r.began)
+	return r
 }
 
-// rest returns how long to wait for a hint after a read that took so long.
-func (l *lookout) rest(status store.Status, took time.Duration) time.Duration {
-	rest := l.all.pollPeriod() - took
+// rest returns how long to wait for a hint after r.
+func (l *lookout) rest(r reading) time.Duration {
+	rest := l.all.pollPeriod() - r.took
 	switch {
-	case status.Err != nil && !errs.Lasting(status.Err):
+	case r.Err != nil && !errs.Lasting(r.Err):
 		return min(rest, outagePause)
-	case status.Err == nil && !status.Partial && l.tracked.Load():
+	case r.Err == nil && !r.Partial && l.tracked.Load():
 		// It ends on a whole second, so that the reads of many names share a call.
 		rest = trackedPause - time.Since(l.all.manager.born)%time.Second
 	}
-	if status.Stable > 0 {
+	if r.Stable > 0 {
 		// Redis may be slow to notice that a key has expired, and never notices it of a share.
-		rest = min(rest, status.Stable+time.Millisecond)
+		rest = min(rest, r.Stable+time.Millisecond)
 	}
 	return rest
 }
 
-func (l *lookout) show(watchers []watcher, status store.Status) {
-	seen := sighting{err: status.Err}
-	if status.Err == nil {
-		seen.Status = l.all.manager.status(l.key, status)
+func (l *lookout) show(r reading) {
+	seen := sighting{err: r.Err}
+	if r.Err == nil {
+		seen.Status = l.all.manager.status(l.key, r.Status)
 	}
 	l.all.mu.Lock()
 	defer l.all.mu.Unlock()
-	for _, w := range watchers {
+	if r.silent() {
+		l.silence(r.Err)
+		l.all.spread(r)
+		return
+	}
+	for _, w := range r.watchers {
 		w.show(seen)
 	}
-	if status.Err == nil {
+	l.silenced = false
+	if r.Err == nil {
 		l.answered = time.Now()
 		return
 	}
-	l.all.spread(l, status.Err)
+	// A name that has never been served, such as one that an ACL denies, says nothing of the others.
+	if !l.answered.IsZero() && errors.Is(r.Err, ErrUnavailable) {
+		l.all.spread(r)
+	}
+	l.answered = time.Time{}
+}
+
+// silence tells the watchers that Redis does not answer. The caller holds the mutex of all.
+func (l *lookout) silence(err error) {
+	if !l.silenced {
+		for w := range l.watchers {
+			w.show(sighting{err: err})
+		}
+	}
+	l.silenced = true
 	l.answered = time.Time{}
 }

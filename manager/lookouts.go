@@ -2,9 +2,7 @@ package manager
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"sync"
 	"time"
 )
@@ -14,7 +12,10 @@ const (
 	// table, which by default has a million for all clients, and drops some when it is full.
 	maxWatched = 125_000
 
-	// maxRedlockReads bounds the reads under way on Redlock, where each costs a goroutine a server.
+	// maxReads bounds the reads under way on one primary. It is as many as the sender has in the air.
+	// With no bound, an outage would keep so many goroutines runnable that a holder's redial came too late.
+	maxReads = 4096
+	// maxRedlockReads is fewer, since there a read costs a goroutine for each server.
 	maxRedlockReads = 1024
 )
 
@@ -29,20 +30,23 @@ type lookouts struct {
 	ctx     context.Context    // ends at Close
 	cancel  context.CancelFunc // ends ctx
 	running sync.WaitGroup     // counts the lookouts' goroutines
-	reads   chan struct{}      // has a token for each read under way; nil if they have no bound
 
-	mu      sync.Mutex           // guards the rest, and each lookout's watchers
-	byName  map[string]*lookout  // each has a watcher at least
-	probing *time.Timer          // runs probe; nil if that last found nothing watched
-	alarmed map[string]time.Time // by route: when a failure there was last spread
+	mu        sync.Mutex          // guards the rest, and each lookout's watchers
+	byName    map[string]*lookout // each has a watcher at least
+	probing   *time.Timer         // runs probe; nil if that last found nothing watched
+	primaries map[string]*primary // by route
+}
+
+// A primary is what the lookouts of one route have in common.
+type primary struct {
+	route   string        // from the store
+	reads   chan struct{} // has a token for each read under way
+	alarmed time.Time     // when a failure was last spread; the mutex of lookouts guards it
 }
 
 func newLookouts(m *Manager) *lookouts {
-	all := &lookouts{manager: m, limit: maxWatched, byName: map[string]*lookout{}, alarmed: map[string]time.Time{}}
+	all := &lookouts{manager: m, limit: maxWatched, byName: map[string]*lookout{}, primaries: map[string]*primary{}}
 	all.ctx, all.cancel = context.WithCancel(context.Background())
-	if m.redlock {
-		all.reads = make(chan struct{}, maxRedlockReads)
-	}
 	return all
 }
 
@@ -68,6 +72,7 @@ func (all *lookouts) join(name string, w watcher) (leave func(), _ error) {
 		all.probing = time.AfterFunc(all.pollPeriod(), all.probe)
 	}
 	l.watchers[w] = true
+	l.silenced = false // w has yet to be told
 	l.hint()
 	return func() { all.leave(name, w) }, nil
 }
@@ -83,13 +88,27 @@ func (all *lookouts) leave(name string, w watcher) {
 	}
 }
 
+func (all *lookouts) primaryOf(key string) *primary {
+	route := all.manager.store.Route(key)
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.primaries[route] == nil {
+		reads := maxReads
+		if all.manager.redlock {
+			reads = maxRedlockReads
+		}
+		all.primaries[route] = &primary{route: route, reads: make(chan struct{}, reads)}
+	}
+	return all.primaries[route]
+}
+
 // probe has one name read on each primary, of those that would otherwise rest.
 func (all *lookouts) probe() {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if len(all.byName) == 0 || all.ctx.Err() != nil {
 		all.probing = nil
-		clear(all.alarmed)
+		clear(all.primaries)
 		return
 	}
 	all.probing.Reset(all.pollPeriod())
@@ -108,29 +127,22 @@ func (all *lookouts) probe() {
 // spread tells the names on a primary that the read of one has failed. The caller holds mu.
 //
 // A refusal may concern only that key, so the others are read too. Silence concerns them all, and
-// is shown at once: to find it out for themselves would take a Timeout for each window of reads.
-func (all *lookouts) spread(from *lookout, err error) {
-	silent := errors.Is(err, os.ErrDeadlineExceeded)
-	news := !from.answered.IsZero() && errors.Is(err, ErrUnavailable)
-	route := all.manager.store.Route(from.key)
-	recent := time.Since(all.alarmed[route]) < min(all.pollPeriod(), outagePause)
-	if recent || (!silent && !news) {
+// is shown at once: to find it out for themselves would take a Timeout for each maxReads of them.
+func (all *lookouts) spread(failed reading) {
+	on := failed.primary
+	if time.Since(on.alarmed) < min(all.pollPeriod(), outagePause) {
 		return
 	}
-	all.alarmed[route] = time.Now()
 	for _, l := range all.byName {
-		if all.manager.store.Route(l.key) != route {
+		if l.silenced || all.manager.store.Route(l.key) != on.route {
 			continue
 		}
 		l.hint()
-		// One that has had an answer since the silence began knows better.
-		if silent && time.Since(l.answered) > all.manager.cfg.Timeout/2 {
-			l.answered = time.Time{}
-			for w := range l.watchers {
-				w.show(sighting{err: err})
-			}
+		if failed.silent() && !l.answered.After(failed.began) { // or else it knows better
+			l.silence(failed.Err)
 		}
 	}
+	on.alarmed = time.Now() // not sooner, or the failures that wait for mu would each spread again
 }
 
 // close ends every Watch, and returns when the lookouts have stopped.
