@@ -58,7 +58,7 @@ func TestWatchLeavesNoTrackingEntries(t *testing.T) {
 	t.Run("with the documented ACL", func(t *testing.T) {
 		t.Parallel()
 		server := redistest.NewServer(t)
-		do(t, server, documentedACL(t, "`Watch`")...)
+		do(t, server, documentedACL(t, "Letting `Watch`")...)
 		exerciseLitter(t, open(t, manager.Config{Prefix: "app:"}, "redis://locks:PASSWORD@"+server.Addr()), 1, server)
 	})
 	t.Run("on Redlock", func(t *testing.T) {
