@@ -8,6 +8,7 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -147,4 +148,46 @@ func TestAHostIsNotTakenForDownWhileOneOfItsAddressesIsSilent(t *testing.T) {
 		}
 	}})
 	require.ErrorIs(t, ping(patient(t), l, "key"), errTimeout)
+}
+
+func TestANameIsResolvedAgainBesideADialThatHangs(t *testing.T) {
+	t.Parallel()
+	server := redistest.NewServer(t)
+	hangBeside(t, server)
+	before, after := resolver(net.ParseIP(firstIP)), resolver(net.ParseIP(secondIP))
+	var moved atomic.Bool
+	l := open(t, strings.Replace(server.URL(), secondIP, "redis.test", 1), Config{ClientOption: func(opt *rueidis.ClientOption) {
+		opt.Dialer.Timeout = time.Hour
+		opt.Dialer.Control = func(string, string, syscall.RawConn) error {
+			moved.Store(true)
+			return nil
+		}
+		opt.Dialer.Resolver = &net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, addr string) (net.Conn, error) {
+			if moved.Load() {
+				return after.Dial(ctx, network, addr)
+			}
+			return before.Dial(ctx, network, addr)
+		}}
+	}})
+	require.NoError(t, ping(patient(t), l, "key"))
+}
+
+// A fleet that reconnects would else cost its server a handshake for each of the server's addresses.
+func TestAHandshakeAtTheAddressThatAnsweredLastHasNoRival(t *testing.T) {
+	t.Parallel()
+	server, trust := startTLSServer(t)
+	hangBeside(t, server)
+	l := openByName(t, server.URL(), trust)
+	for expected, wins := range map[string]bool{"": true, secondIP: true, firstIP: false} {
+		conn := &Conn{addr: strings.Replace(server.Addr(), secondIP, "redis.test", 1), ip: expected, dialPolicy: l.dialPolicy}
+		conn.ctx, conn.cancel = context.WithCancelCause(t.Context())
+		defer conn.Close()
+		if !wins {
+			require.ErrorIs(t, l.source.dial(conn, 10*askNextAfter), context.DeadlineExceeded)
+			continue
+		}
+		require.NoError(t, l.source.dial(conn, l.Timeout))
+		require.Equal(t, secondIP, conn.ip)
+		conn.DedicatedClient.Close()
+	}
 }

@@ -14,7 +14,7 @@ import (
 //
 // The decision needs the connection, since only that shows whether the server has restarted.
 func (b *Batch) admit(ctx context.Context, a attempt, names []int) (admitted []int, shared *Conn, err error) {
-	shared, err = a.node.Conn(ctx)
+	shared, err = b.connection(ctx, a.node.use(), names)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -28,6 +28,17 @@ func (b *Batch) admit(ctx context.Context, a attempt, names []int) (admitted []i
 		return names, shared, nil
 	}
 	return b.turnAway(a, names, func(need trust.Need) error { return l.refusal(m, need) }), shared, nil
+}
+
+// connection returns the node's shared connection. What keeps or frees a lock is sent even
+// while that is quiet, since the server may only be slow.
+func (b *Batch) connection(ctx context.Context, n *Node, names []int) (*Conn, error) {
+	conn := n.shared.Load()
+	if conn.lull() != nil && conn.alive() && b.has(names, trust.Renewal, trust.UrgentRenewal, trust.Release) {
+		n.replacing.start()
+		return conn, nil
+	}
+	return n.Conn(ctx)
 }
 
 // refusal returns why a call may not be sent to a primary now, or nil.

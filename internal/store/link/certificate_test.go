@@ -20,10 +20,10 @@ import (
 // dialPeer has l dial host at router's port, as if a Cluster had named it.
 func dialPeer(t *testing.T, l *Link, host string, router *redistest.Router) error {
 	t.Helper()
-	conn := new(Conn)
+	conn := &Conn{addr: net.JoinHostPort(host, router.Port()), dialPolicy: l.dialPolicy}
 	conn.ctx, conn.cancel = context.WithCancelCause(t.Context())
 	defer conn.Close()
-	if err := l.source.dial(conn, net.JoinHostPort(host, router.Port())); err != nil {
+	if err := l.source.dial(conn, l.dialPolicy.dialLimit()); err != nil {
 		return Classify(err)
 	}
 	defer conn.DedicatedClient.Close()

@@ -3,11 +3,13 @@
 package link
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"testing"
 	"time"
 
+	"github.com/redis/rueidis"
 	"github.com/stretchr/testify/require"
 
 	"github.com/actorlock/actorlock/internal/rig/redistest"
@@ -90,4 +92,65 @@ func TestEachPrimaryIsAPeerOfItsOwn(t *testing.T) {
 			require.Equal(t, store.Peer{Kind: store.ClusterNode, Run: runOf(t, primary), Started: result.Peer.Started, Keeps: primary != evicting}, *result.Peer)
 		}
 	}
+}
+
+func TestAHealthyLinkKeepsToTheNodesThatItUses(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.Must(t, redistest.StartCluster)
+	calls := sets("", 1)
+	primary, err := cluster.Primary(calls[0].Keys[0])
+	require.NoError(t, err)
+	var network redistest.Network
+	l := open(t, primary.URL(), Config{ClientOption: network.Carry})
+	requireAnswered(t, calls, runAll(t.Context(), l, calls))
+	s := l.session.Load()
+	connected := func() (addrs []string) {
+		for node := range s.eachNode {
+			if node.connected() {
+				addrs = append(addrs, node.Addr)
+			}
+		}
+		return addrs
+	}
+	for _, server := range cluster.Servers { // as a time of trouble does
+		_, err := s.node(server.Addr()).askLayout(t.Context())
+		require.NoError(t, err)
+	}
+	require.Len(t, connected(), len(cluster.Servers))
+	for range 20 {
+		require.NoError(t, s.refresh())
+	}
+	require.Equal(t, []string{primary.Addr()}, connected())
+	dials := 0
+	for _, server := range cluster.Servers {
+		dials += network.Dials(server.Addr())
+	}
+	require.Less(t, dials, len(cluster.Servers)+5, "only a look that is slow dials")
+}
+
+func TestARenewalLeavesASilentNodeWhoseSlotsHaveMoved(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.Must(t, redistest.StartCluster)
+	calls := sets("", 1)
+	key := calls[0].Keys[0]
+	primary, err := cluster.Primary(key)
+	require.NoError(t, err)
+	// The node stays in the Cluster, and only this link cannot reach it.
+	proxy := redistest.NewProxy(t, primary.Addr())
+	var network redistest.Network
+	network.Move(primary.Addr(), proxy.Addr())
+	l := open(t, cluster.URL(), Config{Timeout: time.Second, ClientOption: func(opt *rueidis.ClientOption) {
+		network.Carry(opt)
+		opt.Dialer.KeepAlive = 100 * time.Millisecond
+	}})
+	l.Serve(store.Holders{InUse: func() []string { return []string{key} }, Notice: func(string) {}})
+	require.Eventually(t, func() bool { return runAll(t.Context(), l, calls)[0].Err == nil }, time.Minute, time.Millisecond)
+
+	proxy.Silence()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	results := make(chan []Result, 1)
+	go func() { results <- runAll(ctx, l, calls) }()
+	require.NoError(t, cluster.Failover(key))
+	requireAnswered(t, calls, <-results)
 }

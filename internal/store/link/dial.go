@@ -1,7 +1,6 @@
 package link
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -9,6 +8,7 @@ import (
 	"io"
 	"net"
 	"sync/atomic"
+	"time"
 
 	"github.com/redis/rueidis"
 )
@@ -23,40 +23,6 @@ type dialer struct {
 	showsOtherName *atomic.Bool
 }
 
-// dial gives c a connection to addr. If its host has several IP addresses, they are tried
-// side by side, and the first at which Redis speaks is used. To have accepted the
-// connection is not enough: the kernel does that for a server or a proxy that hangs.
-func (d dialer) dial(c *Conn, addr string) error {
-	opt := d.optionsFor(addr)
-	c.resp2 = opt.AlwaysRESP2
-	ips, err := d.resolve(c.ctx, addr)
-	if err != nil {
-		return err
-	}
-	// A bad certificate or silence at one address says more than that nothing listens at
-	// another. Redlock would take the latter for a server that is down, and has no holder.
-	var telling atomic.Pointer[error]
-	winner, err := first(c.ctx, d.link, ips, func(race context.Context, ip string) (*candidate, error) {
-		k := newCandidate(c, d, addr, ip)
-		k.err = k.greet(race, opt)
-		if k.err == nil || refusal(k.err) != "" {
-			return k, nil // a refusal is an answer, or each address would count a failed login
-		}
-		netErr, isNetError := errors.AsType[net.Error](k.err)
-		if k.accepted.Load() || (isNetError && netErr.Timeout()) {
-			telling.CompareAndSwap(nil, &k.err)
-		}
-		return nil, k.err
-	}, (*candidate).discard)
-	if err == nil {
-		return winner.adopt()
-	}
-	if failure := telling.Load(); failure != nil {
-		return *failure
-	}
-	return err
-}
-
 // custom reports whether the options have a dial function of their own.
 func (d dialer) custom() bool { return d.opt.DialCtxFn != nil || d.opt.DialFn != nil }
 
@@ -66,8 +32,6 @@ func (d dialer) resolve(ctx context.Context, addr string) ([]string, error) {
 	if d.custom() {
 		return []string{""}, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(d.opt.Dialer.Timeout, rueidis.DefaultDialTimeout))
-	defer cancel()
 	ips, err := d.opt.Dialer.Resolver.LookupHost(ctx, hostOf(addr))
 	if err != nil {
 		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: err}
@@ -85,7 +49,15 @@ type candidate struct {
 	cancel context.CancelCauseFunc
 
 	accepted atomic.Bool // something listens at the address
+	shaking  atomic.Bool // a TLS handshake has begun, or may have
+	shaken   atomic.Bool // that is over
 	adopted  atomic.Bool // from now on, its end is conn's too
+
+	socket atomic.Pointer[socket] // the first that rueidis has been given
+
+	// Only its race uses these.
+	waited time.Duration // as of the latest look-up
+	leave  context.CancelFunc
 
 	// After greet, one of these is set.
 	client rueidis.DedicatedClient
@@ -113,7 +85,6 @@ func (k *candidate) greet(race context.Context, opt rueidis.ClientOption) error 
 	outlastRace := context.AfterFunc(race, giveUp)
 
 	dedicated := false
-	var dialled atomic.Bool // rueidis has been given a socket
 	// Under RESP2 this is called again for subscriptions, which so reach the same server.
 	opt.DialCtxFn = func(_ context.Context, _ string, options *net.Dialer, _ *tls.Config) (net.Conn, error) {
 		if !dedicated || k.ctx.Err() != nil {
@@ -123,9 +94,12 @@ func (k *candidate) greet(race context.Context, opt rueidis.ClientOption) error 
 		if err != nil {
 			return nil, err
 		}
-		dialled.Store(true)
 		context.AfterFunc(handshake, func() { _ = conn.Close() })
-		return &socket{Conn: conn, owner: k}, nil
+		s := newSocket(conn, k)
+		if !k.socket.CompareAndSwap(nil, s) {
+			k.link.Go(func() { k.closeWhenQuiet(s) })
+		}
+		return s, nil
 	}
 	client, err := rueidis.NewClient(opt)
 	if client == nil {
@@ -134,7 +108,7 @@ func (k *candidate) greet(race context.Context, opt rueidis.ClientOption) error 
 	dedicated = true
 	conn, _ := client.Dedicate()
 	// rueidis closes the socket of a handshake that fails, and so ends k.ctx.
-	if outlastRace() && dialled.Load() && k.ctx.Err() == nil {
+	if outlastRace() && k.socket.Load() != nil && k.ctx.Err() == nil {
 		k.client = conn
 		return nil
 	}
@@ -148,17 +122,28 @@ func (k *candidate) greet(race context.Context, opt rueidis.ClientOption) error 
 	return cmp.Or(err, io.EOF)
 }
 
+// closeWhenQuiet looks after the socket that carries subscriptions under RESP2.
+func (k *candidate) closeWhenQuiet(s *socket) {
+	if s.awaitLull(func() (owing, silent time.Duration) { return k.opt.ConnWriteTimeout, 0 }) != nil {
+		k.end(errTimeout)
+		s.reset()
+	}
+}
+
 // connect opens a socket to k's address, with TLS unless config is nil.
 func (k *candidate) connect(options *net.Dialer, config *tls.Config) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(k.ctx, options.Timeout)
 	defer cancel()
 	var conn net.Conn
 	var err error
+	k.shaking.Store(config != nil && k.custom())
 	switch {
 	case k.opt.DialCtxFn != nil:
 		conn, err = k.opt.DialCtxFn(k.ctx, k.addr, options, config) // a tunnel may last only as long as its context
 	case k.opt.DialFn != nil:
-		conn, err = k.opt.DialFn(k.addr, options, config)
+		brief := *options
+		brief.Timeout /= timeoutsPerDial // nothing can cut it short, and Close waits for it
+		conn, err = k.opt.DialFn(k.addr, &brief, config)
 	default:
 		host, port, _ := net.SplitHostPort(k.addr)
 		conn, err = options.DialContext(ctx, "tcp", net.JoinHostPort(k.ip, port))
@@ -170,7 +155,10 @@ func (k *candidate) connect(options *net.Dialer, config *tls.Config) (net.Conn, 
 		return nil, err
 	}
 	k.accepted.Store(true)
-	return finishHandshake(ctx, conn)
+	k.shaking.Store(config != nil)
+	conn, err = finishHandshake(ctx, conn)
+	k.shaken.Store(config != nil && err == nil)
+	return conn, err
 }
 
 // adopt gives k's client to its Conn, or returns the refusal that k has met.
@@ -179,6 +167,8 @@ func (k *candidate) adopt() error {
 		return k.err
 	}
 	k.conn.DedicatedClient = k.client
+	k.conn.socket = k.socket.Load()
+	k.conn.ip = k.ip
 	k.adopted.Store(true)
 	if k.ctx.Err() != nil { // it broke a moment ago, when end did not yet pass that on
 		k.end(context.Cause(k.ctx))
@@ -204,40 +194,4 @@ func (k *candidate) end(cause error) {
 func hostOf(addr string) string {
 	host, _, _ := net.SplitHostPort(addr)
 	return host
-}
-
-// A socket tells its owner when rueidis has closed it, so that no call is wasted on it.
-// If a server turns a new connection away, rueidis reports only that it hung up. So
-// the socket also passes on what the server said first.
-type socket struct {
-	net.Conn
-	owner *candidate
-	heard atomic.Bool
-}
-
-func (s *socket) Read(p []byte) (int, error) {
-	n, err := s.Conn.Read(p)
-	if !s.heard.Load() && !s.heard.Swap(true) {
-		if words := turnedAway.FindSubmatch(p[:n]); words != nil {
-			s.owner.end(saidFirst(words[1]))
-		} else if bytes.HasPrefix(p[:n], []byte("HTTP/")) {
-			s.owner.end(errHTTP)
-		} else if alert(err) {
-			s.owner.end(err)
-		}
-	}
-	return n, err
-}
-
-func (s *socket) Write(p []byte) (int, error) {
-	n, err := s.Conn.Write(p)
-	if err != nil && !s.heard.Load() {
-		_, _ = s.Read(make([]byte, 256))
-	}
-	return n, err
-}
-
-func (s *socket) Close() error {
-	s.owner.end(nil)
-	return s.Conn.Close()
 }

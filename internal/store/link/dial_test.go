@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"io"
+	"log/slog"
 	"net"
 	"slices"
 	"strings"
@@ -74,7 +75,7 @@ func TestEveryFailedDialNamesItsCause(t *testing.T) {
 	url := "redis://:wrong@" + redistest.NewServer(t, "--requirepass", "right").Addr()
 	var dials sync.WaitGroup
 	for range 200 {
-		l := open(t, url, Config{})
+		l := open(t, url, Config{Logger: slog.New(slog.DiscardHandler)})
 		dials.Go(func() { assert.ErrorContains(t, ping(t.Context(), l, "key"), "WRONGPASS") })
 	}
 	dials.Wait()

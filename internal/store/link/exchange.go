@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/redis/rueidis"
 
@@ -37,6 +38,11 @@ func (b *Batch) exchange(ctx context.Context, conn *Conn, a attempt, calls [][]i
 		replies = []rueidis.RedisResult{conn.Do(ctx, commands[0])}
 	} else {
 		replies = conn.DoMulti(ctx, commands...)
+	}
+	if conn.severed.Load() {
+		for i := range replies {
+			replies[i] = rueidis.NewErrorResult(errSevered)
+		}
 	}
 	if last := &replies[len(replies)-1]; withPolicy && last.Error() == nil {
 		a.node.learnPolicy(conn, *conn.Peer(), *last)
@@ -95,13 +101,24 @@ func unpack(reply rueidis.RedisResult) (rueidis.RedisMessage, error) {
 }
 
 // awaitReplicas returns nil once enough replicas have what conn has written. WAIT
-// speaks only for the writes of its own connection.
-func (l *Link) awaitReplicas(ctx context.Context, conn *Conn) error {
+// speaks only for the writes of its own connection. took is how long those did.
+func (l *Link) awaitReplicas(ctx context.Context, conn *Conn, took time.Duration) error {
+	if conn.socket == nil { // a lent client does not notice a connection that dies in a WAIT
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, l.Timeout+2*took)
+		defer cancel()
+	}
 	// Half the time, so that the count comes back before the call is given up.
 	limit := max(1, l.Timeout.Milliseconds()/2)
 	confirmed, err := conn.Do(ctx, conn.B().Wait().Numreplicas(int64(l.Replicas)).Timeout(limit).Build()).AsInt64()
+	if conn.severed.Load() {
+		err = errSevered
+	}
 	switch {
 	case err != nil:
+		if refusal(err) == "" {
+			conn.Close()
+		}
 		return Classify(fmt.Errorf("WAIT, which Config.Replicas needs: %w", err))
 	case confirmed < int64(l.Replicas):
 		return &errs.Fault{Err: fmt.Errorf("%d of %d replicas confirmed the write", confirmed, l.Replicas)}

@@ -25,6 +25,7 @@ var (
 	errTimeout = fmt.Errorf("no reply in time: %w", os.ErrDeadlineExceeded)
 	errClosed  = &errs.Fault{Err: rueidis.ErrClosing, Lasting: true, Unsent: true}
 	errHTTP    = &errs.Fault{Err: errors.New("the server speaks HTTP, and is no Redis; check the port, and any proxy before it"), Lasting: true}
+	errSevered = errors.New("the connection has been replaced")
 	errDeposed = errors.New("the server is no longer the primary")
 )
 

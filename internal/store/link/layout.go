@@ -69,13 +69,14 @@ func (l *Link) Primary(ctx context.Context, key string) (*Node, error) {
 	if !s.Cluster {
 		return node, nil
 	}
+	node.use()
 	// An idle link does not watch the layout. If that is out of date, a node that is
 	// there says so, but one that has gone cannot.
 	age := time.Since(s.routes.Load().seen)
 	if age > layoutRefresh {
 		s.refreshing.start()
-		if (age > layoutLife || !node.connected()) && s.refreshing.do(ctx) == nil {
-			node = s.primary(key)
+		if (age > layoutLife || !node.shared.Load().alive()) && s.refreshing.do(ctx) == nil {
+			node = s.primary(key).use()
 		}
 	}
 	return node, nil
@@ -95,7 +96,7 @@ func (l *Link) Primaries(ctx context.Context) ([]*Node, error) {
 	}
 	var primaries []*Node
 	for _, addr := range s.routes.Load().Primaries {
-		primaries = append(primaries, s.node(addr))
+		primaries = append(primaries, s.node(addr).use())
 	}
 	return primaries, err
 }
@@ -104,6 +105,7 @@ func (l *Link) Primaries(ctx context.Context) ([]*Node, error) {
 // or turns down a key or a channel that it was thought to serve.
 func (l *Link) RefreshLayout() {
 	if s := l.session.Load(); s != nil && s.Cluster {
+		s.troubled.Store(true)
 		s.refreshing.start()
 	}
 }
@@ -119,10 +121,48 @@ func (s *session) primary(key string) *Node {
 // lookUp returns the address of key's primary in a Cluster.
 func (s *session) lookUp(key string) string { return s.routes.Load().Primary(scripts.Slot(key)) }
 
-// refresh asks the nodes in a new order each time, since one may be cut off from the rest.
-// If none of them is there, and the URL leads to another Cluster, the session may end.
+// refresh looks at the layout. While all is well it dials nothing for that, and closes the
+// connections that a time of trouble has left behind.
 func (s *session) refresh() error {
-	ctx, cancel := context.WithTimeout(s.ctx, s.link.Timeout)
+	if s.troubled.Swap(false) || !s.askNodesInUse() {
+		return s.askAnyNode()
+	}
+	for node := range s.eachNode {
+		if !node.used.Load() && node.connected() {
+			node.shared.Load().Close()
+		}
+	}
+	return nil
+}
+
+// askNodesInUse reports whether one of them has given the layout without delay.
+func (s *session) askNodesInUse() bool {
+	var addrs []string
+	for node := range s.eachNode {
+		if node.used.Load() && node.connected() {
+			addrs = append(addrs, node.Addr)
+		}
+	}
+	rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] })
+	ctx, cancel := context.WithTimeout(s.ctx, min(layoutPause, s.link.Timeout))
+	defer cancel()
+	found, err := first(ctx, s.link, addrs, func(ctx context.Context, addr string) (report, error) {
+		return s.node(addr).askLayout(ctx)
+	}, func(report) {})
+	if err == nil {
+		s.hear(found)
+	}
+	return err == nil
+}
+
+// askAnyNode asks the nodes in a new order each time, since one may be cut off from the rest.
+// If none of them is there, and the URL leads to another Cluster, the session may end.
+func (s *session) askAnyNode() error {
+	limit := s.link.Timeout
+	for node := range s.eachNode {
+		limit = max(limit, node.tolerance())
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, limit)
 	defer cancel()
 	addrs := slices.Clone(s.routes.Load().Addrs)
 	rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] })
@@ -173,6 +213,21 @@ func (s *session) hear(found report) {
 			s.forget(addr)
 			s.link.memories.Delete(addr)
 		}
+	}
+	for _, addr := range s.cluster.Routes().Ceded(old) {
+		if node, known := s.nodes.Load(addr); known {
+			node.(*Node).cededAt.Store(new(time.Now()))
+			node.(*Node).leaveIfSuperseded()
+		}
+	}
+}
+
+// leaveIfSuperseded ends the calls to a node that does not answer, and has lately lost slots.
+// A renewal would otherwise wait there until its hold had ended, while its key is served elsewhere.
+func (n *Node) leaveIfSuperseded() {
+	if ceded := n.cededAt.Load(); ceded != nil && time.Since(*ceded) < layoutLife && !n.connected() {
+		n.session.nodes.CompareAndDelete(n.Addr, n)
+		n.cancel()
 	}
 }
 
@@ -232,12 +287,10 @@ func (n *Node) askLayoutOn(ctx context.Context, conn *Conn) (trust.Layout, error
 }
 
 // prove has the peer of a new connection show that it belongs to the session's Cluster.
-func (n *Node) prove(conn *Conn) error {
+func (n *Node) prove(ctx context.Context, conn *Conn) error {
 	if n.session.routes.Load() == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(n.ctx, n.session.link.Timeout)
-	defer cancel()
 	_, err := n.askLayoutOn(ctx, conn)
 	if err != nil && errs.Lasting(err) && !denied(err) {
 		return errNoNode

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/redis/rueidis"
 )
@@ -23,11 +24,12 @@ func (src lentSource) seeds(*session) (addrs []string, cluster bool, err error) 
 	return []string{strings.Join(known, ",")}, false, nil
 }
 
-func (src lentSource) dial(c *Conn, addr string) error {
+func (src lentSource) dial(c *Conn, _ time.Duration) error {
 	client := src.client
 	if client.Mode() == rueidis.ClientModeCluster {
-		if client = client.Nodes()[addr]; client == nil {
-			return fmt.Errorf("the client knows no working node at %s", addr)
+		client = client.Nodes()[c.addr]
+		if client == nil {
+			return fmt.Errorf("the client knows no working node at %s", c.addr)
 		}
 	}
 	c.DedicatedClient, _ = client.Dedicate()

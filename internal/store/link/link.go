@@ -6,6 +6,8 @@
 // rueidis speaks the protocol on a Conn, and does nothing else. Left to redial and
 // to route, it would send a call to a peer that nobody has asked what it is, and
 // could not say which peer had replied.
+//
+// policy.go says when a node is dialled, race.go how, and quiet.go when a silent connection is given up.
 package link
 
 import (
@@ -50,8 +52,9 @@ type Link struct {
 	sentinels *sentinels    // nil unless the URL names them
 	holders   store.Holders // zero until Serve
 
-	session atomic.Pointer[session] // the latest, which may have ended
-	opening pacer
+	session    atomic.Pointer[session] // the latest, which may have ended
+	opening    pacer
+	dialPolicy *dialPolicy // of opening
 
 	memories   sync.Map // *memory, by route
 	redialling chore
@@ -60,6 +63,8 @@ type Link struct {
 	crossSlot atomic.Bool // a peer has answered CROSSSLOT, whatever it says that it is
 	onlyRESP2 atomic.Bool // a peer has refused RESP3, or gets it wrong
 	evicting  atomic.Bool // a peer has said that it evicts, and the log has been told
+
+	refuser atomic.Pointer[string] // the address whose lasting refusal the log has been told of, until it relents
 
 	ctx     context.Context // ends at Close
 	cancel  context.CancelFunc
@@ -73,8 +78,8 @@ type source interface {
 	// of a Cluster. It sees to it that s ends if they go out of date.
 	seeds(s *session) (addrs []string, cluster bool, err error)
 	// dial gives c its client, and has c closed when that breaks. If the dial fails, so
-	// does every command of that client.
-	dial(c *Conn, addr string) error
+	// does every command of that client. A lent client has its own limit.
+	dial(c *Conn, limit time.Duration) error
 	// explain adds the likely cause to a failure to connect.
 	explain(err error) error
 }
@@ -96,7 +101,8 @@ func New(client rueidis.Client, cfg Config) *Link {
 func newLink(cfg Config) *Link {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	l := &Link{Config: cfg}
-	l.opening = pacer{link: l, work: l.open, met: l.connected, pause: dialPause}
+	l.dialPolicy = &dialPolicy{timeout: cfg.Timeout, maxTolerance: cfg.Lease / 3}
+	l.opening = pacer{link: l, work: l.open, met: l.connected, pause: dialPause, dialPolicy: l.dialPolicy}
 	l.redialling = chore{link: l, work: l.redial}
 	l.checking = chore{link: l, work: l.checkHolds}
 	l.ctx, l.cancel = context.WithCancel(context.Background())

@@ -1,7 +1,6 @@
 package link
 
 import (
-	"context"
 	"regexp"
 	"strconv"
 	"time"
@@ -47,15 +46,14 @@ func (g *sentinels) keepLooking(s *session, choice trust.Choice) {
 }
 
 // look dials nothing: a link with no connection has no holds to lose by it, or is redialling.
+// It waits as long as a renewal may, or a slow primary would keep its holds with no proof.
 func (n *Node) look() (look trust.Look, answered bool) {
 	conn := n.shared.Load()
 	if !conn.alive() {
 		return look, false
 	}
-	ctx, cancel := context.WithTimeout(conn.ctx, n.session.link.Timeout)
-	defer cancel()
 	look.Asked = time.Now()
-	info, err := conn.Do(ctx, conn.B().Info().Section("replication").Build()).ToString()
+	info, err := conn.Do(conn.ctx, conn.B().Info().Section("replication").Build()).ToString()
 	if err != nil {
 		look.Denied = errs.Lasting(Classify(err))
 		return look, look.Denied

@@ -1,9 +1,15 @@
 package link
 
-import "github.com/redis/rueidis"
+import (
+	"time"
 
-// optionsFor returns the options of a rueidis client that makes one connection to addr,
-// and does nothing else. Its caller supplies the dial function, which sees to TLS.
+	"github.com/redis/rueidis"
+)
+
+const forever = 10 * 365 * 24 * time.Hour
+
+// optionsFor returns the options of a rueidis client that makes one connection to addr
+// within limit, and does nothing else. Its caller supplies the dial function, which sees to TLS.
 //
 // A program often shares one function of options between its locks and its cache. So this
 // takes only the fields that say how to reach a server and log in. Of the others:
@@ -11,10 +17,12 @@ import "github.com/redis/rueidis"
 //   - Standalone, ReplicaOnly and SendToReplicas ask rueidis to route, which is the link's job.
 //   - ClientNoTouch would keep a holder from guarding its key against eviction.
 //   - OnInvalidations would tell the program's cache of our keys, and empty it at each close.
-func (d dialer) optionsFor(addr string) rueidis.ClientOption {
+func (d dialer) optionsFor(addr string, limit time.Duration) rueidis.ClientOption {
+	dialer := d.opt.Dialer
+	dialer.Timeout = limit
 	return rueidis.ClientOption{
-		Dialer:           d.opt.Dialer,
-		ConnWriteTimeout: d.opt.ConnWriteTimeout,
+		Dialer:           dialer,
+		ConnWriteTimeout: forever, // rueidis pings, but the link decides what silence means
 
 		Username:          d.opt.Username,
 		Password:          d.opt.Password,

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/redis/rueidis"
 )
@@ -18,7 +19,7 @@ type ownSource struct{ dialer }
 func newOwnSource(l *Link, opt rueidis.ClientOption) *ownSource {
 	opt.ReadBufferEachConn, opt.WriteBufferEachConn = 32<<10, 32<<10
 
-	// By default a silent connection would be trusted for 12 s.
+	// By these a connection is pinged, and counts as quiet. The defaults would take 12 s.
 	opt.Dialer.KeepAlive = l.KeepAlive
 	opt.Dialer.Timeout = cmp.Or(opt.Dialer.Timeout, l.Timeout)
 	opt.ConnWriteTimeout = cmp.Or(opt.ConnWriteTimeout, l.Timeout)
@@ -27,6 +28,12 @@ func newOwnSource(l *Link, opt rueidis.ClientOption) *ownSource {
 	if l.ClientOption != nil {
 		l.ClientOption(&opt)
 	}
+	// The function may have cleared these.
+	opt.Dialer.Timeout = positiveOr(opt.Dialer.Timeout, rueidis.DefaultDialTimeout)
+	opt.Sentinel.Dialer.Timeout = positiveOr(opt.Sentinel.Dialer.Timeout, rueidis.DefaultDialTimeout)
+	opt.ConnWriteTimeout = positiveOr(opt.ConnWriteTimeout, l.Timeout)
+	l.dialPolicy.timeout = max(l.Timeout, opt.Dialer.Timeout)
+
 	// Sentinels are peers like any others, unless the user has chosen a name for either kind.
 	if config := opt.Sentinel.TLSConfig; config != nil && config.ServerName == "" && namesURLHost(opt.TLSConfig, opt) {
 		opt.Sentinel.TLSConfig = named(config, opt.TLSConfig.ServerName)
@@ -36,6 +43,13 @@ func newOwnSource(l *Link, opt rueidis.ClientOption) *ownSource {
 		l.sentinels = newSentinels(src.dialer)
 	}
 	return src
+}
+
+func positiveOr(d, otherwise time.Duration) time.Duration {
+	if d > 0 {
+		return d
+	}
+	return otherwise
 }
 
 func (src *ownSource) seeds(s *session) (addrs []string, cluster bool, err error) {

@@ -24,9 +24,7 @@ var kinds = map[string]store.Kind{"standalone": store.OneServer, "cluster": stor
 
 // identify asks the peer of a new connection what it is. One that will not say is
 // no error, but one that is too busy to say is.
-func (n *Node) identify(c *Conn) error {
-	ctx, cancel := context.WithTimeout(n.session.ctx, n.session.link.Timeout)
-	defer cancel()
+func (n *Node) identify(ctx context.Context, c *Conn) error {
 	// INFO goes before HELLO, so that its reply shows which protocol the client chose.
 	replies := c.DoMulti(ctx, c.B().Info().Section("server").Build(), askHello(c), c.B().ClientId().Build(), askPolicy(c))
 	for _, reply := range replies {

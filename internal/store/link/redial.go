@@ -1,16 +1,6 @@
 package link
 
-import "time"
-
-const (
-	// redialPause keeps a holder within half a second of a server that is back, and so well
-	// within the pause that its rivals make.
-	redialPause = dialPause + 100*time.Millisecond
-	// lastingPause follows an error that will only come again.
-	lastingPause = 3 * time.Second
-)
-
-// redial follows a broken connection. It does not leave the dial to the next call, which may be
+// redial follows a connection that has broken or gone quiet. It does not leave the dial to the next call, which may be
 // a renewal ten seconds from now: if the server has forgotten its keys, the holders must hear first.
 func (l *Link) redial() {
 	for {
@@ -19,19 +9,16 @@ func (l *Link) redial() {
 			return
 		}
 		l.RefreshLayout() // a dial of a node that is silent may take long to fail
-		pause := lastingPause
 		for _, dial := range dials {
-			if dial.start(); !dial.failsForGood() {
-				pause = redialPause
-			}
+			dial.start()
 		}
-		if !Sleep(l.ctx, pause) {
+		if !Sleep(l.ctx, dialPause*3/2) {
 			return
 		}
 	}
 }
 
-// missing returns the dials of the primaries that have locks in use, and no connection.
+// missing returns the dials of the primaries that have locks in use, and no connection that answers.
 func (l *Link) missing() (dials []*pacer) {
 	keys := l.inUse()
 	if len(keys) > 0 && !l.connected() {
@@ -47,4 +34,11 @@ func (l *Link) missing() (dials []*pacer) {
 		}
 	}
 	return dials
+}
+
+// hurry has key's primary dialled soon, though the latest dial had an error that will last.
+func (l *Link) hurry(key string) {
+	if s := l.session.Load(); s != nil {
+		s.primary(key).dialPolicy.hurry()
+	}
 }

@@ -43,7 +43,9 @@ func (n *Node) confirmRole(c *Conn, reply rueidis.RedisResult) bool {
 	role := text(hello["role"])
 	if isReplica(role) {
 		n.leaveReplica()
-		n.closeIf(func(*Conn) bool { return true })
+		for conn := range n.conns {
+			conn.Close()
+		}
 		return false
 	}
 	if role != "" {

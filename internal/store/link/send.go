@@ -6,8 +6,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/actorlock/actorlock/internal/errs"
+	"github.com/actorlock/actorlock/internal/store/trust"
 )
 
 // maxRedirections ends the chase after a slot on which the nodes disagree.
@@ -57,6 +59,9 @@ func (l *Link) send(ctx context.Context, b *Batch, a attempt, names []int) {
 // try sends names in one pipeline. It hands over their results, but for those that it
 // adds to more. An error means that it has sent nothing, and comes with the names that it is for.
 func (l *Link) try(ctx context.Context, b *Batch, a attempt, names []int, more map[attempt][]int) (unsent []int, err error) {
+	if l.refuser.Load() != nil && b.has(names, trust.UrgentRenewal) {
+		l.hurry(b.Keys[names[0]])
+	}
 	if a.moved {
 		if lent, ok := l.source.(lentSource); ok {
 			lent.meet(ctx, a.node, b.Keys[names[0]])
@@ -91,16 +96,20 @@ func (l *Link) try(ctx context.Context, b *Batch, a attempt, names []int, more m
 		}
 	}
 	calls := b.cut(make([][]int, 0, 8), names, conn.Peer(), a.singly, a.node.session.Cluster || l.crossSlot.Load())
+	began := time.Now()
 	results, wrote := b.exchange(ctx, conn, a, calls, b.mustAskRole(conn, names), make([]Result, 0, 8))
 	last := results[len(results)-1].Err
 
 	var unconfirmed error
 	if wrote {
-		unconfirmed = l.awaitReplicas(ctx, conn)
+		unconfirmed = l.awaitReplicas(ctx, conn, time.Since(began))
 	}
 	// After a time-out the shared connection may only be slow. Calls go on using it, so
 	// that a release stays behind the acquire that it undoes.
-	if late := ctx.Err() != nil; (late && b.Wrote != nil) || (!late && last != nil && refusal(last) == "") {
+	switch late := ctx.Err() != nil; {
+	case late && b.Wrote != nil:
+		conn.Close()
+	case !late && last != nil && refusal(last) == "":
 		a.node.drop(conn)
 	}
 	if b.Wrote != nil {

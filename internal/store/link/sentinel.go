@@ -53,10 +53,10 @@ func newSentinels(d dialer) *sentinels {
 	d.opt.Username, d.opt.Password, d.opt.ClientName = own.Username, own.Password, own.ClientName
 	d.opt.Dialer, d.opt.TLSConfig, d.opt.SelectDB = own.Dialer, own.TLSConfig, 0
 	g := &sentinels{link: d.link, set: own.MasterSet, given: d.opt.InitAddress, askers: map[string]*asker{}, news: make(chan struct{})}
-	g.session = newSession(d.link, func(c *Conn, addr string) error {
-		err := d.dial(c, addr)
+	g.session = newSession(d.link, func(c *Conn, limit time.Duration) error {
+		err := d.dial(c, limit)
 		if err == nil {
-			g.listen(c, addr)
+			g.listen(c, c.addr)
 		}
 		return err
 	})
@@ -98,7 +98,7 @@ func (g *sentinels) keepAsking(ctx context.Context, addr string, a *asker) {
 	node := g.session.node(addr)
 	for ctx.Err() == nil {
 		asked := time.Now()
-		view, err := g.ask(ctx, node)
+		view, err := g.ask(ctx, node, node.tolerance())
 		if ctx.Err() != nil {
 			return
 		}

@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -30,7 +31,7 @@ var (
 type session struct {
 	Traits
 	link  *Link
-	dial  func(c *Conn, addr string) error
+	dial  func(c *Conn, limit time.Duration) error
 	began time.Time
 
 	ctx    context.Context
@@ -44,9 +45,10 @@ type session struct {
 	cluster    *trust.Cluster         // nil outside a Cluster
 	routes     atomic.Pointer[routes] // of cluster; nil until the session has its first layout
 	refreshing pacer
+	troubled   atomic.Bool // a node has failed or redirected since the latest look at the layout began
 }
 
-func newSession(l *Link, dial func(*Conn, string) error) *session {
+func newSession(l *Link, dial func(*Conn, time.Duration) error) *session {
 	s := &session{link: l, dial: dial}
 	s.refreshing = pacer{link: l, work: s.refresh, pause: layoutPause}
 	s.ctx, s.cancel = context.WithCancel(l.ctx)
@@ -61,17 +63,22 @@ func (s *session) node(addr string) *Node {
 	return n.(*Node)
 }
 
+func (s *session) eachNode(yield func(*Node) bool) {
+	s.nodes.Range(func(_, node any) bool { return yield(node.(*Node)) })
+}
+
 // forget closes the connections to an address.
 func (s *session) forget(addr string) {
 	if n, known := s.nodes.LoadAndDelete(addr); known {
 		n.(*Node).cancel()
 	}
+	s.link.relented(addr)
 }
 
 // connect returns the session, and makes one if there is none.
 func (l *Link) connect(ctx context.Context) (*session, error) {
 	for !l.connected() {
-		if err := l.opening.do(ctx); err != nil {
+		if err := l.opening.ask(ctx); err != nil {
 			return nil, l.source.explain(err)
 		}
 	}
@@ -84,8 +91,10 @@ func (l *Link) open() error {
 	s := newSession(l, l.source.dial)
 	if err := s.begin(); err != nil {
 		s.cancel()
+		l.dialPolicy.failed(time.Now(), Classify(err), rand.Float64())
 		return err
 	}
+	l.dialPolicy.succeeded()
 	s.began = time.Now()
 	replaces := s.Cluster && l.session.Load() != nil // and so it is another Cluster
 	if replaces {
@@ -95,7 +104,7 @@ func (l *Link) open() error {
 	if replaces {
 		l.checking.start()
 	}
-	s.home.reach(s.home.memory(), s.home.shared.Load())
+	s.home.use().reach(s.home.memory(), s.home.shared.Load())
 	return nil
 }
 
@@ -105,15 +114,15 @@ func (s *session) begin() (err error) {
 	if s.seeds, mayBeCluster, err = s.link.source.seeds(s); err != nil {
 		return err
 	}
-	s.home, err = first(s.ctx, s.link, s.seeds, func(_ context.Context, addr string) (*Node, error) {
-		return s.node(addr), s.node(addr).replace()
+	s.home, err = first(s.ctx, s.link, s.seeds, func(ctx context.Context, addr string) (*Node, error) {
+		return s.node(addr), s.node(addr).replacing.do(ctx)
 	}, func(*Node) {})
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(s.ctx, s.link.Timeout)
-	defer cancel()
 	conn := s.home.shared.Load()
+	ctx, cancel := context.WithTimeout(s.ctx, s.link.dialPolicy.stepLimit(conn.took))
+	defer cancel()
 	isNode := conn.Peer().Kind == store.ClusterNode
 	switch {
 	case conn.mode == "sentinel":

@@ -14,12 +14,14 @@ import (
 
 // ask returns what the sentinel at node says of the group. It can do without the rights to
 // SENTINEL MYID and SENTINEL MASTER.
-func (g *sentinels) ask(ctx context.Context, node *Node) (trust.View, error) {
-	c, err := node.Conn(ctx)
+func (g *sentinels) ask(ctx context.Context, node *Node, limit time.Duration) (trust.View, error) {
+	dialling, cancel := context.WithTimeout(ctx, g.link.Timeout)
+	defer cancel()
+	c, err := node.Conn(dialling)
 	if err != nil {
 		return trust.View{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, g.link.Timeout)
+	ctx, cancel = context.WithTimeout(ctx, limit)
 	defer cancel()
 	replies := c.DoMulti(ctx, c.B().Arbitrary("SENTINEL", "MYID").Build(), c.B().Arbitrary("SENTINEL", "MASTER", g.set).Build(),
 		c.B().SentinelGetMasterAddrByName().Master(g.set).Build(), c.B().SentinelSentinels().Master(g.set).Build())

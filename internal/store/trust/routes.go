@@ -40,3 +40,13 @@ func newRoutes(layout Layout) *Routes {
 // Primary returns the address that serves a slot. For a slot that has none it returns
 // some primary, which will say what is wrong.
 func (r *Routes) Primary(slot int) string { return r.Primaries[r.bySlot[slot]] }
+
+// Ceded returns the addresses that served a slot by old, and no longer do.
+func (r *Routes) Ceded(old *Routes) (addrs []string) {
+	for slot := range Slots {
+		if addr := old.Primary(slot); addr != r.Primary(slot) && !slices.Contains(addrs, addr) {
+			addrs = append(addrs, addr)
+		}
+	}
+	return addrs
+}
