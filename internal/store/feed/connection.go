@@ -28,7 +28,10 @@ type connection struct {
 }
 
 func (f *feed) dial() (*connection, error) {
-	conn, err := f.node.Dial(f.link.Context())
+	// The dial goes on after that, and meanwhile the watchers are told that they are deaf.
+	ctx, cancel := context.WithTimeout(f.link.Context(), f.link.Timeout)
+	defer cancel()
+	conn, err := f.node.Dial(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -101,8 +104,7 @@ func (c *connection) commands(w *watcher) rueidis.Commands {
 	return rueidis.Commands{c.B().Ssubscribe().Channel(w.channel).Build()}
 }
 
+// do waits for as long as the connection lasts. One that goes quiet is closed.
 func (c *connection) do(commands ...rueidis.Completed) []rueidis.RedisResult {
-	ctx, cancel := context.WithTimeout(c.feed.link.Context(), c.feed.link.Timeout)
-	defer cancel()
-	return c.DoMulti(ctx, commands...)
+	return c.DoMulti(c.feed.link.Context(), commands...)
 }

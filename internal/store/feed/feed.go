@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// retryPause spaces the tries at subscriptions that have failed.
+	// retryPause spaces the tries at subscriptions that have failed. The link spaces the dials.
 	retryPause = 100 * time.Millisecond
 	// A subscription that is denied is tried again too, since someone may grant the right. With
 	// very many, the pause is deniedPauseEach for each of them.
@@ -43,9 +43,10 @@ type feed struct {
 	retryDue   time.Time        // when that yields
 
 	// The subscriber's mutex guards these.
-	watchers            map[string][]*watcher // by channel; replaced, never edited. "job" and "{job}" share Redisson's.
-	due                 []*watcher            // for the next flush
-	firstLeft, lastLeft time.Time             // of the channels that have gone stale since the last shedding
+	watchers  map[string][]*watcher // by channel; replaced, never edited. "job" and "{job}" share Redisson's.
+	due       []*watcher            // for the next flush
+	firstLeft time.Time             // of the channels that have gone stale since the last shedding
+	linger    *linger
 }
 
 // review wakes the feed, and has its next flush look at watchers. The caller holds mu.
@@ -60,14 +61,16 @@ func (f *feed) review(watchers ...*watcher) {
 // leave takes w from its feed, if it has one. The caller holds the subscriber's mutex.
 func (w *watcher) leave() {
 	f := w.feed
-	if w.feed = nil; f == nil {
+	if f == nil {
 		return
 	}
+	w.feed = nil
 	f.watchers[w.channel] = slices.DeleteFunc(slices.Clone(f.watchers[w.channel]), func(other *watcher) bool { return other == w })
 	if len(f.watchers[w.channel]) == 0 {
 		delete(f.watchers, w.channel)
-		if f.lastLeft = time.Now(); f.firstLeft.IsZero() {
-			f.firstLeft = f.lastLeft
+		f.linger.leftAt = time.Now()
+		if f.firstLeft.IsZero() {
+			f.firstLeft = f.linger.leftAt
 		}
 		f.review()
 	}
@@ -91,9 +94,11 @@ func (f *feed) run(first string) {
 		f.link.Logger.Debug("actorlock: a subscriber connection ended", "server", f.route, "error", err)
 		f.link.RefreshLayout()
 		f.reportBreak()
-		if link.Sleep(f.link.Context(), retryPause); errors.Is(err, errUntracked) {
-			link.Sleep(f.link.Context(), untrackedPause)
+		pause := retryPause
+		if errors.Is(err, errUntracked) {
+			pause = untrackedPause
 		}
+		link.Sleep(f.link.Context(), pause)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -232,7 +232,7 @@ func TestADeniedChannelKeepsNoStaleOneFromGoing(t *testing.T) {
 		b.visit("stale", Own)
 		b.refusal.Store(new("NOPERM"))
 		b.watch("notices", Notices)
-		require.Empty(t, b.channelsAfter(2*maxIdle))
+		require.Empty(t, b.channelsAfter(2*minLinger))
 	})
 }
 
@@ -267,5 +267,41 @@ func TestAKeyThatCannotBeReadIsDeafAndHoldsUpNoOther(t *testing.T) {
 		require.Equal(t, []string{""}, drain(other))
 		b.channelsAfter(time.Minute)
 		require.Equal(t, []string{"deaf false", "heard"}, drain(moving), "it has been read after all")
+	})
+}
+
+func TestAProcessThatWaitsNowAndThenKeepsItsConnection(t *testing.T) {
+	for name, c := range map[string]struct {
+		kind    Kind
+		notices bool
+	}{"waits": {Own, false}, "waits and holds": {Own, true}, "watches": {Key, false}} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, func(t *testing.T, b *bubble) {
+				b.tracks.Store(true)
+				if c.notices {
+					b.watch("notices", Notices)
+				}
+				for range 100 {
+					b.visit("job", c.kind)
+					b.channelsAfter(2 * time.Second)
+				}
+				require.EqualValues(t, 3, b.dials.Load(), "the link's, the feed's, and one to learn by")
+				require.NotContains(t, b.channelsAfter(5*time.Second), "job")
+			})
+		})
+	}
+}
+
+func TestAFeedWithAWrongPasswordWarnsOnceAndDialsSeldom(t *testing.T) {
+	inBubble(t, func(t *testing.T, b *bubble) {
+		b.watch("job", Own)
+		b.redis.RequireAuth("changed") // the connections that are open stay so
+		deaf := make(chan bool, 10)
+		before := b.dials.Load()
+		b.Watch("java", Redisson, Listener{Hear: func(string) {}, Deaf: func(is bool) { deaf <- is }})
+		b.channelsAfter(35 * time.Second)
+		require.True(t, <-deaf)
+		require.LessOrEqual(t, b.dials.Load()-before, int64(12))
+		require.Equal(t, 1, strings.Count(b.log.String(), "cannot connect"))
 	})
 }

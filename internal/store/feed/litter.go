@@ -85,7 +85,7 @@ func (f *feed) sweepDue() time.Time {
 	case !f.firstLeft.IsZero():
 		return f.firstLeft.Add(sweepDelay)
 	case idle:
-		return f.lastLeft.Add(maxIdle)
+		return f.linger.leftAt.Add(f.linger.limit())
 	}
 	return time.Now().Add(time.Hour)
 }
@@ -102,7 +102,7 @@ func (f *feed) sweep() error {
 		}
 	}
 	maps.DeleteFunc(c.channels, unwatched)
-	needless := len(f.watchers) == 0 && (f.closing || time.Since(f.lastLeft) >= maxIdle)
+	needless := len(f.watchers) == 0 && (f.closing || time.Since(f.linger.leftAt) >= f.linger.limit())
 	f.firstLeft = time.Time{}
 	f.mu.Unlock()
 

@@ -10,15 +10,13 @@ import (
 // A stale channel costs the server a little memory, and saves a round trip if its
 // name is waited for again. Shedding it costs a connection, and a new subscription
 // to every other channel. So stale channels are shed together, when one of these
-// limits is reached.
+// limits is reached, or the feed's linger is over.
 const (
 	maxStale    = 4096 // or as many as are watched, if that is more
 	maxStaleAge = 25 * time.Second
 	// To the scripts, a subscriber to Redisson's channel is a Java waiter, for
 	// whom every release leaves a head start.
 	maxRedissonStaleAge = 500 * time.Millisecond
-	// maxIdle applies once no name is watched.
-	maxIdle = 1500 * time.Millisecond
 
 	// shedPause follows a replacement that failed.
 	shedPause = time.Second
@@ -31,8 +29,11 @@ func (f *feed) shedDue() time.Time {
 	if f.kind == Key {
 		return f.sweepDue()
 	}
+	if len(f.due) == 0 && len(f.current.channels) <= len(f.watchers) && len(f.watchers) > 0 {
+		f.firstLeft = time.Time{} // each channel that went stale is watched again
+	}
 	due := f.firstLeft.Add(maxStaleAge)
-	switch idle := f.lastLeft.Add(maxIdle); {
+	switch idle := f.linger.leftAt.Add(f.linger.limit()); {
 	case f.firstLeft.IsZero():
 		return time.Now().Add(time.Hour) // none is stale
 	case f.overfull():

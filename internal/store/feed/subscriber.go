@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/actorlock/actorlock/internal/store/link"
 )
@@ -33,8 +34,9 @@ type Subscriber struct {
 	link   *link.Link
 	denied atomic.Bool // and the log has been told
 
-	mu    sync.Mutex // also guards the watchers and the feeds
-	feeds map[feedKey]*feed
+	mu      sync.Mutex // also guards the watchers and the feeds
+	feeds   map[feedKey]*feed
+	lingers map[feedKey]*linger
 
 	litter   map[string]*litter // by route, for each primary that has tracked keys
 	closing  bool               // Close waits for the sweeps
@@ -70,7 +72,10 @@ func (w *watcher) setDeaf(deaf bool) {
 
 // New returns a subscriber that connects when it must, until l is closed.
 func New(l *link.Link) *Subscriber {
-	return &Subscriber{link: l, feeds: map[feedKey]*feed{}, litter: map[string]*litter{}, progress: make(chan struct{}, 1)}
+	return &Subscriber{
+		link: l, feeds: map[feedKey]*feed{}, lingers: map[feedKey]*linger{},
+		litter: map[string]*litter{}, progress: make(chan struct{}, 1),
+	}
 }
 
 // Watch subscribes to a channel, and keeps trying if that fails. Neither Watch nor stop waits.
@@ -95,7 +100,12 @@ func (s *Subscriber) place(w *watcher) {
 		key.kind = Own
 	}
 	f := s.feedFor(key, w.channel)
-	w.feed, w.told, f.watchers[w.channel] = f, false, append(slices.Clip(f.watchers[w.channel]), w)
+	if w.kind != Notices && f.idle() {
+		f.linger.resume(time.Now())
+	}
+	w.feed = f
+	w.told = false
+	f.watchers[w.channel] = append(slices.Clip(f.watchers[w.channel]), w)
 	f.review(w)
 }
 
@@ -104,6 +114,7 @@ func (s *Subscriber) feedFor(key feedKey, channel string) *feed {
 	f := s.feeds[key]
 	if f == nil {
 		f = &feed{feedKey: key, Subscriber: s, pending: make(chan struct{}, 1), watchers: map[string][]*watcher{}}
+		f.linger = s.lingerFor(key)
 		s.feeds[key] = f
 		s.link.Go(func() { f.run(channel) })
 	}
