@@ -100,7 +100,10 @@ func timed(f func()) time.Duration {
 	return time.Since(began)
 }
 
-type slowLink struct{ silentUntil atomic.Int64 }
+type slowLink struct {
+	silentUntil atomic.Int64 // in Unix nanoseconds
+	lateBy      atomic.Int64 // added to the delay of each reply
+}
 
 // relay copies with a delay, and with any amount on its way.
 func (l *slowLink) relay(to, from net.Conn, delay time.Duration) {
@@ -117,7 +120,11 @@ func (l *slowLink) relay(to, from net.Conn, delay time.Duration) {
 			if err != nil {
 				return
 			}
-			packets <- packet{data[:n], time.Now().Add(delay)}
+			due := time.Now().Add(delay)
+			if delay > 0 {
+				due = due.Add(time.Duration(l.lateBy.Load()))
+			}
+			packets <- packet{data[:n], due}
 		}
 	}()
 	go func() {

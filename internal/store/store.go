@@ -120,6 +120,7 @@ type Receiver interface {
 // A Pending is a request that has been submitted.
 type Pending interface {
 	// Recall drops the request if none of it has been sent, and reports whether it did.
+	// A renewal that has been sent is then waited for until Timeout, and not until its hold ends.
 	Recall() bool
 	// Holdup returns why the request is still in this process, as an unsent
 	// *errs.Fault, or nil once it has been sent.

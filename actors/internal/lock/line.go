@@ -22,6 +22,7 @@ type Call struct {
 	sent     Instant // no later than its write. It is set by the reply.
 	asker    *Claim  // the head of the queue, for whom an Acquire was made
 	recalled bool    // that has been tried
+	counted  bool    // as a renewal that failed, or was late
 }
 
 func (c *Call) releases() bool { return c.Op == store.Release || c.Op == store.Transfer }

@@ -72,7 +72,8 @@ func (l *Lock) Step(now Instant, e Event, effects *[]Effect) (alarm Instant) {
 	s.tidyQueue()
 	s.tend()
 	earlyAt := s.askEarly()
-	return min(s.call(), earlyAt, l.tenure.firstExpiry, l.tenure.checkInAt, s.unlockDue(), l.place.quietDue())
+	callAt := s.call()
+	return min(callAt, s.noteLateRenewal(), earlyAt, l.tenure.firstExpiry, l.tenure.checkInAt, s.unlockDue(), l.place.quietDue())
 }
 
 func (s *step) handle(e Event) {

@@ -139,7 +139,7 @@ func (s *step) onKept(c *Call) {
 		s.loseAll(false)
 	case c.Err != nil:
 		if c.Op == store.Renew {
-			s.emit(RenewalFailed)
+			s.countFailedRenewal(c)
 			s.line.doubt() // whatever it was made for still stands
 		}
 		s.answerExtensions(c.Err, func(x *Extension) bool { return errs.Lasting(c.Err) || s.now.sub(x.at) >= s.cfg.Timeout })

@@ -2,6 +2,7 @@ package sender
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 	"time"
@@ -34,6 +35,21 @@ type flight struct {
 // fly sends the entries, unless connecting failed, and answers each. It returns
 // an error if the server is failing.
 func (f *flight) fly(traits link.Traits, unconnected error) (fault error) {
+	f.codec = wire.Codec{Process: f.sender.process, Traits: traits}
+	f.fault = unconnected
+	f.turnAway(unconnected)
+	f.sent = time.Now()
+	ctx := f.sender.limited()
+	renewals := f.sendRenewals()
+	f.send(ctx)
+	if renewals != nil {
+		f.fault = cmp.Or(renewals.await(ctx), f.fault)
+	}
+	return f.fault
+}
+
+// send returns when each entry has had its answer.
+func (f *flight) send(ctx context.Context) {
 	b := &f.batch
 	if b.Encode == nil {
 		b.Encode, b.Receive, b.Need, b.Joins = f.encode, f.receive, f.need, f.joins
@@ -41,9 +57,6 @@ func (f *flight) fly(traits link.Traits, unconnected error) (fault error) {
 			b.Wrote = f.wrote
 		}
 	}
-	f.codec = wire.Codec{Process: f.sender.process, Traits: traits}
-	f.fault = unconnected
-	f.turnAway(unconnected)
 	if slices.ContainsFunc(f.entries, func(e *entry) bool { return e.query != nil }) {
 		f.arrangeQueries()
 	}
@@ -51,12 +64,10 @@ func (f *flight) fly(traits link.Traits, unconnected error) (fault error) {
 	for _, e := range f.entries {
 		b.Keys = append(b.Keys, e.key())
 	}
-	f.sent = time.Now()
-	f.sender.link.Send(f.sender.limited(), b)
+	f.sender.link.Send(ctx, b)
 	clear(f.entries)
 	clear(f.reqs)
 	clear(f.queries)
-	return f.fault
 }
 
 // turnAway answers the entries that cannot be sent, and takes them out of the flight.

@@ -19,6 +19,9 @@ type entry struct {
 
 	prev, next *entry // nil unless it is queued
 	class      store.Class
+
+	unwanted bool        // it was recalled too late
+	giveUp   *time.Timer // ends the wait of a renewal that has outlasted Timeout; else nil
 }
 
 func (e *entry) key() string {

@@ -97,11 +97,15 @@ func (e *entry) Recall() bool {
 	s := e.route.sender
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	queued := e.next != nil
-	if queued {
+	if e.next != nil {
 		e.route.queue.remove(e)
+		return true
 	}
-	return queued
+	e.unwanted = true
+	if e.giveUp != nil {
+		e.giveUp.Reset(0)
+	}
+	return false
 }
 
 // Holdup implements store.Pending.
