@@ -39,6 +39,7 @@ type job struct {
 	vote        *vote         // that waits for it; nil once it is in the background
 	pending     store.Pending // while the sender has it
 	undoes      *job          // an acquire, whose refusal makes this job needless
+	mends       *job          // a bar's request, whose loss alone makes this job needed
 	behindWrite bool          // it was queued behind a job that may create the key
 
 	// The answer, if it came while the vote waited. The reply is zero after an error.
@@ -77,6 +78,9 @@ func (m *member) advance(key string) {
 		queue[0].pending = m.Submit(queue[0].req, queue[0].class, queue[0])
 	}
 }
+
+// has reports whether j is still to be answered, and has not been dropped.
+func (m *member) has(j *job) bool { return slices.Contains(m.queues[j.req.Key], j) }
 
 func (m *member) remove(j *job) {
 	key := j.req.Key
@@ -159,15 +163,27 @@ func (j *job) holdup() error {
 	return errBehind
 }
 
+// needlessAfter reports whether j was queued in case of another answer to the job ahead of it.
+func (j *job) needlessAfter(ahead *job, reply store.Reply, err error) bool {
+	switch ahead {
+	case j.undoes:
+		return err == nil && reply.Outcome != store.Done
+	case j.mends:
+		return err != nil || reply.Outcome != store.Lost
+	}
+	return false
+}
+
 // Receive implements store.Receiver.
 func (j *job) Receive(reply store.Reply, err error) {
 	j.voter.mu.Lock()
 	m, v, now := j.member, j.vote, j.voter.clock.Now()
-	if m.heard(reply.Sent, now, err); err == nil {
+	m.heard(reply.Sent, now, err)
+	if err == nil {
 		m.run.meet(reply.Peer, now)
-		if queue := m.queues[j.req.Key]; len(queue) > 1 && queue[1].undoes == j && reply.Outcome != store.Done {
-			m.remove(queue[1])
-		}
+	}
+	if queue := m.queues[j.req.Key]; len(queue) > 1 && queue[1].needlessAfter(j, reply, err) {
+		m.remove(queue[1])
 	}
 	m.remove(j)
 	ended := v != nil && v.record(j, reply, err)

@@ -24,21 +24,35 @@ const (
 )
 
 // spread offers the bar to each server that has just said that it lacks it, or ends the vote.
+//
+// A server that has yet to answer gets the offer only if it says so too. Otherwise:
+//
+//  1. The transfer runs on server 3, whose reply is slow.
+//  2. The ticket is used on servers 2 and 3, and the lock is released.
+//  3. The offer lands on server 3. With server 1, the ticket is good again.
 func (v *vote) spread() {
-	lacking := v.jobs
 	offer := v.request
 	offer.Op = store.Restore
 	offer.Bar.TTL -= v.voter.clock.Now().Sub(v.reply.Sent)
-	if v.said(store.Lost) == 0 || v.offers == maxOffers || offer.Bar.TTL <= 0 {
+	if v.offers == maxOffers || offer.Bar.TTL <= 0 {
 		v.enter(over, nil)
 		return
 	}
+	earlier := v.jobs
 	v.offers++
 	v.enter(spreading, &offer)
-	for _, j := range lacking {
+	for _, j := range earlier {
 		if j.reply.Outcome == store.Lost {
 			v.jobs = append(v.jobs, v.send(j.member, &offer, store.Holding))
+		} else if !j.answered() && j.req.Op != store.Restore && j.member.has(j) {
+			late := v.send(j.member, &offer, store.Holding)
+			late.mends = j
+			j.member.detach(late, v.began)
 		}
+	}
+	if len(v.jobs) == 0 {
+		v.enter(over, nil)
+		return
 	}
 	v.step()
 }

@@ -52,6 +52,20 @@ func TestATransferDoesWithoutAnOfferThatStalls(t *testing.T) {
 	require.Equal(t, done, reply.Outcome)
 }
 
+func TestAStalledServerIsOfferedTheBarOnlyIfItSaysThatItLacksIt(t *testing.T) {
+	for late, want := range map[store.Outcome][]store.Op{lost: {store.Restore}, done: nil, cut: nil} {
+		p := newPlay(t, 3)
+		p.submit(transfer)
+		p.say(done, done)
+		p.pass(stallAfter)
+		reply, _ := p.told()
+		require.Equal(t, done, reply.Outcome)
+		p.say(silent, silent, late)
+		require.Equal(t, want, p.drain(2))
+		require.Zero(t, p.members[2].background+p.members[2].calls+len(p.members[2].queues))
+	}
+}
+
 func TestABarIsNotOfferedIfItsLockWasLostOrItsTicketIsOut(t *testing.T) {
 	p := newPlay(t, 3)
 	p.submit(transfer)
