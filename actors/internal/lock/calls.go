@@ -1,6 +1,8 @@
 package lock
 
 import (
+	"time"
+
 	"github.com/actorlock/actorlock/internal/store"
 )
 
@@ -161,14 +163,16 @@ func (s *step) ask() {
 	if head.Resumes != nil {
 		c.Want.Resume, c.Bar = true, *head.Resumes
 	} else if !head.Try {
-		// The next recheck renews the place. A dead process loses it soon after.
-		c.Place.Patience = s.cfg.Recheck*3/2 + s.line.rtt
+		c.Place.Patience = s.patience()
 		c.Deaf = s.place.early.deaf[store.Own]
 		c.Place.Heir = !c.Deaf && s.offersHeir(c.Place.Patience) // an heir must hear of its key
 	}
 	c.Place.Position = s.place.asking() // which also uses up a wake
 	s.submit(c)
 }
+
+// patience lets the next recheck renew a place. A dead process loses its place soon after.
+func (s *step) patience() time.Duration { return s.cfg.Recheck*3/2 + s.line.rtt }
 
 func (s *step) release() {
 	c := s.newCall(store.Release, store.Passing)

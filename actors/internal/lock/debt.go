@@ -62,8 +62,12 @@ func (s *step) recordDebt(c *Call) {
 	if errs.Unsent(c.Err) {
 		return
 	}
-	if s.mayHave(c.Keep); c.Place.Patience > 0 {
+	s.mayHave(c.Keep)
+	if c.Place.Patience > 0 {
 		s.debt.placeUntil = s.now.add(c.Place.Patience)
+	} else if c.Yields && s.cfg.Redlock {
+		// A server that refused the tenure's grant still has its place, which a try does not clear.
+		s.debt.placeUntil = s.now.add(s.patience())
 	}
 	if c.Err != nil {
 		s.mayHave(c.Want.Stake)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/internal/store"
 )
 
@@ -43,4 +44,19 @@ func TestATryLeavesTheTimeOfAVoteToEachRivalAhead(t *testing.T) {
 	s.isSilent()
 	s.pass(firstPause)
 	s.expect(store.Acquire)
+}
+
+func TestARedlockTenureThatEndsWithARefusedTryStillLeavesTheQueue(t *testing.T) {
+	s := newStory(t)
+	s.lock.cfg.Redlock = true
+	holder := s.hold(reader)
+	s.pass(bareMajority)
+	renewal := s.expect(store.Renew)
+	s.unlock(holder)
+	late := s.arrive(try)
+	s.answer(renewal, granted, nil)
+	s.reply(store.Acquire, store.Reply{Outcome: store.Refused, Found: true})
+	s.answered(late, errs.ErrNotAcquired)
+	s.reply(store.Release, freed)
+	s.isIdle()
 }
