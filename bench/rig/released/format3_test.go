@@ -5,6 +5,8 @@ package released_test
 import (
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,7 +22,7 @@ import (
 
 // format3Stories are those for a pair in which both have pools, Watch and Parties.
 func (p pair) format3Stories() map[string]func(*testing.T, string) {
-	return map[string]func(*testing.T, string){"pool": p.pool, "parties": p.parties, "watch": p.watch}
+	return map[string]func(*testing.T, string){"pool": p.pool, "busy pool": p.busyPool, "parties": p.parties, "watch": p.watch}
 }
 
 // Callers of both versions must find the same turnstile, in whatever order they give the names.
@@ -48,6 +50,31 @@ func (p pair) pool(t *testing.T, prefix string) {
 	for _, name := range []string{x, y, turnstile} {
 		p.a.awaitIdle(t, name)
 	}
+}
+
+// Each side keeps more callers at the pool than it has names, until both have been served many times.
+// A side that starved would run out of its wait.
+func (p pair) busyPool(t *testing.T, prefix string) {
+	const callers, enough = 4, 20
+	r := request{Pool: []string{prefix + "/x", prefix + "/y", prefix + "/z"}}
+	var served [2]atomic.Int64
+	var all sync.WaitGroup
+	for side, process := range []*process{p.a, p.b} {
+		for range callers {
+			all.Go(func() {
+				for min(served[0].Load(), served[1].Load()) < enough && !t.Failed() {
+					h, err := process.ask(r)()
+					if assert.NoError(t, err) {
+						served[side].Add(1)
+						time.Sleep(5 * time.Millisecond)
+						assert.NoError(t, h.unlock())
+					}
+				}
+			})
+		}
+	}
+	all.Wait()
+	t.Logf("they were served %d and %d times", served[0].Load(), served[1].Load())
 }
 
 func (p pair) parties(t *testing.T, name string) {
