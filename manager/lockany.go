@@ -173,10 +173,13 @@ func (c *poolCall) try(name string) (done bool, err error) {
 	}
 	began := time.Now()
 	err = c.won.await(c.ctx.Done(), time.After(c.callLimit(&o)))
-	if err == nil || (!errors.Is(err, ErrNotAcquired) && errs.Lasting(err)) {
+	if err != nil && !errors.Is(err, ErrNotAcquired) && errs.Lasting(err) {
 		return true, err
 	}
-	c.pool.missed(c.seeker, err, time.Since(began))
+	c.pool.tryEnded(c.seeker, err, time.Since(began))
+	if err == nil {
+		return true, nil
+	}
 	if c.ctx.Err() != nil || c.callLimit(&o) <= 0 {
 		return true, c.explain()
 	}

@@ -182,11 +182,14 @@ func (p *pool) admit(s *seeker) {
 	p.lookAgain()
 }
 
-// missed is told why s did not get its offer, and after how long.
-func (p *pool) missed(s *seeker, why error, took time.Duration) {
+// tryEnded is told why s did not get its offer, or nil if it did, and after how long.
+func (p *pool) tryEnded(s *seeker, why error, took time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
+	case why == nil:
+		p.health.tryFault = nil
+		return
 	case errors.Is(why, ErrNotAcquired):
 		s.crowdedOut = true
 		p.health.tryFault = nil
@@ -255,37 +258,47 @@ func (p *pool) firstWaiter() *seeker {
 func (p *pool) serve() {
 	cfg := &p.manager.cfg
 	pause := cfg.Recheck / 2
-	for p.ctx.Err() == nil {
+	for {
+		size := glanceSize
 		select {
 		case <-p.wanted:
 		case <-time.After(pause):
+			size = idleGlanceSize
 		case <-p.ctx.Done():
 			return
 		}
-		l, ok := p.begin(false)
-		if !ok {
-			continue
-		}
-		p.read(l, cfg.Timeout/glanceShare)
-		if !p.conclude(l) {
-			limit := p.patienceAfter(l)
-			if l, ok = p.begin(true); !ok {
-				continue
-			}
-			p.read(l, limit)
-			if !p.conclude(l) {
-				p.lookAgain()
-			}
-		}
 		pause = cfg.Recheck / 2
-		if l.missedSome() {
+		if l := p.lookOnce(size); l != nil && l.missedSome() {
 			pause = min(pause, cfg.Timeout/glanceShare)
 		}
 	}
 }
 
-// begin starts a look, unless nobody has any use for one.
-func (p *pool) begin(thorough bool) (_ *poolLook, ok bool) {
+// lookOnce glances at size names, and reads them all if it must. It returns the last look, if there was one.
+func (p *pool) lookOnce(size int) *poolLook {
+	glance := p.begin()
+	if glance == nil {
+		return nil
+	}
+	p.read(glance, size, p.manager.cfg.Timeout/glanceShare)
+	if p.conclude(glance) {
+		return glance
+	}
+
+	l := p.begin()
+	if l == nil {
+		return glance
+	}
+	l.thorough = true
+	p.read(l, len(p.names), p.patienceAfter(glance))
+	if !p.conclude(l) {
+		p.lookAgain()
+	}
+	return l
+}
+
+// begin starts a look. It returns nil if nobody has any use for one.
+func (p *pool) begin() *poolLook {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	select {
@@ -294,17 +307,17 @@ func (p *pool) begin(thorough bool) (_ *poolLook, ok bool) {
 	}
 	p.line = slices.DeleteFunc(p.line, func(s *seeker) bool { return s.phase == seekerIsDone })
 	if p.ctx.Err() != nil || !slices.ContainsFunc(p.line, (*seeker).listens) {
-		return nil, false
+		return nil
 	}
 	p.looks++
 	p.health.asked()
-	l := &poolLook{number: p.looks, thorough: thorough, offers: map[string]mode{}}
+	l := &poolLook{number: p.looks, offers: map[string]mode{}}
 	for _, s := range p.line {
 		if s.phase == seekerTries {
 			l.offers[s.offer] = s.mode
 		}
 	}
-	return l, true
+	return l
 }
 
 // conclude acts on a look, and reports whether that leaves nobody in need of another.

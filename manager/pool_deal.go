@@ -80,7 +80,7 @@ func (s *seeker) refuse(l *poolLook, leads bool) {
 // rivals returns how many other processes are at the turnstile. It may count this one's
 // own place too, since there is no telling whether Redis has that yet.
 func (p *pool) rivals(turnstile store.Status) int {
-	if process, _, _ := store.ParseOwner(turnstile.Owner); turnstile.Owner != "" && process != p.manager.process {
+	if turnstile.Owner != "" && processOf(turnstile) != p.manager.process {
 		return turnstile.Waiting + 1
 	}
 	return turnstile.Waiting
@@ -91,13 +91,25 @@ func (p *pool) isComplete(l *poolLook, first *seeker) bool {
 	if l.thorough || (l.asked == len(p.names) && !l.missedSome()) {
 		return true
 	}
-	// The first in line waits for every name, so any that comes free is spoken for. A
-	// sample shows that as well as the whole pool would.
-	m := p.manager
-	ledHere := first != nil && first.phase == seekerClaims
-	ledElsewhere := p.admitted == nil && l.turnstile.Owner != ""
-	unclaimed := func(n poolName) bool { return n.Waiting == 0 && m.actors.Waiters(n.Key) == 0 }
-	return (ledHere || ledElsewhere) && !slices.ContainsFunc(l.names, unclaimed)
+	// The first in line waits for every name, so any that comes free is spoken for. A sample
+	// shows that as well as the whole pool would. It has no place in Redis for a name that its
+	// own process holds.
+	var unclaimed func(poolName) bool
+	switch leader := processOf(l.turnstile); {
+	case first != nil && first.phase == seekerClaims:
+		unclaimed = func(n poolName) bool { return !first.claimed[n.name] }
+	case p.admitted == nil && leader != "":
+		unclaimed = func(n poolName) bool { return n.Waiting == 0 && processOf(n.Status) != leader }
+	default:
+		return false
+	}
+	return !slices.ContainsFunc(l.names, unclaimed)
+}
+
+// processOf returns the process that holds a lock, or "" if none of ours does.
+func processOf(lock store.Status) string {
+	process, _, _ := store.ParseOwner(lock.Owner)
+	return process
 }
 
 // open returns the names that may have room for someone.

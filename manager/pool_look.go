@@ -21,6 +21,9 @@ const (
 	// so many is, 29 times in 30.
 	glanceSize = 32
 
+	// idleGlanceSize is that of a glance that no caller asked for. Every process that waits makes those.
+	idleGlanceSize = 4
+
 	// glanceShare is the part of Config.Timeout that a glance may take. That is what
 	// a frozen shard adds to a call.
 	glanceShare = 8
@@ -46,13 +49,10 @@ type poolName struct {
 	store.Status
 }
 
-// read fills l in.
-func (p *pool) read(l *poolLook, limit time.Duration) {
+// read fills l in, with up to size names.
+func (p *pool) read(l *poolLook, size int, limit time.Duration) {
 	prefix := p.manager.cfg.Prefix
-	picks := rand.Perm(len(p.names))
-	if !l.thorough {
-		picks = picks[:min(glanceSize, len(picks))]
-	}
+	picks := rand.Perm(len(p.names))[:min(size, len(p.names))]
 	var keys []string
 	for _, i := range picks {
 		keys = append(keys, prefix+p.names[i])

@@ -65,6 +65,19 @@ func TestPoolThatHasAFirstInLineIsNotReadWhole(t *testing.T) {
 	})
 }
 
+func TestPoolWaiterBehindAnotherProcessReadsLittle(t *testing.T) {
+	t.Parallel()
+	simulate(t, func(t *testing.T, w *world) {
+		a, b, names := w.open(manager.Config{}), w.open(manager.Config{}), poolOf(40)
+		granted(t, goLockAll(t.Context(), a, names))
+		w.queueForAny(a, names)
+		w.queueForAny(b, names)
+		before := b.Stats().RedisCalls
+		time.Sleep(2 * time.Second)
+		require.Less(t, b.Stats().RedisCalls-before, int64(len(names)))
+	})
+}
+
 func TestPoolRefusesNobodyByALookThatIsOlderThanItsUnlock(t *testing.T) {
 	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
@@ -149,13 +162,14 @@ func TestPoolCountsASemaphoresPermitsAsFreeNames(t *testing.T) {
 			lockAny(t, m, names, manager.WithLimit(4), manager.WithWait(0))
 		}
 		requirePoolTaken(t, m, names, manager.WithLimit(4))
+		requirePoolTaken(t, m, names, manager.WithLimit(6), manager.WithWeight(2)) // there is room for one such
 	})
 }
 
 func TestPoolSplitsNamesThatComeTogetherAmongTheProcesses(t *testing.T) {
 	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
-		stuck, m, names := w.open(manager.Config{}), w.open(manager.Config{}), poolOf(12)
+		stuck, m, names := w.open(manager.Config{}), w.open(manager.Config{}), poolOf(6)
 		status(t, m, "loads the script")
 		lock(t, stuck, turnstileOf(names))
 		for range names {
@@ -177,6 +191,37 @@ func TestPoolFindsNamesThatComeFreeBehindAStuckCaller(t *testing.T) {
 			w.Del(name)
 		}
 		require.Less(t, timed(func() { granted(t, waiter) }), time.Second)
+	})
+}
+
+func TestPoolServesTheNextInLineAsSoonAsTheFirstLeaves(t *testing.T) {
+	t.Parallel()
+	simulate(t, func(t *testing.T, w *world) {
+		cfg, names := manager.Config{Recheck: never}, poolOf(2)
+		stuck, m := w.open(cfg), w.open(cfg)
+		lock(t, stuck, turnstileOf(names))
+		for _, name := range names {
+			lock(t, stuck, name, manager.WithShared())
+		}
+		ctx, giveUp := context.WithCancel(t.Context())
+		goLockAny(ctx, m, names)
+		synctest.Wait()
+		reader := w.queueForAny(m, names, manager.WithShared())
+		require.Empty(t, reader)
+		giveUp()
+		require.LessOrEqual(t, timed(func() { granted(t, reader) }), 2*roundTrip)
+	})
+}
+
+func TestPoolFindsTheFewFreeNamesBehindAStuckCaller(t *testing.T) {
+	t.Parallel()
+	simulate(t, func(t *testing.T, w *world) {
+		stuck, m, names := w.open(manager.Config{}), w.open(manager.Config{}), poolOf(80)
+		lock(t, stuck, turnstileOf(names))
+		w.occupy(names[2:]...)
+		for range 4 { // a glance seldom sees both
+			unlockEach(t, lockAny(t, m, names, manager.WithWait(0)))
+		}
 	})
 }
 
@@ -297,6 +342,11 @@ func TestLockAnyOnARedisThatIsReadAndWillNotLock(t *testing.T) {
 		require.Less(t, writes.Load(), int64(len(names)), "it does not try them all")
 		requireOnly(t, errorOf(m.LockAny(t.Context(), names[:1], manager.WithWait(time.Second))), manager.ErrUnavailable)
 		requireOnly(t, errorOf(m.LockAny(t.Context(), names[:1], manager.WithWait(2*time.Minute))), manager.ErrUnavailable)
+
+		waiter := w.queueForAny(m, names[:1], manager.WithWait(10*time.Second))
+		w.occupy(names[0])
+		w.Server().SetPreHook(evictsNothing)
+		requireOnly(t, receive(t, waiter).err, manager.ErrNotAcquired) // the fault is no longer what keeps it out
 	})
 }
 
