@@ -18,8 +18,6 @@ import (
 
 // everyCall has each kind of call that can meet a key, from a process that has no part in it.
 func everyCall() map[string]func(*stage) {
-	restore := renew(2, 2, lease)
-	restore.Op = store.Restore
 	calls := map[string]func(*stage){
 		"status":       func(s *stage) { s.status(job, wire.Reading{}) },
 		"peek":         func(s *stage) { s.status(job, wire.Reading{Peek: true}) },
@@ -33,7 +31,7 @@ func everyCall() map[string]func(*stage) {
 		"wait after a time-out": yield(2, 4),
 		"renew":                 renew(2, 2, lease),
 		"renew a share":         renewShare(2, 4, 1),
-		"restore":               restore,
+		"restore":               restore(2),
 		"release":               release(2),
 		"check":                 {Op: store.Check, Serial: 2},
 		"fence":                 {Op: store.Fence, Serial: 2, Token: 7},
@@ -140,6 +138,47 @@ func TestAHashThatIsWrittenUnderItsOwnLockIsKept(t *testing.T) {
 				require.Equal(t, permanent, s.ttl(job))
 				require.EqualValues(t, size, s.number(s.command("HLEN", job)), "the owner is gone")
 			})
+		}
+	}
+}
+
+func TestADataHashGetsCenturiesWhereItCannotBeMadePermanent(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	s.denied = []string{"PERSIST"}
+	s.expect(store.Done, "a", take(2))
+	s.command("HSET", job, "balance", "100")
+	require.True(t, s.expect(store.Lost, "a", release(2)).Broken, "or it would pass for an eviction")
+	require.Greater(t, s.ttl(job), 150*365*24*time.Hour)
+	require.ErrorIs(t, s.try("b", waiting(take(2))).err, errs.ErrInvalid)
+}
+
+func TestOnlyRedissonsKeysAreKnownToBeLocks(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	for _, c := range []struct {
+		write    []string
+		redisson bool
+	}{
+		{[]string{"HSET", job, redissonOwner, "1"}, true},
+		{[]string{"HSET", job, "mode", "write", redissonOwner + ":write", "1"}, true},
+		{[]string{"HSET", job, "user:42", "1"}, false},
+		{[]string{"SET", job, "secret"}, false},
+	} {
+		s.reset(t)
+		s.command(c.write...)
+		s.expire(job, lease)
+		refusal := s.try("a", waiting(take(2)))
+		require.NotContains(t, refusal.Holder.Owner, "secret")
+		_, err := s.remove(job, s.status(job, wire.Reading{}).Owner, true)
+		if c.redisson {
+			require.Equal(t, store.Foreign, refusal.Outcome)
+			require.NoError(t, err)
+			require.Equal(t, absent, s.ttl(job))
+		} else {
+			require.Equal(t, store.Unannounced, refusal.Outcome)
+			require.ErrorIs(t, err, errs.ErrInvalid)
+			require.Equal(t, lease, s.ttl(job))
 		}
 	}
 }

@@ -36,3 +36,23 @@ func TestSharersStandBackForARedissonWaiter(t *testing.T) {
 	s.listen("SUBSCRIBE", scripts.RedissonChannel(job))
 	s.expect(store.Refused, "b", waiting(share(2, 0, 0)))
 }
+
+func TestAPatternSubscriberGetsNoHeadStart(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	s.expect(store.Done, "a", take(2))
+	s.listen("PSUBSCRIBE", "*")
+	again := yield(2, 4)
+	again.HeadStart = time.Second
+	s.expect(store.Done, "a", again)
+}
+
+func TestAReleaseIsAnnouncedOnTheChannelThatGoNames(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	for _, name := range []string{job, "{user:1}:cart", "stray{"} {
+		s.batch("a", forAll([]string{name}, take(2))...)
+		s.batch("a", forAll([]string{name}, release(2))...)
+		require.Equal(t, []string{"PUBLISH " + scripts.RedissonChannel(name) + " 0"}, s.last.messages)
+	}
+}

@@ -78,3 +78,9 @@ func notice(process string) string { return "PUBLISH " + scripts.OwnerPrefix + p
 
 // announcement tells Redisson's waiters to try the lock.
 var announcement = "PUBLISH " + scripts.RedissonChannel(job) + " 0"
+
+func restore(serial int64) store.Request {
+	request := renew(serial, serial, lease)
+	request.Op = store.Restore
+	return request
+}

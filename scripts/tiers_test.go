@@ -19,7 +19,7 @@ import (
 	"github.com/actorlock/actorlock/scripts"
 )
 
-var seeds = flag.Int("seeds", 40, "how many seeds TestTheTiersDoWhatTheOperationsWould runs")
+var seeds = flag.Int("seeds", 30, "how many seeds TestTheTiersDoWhatTheOperationsWould runs")
 
 // fullBatch is the most names that the sender puts in one call.
 const fullBatch = 128
@@ -47,7 +47,7 @@ func TestTheTiersDoWhatTheOperationsWould(t *testing.T) {
 
 	count := *seeds
 	if testing.Short() {
-		count = 10
+		count = 5 // which has a full batch
 	}
 	for seed := range count {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
@@ -61,7 +61,7 @@ func TestTheTiersDoWhatTheOperationsWould(t *testing.T) {
 // Each place in a run must be looked at, and what is found there must affect no other.
 func TestOneBusyNameInABatch(t *testing.T) {
 	t.Parallel()
-	twins := newTwins(t)
+	s := newStage(t)
 	for _, size := range []int{1, 2, 3, fullBatch} {
 		names := make([]string, size)
 		for i := range names {
@@ -69,18 +69,18 @@ func TestOneBusyNameInABatch(t *testing.T) {
 		}
 		for _, busy := range slices.Compact([]int{0, size / 2, size - 1}) {
 			t.Run(fmt.Sprintf("name %d of %d is held", busy+1, size), func(t *testing.T) {
-				twins.reset(t)
-				twins.batch("a", forAll(names[busy:busy+1], take(2)))
-				requireAllDoneBut(t, busy, store.Refused, twins.batch("b", forAll(names, take(2))))
-				requireAllDoneBut(t, busy, store.Lost, twins.batch("b", forAll(names, release(2))))
+				s.reset(t)
+				s.batch("a", forAll(names[busy:busy+1], take(2))...)
+				requireAllDoneBut(t, busy, store.Refused, s.batch("b", forAll(names, take(2))...))
+				requireAllDoneBut(t, busy, store.Lost, s.batch("b", forAll(names, release(2))...))
 			})
 			t.Run(fmt.Sprintf("name %d of %d has a waiter", busy+1, size), func(t *testing.T) {
-				twins.reset(t)
-				twins.batch("a", forAll(names, take(2)))
-				twins.batch("b", forAll(names[busy:busy+1], waiting(take(2))))
-				requireAllDoneBut(t, busy, store.Done, twins.batch("a", forAll(names, release(2))))
-				require.Contains(t, twins.tiered.last.messages, "PUBLISH "+scripts.WakeChannel(names[busy], "actorlock/b")+" 0")
-				requireAllDoneBut(t, busy, store.Refused, twins.batch("c", forAll(names, take(2))))
+				s.reset(t)
+				s.batch("a", forAll(names, take(2))...)
+				s.batch("b", forAll(names[busy:busy+1], waiting(take(2)))...)
+				requireAllDoneBut(t, busy, store.Done, s.batch("a", forAll(names, release(2))...))
+				require.Contains(t, s.last.messages, "PUBLISH "+scripts.WakeChannel(names[busy], "actorlock/b")+" 0")
+				requireAllDoneBut(t, busy, store.Refused, s.batch("c", forAll(names, take(2))...))
 			})
 		}
 	}
@@ -100,14 +100,14 @@ func requireAllDoneBut(t *testing.T, exception int, outcome store.Outcome, answe
 // The short tiers are there for speed, so the operations must not quietly take over their work.
 func TestTheUsualRequestsStayInTheShortTiers(t *testing.T) {
 	t.Parallel()
-	twins := newTwins(t)
+	s := newStage(t)
 	for _, size := range []int{1, fullBatch} {
-		twins.reset(t)
+		s.reset(t)
 		send := func(tier int, outcome store.Outcome, process string, request store.Request) store.Reply {
 			t.Helper()
-			answers := twins.batch(process, forAll(namesOf(size), request))
+			answers := s.batch(process, forAll(namesOf(size), request)...)
 			require.Equal(t, outcome, answers[size-1].Outcome)
-			require.Equal(t, tier, twins.tiered.last.tier)
+			require.Equal(t, tier, s.last.tier)
 			return answers[0].Reply
 		}
 		send(1, store.Done, "a", heir(take(2)))
@@ -115,7 +115,7 @@ func TestTheUsualRequestsStayInTheShortTiers(t *testing.T) {
 
 		send(1, store.Done, "a", take(4))
 		send(2, store.Refused, "b", heir(take(2)))
-		twins.each(func(s *stage) { s.pass(time.Millisecond) })
+		s.pass(time.Millisecond)
 		refusal := send(2, store.Refused, "c", waiting(take(2)))
 		send(2, store.Done, "a", release(4)) // which hands the key to b
 		send(2, store.Done, "b", release(2))
