@@ -65,6 +65,13 @@ type Config struct {
 	// counts. Default: none.
 	Replicas int
 
+	// FenceExpiry is how long Redis keeps the fencing counter of a name after its last
+	// use. Set it if you use [WithFence] on endless names, such as one for each order.
+	// Tokens still rise after a counter has expired, since they come from Redis's clock.
+	// Leave it off if Redisson's fenced locks share the names: Redisson would start again
+	// at 1. It is from an hour to a year. Default: for ever.
+	FenceExpiry time.Duration
+
 	// Logger gets faults, and lost and stuck locks. A healthy manager logs nothing
 	// above Debug. The handler runs on a goroutine of its own, so it cannot hold up a
 	// lock; if it falls 1,000 lines behind, lines are dropped. Default: slog.Default().
@@ -101,7 +108,10 @@ func (c Config) complete() (Config, error) {
 	c.LongHold = cmp.Or(c.LongHold, time.Minute)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 
-	var turn, grace, longHold error
+	var turn, grace, longHold, fenceExpiry error
+	if c.FenceExpiry != 0 {
+		fenceExpiry = within("Config.FenceExpiry", c.FenceExpiry, time.Hour, maxLease)
+	}
 	if c.Grace > 0 {
 		grace = within("Config.Grace", c.Grace, time.Millisecond, time.Hour)
 	}
@@ -116,6 +126,7 @@ func (c Config) complete() (Config, error) {
 		turn,
 		grace,
 		longHold,
+		fenceExpiry,
 		within("Config.Recheck", c.Recheck, minTime, time.Hour),
 		within("Config.Timeout", c.Timeout, minTime, time.Hour),
 		within("Config.MaxWaiters", c.MaxWaiters, 1, math.MaxInt),

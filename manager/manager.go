@@ -139,6 +139,7 @@ func (m *Manager) linkConfig() link.Config {
 		Recheck:      m.cfg.Recheck,
 		Logger:       m.cfg.Logger,
 		KeepAlive:    min(max(m.cfg.Lease/10, 100*time.Millisecond), time.Second),
+		FenceExpiry:  m.cfg.FenceExpiry,
 		ClientOption: m.cfg.ClientOption,
 	}
 }

@@ -64,7 +64,7 @@ func WithMinHold(d time.Duration) Option {
 }
 
 // WithFence gives the hold a fencing token: see [Hold.Fence]. The name then
-// keeps a counter in Redis for good.
+// keeps a counter in Redis: for good, unless Config.FenceExpiry is set.
 func WithFence() Option {
 	return func(o options) options { o.Fenced = true; return o }
 }

@@ -9,7 +9,7 @@
 --   permits   the most wanted in all, if a share is wanted
 --   least     the fewest that will do
 --   limit     on the permits of all processes together
---   tokens    the most fencing tokens to reserve
+--   tokens    the most fencing tokens to reserve, with counter_ttl
 --   resume    take the key from bar, past all waiters, or not at all
 --   yields    wake the first in line even if this process's stake has lapsed by itself
 --   patience  how long to stay in the queue if refused, with position and heir
@@ -32,6 +32,8 @@ local REDISSON_POLL = 100
 -- Each shared request reads all the shares. Package wire has this number in an error.
 local MAX_SHARERS = 4096
 
+--#include counter.lua
+
 -- The block ends at the present. One that ran ahead of the clock would be issued
 -- again if the counter were lost.
 local function reserve_tokens(r)
@@ -44,7 +46,7 @@ local function reserve_tokens(r)
     first = math.max(counter + 1, now() - r.tokens + 1)
   end
   local last = math.max(first, now())
-  redis.call('SET', r.counter, digits(last))
+  set_counter(r, last)
   return first, last
 end
 

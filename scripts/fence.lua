@@ -1,16 +1,18 @@
 -- fence raises the fencing counter to the last token that a Redlock holder will
 -- use, provided that it still holds the lock here.
 --
--- Terms    token
+-- Terms    token, counter_ttl
 -- Replies  DONE or LOST
 --
 -- A second or late run never lowers the counter.
+
+--#include counter.lua
 
 function operations.fence(r)
   begin_writing(r)
   if inspect(r).serial ~= r.serial then
     return LOST
   end
-  redis.call('SET', r.counter, digits(math.max(r.token, tonumber(redis.call('GET', r.counter) or 0))))
+  set_counter(r, math.max(r.token, tonumber(redis.call('GET', r.counter) or 0)))
   return DONE
 end

@@ -34,6 +34,9 @@ type Config struct {
 	Redlock   bool          // the link is to one of Redlock's servers
 	Logger    *slog.Logger
 
+	// FenceExpiry is how long an unused fencing counter is kept, or 0 for ever.
+	FenceExpiry time.Duration
+
 	// ClientOption has the last word on what Open passes to rueidis.
 	ClientOption func(*rueidis.ClientOption)
 }

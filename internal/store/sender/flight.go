@@ -35,7 +35,7 @@ type flight struct {
 // fly sends the entries, unless connecting failed, and answers each. It returns
 // an error if the server is failing.
 func (f *flight) fly(traits link.Traits, unconnected error) (fault error) {
-	f.codec = wire.Codec{Process: f.sender.process, Traits: traits}
+	f.codec = wire.Codec{Process: f.sender.process, FenceExpiry: f.sender.fenceExpiry, Traits: traits}
 	f.fault = unconnected
 	f.turnAway(unconnected)
 	f.sent = time.Now()

@@ -52,6 +52,8 @@ type Sender struct {
 	epoch    time.Time     // from which an entry's time counts
 	limit    atomic.Pointer[sharedTimeout]
 
+	fenceExpiry time.Duration // for the codec
+
 	mu        sync.Mutex // guards the rest, and every route and entry. It is never held for a Receiver.
 	routes    map[destination]*route
 	connected bool          // the latest flight found the link connected
@@ -64,7 +66,7 @@ func New(l *link.Link) *Sender { return newSender(l, l.Config) }
 
 func newSender(l carrier, cfg link.Config) *Sender {
 	s := &Sender{
-		link: l, process: cfg.Process, replicas: cfg.Replicas, timeout: cfg.Timeout,
+		link: l, process: cfg.Process, replicas: cfg.Replicas, timeout: cfg.Timeout, fenceExpiry: cfg.FenceExpiry,
 		epoch: time.Now(), routes: map[destination]*route{},
 	}
 	context.AfterFunc(l.Context(), s.retireAll)

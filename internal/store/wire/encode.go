@@ -17,7 +17,8 @@ var ErrCounterSlot = errs.Invalidf("on a Cluster, the braces in a fenced name mu
 
 // A Codec makes the calls of one process to one deployment.
 type Codec struct {
-	Process string
+	Process     string
+	FenceExpiry time.Duration // of a fencing counter; 0 for none
 	link.Traits
 }
 
@@ -34,14 +35,20 @@ func (c Codec) Encode(call *link.Call, reqs []*store.Request) {
 	w := c.begin(call, scripts.Locks)
 	var buffer [256]byte
 	for _, req := range reqs {
-		w.add(req.Key, req.Serial, req, keysOf(req), terms(buffer[:0]).of(req))
+		t := terms(buffer[:0]).of(req)
+		if writesCounter(req) {
+			t = t.duration("counter_ttl", c.FenceExpiry)
+		}
+		w.add(req.Key, req.Serial, req, keysOf(req), t)
 	}
 }
+
+func writesCounter(req *store.Request) bool { return req.Want.Tokens > 0 || req.Op == store.Fence }
 
 // keysOf returns how many of the lock, its queue and its counter a request needs.
 func keysOf(req *store.Request) int {
 	switch {
-	case req.Want.Tokens > 0, req.Op == store.Fence:
+	case writesCounter(req):
 		return 3
 	case req.Op == store.Restore, req.Op == store.Check, req.Op == store.Renew && !req.Watch:
 		return 1
