@@ -84,6 +84,7 @@ func (s *site) startFirst(confinement, script string) *running {
 }
 
 func (s *site) launchFirst(confinement string, cmd *exec.Cmd) *running {
+	s.slow()
 	namespaces := syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWNS}
 	probe := exec.Command("true")
 	probe.SysProcAttr = &namespaces

@@ -109,7 +109,7 @@ func (s *site) file(content string) string {
 
 func (s *site) slow() {
 	if testing.Short() {
-		s.Skip("it waits for a lease or a grace to end")
+		s.Skip("it waits for real time to pass")
 	}
 }
 

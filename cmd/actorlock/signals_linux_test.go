@@ -63,6 +63,7 @@ func TestALossEndsACommandThatIsDraining(t *testing.T) {
 // leave starts a command that exits with 3 at a line of input, and leaves behind a step in
 // another session. Each says when it gets the signal, and goes on.
 func (s *site) leave(signal syscall.Signal) (_ *running, endStep func()) {
+	s.slow()
 	end := s.file("")
 	step := s.file(fmt.Sprintf(`trap 'echo step' %d; echo ready; while [ -e %s ]; do sleep 0.05; done`, signal, end))
 	r := s.start(fmt.Sprintf(`setsid sh %s &

@@ -13,6 +13,7 @@ import (
 // withoutSubreaper returns a site whose programs cannot adopt orphans.
 func withoutSubreaper(t *testing.T) *site {
 	s := newSite(t)
+	s.slow()
 	s.env = []string{confinedBy + "=no subreaper"}
 	return s
 }

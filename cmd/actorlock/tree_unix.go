@@ -63,7 +63,7 @@ func (t tree) members(outsiders pidSet) (found []process) {
 			add(p)
 		}
 	}
-	for i := 0; i < len(found); i++ {
+	for i := 0; i < len(found); i++ { //nolint:intrange // found grows meanwhile
 		addChildren(found[i].pid)
 	}
 
