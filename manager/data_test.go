@@ -90,14 +90,32 @@ func TestAHashThatIsWrittenUnderItsOwnLockIsKept(t *testing.T) {
 	}
 }
 
-func TestAHugeHashIsNotRead(t *testing.T) {
-	t.Parallel()
-	server := redistest.NewServer(t)
-	fill := []string{"HSET", "users"}
-	for i := range 20_000 {
+// fillHash writes more fields than a script would read.
+func fillHash(t *testing.T, server *redistest.Server, key string) {
+	t.Helper()
+	fill := []string{"HSET", key}
+	for i := range 40_000 {
 		fill = append(fill, strconv.Itoa(i), "x")
 	}
 	do(t, server, fill...)
+}
+
+func TestAHugeHashThatIsWrittenUnderItsOwnLockIsKeptAtTheEndOfATurn(t *testing.T) {
+	t.Parallel()
+	server := redistest.NewServer(t)
+	m := open(t, manager.Config{Turn: -1, Lease: time.Hour, Recheck: time.Minute}, server.URL())
+	h := lock(t, m, "users")
+	next := queueUp(t, m, "users")
+	fillHash(t, server, "users")
+	_ = h.Unlock() // it may return before Redis has answered
+	requireOnly(t, receive(t, next).err, manager.ErrInvalid)
+	require.EqualValues(t, -1, number(t, server, "PTTL", "users"))
+}
+
+func TestAHugeHashIsNotRead(t *testing.T) {
+	t.Parallel()
+	server := redistest.NewServer(t)
+	fillHash(t, server, "users")
 	m := open(t, manager.Config{}, server.URL())
 	requireOnly(t, errorOf(m.TryLock(t.Context(), "users")), manager.ErrInvalid)
 	requireOnly(t, errorOf(m.Lock(t.Context(), "users")), manager.ErrInvalid)
