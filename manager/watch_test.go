@@ -231,3 +231,21 @@ func TestWatchThatCannotBeginSaysWhy(t *testing.T) {
 	require.NoError(t, m.Close(t.Context()))
 	requireOnly(t, only(watch(t.Context(), m, "job")), manager.ErrClosed)
 }
+
+// The server that has no say may be the one that decides who holds the lock, and may never change.
+func TestWatchOnRedlockPollsWhileAServerTracksButIsNotRead(t *testing.T) {
+	t.Parallel()
+	const names = 50
+	group := startGroup(t, 3)
+	do(t, group[0], "ACL", "SETUSER", "default", "-eval", "-evalsha")
+	m := open(t, manager.Config{Recheck: 100 * time.Millisecond}, group.URLs()...)
+	follow(t.Context(), m, "job", names)
+	awaitEntries(t, 3*names, group...)
+	reads := func() int {
+		n, err := group[1].Calls("pttl")
+		require.NoError(t, err)
+		return n
+	}
+	before := reads()
+	eventually(t, "each is read again and again", func() bool { return reads() >= before+10*names })
+}
