@@ -9,10 +9,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/actorlock/actorlock/manager"
@@ -59,6 +61,9 @@ type poolStory struct {
 	healed    time.Time // from when no outage has any effect
 	began     time.Time
 	told      []string // what has happened
+
+	mu     sync.Mutex
+	latest map[string]*manager.Hold // of each name
 }
 
 type poolProcess struct {
@@ -76,6 +81,7 @@ type poolCaller struct {
 	cancelled time.Time
 	outcome   chan poolOutcome
 	hold      *manager.Hold
+	granted   time.Time
 	passedBy  map[*poolProcess]bool // that have been served since it became its process's first
 }
 
@@ -85,7 +91,7 @@ type poolOutcome struct {
 }
 
 func newPoolStory(t *testing.T, w *world, seed uint64) *poolStory {
-	s := &poolStory{t: t, w: w, dice: rand.New(rand.NewPCG(seed, 0))}
+	s := &poolStory{t: t, w: w, dice: rand.New(rand.NewPCG(seed, 0)), latest: map[string]*manager.Hold{}}
 	s.names = poolOf(1 + s.dice.IntN(4))
 	for i := range 3 {
 		s.processes = append(s.processes, &poolProcess{Manager: w.open(manager.Config{}), number: i})
@@ -128,7 +134,6 @@ func (s *poolStory) run() {
 	require.Empty(s.t, s.w.Keys())
 	for _, p := range s.processes {
 		require.Zero(s.t, p.Stats().Waiters)
-		require.Zero(s.t, p.Stats().Lost)
 	}
 }
 
@@ -147,11 +152,24 @@ func (s *poolStory) call(p *poolProcess, wait time.Duration) *poolCaller {
 	}
 	go func() {
 		h, err := p.LockAny(ctx, s.names, manager.WithWait(wait), manager.WithDetached())
+		if err == nil {
+			s.witness(h)
+		}
 		c.outcome <- poolOutcome{attempt{h, err}, time.Now()}
 	}()
 	synctest.Wait()
 	s.waiting = append(s.waiting, c)
 	return c
+}
+
+// witness is told of each hold at the moment of its grant.
+func (s *poolStory) witness(h *manager.Hold) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if earlier := s.latest[h.Name()]; earlier != nil {
+		assert.Error(s.t, earlier.Err(), "%s has two holders", h.Name())
+	}
+	s.latest[h.Name()] = h
 }
 
 // unlock does not wait for Redis, which may be cut off.
@@ -296,6 +314,19 @@ func (s *poolStory) collect() {
 			return false
 		}
 	})
+	s.holding = slices.DeleteFunc(s.holding, s.hasLost)
+}
+
+// hasLost allows one loss. A key that was handed over lasts about a second, until its holder has renewed it.
+func (s *poolStory) hasLost(c *poolCaller) bool {
+	if c.hold.Err() == nil {
+		return false
+	}
+	s.tell("process %d has lost %s", c.process.number, c.hold.Name())
+	p := c.process
+	require.True(s.t, c.granted.Before(p.restoredAt) && p.cutAt.Sub(c.granted) < time.Second, "an outage that is shorter than the lease costs no hold")
+	go func() { _ = c.hold.Unlock() }() // it can only say so
+	return true
 }
 
 func (s *poolStory) requireInTime(c *poolCaller, at time.Time) {
@@ -312,10 +343,8 @@ func (s *poolStory) judge(c *poolCaller, o poolOutcome) {
 	switch {
 	case o.err == nil:
 		require.Contains(s.t, s.names, o.hold.Name())
-		for _, other := range s.holding {
-			require.NotEqual(s.t, other.hold.Name(), o.hold.Name(), "two holders")
-		}
 		c.hold = o.hold
+		c.granted = o.at
 		s.holding = append(s.holding, c)
 	case errors.Is(o.err, context.Canceled):
 		require.NotZero(s.t, c.cancelled)
