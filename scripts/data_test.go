@@ -142,6 +142,22 @@ func TestAHashThatIsWrittenUnderItsOwnLockIsKept(t *testing.T) {
 	}
 }
 
+func TestAHugeHashThatIsWrittenUnderAShareIsKept(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	for name, request := range map[string]store.Request{"renewal": renewShare(2, 4, 0), "release": release(2)} {
+		t.Run(name, func(t *testing.T) {
+			s.reset(t)
+			s.expect(store.Done, "a", share(2, 0, 0))
+			s.fill()
+			request.Valid = lease
+			s.expect(store.Lost, "a", request)
+			require.Equal(t, permanent, s.ttl(job))
+			require.EqualValues(t, hugeHash, s.number(s.command("HLEN", job)), "the share is gone")
+		})
+	}
+}
+
 func TestADataHashGetsCenturiesWhereItCannotBeMadePermanent(t *testing.T) {
 	t.Parallel()
 	s := newStage(t)

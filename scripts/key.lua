@@ -55,9 +55,12 @@ local function begin_writing(r)
 end
 
 -- Returns up to MAX_FIELDS fields, or all of them to a user who may not run HRANDFIELD.
+--
+-- A holder reads them all too, or it could miss its own field among the data that it has written,
+-- which would then expire. That happens once, since a holder that finds so many has lost its lock.
 local function fields_of(r)
   local fields = redis.pcall('HRANDFIELD', r.lock, digits(MAX_FIELDS)) or {}
-  if fields.err then
+  if fields.err or (r.held and fields[MAX_FIELDS]) then
     return redis.pcall('HKEYS', r.lock)
   end
   return fields

@@ -3,6 +3,7 @@
 --   keep          the expiry of what the process keeps
 --   keep_permits  how many, if that is a share
 --   since         the serial of the grant that it comes from, or of the one whose turn ends
+--   held          a valid hold counts on what the request keeps or gives up
 --   note
 --   head_start    for Redisson's waiters
 

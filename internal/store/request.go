@@ -47,7 +47,7 @@ type Request struct {
 
 	Note      string        // goes with whatever is written under a new serial
 	HeadStart time.Duration // for Redisson's waiters, if the key is freed
-	// Valid is for how long, from now, a hold counts on what the request keeps or gives up. Redis is not told.
+	// Valid is for how long, from now, a hold counts on what the request keeps or gives up. Redis is told only if it is positive.
 	Valid time.Duration
 	Token int64 // of a Fence
 	// Yields says that an Acquire follows a hold. The first in line must hear of that even

@@ -119,7 +119,7 @@ func (t terms) of(req *store.Request) terms {
 		some("position", req.Place.Position).duration("patience", req.Place.Patience).flag("heir", req.Place.Heir).
 		text("bar", req.Bar.Owner).duration("bar_ttl", req.Bar.TTL).
 		text("note", req.Note).duration("head_start", req.HeadStart).some("token", req.Token).
-		flag("watch", req.Watch).flag("deaf", req.Deaf)
+		flag("held", req.Valid > 0).flag("watch", req.Watch).flag("deaf", req.Deaf)
 }
 
 // millis rounds up: a key must not expire before its holder expects it to.
