@@ -278,12 +278,12 @@ func TestHolderIsTheOldestLocalHold(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRegistry(slog.New(slog.DiscardHandler))
 		c := newClaim()
-		c.Note, c.Site = "ours", 42
+		c.Note, c.Site = "ours", lock.Site{42}
 		require.NoError(t, r.Claim("job", c))
 		require.NoError(t, <-c.Answer())
 		holding, held := r.Holder("job")
 		require.True(t, held)
-		require.Equal(t, Holding{Key: "job", Note: "ours", Since: time.Now(), Site: 42}, holding)
+		require.Equal(t, Holding{Key: "job", Note: "ours", Since: time.Now(), Site: lock.Site{42}, Holds: 1}, holding)
 		require.NoError(t, release(c))
 		_, held = r.Holder("job")
 		require.False(t, held)

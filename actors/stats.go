@@ -31,7 +31,7 @@ type Stats struct {
 type Holding struct {
 	Key, Note string
 	Since     time.Time
-	Site      uintptr
+	Site      lock.Site
 	Holds     int // how many the key has, of which this is one
 }
 

@@ -23,7 +23,7 @@ func (m *Manager) queue(ctx context.Context, outer carrier, name string, o *opti
 	if ctx.Err() != nil {
 		return attempt{}, m.contextError(ctx)
 	}
-	h := &claimant{single: single{manager: m, name: name, mode: o.mode()}}
+	h := &claimant{single: single{manager: m, name: name, mode: o.mode(), detached: o.detached}}
 	h.caller, h.outer = o.lineage(ctx, outer)
 	h.front.of, h.claim, h.own.Request = &h.single, &h.own, o.Request
 	h.callerDone, h.own.Attendee = h.caller.Done(), &h.single

@@ -32,7 +32,9 @@ type Config struct {
 	Lease time.Duration
 
 	// Turn is how long a process passes a lock among its own waiters, with no
-	// round trip, before it lets the next process in. Negative: not at all.
+	// round trip, before it lets the next process in. A turn never lasts more than a
+	// third of the time that Redis granted, nor on Redlock more than 100 ms.
+	// Negative: not at all.
 	// Default: ten round trips, but no less than 4 ms and no more than 50 ms.
 	Turn time.Duration
 
@@ -40,7 +42,8 @@ type Config struct {
 	// again, message or not. Where no message can come, it asks sooner. Default: 1 s.
 	Recheck time.Duration
 
-	// Timeout limits one call to Redis, and Unlock's wait. Default: 2 s.
+	// Timeout limits one call to Redis, and how long Unlock waits for Redis to confirm
+	// a release. A renewal's reply still counts until its hold's deadline. Default: 2 s.
 	Timeout time.Duration
 
 	// Grace is how long [Manager.Do] lets the work under an exclusive hold go on, from
@@ -55,7 +58,9 @@ type Config struct {
 
 	// LongHold is when a hold is worth a warning in the log: it is still not
 	// unlocked so long after its context ended, or a caller in this process has
-	// waited so long for it. Nothing is released. Negative: never. Default: a minute.
+	// waited so long for it. A detached hold is also worth one if a caller in another
+	// process has waited for it, which takes up to twice as long to show. Nothing is
+	// released. Negative: never. Default: a minute.
 	LongHold time.Duration
 
 	// Prefix is put before every name to make its key. Default: none, as in Redisson.

@@ -8,9 +8,9 @@ import (
 	"github.com/actorlock/actorlock/internal/errs"
 )
 
-// Test for these with [errors.Is]. Each speaks of the lock and the manager that
-// the call was about. A call whose context ended with some other hold matches
-// only [context.Canceled], and [context.Cause] tells why.
+// Test for these errors with [errors.Is]. Each speaks of the lock and the manager that
+// the call was about. If a call fails because its context came from another hold that
+// has ended, its error matches only [context.Canceled], and [context.Cause] tells why.
 var (
 	// ErrNotAcquired means that the wait ended while the lock was held by
 	// another, or reserved for an earlier waiter. The message says which, and names
@@ -35,15 +35,20 @@ var (
 	// From Watch, it means that the manager watches as many names as it can.
 	ErrQueueFull = errs.ErrQueueFull
 
-	// ErrInvalid means a bad argument, or a key in Redis that is not a lock.
+	// ErrInvalid means that an argument is bad, or that the name's key in Redis is not a lock.
 	ErrInvalid = errs.ErrInvalid
 )
 
 // An Error records an error, and the operation and lock that caused it.
 type Error struct {
-	Op   string // such as "lock" or "unlock"
-	Name string // empty if the operation has none
-	Err  error
+	// Op is the operation that failed, such as "lock" or "unlock".
+	Op string
+
+	// Name is the name of the lock. It is empty if the operation has none.
+	Name string
+
+	// Err is what went wrong.
+	Err error
 
 	// Owner is who had the lock when a wait ended with [ErrNotAcquired], as
 	// Status.Owner gives it. It is empty if that is not known, or if the lock was

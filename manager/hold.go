@@ -33,12 +33,13 @@ func (h *Hold) backing() backing {
 	return h.of
 }
 
-// Name returns the name that is held, without Config.Prefix: of a hold from
-// [Manager.LockAny], the one that it got. It is "" for a hold from LockAll.
+// Name returns the name that is held, without Config.Prefix. For a hold from
+// [Manager.LockAny] it is the name that was granted, and for one from LockAll it is "".
 func (h *Hold) Name() string { return h.backing().lockName() }
 
 // Unlock ends the hold. When the last Unlock of a lock and its re-entries
-// returns nil, the lock is free or has passed on; so have a limited hold's permits.
+// returns nil, the lock is free or has passed on. The same goes for the permits of a
+// limited hold.
 //
 // It returns [ErrLost] if the lock was lost first, and [ErrReleased] the second
 // time. If Redis is away it returns [ErrUnavailable] within Config.Timeout, and
@@ -95,8 +96,11 @@ func (h *Hold) Extend(ctx context.Context, d time.Duration) error { return h.bac
 // Fence returns the hold's fencing token, or 0 without [WithFence].
 //
 // A name's tokens are positive, below 2^53, and rise with every grant. Send the
-// token with each write, and have the store refuse one below the highest that it
-// has seen. A hold from LockAll has none of its own: use [FromContext].
+// token with each read and each write, and have the store refuse one below the highest
+// that it has seen. If only writes carry it, a stale write can land between the next
+// holder's read and write, and be lost.
+//
+// A hold from LockAll has no token of its own. [FromContext] gives the hold of each name.
 func (h *Hold) Fence() int64 { return h.backing().fence() }
 
 // Wanted returns a channel that is closed once another caller, in this process

@@ -46,8 +46,10 @@ func (m *Manager) Do(ctx context.Context, name string, fn func(context.Context) 
 // away for 30 s. After an error nothing is held. After a success only
 // [Hold.Unlock] releases; ctx never does.
 //
-// The lock is exclusive, unless [WithShared] or [WithLimit] is given. Callers of
-// every kind are served in order of arrival.
+// The lock is exclusive, unless [WithShared] or [WithLimit] is given. One manager's
+// callers, of every kind, are served in order of arrival. Processes take turns: during
+// its [Config.Turn] a process passes the lock among its own callers, who may so go
+// before one that has waited longer in another process.
 //
 // The hold's context is derived from ctx. To limit the wait and not the work,
 // use WithWait, or give [WithDetached].

@@ -112,7 +112,7 @@ func (l *Locker) Hold(name string) *Hold {
 }
 
 // lock is Manager.acquire for a caller that must get the name's seat too.
-func (l *Locker) lock(ctx context.Context, name string, opts []Option, site uintptr) error {
+func (l *Locker) lock(ctx context.Context, name string, opts []Option, site callsite.Site) error {
 	m := l.manager
 	if err := cmp.Or(m.check(ctx), checkName(name)); err != nil {
 		return err

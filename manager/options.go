@@ -76,9 +76,9 @@ func WithFence() Option {
 //	m.Do(ctx, "config", read, manager.WithShared())
 //	m.Do(ctx, "config", write)
 //
-// Callers are served in order of arrival. So a waiting writer holds back later
-// readers, and readers that waited side by side enter together. Each hold has its
-// own lease, context and Unlock. A read lock cannot be upgraded: see [Hold.Context].
+// Readers and writers share one queue: see [Manager.Lock]. So a waiting writer holds
+// back later readers, and readers that waited side by side enter together. Each hold has
+// its own lease, context and Unlock. A read lock cannot be upgraded: see [Hold.Context].
 //
 // Together with [WithFence] or [WithMinHold] it is [ErrInvalid].
 func WithShared() Option {
@@ -121,7 +121,8 @@ func WithNote(text string) Option {
 // the hold. It is for a hold that outlives its request, as behind an interface
 // whose callers cancel ctx as soon as Lock returns.
 //
-// If ctx carries a hold of the same name, the call still re-enters it.
+// If ctx carries a hold of the same name, the call still re-enters it. For an interface
+// that unlocks by name, use a [Locker].
 func WithDetached() Option {
 	return func(o options) options { o.detached = true; return o }
 }

@@ -16,19 +16,20 @@ import (
 //
 // Every handoff allocates one, so what few holds need lies behind pointers.
 type single struct {
-	front   Hold // here, so that it costs no allocation of its own
-	manager *Manager
-	name    string
-	mode    mode
-	warned  bool        // that it seems stuck; only a sweep uses it
-	graced  bool        // it is an exclusive hold of Do's: see grace.go
-	ended   errs.Ending // set by Unlock, under mu
-	claim   *actors.Claim
-	caller  context.Context // as given to Lock, unless it was detached
-	outer   carrier         // the innermost hold that caller carries, of any name
-	parent  *single         // the hold that this one re-entered
-	group   *group          // that this one is a member of
-	since   time.Duration   // on the telemetry's clock, if the time held is recorded
+	front    Hold // here, so that it costs no allocation of its own
+	manager  *Manager
+	name     string
+	mode     mode
+	warned   bool        // that it seems stuck; only a sweep uses it
+	detached bool        // it was taken with WithDetached; only of a hold with a claim of its own
+	graced   bool        // it is an exclusive hold of Do's: see grace.go
+	ended    errs.Ending // set by Unlock, under mu
+	claim    *actors.Claim
+	caller   context.Context // as given to Lock, unless it was detached
+	outer    carrier         // the innermost hold that caller carries, of any name
+	parent   *single         // the hold that this one re-entered
+	group    *group          // that this one is a member of
+	since    time.Duration   // on the telemetry's clock, if the time held is recorded
 
 	graceEnd time.Duration // since the manager was born; only of a graced hold that re-entered
 

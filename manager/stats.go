@@ -17,8 +17,9 @@ type Stats struct {
 	// Process is how this manager's locks start their Status.Owner.
 	Process string
 
-	// How waits for a lock have ended. LockAll counts once for each name, LockAny
-	// once, and re-entry not at all. A context's deadline counts as a wait that ran out.
+	// These count how waits for a lock have ended. LockAll counts once for each name,
+	// LockAny once, and re-entry not at all. A wait that reaches its context's deadline
+	// counts like one that ran out, and not as Canceled.
 	Acquired    int64
 	NotAcquired int64
 	Unavailable int64
@@ -51,11 +52,17 @@ type Stats struct {
 
 // A Holding is a lock that a manager holds.
 type Holding struct {
-	Name  string
-	Note  string // from [WithNote]
+	// Name is the name of the lock, without Config.Prefix.
+	Name string
+
+	// Note is what the holder gave to [WithNote].
+	Note string
+
+	// Since is when the hold was granted. Of a shared lock, the oldest hold is shown.
 	Since time.Time
 
-	// Caller is the file and line that took the lock, as in "/src/app/job.go:42".
+	// Caller is the file and line that took the lock. So that it reaches past an adapter,
+	// up to three of its own callers follow, as in "/src/app/locks.go:12 < /src/app/job.go:42".
 	Caller string
 }
 
@@ -65,7 +72,8 @@ type Queue struct {
 	Waiters int
 }
 
-// Stats makes no call to Redis. It takes time in proportion to the names in use.
+// Stats returns the manager's counts. It makes no call to Redis, and takes time in
+// proportion to the number of names in use.
 func (m *Manager) Stats() Stats {
 	if !m.opened() {
 		return Stats{}

@@ -11,8 +11,9 @@ import (
 
 const notUnlockedWarning = "actorlock: this hold is not unlocked, long after its context ended"
 
-// A stuckFinder warns, once for a hold, when it has been in one of two states for
-// Config.LongHold: its context has ended, or a caller in this process waits for it.
+// A stuckFinder warns, once for a hold, when it has been in one of three states for
+// Config.LongHold: its context has ended, a caller in this process waits for it, or it
+// is detached and a caller anywhere has wanted it.
 // It counts from the sweep that first saw the state, so no caller reads a clock for it.
 type stuckFinder struct {
 	long   time.Duration
@@ -31,6 +32,8 @@ const (
 	waits     symptomKind = iota // it is a caller that has no lock yet
 	awaited                      // it is a hold of a name for which a caller waits
 	forgotten                    // it is a hold whose context has ended
+	detached                     // it is a hold with no context whose end could show that it is forgotten
+	wanted                       // it is such a hold, and a caller in some process has waited for it
 )
 
 func (f *stuckFinder) look(present []presence, extras map[*single][]string) {
@@ -71,6 +74,10 @@ func (f *stuckFinder) look(present []presence, extras map[*single][]string) {
 		}
 		if h.contextEnded() && lasts(h, forgotten) {
 			f.warn(h, notUnlockedWarning, nil)
+		}
+		// To hear of other processes' waiters costs a key in Redis, so only an old hold asks.
+		if h.detached && lasts(h, detached) && isClosed(h.claim.Wanted()) && lasts(h, wanted) {
+			f.warn(h, "actorlock: this detached hold is not unlocked, long after another caller began to wait for it", nil)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package manager_test
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -65,8 +66,8 @@ func TestForgottenUnlockIsLoggedOnceAndKept(t *testing.T) {
 		site := lineAbove()
 		require.Empty(t, m.warningsAfter(3*time.Minute))
 		end()
-		m.requireOneWarning(t, "level=WARN", "not unlocked", "name=job", `note="order\n42"`, "caller="+site)
-		require.Equal(t, site, m.Stats().OldestHolds[0].Caller)
+		m.requireOneWarning(t, "level=WARN", "not unlocked", "name=job", `note="order\n42"`, `caller="`+site)
+		require.Regexp(t, "^"+regexp.QuoteMeta(site+" < "), m.Stats().OldestHolds[0].Caller)
 		unlockEach(t, h)
 	})
 }
@@ -109,7 +110,7 @@ func TestCallThatWaitsForItselfIsLoggedOnce(t *testing.T) {
 		require.Empty(t, m.warningsAfter(3*time.Minute))
 		go func() { _ = m.Do(t.Context(), "job", nothing) }()
 		waiter := lineAbove()
-		m.requireOneWarning(t, "has waited", "name=job", "note=outer", "caller="+site, "waiter="+waiter)
+		m.requireOneWarning(t, "has waited", "name=job", "note=outer", `caller="`+site, "waiter="+waiter)
 	})
 }
 
@@ -120,6 +121,34 @@ func TestReentryThatWaitsForItselfIsLogged(t *testing.T) {
 		goLock(outer, m.Manager, "job")
 		m.requireOneWarning(t, "has waited", "name=job")
 	})
+}
+
+func TestForgottenDetachedHoldLeadsPastItsAdapterWhenAnotherProcessWaits(t *testing.T) {
+	t.Parallel()
+	detach := manager.WithDetached()
+	for name, adapter := range map[string]func(context.Context, *manager.Manager) error{
+		"Locker":  func(ctx context.Context, m *manager.Manager) error { return m.Locker().Lock(ctx, "job") },
+		"its try": func(ctx context.Context, m *manager.Manager) error { return errorOf(m.Locker().TryLock(ctx, "job")) },
+		"Lock":    func(ctx context.Context, m *manager.Manager) error { return errorOf(m.Lock(ctx, "job", detach)) },
+		"LockAll": func(ctx context.Context, m *manager.Manager) error {
+			return errorOf(m.LockAll(ctx, []string{"job", "other"}, detach))
+		},
+		"LockAny": func(ctx context.Context, m *manager.Manager) error {
+			return errorOf(m.LockAny(ctx, []string{"job"}, detach))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withLog(t, manager.Config{}, func(t *testing.T, m *logged) {
+				require.NoError(t, adapter(t.Context(), m.Manager))
+				site := " < " + lineAbove()
+				require.Contains(t, m.Stats().OldestHolds[0].Caller, site)
+				require.Empty(t, m.warningsAfter(3*time.Minute))
+
+				goLock(t.Context(), m.server.Manager(manager.Config{Recheck: 20 * time.Second}), "job")
+				m.requireOneWarning(t, "detached hold is not unlocked", "name=job", site)
+			})
+		})
+	}
 }
 
 func TestHealthyLongHoldsAreNotLogged(t *testing.T) {

@@ -1,56 +1,41 @@
 // Package callsite records where a call came from, cheaply enough to do so for every lock.
 //
-// runtime.Callers takes a tenth of a handoff. The frame pointers give a return
-// address in a few instructions, but know nothing of inlining or of the compiler's
-// wrappers. So an address is believed only once runtime.Callers has given the same.
+// Most programs lock through an adapter, whose own line is the same for all their locks.
+// So a site has a few frames. They stay addresses until somebody reads them.
 package callsite
 
 import (
 	"fmt"
 	"runtime"
-	"sync/atomic"
+	"slices"
+	"strings"
 )
 
-// confirmed has return addresses that runtime.Callers has agreed with. Two that
-// share a slot only cost time.
-var confirmed [509]atomic.Uintptr
+// A Site is the return addresses of a call and of its callers, innermost first, and then
+// zeros. Four reach past an adapter and two layers of a library. Each adds to every handoff.
+type Site = [4]uintptr
 
 // Record returns where a function was called from: for an up of 1 the one that
-// calls Record, and for 2 its caller.
-//
-//go:noinline
-//go:norace
-func Record(up int) uintptr {
-	// A frame starts with the pointer to its caller's, and its return address.
-	type frame struct {
-		caller *frame
-		pc     uintptr
-	}
-	f := (*frame)(framePointer())
-	for i := 0; i < up && f != nil; i++ {
-		f = f.caller
-	}
-	var guess uintptr
-	if f != nil {
-		if guess = f.pc; slot(guess).Load() == guess {
-			return guess
-		}
-	}
-	var pc [1]uintptr
-	runtime.Callers(up+2, pc[:])
-	if guess != 0 && pc[0] != guess && runtime.FuncForPC(pc[0]).Name() == "runtime.goexit" {
-		pc[0] = guess // the wrapper of a go statement, which has that statement's line
-	}
-	if pc[0] == guess {
-		slot(guess).Store(guess)
-	}
-	return pc[0]
+// calls Record, and for 2 its caller. It allocates nothing.
+func Record(up int) (site Site) {
+	runtime.Callers(up+2, site[:])
+	return site
 }
 
-func slot(pc uintptr) *atomic.Uintptr { return &confirmed[pc%uintptr(len(confirmed))] }
-
-// Text returns the file and line of what Record returned.
-func Text(site uintptr) string {
-	frame, _ := runtime.CallersFrames([]uintptr{site}).Next()
-	return fmt.Sprintf("%s:%d", frame.File, frame.Line)
+// Text returns the files and lines of a site, as in "/app/locks.go:12 < /app/orders.go:19".
+func Text(site Site) string {
+	var lines []string
+	addresses := slices.DeleteFunc(site[:], func(address uintptr) bool { return address == 0 })
+	frames := runtime.CallersFrames(addresses)
+	for more := len(addresses) > 0; more; {
+		var frame runtime.Frame
+		frame, more = frames.Next()
+		if frame.Function != "runtime.main" && frame.Function != "runtime.goexit" { // with which stacks begin
+			lines = append(lines, fmt.Sprintf("%s:%d", frame.File, frame.Line))
+		}
+	}
+	if len(lines) == 0 {
+		return "a go statement" // that calls the lock itself, and so leaves no frame
+	}
+	return strings.Join(lines, " < ")
 }

@@ -3,6 +3,7 @@ package callsite
 import (
 	"fmt"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -11,15 +12,15 @@ import (
 type locker struct{}
 
 //go:noinline
-func (locker) lock() uintptr { return Record(1) }
+func (locker) lock() Site { return Record(1) }
 
 //go:noinline
-func (l locker) lockDeeper() uintptr { return l.inner() }
+func (l locker) lockDeeper() Site { return l.inner() }
 
 //go:noinline
-func (locker) inner() uintptr { return Record(2) }
+func (locker) inner() Site { return Record(2) }
 
-func inlined() uintptr { return Record(1) }
+func inlined() Site { return Record(1) }
 
 var methodValue = locker{}.lock
 
@@ -28,36 +29,42 @@ func thisLine() string {
 	return fmt.Sprintf("%s:%d", file, line)
 }
 
-func TestRecordGivesTheLineOfTheCallEveryTime(t *testing.T) {
+func linesOf(site Site) []string { return strings.Split(Text(site), " < ") }
+
+func TestSiteStartsWithTheLineOfTheCall(t *testing.T) {
 	var l locker
-	for range 3 {
-		require.Equal(t, thisLine(), Text(l.lock()))
-		require.Equal(t, thisLine(), Text(l.lockDeeper()))
-		require.Equal(t, thisLine(), Text(inlined()))
-		require.Equal(t, thisLine(), Text(methodValue()))
-		require.Equal(t, thisLine(), Text(methodValue()))
-	}
+	require.Equal(t, thisLine(), linesOf(l.lock())[0])
+	require.Equal(t, thisLine(), linesOf(l.lockDeeper())[0])
+	require.Equal(t, thisLine(), linesOf(inlined())[0])
+	require.Equal(t, thisLine(), linesOf(methodValue())[0])
 }
+
+func TestSiteReachesPastThreeLayers(t *testing.T) {
+	adapter := func() Site { return inlined() }
+	helper := func() Site { return adapter() }
+	library := func() Site { return helper() }
+	require.Equal(t, thisLine(), linesOf(library())[3])
+}
+
+// An adapter gets a wrapper from the compiler, which a go statement and a call both go through.
+type adapter struct{ *sender }
+
+type sender struct{ sites chan Site }
 
 //go:noinline
-func (locker) send(sites chan<- uintptr, _ string) { sites <- Record(1) }
+func (s *sender) send() { s.sites <- Record(1) }
 
-func TestRecordGivesTheLineOfAGoStatement(t *testing.T) {
-	if framePointer() == nil {
-		t.Skip("there are no frame pointers")
-	}
-	sites, line := make(chan uintptr), ""
-	here := func() string { _, file, n, _ := runtime.Caller(1); line = fmt.Sprintf("%s:%d", file, n); return line }
+func TestGoStatementSpoilsNoOtherSite(t *testing.T) {
+	sites := make(chan Site, 1)
+	var wrapped interface{ send() } = adapter{&sender{sites}}
+	send := wrapped.send
 	for range 2 {
-		go locker{}.send(sites, here())
-		require.Equal(t, line, Text(<-sites))
+		go send()
+		require.Equal(t, "a go statement", Text(<-sites))
+		require.Equal(t, thisLine(), linesOf(func() Site { send(); return <-sites }())[0])
 	}
 }
 
-func TestAPlainCallIsConfirmed(t *testing.T) {
-	if framePointer() == nil {
-		t.Skip("there are no frame pointers")
-	}
-	site := locker{}.lockDeeper()
-	require.Equal(t, site, slot(site).Load())
+func TestRecordAllocatesNothing(t *testing.T) {
+	require.Zero(t, testing.AllocsPerRun(10, func() { locker{}.lock() }))
 }

@@ -16,11 +16,14 @@ type Terms struct {
 	Fenced  bool
 }
 
+// A Site is a few frames of a stack, which only package manager can read.
+type Site = [4]uintptr
+
 // A Request is what a caller asks of a lock.
 type Request struct {
 	Terms
 	Note    string
-	Site    uintptr    // where the caller called from, which only package manager can read
+	Site    Site       // where the caller called from
 	Resumes *store.Bar // the transfer whose key it takes, past all waiters
 
 	Weight, Limit int // of a hold on a semaphore, which is Shared too

@@ -121,7 +121,7 @@ func TestAFailedWaitSaysWhoWasInTheWay(t *testing.T) {
 	require.Equal(t, &Taken{Owner: "them:2", Note: "theirs"}, <-c.answers)
 	s.reply(store.Release, freed)
 
-	s.hold(Request{Terms: renewed.Terms, Note: "ours", Site: 42})
-	want := &Taken{Owner: store.Owner("us", s.lock.Serial()), Note: "ours", Local: true, Since: epoch.Add(time.Duration(s.now)), Site: 42}
+	s.hold(Request{Terms: renewed.Terms, Note: "ours", Site: Site{42}})
+	want := &Taken{Owner: store.Owner("us", s.lock.Serial()), Note: "ours", Local: true, Since: epoch.Add(time.Duration(s.now)), Site: Site{42}}
 	require.Equal(t, want, <-s.arrive(try).answers)
 }

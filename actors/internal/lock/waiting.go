@@ -34,7 +34,7 @@ type Taken struct {
 	// Of a holder in this process.
 	Local bool
 	Since time.Time
-	Site  uintptr
+	Site  Site
 }
 
 func (t *Taken) Unwrap() error { return errs.ErrNotAcquired }
