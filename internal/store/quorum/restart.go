@@ -113,7 +113,11 @@ func (v *vote) lossInDoubt() bool {
 		return false
 	}
 	unheard := v.count(func(j *job) bool { return !j.replied() && !j.down() })
-	broken := v.count(func(j *job) bool { return j.reply.Broken })
-	lost := v.count(func(j *job) bool { return j.replied() && !j.done() && !v.restarted(j.member, v.lease(), false) })
-	return unheard > 0 && broken == 0 && lost <= v.spare()
+	return unheard > 0 && !v.lostWithoutRestarts()
+}
+
+// lostWithoutRestarts reports whether the key would be lost even if no server had forgotten it.
+func (v *vote) lostWithoutRestarts() bool {
+	forgot := func(j *job) bool { return !j.reply.Broken && v.restarted(j.member, v.lease(), false) }
+	return v.count(func(j *job) bool { return j.reply.Outcome == store.Lost && !forgot(j) }) > v.spare()
 }

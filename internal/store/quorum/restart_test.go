@@ -131,7 +131,7 @@ func TestAMinimumHoldThatSeemsLostAfterARestart(t *testing.T) {
 	for name, c := range map[string]struct {
 		req       store.Request
 		restarted bool // server 1
-		broken    bool // on server 2
+		broken    bool // on server 1
 		last      error
 		repeated  bool
 	}{
@@ -148,13 +148,29 @@ func TestAMinimumHoldThatSeemsLostAfterARestart(t *testing.T) {
 				p.puppets[1].peer.Started = p.now
 			}
 			p.submit(c.req)
-			p.say(silent, lost)
-			p.answer(2, store.Reply{Outcome: lost, Broken: c.broken}, nil)
+			p.answer(1, store.Reply{Outcome: lost, Broken: c.broken}, nil)
+			p.say(silent, silent, lost)
 			p.answer(0, store.Reply{Outcome: done}, c.last)
 			reply, err := p.told()
 			require.Equal(t, c.repeated, err != nil)
 			require.Equal(t, !c.repeated, reply.Outcome == lost)
 		})
+	}
+}
+
+// The broken stake may be an earlier hold's, and must not end this one's minimum hold.
+func TestALossThatNeedsARestartIsNotPutDownToAnOperator(t *testing.T) {
+	for _, restarted := range []bool{false, true} {
+		p := newPlay(t, 3)
+		if restarted {
+			p.puppets[1].peer.Started = p.now
+		}
+		p.submit(renew)
+		p.answer(0, store.Reply{Outcome: lost, Broken: true}, nil)
+		p.say(silent, lost)
+		reply, _ := p.told()
+		require.Equal(t, lost, reply.Outcome)
+		require.Equal(t, !restarted, reply.Broken)
 	}
 }
 

@@ -148,6 +148,8 @@ func (v *vote) waiting() (patience time.Duration, waits bool) {
 // decide acts on the answers to the request itself.
 func (v *vote) decide() {
 	v.reply, v.err = v.verdict()
+	// What a minority has broken may be an earlier hold's, and must not end a minimum hold.
+	v.reply.Broken = v.reply.Broken && v.lostWithoutRestarts()
 	if v.won() {
 		v.doubt()
 	} else if v.lossInDoubt() {
