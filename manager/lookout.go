@@ -144,6 +144,10 @@ func (l *lookout) show(r reading) {
 	}
 	l.all.mu.Lock()
 	defer l.all.mu.Unlock()
+	if r.silent() && time.Since(r.primary.answered) < l.all.manager.cfg.Timeout/2 {
+		l.hint() // the primary answers other reads, so it or this process is only slow
+		return
+	}
 	if r.silent() {
 		l.silence(r.Err)
 		l.all.spread(r)
@@ -155,6 +159,7 @@ func (l *lookout) show(r reading) {
 	l.silenced = false
 	if r.Err == nil {
 		l.answered = time.Now()
+		r.primary.answered = l.answered
 		return
 	}
 	// A name that has never been served, such as one that an ACL denies, says nothing of the others.

@@ -39,9 +39,12 @@ type lookouts struct {
 
 // A primary is what the lookouts of one route have in common.
 type primary struct {
-	route   string        // from the store
-	reads   chan struct{} // has a token for each read under way
-	alarmed time.Time     // when a failure was last spread; the mutex of lookouts guards it
+	route string        // from the store
+	reads chan struct{} // has a token for each read under way
+
+	// The mutex of lookouts guards these.
+	answered time.Time // when a status from there was last shown
+	alarmed  time.Time // when a failure was last spread
 }
 
 func newLookouts(m *Manager) *lookouts {

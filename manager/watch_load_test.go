@@ -21,23 +21,24 @@ import (
 type gallery struct {
 	statuses, outages atomic.Int64 // yielded so far
 	mostGoroutines    int          // that await has seen
+	firstOutage       chan error
 	stop              func()
 }
 
 func watchAll(t *testing.T, m *manager.Manager, n int) *gallery {
 	ctx, cancel := context.WithCancel(t.Context())
 	var callers sync.WaitGroup
-	g := &gallery{stop: func() {
+	g := &gallery{firstOutage: make(chan error, 1), stop: func() {
 		cancel()
 		callers.Wait()
 	}}
 	for i := range n {
 		callers.Go(func() {
 			for _, err := range m.Watch(ctx, strconv.Itoa(i)) {
-				if err != nil {
-					g.outages.Add(1)
-				} else {
+				if err == nil {
 					g.statuses.Add(1)
+				} else if g.outages.Add(1) == 1 {
+					g.firstOutage <- err
 				}
 			}
 		})
@@ -88,12 +89,14 @@ func (load watchLoad) run(t *testing.T) {
 	began := time.Now()
 	g := watchAll(t, m, load.names)
 	defer g.stop()
-	g.await(t, "each has a status", func() bool { return g.statuses.Load() == int64(load.names) })
+	g.await(t, "each has a status", func() bool { return g.statuses.Load() >= int64(load.names) })
 	t.Logf("each had a status after %v", time.Since(began))
 	g.await(t, "a lease has passed, and all are tracked", func() bool {
 		return time.Since(began) > lease*5/4 && (load.polled || entries(t, group...) == load.names*load.servers)
 	})
-	require.Zero(t, g.outages.Load())
+	if len(g.firstOutage) > 0 {
+		t.Fatalf("%d false outages, the first of them: %v", g.outages.Load(), <-g.firstOutage)
+	}
 	requireKept(t, m, holds)
 	if load.freeze {
 		g.outlast(t, group[0], load.names)

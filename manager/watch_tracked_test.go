@@ -2,11 +2,13 @@ package manager_test
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/alicebob/miniredis/v2/server"
 	"github.com/stretchr/testify/require"
 
 	"github.com/actorlock/actorlock/manager"
@@ -227,5 +229,32 @@ func TestWatchRefusesANameBeyondTheLimit(t *testing.T) {
 		cancel()
 		synctest.Wait()
 		require.Zero(t, receive(t, watch(t.Context(), m, "c")))
+	})
+}
+
+func TestAReadThatIsLateWhileOthersAreAnsweredIsNoOutage(t *testing.T) {
+	t.Parallel()
+	simulate(t, func(t *testing.T, w *world) {
+		m := w.open(manager.Config{Recheck: never})
+		status(t, m, "job") // which loads the script
+		// The first reply comes in time, and the second does not.
+		delays := map[string]time.Duration{"first": 1500 * time.Millisecond, "second": 700 * time.Millisecond}
+		w.Server().SetPreHook(func(peer *server.Peer, command string, args ...string) bool {
+			if command != "EVALSHA" {
+				return evictsNothing(peer, command, args...)
+			}
+			for name, delay := range delays {
+				if slices.Contains(args, name) {
+					delete(delays, name)
+					time.Sleep(delay)
+				}
+			}
+			return false
+		})
+		first := watch(t.Context(), m, "first")
+		time.Sleep(roundTrip / 2)
+		second := watch(t.Context(), m, "second")
+		require.Zero(t, receive(t, first))
+		require.Zero(t, receive(t, second))
 	})
 }
