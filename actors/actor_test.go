@@ -144,7 +144,7 @@ func TestStatsAreUpToDateBeforeAnAnswerIsSent(t *testing.T) {
 		go first.Release()
 		synctest.Wait()
 		assert.Zero(t, r.Waiters("job"))
-		assert.Equal(t, []Holding{{Key: "job", Since: time.Now()}}, r.Stats().Oldest)
+		assert.Equal(t, []Holding{{Key: "job", Since: time.Now(), Holds: 1}}, r.Stats().Oldest)
 
 		require.NoError(t, <-second.Answer())
 		go second.Release()
