@@ -147,10 +147,10 @@ func TestARenewalLeavesASilentNodeWhoseSlotsHaveMoved(t *testing.T) {
 	require.Eventually(t, func() bool { return runAll(t.Context(), l, calls)[0].Err == nil }, time.Minute, time.Millisecond)
 
 	proxy.Silence()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
 	results := make(chan []Result, 1)
 	go func() { results <- runAll(ctx, l, calls) }()
-	require.NoError(t, cluster.Failover(key))
+	require.NoError(t, cluster.MoveSlot(key, nil))
 	requireAnswered(t, calls, <-results)
 }
