@@ -15,8 +15,8 @@ import (
 type pacer struct {
 	link  *Link
 	work  func() error
-	met   func() bool // if set, whether the work is needless, as for a caller that came just as a run ended
-	pause time.Duration
+	met   func() bool   // if set, whether the work is needless, as for a caller that came just as a run ended
+	pause time.Duration // after each run
 	// dialPolicy, if it is set, may make the pause longer. The work tells it how each dial has ended.
 	dialPolicy *dialPolicy
 

@@ -81,15 +81,16 @@ func (n *Node) awaitShared(ctx context.Context) (*Conn, error) {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithCancel(ctx)
 		defer cancel()
-		defer context.AfterFunc(lull.ctx, func() {
-			if conn.alive() {
+		stop := context.AfterFunc(lull.ctx, func() {
+			if conn.alive() { // it has answered, so its successor is not needed
 				cancel()
 			}
-		})()
+		})
+		defer stop()
 	}
 	err := n.replacing.do(ctx)
-	if conn = n.shared.Load(); err == nil || conn.answering() {
-		return conn, nil
+	if latest := n.shared.Load(); err == nil || latest.answering() {
+		return latest, nil
 	}
 	return nil, n.blame(err)
 }

@@ -136,7 +136,7 @@ func TestAWaitStaysOnItsConnection(t *testing.T) {
 			require.NoError(t, b.renewConfirmed("warm").Err)
 			b.set(func(c *conditions) { c.spared = 1 })
 			b.kill()
-			b.story = nil
+			b.set(func(*conditions) { b.story = nil })
 			began := time.Now()
 			require.NoError(t, b.renewConfirmed("job").Err)
 			require.LessOrEqual(t, time.Since(began), timeout)
