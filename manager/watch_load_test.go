@@ -115,7 +115,8 @@ func (g *gallery) outlast(t *testing.T, server *redistest.Server, names int) {
 	frozen := time.Now()
 	g.await(t, "each has yielded the outage", func() bool { return g.outages.Load() >= int64(names) })
 	t.Logf("each had yielded the outage after %v", time.Since(frozen))
-	require.Less(t, time.Since(frozen), patience, "reads of their own would take a minute to time out")
+	eachForItself := time.Duration(names/4096) * 2 * time.Second // a Timeout for each window of reads
+	require.Less(t, time.Since(frozen), eachForItself)
 	server.Thaw()
 	g.await(t, "each has a status again", func() bool { return g.statuses.Load() >= 2*int64(names) })
 	g.await(t, "all are tracked, once each", func() bool { return entries(t, server) == names })
