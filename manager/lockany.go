@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/actorlock/actorlock/actors"
@@ -35,7 +34,7 @@ const maxPool = 4096
 // It takes Lock's options. With [WithShared] or [WithLimit], a name is free if it
 // has room. It never re-enters: a name that ctx holds counts as taken.
 func (m *Manager) LockAny(ctx context.Context, names []string, opts ...Option) (_ *Hold, err error) {
-	names, err = m.distinct(ctx, names, maxPool)
+	all, err := m.namesOf(ctx, names)
 	if err != nil {
 		return nil, err
 	}
@@ -52,10 +51,10 @@ func (m *Manager) LockAny(ctx context.Context, names []string, opts ...Option) (
 		o.deadline = time.Now().Add(m.cfg.Timeout) // for all its steps together
 	}
 
-	wait := m.telemetry.beginWait(ctx, names[0], time.Time{})
+	wait := m.telemetry.beginWait(ctx, all.names[0], time.Time{})
 	c := &poolCall{Manager: m, ctx: ctx, outer: innermost(ctx), o: o, claims: map[string]*attempt{}, givenUp: map[string]bool{}}
 	defer c.won.abandon()
-	err = m.unlessEnded(ctx, c.take(names))
+	err = m.unlessEnded(ctx, c.take(all))
 	since := wait.end(ctx, err)
 	if err != nil {
 		return nil, err
@@ -85,10 +84,9 @@ type poolCall struct {
 var errPoolTaken = fmt.Errorf("%w: each name of the pool is held, or reserved for an earlier waiter", ErrNotAcquired)
 
 // take returns nil once c.won has one of the names.
-func (c *poolCall) take(names []string) error {
-	// These make a pool of their own, or others would wait behind this call for a name that it passes over.
-	names = slices.DeleteFunc(names, func(name string) bool { return find(c.outer, c.Manager, name).stands() })
-	if len(names) == 0 {
+func (c *poolCall) take(all *poolNames) error {
+	names := all.without(func(name string) bool { return find(c.outer, c.Manager, name).stands() })
+	if names == nil {
 		return fmt.Errorf("%w: the context holds each name of the pool", ErrNotAcquired)
 	}
 	if err := c.ready(c.ctx); err != nil {

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/actorlock/actorlock/actors"
 	"github.com/actorlock/actorlock/internal/errs"
-	"github.com/actorlock/actorlock/scripts"
 )
 
 // How a process's callers of LockAny share a pool.
@@ -29,10 +29,11 @@ import (
 // Nor does anyone have to pass through it. It admits one caller in four round trips,
 // so a pool whose callers all did would never clear a backlog.
 //
-//	pool.go       the line, and the goroutine that serves it
-//	pool_look.go  what is read
-//	pool_deal.go  who gets which name
-//	lockany.go    the caller, which makes the claims
+//	pool.go        the line, and the goroutine that serves it
+//	pool_names.go  which callers share one
+//	pool_look.go   what is read
+//	pool_deal.go   who gets which name
+//	lockany.go     the caller, which makes the claims
 
 // poolOutage is how long waiters sit out a Redis that answers no look, as those of Lock do.
 const poolOutage = 30 * time.Second
@@ -42,13 +43,14 @@ type pools struct {
 	mu          sync.Mutex // is taken before a pool's own
 	byTurnstile map[string]*pool
 	closed      bool
+
+	latest atomic.Pointer[poolNames] // that a caller gave, until some pool ends
 }
 
 // A pool serves the callers that gave the same names, for as long as there are any.
 type pool struct {
-	manager   *Manager
-	names     []string // sorted
-	turnstile string   // the name of that lock
+	manager *Manager
+	*poolNames
 
 	ctx    context.Context // ends when the last caller leaves, or the manager closes
 	stop   context.CancelFunc
@@ -112,14 +114,16 @@ func (s *seeker) tell(phase seekerPhase, o order) {
 // listens reports whether a look can change anything for s.
 func (s *seeker) listens() bool { return s.phase != seekerTries && s.phase != seekerIsDone }
 
-// join puts s at the end of the line for the names, which are sorted.
-func (ps *pools) join(m *Manager, names []string, s *seeker) *pool {
-	turnstile := scripts.PoolKey(names)
+// join puts s at the end of the line for the names.
+func (ps *pools) join(m *Manager, names *poolNames, s *seeker) *pool {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	p := ps.byTurnstile[turnstile]
+	if names.given != nil {
+		ps.latest.Store(names)
+	}
+	p := ps.byTurnstile[names.turnstile]
 	if p == nil {
-		p = &pool{manager: m, names: names, turnstile: turnstile, wanted: make(chan struct{}, 1)}
+		p = &pool{manager: m, poolNames: names, wanted: make(chan struct{}, 1)}
 		p.ctx, p.stop = context.WithCancel(context.Background())
 		if ps.closed {
 			p.stop()
@@ -127,7 +131,7 @@ func (ps *pools) join(m *Manager, names []string, s *seeker) *pool {
 		if ps.byTurnstile == nil {
 			ps.byTurnstile = map[string]*pool{}
 		}
-		ps.byTurnstile[turnstile] = p
+		ps.byTurnstile[names.turnstile] = p
 		go p.serve()
 	}
 
@@ -170,6 +174,7 @@ func (p *pool) leave(s *seeker) {
 	p.present--
 	if p.present == 0 {
 		delete(ps.byTurnstile, p.turnstile)
+		ps.latest.Store(nil)
 		p.stop()
 	}
 }

@@ -402,3 +402,14 @@ func TestLockAnyThatWillNotWaitOutlastsAPauseInItsLook(t *testing.T) {
 		requirePoolTaken(t, m, names)
 	})
 }
+
+func TestLockAnyMayBeGivenASliceThatAnEarlierCallWasGiven(t *testing.T) {
+	t.Parallel()
+	simulate(t, func(t *testing.T, w *world) {
+		m, names := w.open(manager.Config{}), []string{"taken"}
+		w.occupy("taken")
+		w.queueForAny(m, names)
+		names[0] = "free"
+		lockAny(t, m, names, manager.WithWait(0))
+	})
+}
