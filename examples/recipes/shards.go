@@ -13,6 +13,7 @@ import (
 const (
 	members        = "shards:members" // the read lock that each process holds, in order to be counted
 	rebalanceEvery = time.Second
+	shardWait      = 2 * time.Second // Config.Timeout, so that one frozen server of a Cluster cannot use it up
 )
 
 // ShareShards serves this process's share of the shards, until ctx ends or m is closed.
@@ -67,7 +68,7 @@ func (s *share) rebalance(ctx context.Context) error {
 		}
 	}
 	for len(s.mine) < quota {
-		hold, err := s.m.LockAny(ctx, s.shards, manager.WithWait(rebalanceEvery))
+		hold, err := s.m.LockAny(ctx, s.shards, manager.WithWait(shardWait))
 		if err != nil {
 			return err
 		}

@@ -62,7 +62,7 @@ func (f *fleet) end(shard string) {
 // settled returns the server of each shard, sorted, and checks that no shard moves any more.
 func (f *fleet) settled() []string {
 	look := func() ([]string, int) {
-		time.Sleep(6 * rebalanceEvery)
+		time.Sleep(3 * (rebalanceEvery + shardWait))
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		return slices.Sorted(maps.Values(f.servers)), f.starts
@@ -118,6 +118,26 @@ func TestShardsAreServedAgainAfterALoss(t *testing.T) {
 			redis.Lose(name)
 			require.Equal(t, even, f.settled(), name)
 		}
+	})
+}
+
+func TestTheShardsOfACrashedProcessPassOnWithinALease(t *testing.T) {
+	onVirtualTime(t, func(t *testing.T, redis *managertest.Server) {
+		f, crashed := newFleet(t), redis.Manager(manager.Config{})
+		f.join(redis.Manager(manager.Config{}), "a")
+		_, err := crashed.Lock(t.Context(), members, manager.WithShared())
+		require.NoError(t, err)
+		for range 3 {
+			_, err = crashed.LockAny(t.Context(), sixShards)
+			require.NoError(t, err)
+		}
+		now, cancel := context.WithCancel(t.Context())
+		cancel()
+		require.ErrorIs(t, crashed.Close(now), context.Canceled, "it leaves its locks to expire")
+
+		require.Equal(t, []string{"a", "a", "a"}, f.settled())
+		time.Sleep(10 * time.Second)
+		require.Equal(t, []string{"a", "a", "a", "a", "a", "a"}, f.settled())
 	})
 }
 
