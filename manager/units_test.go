@@ -26,6 +26,6 @@ func TestEveryMetricHasAUnitThatKeepsItsName(t *testing.T) {
 		"actorlock.wait.duration": "s", "actorlock.hold.duration": "s", "actorlock.hold.oldest_age": "s", "actorlock.holds": "{hold}", "actorlock.redis.send_wait": "s",
 		"actorlock.redis.calls": "{call}", "actorlock.redis.unsent": "{call}", "actorlock.grants": "{grant}",
 		"actorlock.renewals.failed": "{renewal}", "actorlock.lost": "{hold}", "actorlock.actors": "{actor}",
-		"actorlock.waiters": "{caller}", "actorlock.subscriptions": "{subscription}",
+		"actorlock.waiters": "{caller}", "actorlock.subscriptions": "{subscription}", "actorlock.redis.queries": "{call}",
 	}, units)
 }
