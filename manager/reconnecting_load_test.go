@@ -120,7 +120,9 @@ func (c gatedConn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-var fleetSize = flag.Int("fleet", 800, "how many processes reconnect; the fewer, the dearer each one's handshake")
+// The server has the work of 800 handshakes of 6 ms, however many processes share it. That many
+// managers need most of a core for their pings and polls, so by default there are fewer.
+var fleetSize = flag.Int("fleet", 200, "how many processes reconnect in TestLoadOfAFleetThatReconnects")
 
 func TestLoadOfAFleetThatReconnects(t *testing.T) {
 	const lease = 30 * time.Second
