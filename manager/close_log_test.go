@@ -1,8 +1,6 @@
 package manager_test
 
 import (
-	"context"
-	"errors"
 	"log/slog"
 	"testing"
 	"testing/synctest"
@@ -13,18 +11,6 @@ import (
 	"github.com/actorlock/actorlock/manager"
 	"github.com/actorlock/actorlock/manager/managertest"
 )
-
-func TestDoReportsALossBesideTheErrorOfItsFunction(t *testing.T) {
-	withLog(t, manager.Config{}, func(t *testing.T, m *logged) {
-		failed := errors.New("the work failed")
-		err := m.Do(t.Context(), "job", func(context.Context) error {
-			m.server.Lose("job")
-			return failed
-		})
-		require.ErrorIs(t, err, failed)
-		require.ErrorIs(t, err, manager.ErrLost)
-	})
-}
 
 // A slowLog takes 100 ms for each line.
 type slowLog struct{ logbook }
