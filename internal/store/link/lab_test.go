@@ -251,9 +251,10 @@ func (w *wire) Write(p []byte) (int, error) {
 	words := strings.Fields(string(p))
 	w.lab.mu.Lock()
 	for i, word := range words {
-		if word == "SET" {
+		switch word {
+		case "SET":
 			w.lab.story = append(w.lab.story, fmt.Sprint(w.number, " SET ", words[i+2]))
-		} else if word == "WAIT" {
+		case "WAIT":
 			w.lab.story = append(w.lab.story, fmt.Sprint(w.number, " WAIT"))
 		}
 	}
