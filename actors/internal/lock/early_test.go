@@ -70,12 +70,25 @@ func TestEarlyAsksCountFromTheLastChangeAndNotFromTheStartOfTheWait(t *testing.T
 
 	for _, change := range []store.Reply{refusalBy("b", store.Refused), reserved, further} {
 		s.refuseFor(time.Minute, behind)
-		require.Equal(t, time.Second, s.nextAsk(change))
+		require.InDelta(t, time.Second, s.nextAsk(change), float64(time.Second/recheckSlots))
 		require.Equal(t, minEarlyPause+time.Duration(change.Ahead)*pausePerPlace, s.nextAsk(change))
 	}
 
 	s.send(Deafened{store.Own, false})
-	require.Equal(t, time.Second, s.nextAsk(behind))
+	require.InDelta(t, time.Second, s.nextAsk(behind), float64(time.Second/recheckSlots))
+}
+
+func TestNamesThatAskedAtAboutTheSameTimeRecheckTogetherAndNeverLate(t *testing.T) {
+	instants := map[Instant]bool{}
+	for lag := time.Duration(0); lag < time.Second; lag += time.Millisecond {
+		s := step{Lock: newStory(t).lock}
+		sent := Instant(time.Minute + lag)
+		due := s.recheckAfter(sent)
+		require.LessOrEqual(t, due.sub(sent), time.Second)
+		require.Greater(t, due.sub(sent), 990*time.Millisecond)
+		instants[due] = true
+	}
+	require.Len(t, instants, recheckSlots)
 }
 
 func TestAWaiterThatCanAffordNoEarlyAskStillRechecks(t *testing.T) {

@@ -47,9 +47,21 @@ func (s *step) refuse(c *Call) {
 		// Unless one came meanwhile: a first split is mostly a release that had yet to reach every server.
 		p.woken = p.woken && s.backoff.setbacks == 1
 	case c.Place.Patience > 0: // not a try, after which a waiter must ask for a place
-		// Jitter keeps the rechecks of many names from all falling due together.
-		p.askAt = min(c.sent.add(s.cfg.Recheck/2+s.cfg.Jitter(s.cfg.Recheck/2)), s.now.add(c.Reply.Wait))
+		p.askAt = min(s.recheckAfter(c.sent), s.now.add(c.Reply.Wait))
 	}
+}
+
+// recheckSlots is how many instants in each Recheck a recheck can fall on.
+const recheckSlots = 100
+
+// recheckAfter returns when to repeat a request that was refused, which is within Recheck of it.
+//
+// Jitter keeps the rechecks of many names from all falling due together. But if each came by
+// itself it would be a call of its own, and a call costs Redis more than a name in it does.
+// So the time is rounded down to a slot, and the names of one slot share their calls.
+func (s *step) recheckAfter(sent Instant) Instant {
+	due := sent.add(s.cfg.Recheck/2 + s.cfg.Jitter(s.cfg.Recheck/2))
+	return due - due%Instant(s.cfg.Recheck/recheckSlots)
 }
 
 func (p *place) spend() { p.refusal, p.served = nil, false }
