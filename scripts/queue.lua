@@ -39,15 +39,6 @@ local function leave(r, who, also, more)
   redis.call('ZREM', r.queue, who, '~' .. who, '#' .. who, also or who, more or who)
 end
 
--- A script of format 1 drops a dead process without its third member.
-local function sweep(r)
-  for _, member in ipairs(redis.call('ZRANGEBYSCORE', r.queue, digits(-now()), '(0')) do
-    if string.sub(member, 1, 1) == '#' and not redis.call('ZSCORE', r.queue, string.sub(member, 2)) then
-      redis.call('ZREM', r.queue, member)
-    end
-  end
-end
-
 -- Returns the first live process, the ms for which its place has yet to live, and
 -- whether dead ones were dropped to reach it.
 local function head_of_queue(r)

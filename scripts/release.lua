@@ -67,9 +67,7 @@ function operations.release(r)
     leave(r, process, not is_taken(key) and WATCHED)
   end
   local head, life = head_of_queue(r)
-  if not head then
-    sweep(r)
-  elseif head ~= process and head ~= before then
+  if head and head ~= process and head ~= before then
     pass_on(r, head, life, key.vacant)
   end
   return found and DONE or loss

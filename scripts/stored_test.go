@@ -41,12 +41,16 @@ func TestWhatAShareAndAnHeirStore(t *testing.T) {
 	require.Equal(t, []string{"job for 3000 ms: actorlock/b:1798232400000002=1"}, s.keys())
 }
 
-func TestAReleaseSweepsWhatFormatOneLeftOfADeadHeir(t *testing.T) {
+func TestWhatFormatOneLeftOfADeadHeirKeepsNobodyOutAndExpires(t *testing.T) {
 	t.Parallel()
 	s := newStage(t)
 	s.expect(store.Done, "a", take(2))
 	s.expect(store.Refused, "b", heir(take(4)))
 	s.command("ZREM", "job:actorlock:queue{job}", "actorlock/b", "~actorlock/b")
 	s.expect(store.Done, "a", release(2))
+	require.Equal(t, absent, s.ttl(job), "nothing is handed to b")
+	s.expect(store.Done, "c", take(2))
+	s.expect(store.Done, "c", release(2))
+	s.pass(patience + time.Second)
 	require.Empty(t, s.keys())
 }
