@@ -17,9 +17,7 @@ import (
 
 	"github.com/actorlock/actorlock/bench/internal/locks"
 	"github.com/actorlock/actorlock/bench/internal/report"
-	"github.com/actorlock/actorlock/bench/internal/trial"
 	"github.com/actorlock/actorlock/bench/internal/worker"
-	"github.com/actorlock/actorlock/bench/internal/workload"
 	"github.com/actorlock/actorlock/internal/rig/redistest"
 )
 
@@ -58,7 +56,7 @@ func assertSound(t *testing.T, row *report.Row) {
 	m := row.Trials[0]
 	assert.Positive(t, m.Rate, row.Library)
 	assert.Positive(t, m.WaitMax, row.Library)
-	assert.Positive(t, m.Commands, row.Library)
+	assert.Positive(t, *m.Commands, row.Library)
 	assert.Zero(t, m.Overlaps, row.Library)
 }
 
@@ -120,7 +118,7 @@ func TestLockAllTakesEveryName(t *testing.T) {
 	r, _ := bench(t, "-preset", "lockall", "-libs", "redislock,redsync")
 	rows := r.Sections[0].Rows
 	assertSound(t, rows[0])
-	assert.Greater(t, rows[0].Trials[0].Commands, 900.0)
+	assert.Greater(t, *rows[0].Trials[0].Commands, 900.0)
 	assert.Contains(t, rows[1].Skipped, "many names in one call")
 }
 
@@ -149,39 +147,22 @@ func TestHeldLocksOutliveTheirLease(t *testing.T) {
 	}
 }
 
-func TestFanOutCountsSubscriptionsAtTheServer(t *testing.T) {
+func TestAnyWorkloadReportsItsSubscriptionsAndMessagesAndNothingThatItDidNotMeasure(t *testing.T) {
 	t.Parallel()
-	redistest.Require(t)
-	o := &options{repeats: 1, warmup: 10 * time.Millisecond, duration: 500 * time.Millisecond}
-	for _, parked := range []int{1, 5} {
-		s := &report.Section{Name: "study", Axis: "names", Value: 1 + parked, Workload: workload.Spec{
-			FanOut: true, Asleep: true, Processes: 2, Goroutines: 3, Names: 1, Parked: parked, Hold: 5 * time.Millisecond, Pause: 2 * time.Millisecond,
-		}}
-		require.NoError(t, addRows(s, waysToWait))
-		o.sections = append(o.sections, s)
-	}
-	rig, err := trial.Open(t.Context(), "")
-	require.NoError(t, err)
-	defer rig.Close()
-	require.NoError(t, runTrials(t.Context(), rig, o, io.Discard))
+	r, markdown := bench(t, "-libs", "actorlock-noturn,redislock-1ms", "-processes", "2", "-goroutines", "2", "-hold", "1ms", "-warmup", "400ms")
+	ours, polling := r.Sections[0].Rows[0].Trials[0], r.Sections[0].Rows[1].Trials[0]
+	assert.Positive(t, *ours.Subscriptions)
+	assert.Positive(t, *ours.Messages)
+	assert.Regexp(t, `Subscriptions \| Messages `, markdown)
 
-	onTheBusyName := map[string]int{locks.PerGoroutine: 6, locks.PerProcess: 2, locks.Actorlock: 2}
-	ownChannels := map[string]int{locks.Actorlock: 2} // each process may have one, whatever it waits for
-	for _, s := range o.sections {
-		for _, row := range s.Rows {
-			assertSound(t, row)
-			extra := row.Trials[0].Subscriptions - onTheBusyName[row.Library] - s.Workload.Parked
-			assert.GreaterOrEqual(t, extra, 0, row.Library)
-			assert.LessOrEqual(t, extra, ownChannels[row.Library], row.Library)
-			assert.Positive(t, row.Trials[0].Messages, row.Library)
-			assert.Positive(t, row.Trials[0].HandoverP50, row.Library)
-		}
+	text, err := json.Marshal(polling)
+	require.NoError(t, err)
+	for _, measured := range []string{`"Subscriptions":0`, `"Messages":0`} {
+		assert.Contains(t, string(text), measured)
 	}
-	r, dir := newReport(o, rig.Server()), t.TempDir()
-	assert.Contains(t, r.Markdown(), "Fan-out by names")
-	assert.Contains(t, r.Page(), "| 6 names | sub-per-process | 7 |")
-	require.NoError(t, r.WriteCharts(dir))
-	requirePNG(t, filepath.Join(dir, "bench-fanout-names.png"))
+	for _, unmeasured := range []string{"Calls", "Failed", "Time", "Late", "Writer"} {
+		assert.NotContains(t, string(text), unmeasured)
+	}
 }
 
 func TestAGivenServerIsLeftAsItWas(t *testing.T) {
@@ -212,6 +193,11 @@ func TestBadFlagsAreExplained(t *testing.T) {
 		"-libs redsink":                  `no library is called "redsink"`,
 		"-preset held -goroutines 2":     "do not apply to held",
 		"-preset fanout -libs redsync":   "fanout takes only",
+		"-preset hot -processes 2,8":     "several sizes apply only to fanout",
+		"-processes 2,many":              "it must be a whole number",
+		"-processes 2,999":               "-processes is 999",
+		"-names 0,5":                     "-names 0 does not apply to fanout",
+		"-preset fanout -arrivals 5":     "-arrivals does not apply to fanout",
 		"-locks 5":                       "-locks needs -preset held",
 		"-preset lockall -names 5":       "-names 5 does not apply to lockall",
 		"-preset limit -names 0":         "-names 0 does not apply to limit",

@@ -19,11 +19,12 @@ import (
 const defaultPresets = "hot,fleet"
 
 type options struct {
-	presets, libraries          string
-	redisson, quick, tune, page bool
-	baseline                    string
-	workload                    workload.Spec
-	given                       map[string]bool // the flags that were set
+	presets, libraries           string
+	redisson, quick, tune, page  bool
+	baseline                     string
+	workload                     workload.Spec
+	processes, goroutines, names sizes           // workload has the first of each
+	given                        map[string]bool // the flags that were set
 
 	redis                  string
 	warmup, duration       time.Duration
@@ -48,8 +49,11 @@ func parseOptions(args []string, help io.Writer) (*options, error) {
 		return nil, fmt.Errorf("%q is not a flag; for a preset, write -preset %[1]s", flags.Arg(0))
 	}
 	flags.Visit(func(f *flag.Flag) { o.given[f.Name] = true })
+	o.workload.Processes = o.processes.first()
+	o.workload.Goroutines = o.goroutines.first()
+	o.workload.Names = o.names.first()
 	if o.page {
-		set(!o.given["preset"], &o.presets, "all")
+		set(!o.given["preset"], &o.presets, all)
 		set(!o.given["duration"], &o.duration, time.Second)
 		set(!o.given["quick"], &o.quick, true)
 		set(!o.given["redisson"], &o.redisson, true)
@@ -62,7 +66,7 @@ func parseOptions(args []string, help io.Writer) (*options, error) {
 
 func (o *options) flags() *flag.FlagSet {
 	f := flag.NewFlagSet("bench", flag.ContinueOnError)
-	f.StringVar(&o.presets, "preset", defaultPresets, "comma-separated `presets`, or all")
+	f.StringVar(&o.presets, "preset", defaultPresets, "comma-separated `presets`; all, speeds and others each stand for several")
 	f.StringVar(&o.libraries, "libs", "", "comma-separated `libraries` (default: those that suit each preset)")
 	f.BoolVar(&o.redisson, "redisson", false, fmt.Sprintf("add Redisson to presets of up to %d processes; needs a JDK and Maven", maxJVMs))
 	f.BoolVar(&o.quick, "quick", false, "give each Go peer one short heat, and trials only to the winners and those that are usually the best")
@@ -71,9 +75,9 @@ func (o *options) flags() *flag.FlagSet {
 	f.StringVar(&o.baseline, "baseline", "", "also run our libraries in this `program`: the same bench, built with another commit's library")
 
 	w := &o.workload
-	f.IntVar(&w.Processes, "processes", 1, "contending processes")
-	f.IntVar(&w.Goroutines, "goroutines", 1, "goroutines in each process")
-	f.IntVar(&w.Names, "names", 1, "names to pick from at random; 0 for a new name each time")
+	f.Var(&o.processes, "processes", "the `number` of contending processes")
+	f.Var(&o.goroutines, "goroutines", "the `number` of goroutines in each process")
+	f.Var(&o.names, "names", "the `number` of names to pick from at random, or 0 for a new name each time; in fanout, of names that are waited for")
 	f.DurationVar(&w.Hold, "hold", 0, "how long a holder spins, or sleeps in a preset that says so")
 	f.DurationVar(&w.Pause, "pause", 0, "how long a goroutine sleeps after each release")
 	f.IntVar(&w.Arrivals, "arrivals", 0, "calls that fall due each second, in all; -goroutines limits how many are under way")
@@ -104,9 +108,9 @@ func (o *options) flags() *flag.FlagSet {
 func (o *options) validate() error {
 	w := o.workload
 	return errors.Join(
-		within("processes", w.Processes, 1, 256),
-		within("goroutines", w.Goroutines, 1, 100_000),
-		within("names", w.Names, 0, 1_000_000),
+		o.processes.within("processes", 1, 256),
+		o.goroutines.within("goroutines", 1, 100_000),
+		o.names.within("names", 0, 1_000_000),
 		within("hold", w.Hold, 0, time.Second),
 		within("pause", w.Pause, 0, time.Second),
 		ifGiven(o.given["arrivals"], within("arrivals", w.Arrivals, 1, 1_000_000)),
@@ -158,6 +162,9 @@ func usage(flags *flag.FlagSet) string {
 -processes, -goroutines, -names, -hold, -pause and -arrivals change the presets that -preset names.
 Without -preset they describe a workload of their own. Paths are relative to bench/.
 
+Several sizes, as in -processes 2,8,32, run the fanout preset along that axis. So do -goroutines and
+-names. Those of the three that have one size, and -hold, -pause, -delay and -redis, hold for every point.
+
 Flags:
 `)
 	flags.SetOutput(&b)
@@ -171,7 +178,9 @@ Flags:
 		}
 		fmt.Fprintf(&b, entry, p.name, about)
 	}
-	fmt.Fprintf(&b, entry, fanOut, "three ways to wait, as goroutines, processes and names grow")
+	fmt.Fprintf(&b, entry, fanOut, "the ways to wait for a message, as goroutines, processes and names grow")
+	fmt.Fprintf(&b, entry, speeds, "all the presets that give a ratio to the best Go peer")
+	fmt.Fprintf(&b, entry, others, "all the rest")
 	b.WriteString("\nLibraries:\n")
 	for _, l := range locks.All() {
 		fmt.Fprintf(&b, entry, l.Name, l.About)

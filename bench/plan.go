@@ -31,6 +31,12 @@ func (o *options) plan() error {
 					s.Rows = append(s.Rows, &report.Row{Library: row.Library + report.BaselineSuffix, Kind: locks.Baseline, Skipped: row.Skipped})
 				}
 			}
+			for _, row := range s.Rows {
+				row.MostTrials = o.mostTrials(s.Workload, row)
+				if row.Kind == locks.JavaPeer && s.Workload.Processes > maxJVMs && !o.given["libs"] {
+					row.Skipped = fmt.Sprintf("runs in more than %d JVMs only if -libs names it", maxJVMs)
+				}
+			}
 		}
 		o.sections = append(o.sections, sections...)
 	}
@@ -46,18 +52,54 @@ func (o *options) reshaped() bool {
 
 func (o *options) presetNames() []string {
 	switch {
+	case o.varies() && !o.given["preset"]:
+		return []string{fanOut}
 	case o.reshaped() && !o.given["preset"]:
 		return []string{custom}
-	case o.presets != "all":
-		return split(o.presets)
 	}
 	var names []string
+	for _, name := range split(o.presets) {
+		for _, member := range o.members(name) {
+			if !slices.Contains(names, member) {
+				names = append(names, member)
+			}
+		}
+	}
+	return names
+}
+
+// members returns the presets that a name stands for.
+func (o *options) members(name string) (names []string) {
+	if name != all && name != speeds && name != others {
+		return []string{name}
+	}
 	for _, p := range presets {
-		if p.partOf == "" && (!o.page || !p.offPage) {
+		if p.partOf != "" || o.page && p.offPage {
+			continue
+		}
+		if name == all || report.ComparesSpeed(p.workload) == (name == speeds) {
 			names = append(names, p.name)
 		}
 	}
-	return append(names, fanOut)
+	if name != speeds {
+		names = append(names, fanOut)
+	}
+	return names
+}
+
+// mostTrials returns how many trials a row gets at most, or 0 if it gets all the repeats.
+func (o *options) mostTrials(w workload.Spec, row *report.Row) int {
+	switch {
+	case w.Keep+w.Standing > 0 || w.Idle(): // it is long, and compares no speeds
+		return 1
+	case !o.page:
+		return 0
+	case w.FanOut && w.Processes*w.Goroutines+w.Parked >= 1000: // to gather so many takes seconds, and the gaps are wide
+		return 1
+	case row.Kind == locks.JavaPeer || !report.ComparesSpeed(w):
+		return 3
+	}
+	return 0
 }
 
 // split drops repeats from a comma-separated list.
@@ -79,19 +121,18 @@ func (o *options) expand(name string) (sections []*report.Section, p preset, lib
 	} else if name != fanOut && name != custom {
 		return nil, p, nil, fmt.Errorf("no preset is called %q; -h lists them", name)
 	}
-	if o.reshaped() && (name == fanOut || p.workload.Keep > 0) {
+	switch {
+	case name == fanOut:
+		libraries = slices.Clone(waysToWait)
+		if o.redisson && o.given["redisson"] { // -page alone leaves it out, since eight JVMs take minutes to warm up
+			libraries = append(libraries, locks.Redisson)
+		}
+		sections, err = o.fanOutSections()
+		return sections, p, libraries, err
+	case o.varies():
+		return nil, p, nil, fmt.Errorf("several sizes apply only to %s, and not to %s", fanOut, name)
+	case o.reshaped() && p.workload.Keep > 0:
 		return nil, p, nil, fmt.Errorf("-processes, -goroutines, -names, -hold, -pause and -arrivals do not apply to %s", name)
-	}
-
-	if name == fanOut {
-		if o.workload.On != workload.Standalone {
-			return nil, p, nil, errors.New("-on does not apply to " + fanOut)
-		}
-		sections = fanOutSections()
-		for _, s := range sections {
-			s.Workload.Delay = o.workload.Delay
-		}
-		return sections, p, waysToWait, nil
 	}
 	o.override(&p.workload)
 	if o.given["on"] {
@@ -139,8 +180,8 @@ func addRows(s *report.Section, libraries []string) error {
 			return err
 		}
 		row := &report.Row{Library: name, Kind: l.Kind, Versus: l.Versus, Skipped: l.Lacks(s.Workload)}
-		if s.Workload.FanOut && !slices.Contains(waysToWait, name) {
-			return fmt.Errorf("%s takes only these libraries: %s", fanOut, strings.Join(waysToWait, ", "))
+		if s.Workload.FanOut && !slices.Contains(waysToWait, name) && name != locks.Redisson {
+			return fmt.Errorf("%s takes only these libraries: %s and %s", fanOut, strings.Join(waysToWait, ", "), locks.Redisson)
 		}
 		s.Rows = append(s.Rows, row)
 	}

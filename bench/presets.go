@@ -1,12 +1,10 @@
 package main
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/actorlock/actorlock/bench/internal/locks"
-	"github.com/actorlock/actorlock/bench/internal/report"
 	"github.com/actorlock/actorlock/bench/internal/workload"
 )
 
@@ -26,6 +24,11 @@ type preset struct {
 const (
 	fanOut = "fanout"
 	custom = "custom"
+
+	// These stand for several presets.
+	all    = "all"
+	speeds = "speeds" // those that give a ratio to the best Go peer
+	others = "others" // all the rest
 
 	// maxJVMs keeps -redisson out of presets where warming up would take many minutes.
 	maxJVMs = 8
@@ -169,6 +172,7 @@ func idle(name, library string, w workload.Spec) preset {
 // takingTurns has a goroutine pause after each release, as one that has other work does.
 func takingTurns(w workload.Spec, pause, delay time.Duration) workload.Spec {
 	w.Pause = pause
+	w.ByRate = true
 	w.Delay = delay
 	return w
 }
@@ -221,34 +225,4 @@ func modeFor(w workload.Spec) locks.Mode {
 		return locks.ReadWrite
 	}
 	return locks.Exclusive
-}
-
-// waysToWait are the libraries of the fan-out study.
-var waysToWait = []string{locks.PerGoroutine, locks.PerProcess, locks.Actorlock}
-
-// fanOutSections varies one thing at a time.
-func fanOutSections() []*report.Section {
-	var sections []*report.Section
-	add := func(axis string, value, processes, goroutines, parked int) {
-		sections = append(sections, &report.Section{
-			Name: fmt.Sprintf("%s-%dx%d+%d", fanOut, processes, goroutines, parked), Axis: axis, Value: value,
-			Workload: workload.Spec{
-				FanOut: true, Asleep: true, Processes: processes, Goroutines: goroutines, Names: 1, Parked: parked,
-				Hold:  5 * time.Millisecond, // about a turn, so that most of our handovers too go through Redis
-				Pause: 2 * time.Millisecond, // so that the next grant goes to one that had to be woken
-				Lease: time.Hour,            // the models do not renew
-			},
-		})
-	}
-	// With fewer than two goroutines nobody would wait.
-	for _, n := range []int{2, 100, 10_000} {
-		add("goroutines per name", n, 2, n/2, 0)
-	}
-	for _, n := range []int{2, 8, 32} {
-		add("processes", n, n, 4, 0)
-	}
-	for _, n := range []int{1, 100, 10_000} {
-		add("waited names", n, 2, 2, n-1)
-	}
-	return sections
 }

@@ -28,3 +28,14 @@ func TestRedissonSharesItsReadLocksAndPermits(t *testing.T) {
 	}
 	assert.Positive(t, readers.Trials[0].WriterWaitP99)
 }
+
+func TestRedissonRunsInTheFanOutStudy(t *testing.T) {
+	r, _ := bench(t, "-preset", "fanout", "-libs", "redisson", "-names", "6")
+	row := r.Sections[0].Rows[0]
+	assertSound(t, row)
+	m := row.Trials[0]
+	assert.Equal(t, 2+5, *m.Subscriptions, "each process waits for the busy name, and one for each of the others")
+	assert.InDelta(t, 2, *m.Messages, 0.5, "both processes hear of a release")
+	assert.Less(t, *m.Stayed, 1.0)
+	assert.Positive(t, m.HandoverP50)
+}

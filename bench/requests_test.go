@@ -36,8 +36,8 @@ func TestCallsThatMissTheirDeadlineFail(t *testing.T) {
 	m := contend(t, locks.Actorlock, workload.Spec{
 		Processes: 1, Goroutines: 64, Names: 1, Hold: 100 * time.Millisecond, Asleep: true, Arrivals: 100, Deadline: 200 * time.Millisecond,
 	})
-	assert.Greater(t, m.Failed, 0.8)
-	assert.Less(t, m.Failed, 1.0)
+	assert.Greater(t, *m.Failed, 0.8)
+	assert.Less(t, *m.Failed, 1.0)
 	assert.Greater(t, m.WaitP99, 190*time.Millisecond, "a call that fails has waited too")
 	assert.Zero(t, m.Errors)
 }
@@ -50,9 +50,9 @@ func TestNeighboursShareTheNameAndNotTheFigures(t *testing.T) {
 		Arrivals: 120, Deadline: 500 * time.Millisecond, Silence: workload.BesideRedsync,
 	})
 	assert.Len(t, m.Served, 2)
-	assert.Zero(t, m.Calls)
-	assert.Less(t, m.Failed, m.NeighboursFailed)
-	assert.Greater(t, m.NeighboursFailed, 0.25, "the lock has room for half of the neighbour's calls")
+	assert.Zero(t, *m.Calls)
+	assert.Less(t, *m.Failed, *m.NeighboursFailed)
+	assert.Greater(t, *m.NeighboursFailed, 0.25, "the lock has room for half of the neighbour's calls")
 }
 
 // With nobody in the way, each library needs one call to take the lock and one to release it.
@@ -60,7 +60,7 @@ func TestCallsAreCountedAlikeForEachLibrary(t *testing.T) {
 	t.Parallel()
 	for _, library := range []string{locks.NoTurn, "redsync-1ms"} {
 		m := contend(t, library, workload.Spec{Processes: 1, Goroutines: 1, Names: 1, Arrivals: 100, Deadline: time.Second})
-		assert.InDelta(t, 2, m.Calls, 0.4, library)
+		assert.InDelta(t, 2, *m.Calls, 0.4, library)
 	}
 }
 
@@ -71,11 +71,11 @@ func TestThePageHasBothWaysOfHavingNoMessages(t *testing.T) {
 		require.Len(t, s.Rows, 2)
 		for _, row := range s.Rows {
 			assert.Contains(t, page, "| `"+s.Name+"` | "+row.Library+" | ")
-			assert.Positive(t, row.Trials[0].Calls, row.Library)
+			assert.Positive(t, *row.Trials[0].Calls, row.Library)
 			assert.Zero(t, row.Trials[0].Overlaps, row.Library)
 		}
 	}
-	assert.Contains(t, page, "| Failed | Locks a second | Wait p99 | Calls a lock | Neighbours failed |")
+	assert.Contains(t, page, "| Failed | Locks a second | Wait p99 | Calls a lock | Redis CPU a lock | Neighbours failed |")
 	assert.NotContains(t, page, "Light load")
 }
 
@@ -85,7 +85,7 @@ func TestRequestsOfSeveralProcessesMeetAtTheLock(t *testing.T) {
 	m := contend(t, "redsync-1ms", workload.Spec{
 		Processes: 4, Goroutines: 1, Names: 1, Hold: 4 * time.Millisecond, Asleep: true, Arrivals: 100, Deadline: time.Second,
 	})
-	assert.Greater(t, m.Calls, 2.5)
+	assert.Greater(t, *m.Calls, 2.5)
 }
 
 func TestAGivenServerMustLackChannelsAndNeedNotAnswerInfo(t *testing.T) {

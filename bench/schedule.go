@@ -12,6 +12,7 @@ import (
 	"github.com/actorlock/actorlock/bench/internal/locks"
 	"github.com/actorlock/actorlock/bench/internal/report"
 	"github.com/actorlock/actorlock/bench/internal/trial"
+	"github.com/actorlock/actorlock/bench/internal/workload"
 )
 
 // A step is one trial.
@@ -30,7 +31,7 @@ func heats(sections []*report.Section) []step {
 	for _, s := range sections {
 		var field []step
 		for _, row := range s.Rows {
-			if row.Kind == locks.Peer && row.Skipped == "" && s.Workload.Keep == 0 {
+			if row.Kind == locks.Peer && row.Skipped == "" && s.Workload.Keep == 0 && !s.Workload.FanOut {
 				field = append(field, step{s, row, true})
 			}
 		}
@@ -47,11 +48,9 @@ func schedule(sections []*report.Section, repeats int) []step {
 	var steps []step
 	for round := range repeats {
 		for _, s := range sections {
-			if w := s.Workload; (w.Keep+w.Standing > 0 || w.Idle()) && round > 0 { // it is long, and compares no speeds
-				continue
-			}
 			for i := range s.Rows {
-				if row := s.Rows[(i+round*len(s.Rows)/repeats)%len(s.Rows)]; row.Skipped == "" && !s.Outclassed(row) {
+				row := s.Rows[(i+round*len(s.Rows)/repeats)%len(s.Rows)]
+				if row.Skipped == "" && round < row.Quota(repeats) && !s.Outclassed(row) {
 					steps = append(steps, step{s, row, false})
 				}
 			}
@@ -65,7 +64,7 @@ func runTrials(ctx context.Context, rig *trial.Rig, o *options, progress io.Writ
 	began := time.Now()
 	run := func(what string, steps []step) {
 		for i, s := range steps {
-			if ctx.Err() != nil || s.row.Failure != "" || s.row.Skipped != "" {
+			if ctx.Err() != nil || s.row.Failure != "" || s.row.Skipped != "" || s.section.Beaten(s.row) {
 				continue
 			}
 			_, _ = fmt.Fprintf(progress, "%s %3d/%d %5.1fs  %-22s %-25s ", what, i+1, len(steps), time.Since(began).Seconds(), s.section.Name, s.row.Library)
@@ -121,14 +120,18 @@ func (s step) run(ctx context.Context, rig *trial.Rig, o *options) (outcome stri
 	} else {
 		s.row.Trials = append(s.row.Trials, m)
 	}
-	if plan.Idle() {
-		return fmt.Sprintf("%9.2f%% of Redis's core", 100*m.RedisLoad), nil
+	return headline(plan.Spec, m), nil
+}
+
+// headline is the one figure of a trial that its line of progress shows.
+func headline(w workload.Spec, m trial.Measures) string {
+	switch {
+	case w.Idle() && m.RedisLoad != nil:
+		return fmt.Sprintf("%9.2f%% of Redis's core", 100**m.RedisLoad)
+	case m.Failed != nil:
+		return fmt.Sprintf("%9.1f%% failed", 100**m.Failed)
+	case w.Timed():
+		return fmt.Sprintf("%9d µs in lock and unlock", m.Time.Microseconds())
 	}
-	if plan.Deadline > 0 {
-		return fmt.Sprintf("%9.1f%% failed", 100*m.Failed), nil
-	}
-	if plan.Timed() {
-		return fmt.Sprintf("%9d µs in lock and unlock", m.Time.Microseconds()), nil
-	}
-	return fmt.Sprintf("%9.0f a second", m.Rate), nil
+	return fmt.Sprintf("%9.0f a second", m.Rate)
 }

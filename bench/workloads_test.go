@@ -30,8 +30,8 @@ func TestEveryServerOfAClusterAndOfRedlockIsDelayedAndCounted(t *testing.T) {
 		assert.Greater(t, row.Trials[0].WaitP50, 3900*time.Microsecond, row.Library)
 	}
 	// redsync releases with one script on each server that has the key.
-	assert.InDelta(t, 1, cluster[1].Trials[0].Scripts, 0.4)
-	assert.InDelta(t, 3, redlock[1].Trials[0].Scripts, 1.2)
+	assert.InDelta(t, 1, *cluster[1].Trials[0].Scripts, 0.4)
+	assert.InDelta(t, 3, *redlock[1].Trials[0].Scripts, 1.2)
 	assert.Contains(t, redlock[3].Skipped, "Redlock")
 }
 
@@ -131,7 +131,21 @@ func TestLocksAreKeptOnRedlockBesideABurst(t *testing.T) {
 	upkeep, err := rig.Keep(t.Context(), plan)
 	require.NoError(t, err)
 	assert.Greater(t, upkeep.PeakGoroutines, 100)
-	assert.Zero(t, upkeep.Failed)
+	assert.Zero(t, *upkeep.Failed)
 	assert.Zero(t, upkeep.Lost)
 	assert.Zero(t, upkeep.Missing, "a key on three servers is one lock, and the burst's do not count")
+}
+
+func TestTheTwoHalvesOfThePageAreTheWhole(t *testing.T) {
+	names := func(presets string) (names []string) {
+		o, err := parseOptions([]string{"-page", "-preset", presets}, io.Discard)
+		require.NoError(t, err)
+		for _, s := range o.sections {
+			names = append(names, s.Name)
+		}
+		return names
+	}
+	assert.ElementsMatch(t, names(all), slices.Concat(names(speeds), names(others)))
+	assert.Contains(t, names(speeds), "spread-pause")
+	assert.Contains(t, names(others), "idle-held")
 }

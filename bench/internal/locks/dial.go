@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"syscall"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/rueidis"
@@ -30,14 +31,27 @@ func (s Settings) dialer() dialer {
 		if err != nil {
 			return nil, err
 		}
+		counted := conn
 		if s.Messages != nil {
-			conn = &countingConn{Conn: conn, messages: s.Messages}
+			counted = &countingConn{Conn: counted, messages: s.Messages}
 		}
 		if s.Calls != nil {
-			conn = &callingConn{Conn: conn, calls: s.Calls}
+			counted = &callingConn{Conn: counted, calls: s.Calls}
 		}
-		return conn, nil
+		if plain, ok := conn.(socket); ok {
+			return socketConn{counted, plain}, nil
+		}
+		return counted, nil
 	}
+}
+
+type socket = syscall.Conn
+
+// A socketConn lets go-redis reach the socket under the counters. It checks that before each
+// command, and would be spared a system call that its users pay for.
+type socketConn struct {
+	net.Conn
+	socket
 }
 
 func (s Settings) applyToRueidis(o *rueidis.ClientOption) {

@@ -74,7 +74,7 @@ type Settings struct {
 	SlowLink bool
 	// Idle says that the client will send next to nothing, so that its buffers can be small.
 	Idle bool
-	// Messages, if it is not nil, counts what the fan-out study's libraries receive.
+	// Messages, if it is not nil, counts what Redis pushes to the library.
 	Messages *MessageCounter `json:"-"`
 	// Calls, if it is not nil, counts what the library sends.
 	Calls *CallCounter `json:"-"`
@@ -167,6 +167,8 @@ const (
 	Neighbour    = "redsync-1ms" // see [workload.Spec.Neighbours]
 	PerGoroutine = "sub-per-goroutine"
 	PerProcess   = "sub-per-process"
+	Rueidislock  = "rueidislock"
+	Redisson     = "redisson"
 	NoLock       = "no-lock"
 )
 
@@ -178,7 +180,7 @@ func All() []Library {
 		{Name: "redsync-failfast", About: "a retry every 1 ms, and no wait for servers beyond a majority", Open: openRedsync(everyMillisecond, failFast), Redlock: true, ForRedlock: true},
 		{Name: "redislock", About: "bsm/redislock, with the 100 ms retry of its example", Open: openRedislock(100 * time.Millisecond), Groups: true},
 		{Name: "redislock-1ms", About: "a retry every 1 ms", Open: openRedislock(time.Millisecond), Groups: true, QuickRetry: true},
-		{Name: "rueidislock", About: "one key and NOLOOP tracking, as its README advises", Open: openRueidislock, Renews: true, OwnKeys: true},
+		{Name: Rueidislock, About: "one key and NOLOOP tracking, as its README advises", Open: openRueidislock, Renews: true, OwnKeys: true},
 	}
 	peers = append(peers,
 		pipelined("redislock", openRedislock(100*time.Millisecond), Library{}),
@@ -193,7 +195,7 @@ func All() []Library {
 		all = append(all, peer, behindMutex(peer))
 	}
 	return append(all,
-		Library{Name: "redisson", About: "Redisson's RLock; needs a JDK and Maven", Kind: JavaPeer},
+		Library{Name: Redisson, About: "Redisson's RLock; needs a JDK and Maven", Kind: JavaPeer},
 		Library{Name: "redisson-fair", About: "Redisson's RFairLock; needs a JDK and Maven", Kind: JavaPeer},
 		Library{Name: "redisson-rw", About: "Redisson's RReadWriteLock; needs a JDK and Maven", Kind: JavaPeer, Mode: ReadWrite},
 		Library{Name: "redisson-permits", About: "Redisson's RPermitExpirableSemaphore; needs a JDK and Maven", Kind: JavaPeer, Mode: Semaphore},

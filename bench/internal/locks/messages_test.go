@@ -13,7 +13,8 @@ import (
 func TestMessagesAreCountedHoweverReadsSplitThem(t *testing.T) {
 	const subscribed = ">3\r\n$9\r\nsubscribe\r\n$1\r\nc\r\n:1\r\n"
 	const message = ">3\r\n$7\r\nmessage\r\n$1\r\nc\r\n$1\r\n0\r\n"
-	stream := []byte(subscribed + strings.Repeat(message, 3))
+	const invalidation = ">2\r\n$10\r\ninvalidate\r\n*1\r\n$1\r\nk\r\n"
+	stream := []byte(subscribed + strings.Repeat(message, 2) + invalidation)
 
 	for size := 1; size <= len(stream); size++ {
 		client, server := net.Pipe()

@@ -44,6 +44,26 @@ func Describe(w workload.Spec) string {
 	return strings.Join(parts, ", ")
 }
 
+// describeFixed puts into words what a section of the fan-out study has in common with the others on its axis.
+func describeFixed(s *Section) string {
+	w := s.Workload
+	var parts []string
+	if s.Axis != ByProcesses {
+		parts = append(parts, plural(w.Processes, "process", "processes"))
+	}
+	if s.Axis != ByGoroutines {
+		parts = append(parts, plural(w.Goroutines, "goroutine", "goroutines")+" in each process")
+	}
+	if s.Axis != ByNames {
+		parts = append(parts, plural(w.Names+w.Parked, "waited name", "waited names"))
+	}
+	delay := "no added delay"
+	if w.Delay > 0 {
+		delay = duration(w.Delay.Seconds()) + " of delay each way"
+	}
+	return strings.Join(append(parts, describeHold(w), duration(w.Pause.Seconds())+" pauses", delay), ", ")
+}
+
 func describeContention(w workload.Spec) []string {
 	parts := []string{
 		plural(w.Processes, "process", "processes") + " of " + plural(w.Goroutines, "goroutine", "goroutines"),

@@ -31,6 +31,10 @@ func percent(part float64) string {
 	return figure(100*part) + "%"
 }
 
+func wholePercent(part float64) string {
+	return count(100*part) + "%"
+}
+
 func duration(seconds float64) string {
 	switch {
 	case seconds == 0:

@@ -15,12 +15,15 @@ type column struct {
 }
 
 func medianOf(title string, of measure, format func(float64) string) column {
-	return column{title, func(r *Row) string { return format(r.median(of)) }}
+	return column{title, func(r *Row) string { return r.cell(of, format) }}
 }
 
 func withRange(title string, of measure, format func(float64) string) column {
 	return column{title, func(r *Row) string {
 		least, most := r.bounds(of)
+		if isAbsent(least) {
+			return ""
+		}
 		return format(least) + " to " + format(most)
 	}}
 }
@@ -30,22 +33,38 @@ var overlapColumn = column{"Overlaps", func(r *Row) string { return count(r.tota
 func (y yardstick) column() column { return column{y.title, y.cell} }
 
 var (
-	requestColumns   = []column{byFailed.column(), byRate.column(), byWaitP99.column(), byCalls.column()}
+	requestColumns   = []column{byFailed.column(), byRate.column(), byWaitP99.column(), byCalls.column(), byRedisCPU.column()}
 	neighbourColumns = append(slices.Clone(requestColumns), medianOf("Neighbours failed", neighboursFailed, percent))
 	idleColumns      = []column{medianOf("Of Redis's core", redisLoad, finePercent), medianOf("Of a core of ours", clientLoad, finePercent)}
 	besideColumns    = []column{medianOf("Wait p50", waitP50, duration), medianOf("p90", waitP90, duration), medianOf("p99", waitP99, duration)}
 )
 
+var (
+	subscriptionsColumn = medianOf("Subscriptions", subscriptions, count)
+	messagesColumn      = medianOf("Messages", messages, figure)
+)
+
 func contentionColumns(s *Section) []column {
+	w := s.Workload
+	if w.Idle() { // it has no acquisitions to divide its messages among
+		return append(slices.Clone(idleColumns), subscriptionsColumn)
+	}
+	columns := append(slices.Clone(ownColumns(s)), subscriptionsColumn, messagesColumn)
+	if w.Names > 0 { // a name that is used once has nothing to overlap with
+		columns = append(columns, overlapColumn)
+	}
+	return columns
+}
+
+// ownColumns are those that depend on the kind of workload.
+func ownColumns(s *Section) []column {
 	switch {
-	case s.Workload.Idle():
-		return idleColumns
 	case s.Workload.Standing > 0:
 		return besideColumns
 	case s.Workload.Neighbours() > 0:
-		return append(slices.Clone(neighbourColumns), overlapColumn)
+		return neighbourColumns
 	case s.Workload.Deadline > 0:
-		return append(slices.Clone(requestColumns), overlapColumn)
+		return requestColumns
 	}
 	columns := []column{
 		medianOf("Locks/s", rate, figure), withRange("Range", rate, figure),
@@ -71,21 +90,26 @@ func contentionColumns(s *Section) []column {
 	if s.Workload.Processes > 1 {
 		columns = append(columns, medianOf("Least/most", share, hundredths))
 	}
-	columns = append(columns,
+	if s.Workload.HandsOver() {
+		columns = append(columns, byStayed.column())
+	}
+	return append(columns,
 		medianOf("Reads", reads, figure), medianOf("Scripts", scripts, figure), medianOf("Commands", commands, figure),
 		medianOf("Client CPU", clientCPU, duration), medianOf("Redis CPU", redisCPU, duration))
-	if s.Workload.Names > 0 { // a name that is used once has nothing to overlap with
-		columns = append(columns, overlapColumn)
-	}
-	return columns
 }
 
-var fanOutColumns = []column{
-	medianOf("Subscriptions", subscriptions, count), medianOf("Connections", connections, count),
-	medianOf("Messages", messages, figure), medianOf("Scripts", scripts, figure),
-	medianOf("Handover p50", handoverP50, duration), withRange("Range", handoverP50, duration),
-	medianOf("p99", handoverP99, duration), medianOf("Releases/s", rate, figure), overlapColumn,
-}
+var (
+	// studyColumns are those of the fan-out study that the page has room for.
+	studyColumns = []column{
+		subscriptionsColumn, medianOf("Connections", connections, count), byStayed.column(),
+		messagesColumn, medianOf("Messages a handover", handoverMessages, figure),
+		medianOf("Scripts", scripts, figure), medianOf("Commands", commands, figure), medianOf("Redis CPU", redisCPU, duration),
+		medianOf("Handover p50", handoverP50, duration), medianOf("p99", handoverP99, duration),
+	}
+	fanOutColumns = append(slices.Clone(studyColumns),
+		withRange("Range of p50", handoverP50, duration), medianOf("Of Redis's core", redisLoad, finePercent),
+		medianOf("Releases/s", rate, figure), overlapColumn)
+)
 
 var upkeepColumns = []column{
 	{"Bytes a lock", func(r *Row) string { return count(r.Upkeep.BytesPerLock) }},
@@ -111,7 +135,8 @@ func (r *Report) preamble() string {
 // Markdown returns the tables, and then the ratios.
 func (r *Report) Markdown() string {
 	parts := []string{r.preamble() + "Overlaps are the total. Reads (of sockets, by Redis), scripts, commands, messages and CPU\n" +
-		"are for each acquisition, summed over the servers.\n"}
+		"are for each acquisition, summed over the servers. Stayed is the share of grants that went to the process that\n" +
+		"had just released. An empty cell was not measured.\n"}
 
 	for _, s := range r.Sections {
 		if s.Axis != "" {
@@ -127,7 +152,8 @@ func (r *Report) Markdown() string {
 		parts = append(parts, s.notes()...)
 	}
 	if len(r.axes()) > 0 {
-		parts = append(parts, "Our fan-out trials last whole seconds. A model's last longer where a release wakes thousands of goroutines.\n")
+		parts = append(parts, "A handover lasts from a release to the grant of a waiter in another process. A fan-out trial lasts\n"+
+			"longer where it would see too few of those, or too few of our rechecks.\n")
 	}
 	for _, axis := range r.axes() {
 		rows := [][]string{heading(fanOutColumns, strings.ToUpper(axis[0].Axis[:1])+axis[0].Axis[1:], "Way to wait")}
@@ -136,7 +162,7 @@ func (r *Report) Markdown() string {
 			rows = append(rows, s.cells(fanOutColumns, count(float64(s.Value)))...)
 			notes = append(notes, s.notes()...)
 		}
-		parts = append(parts, "### Fan-out by "+axis[0].Axis+"\n", table(2, rows))
+		parts = append(parts, "### Fan-out by "+axis[0].Axis+": "+describeFixed(axis[0])+"\n", table(2, rows))
 		parts = append(parts, notes...)
 	}
 	return strings.Join(append(parts, r.ratios()...), "\n")
@@ -171,9 +197,13 @@ func (r *Report) departures(s *Section) []string {
 		notes = append(notes, fmt.Sprintf("These trials last %v.\n", s.Workload.MinWindow))
 	}
 	if s.Workload.Neighbours() > 0 {
-		notes = append(notes, "The first four figures are of the processes that use the row's library, and not of their neighbours.\n")
+		notes = append(notes, "The first four figures are of the processes that use the row's library, and not of their neighbours.\n"+
+			"Redis's CPU is for the locks of both.\n")
 	}
 	for _, row := range s.Rows {
+		if len(row.Trials) < r.Repeats && s.Beaten(row) {
+			notes = append(notes, fmt.Sprintf("%s was behind after %s, and had no more.\n", row.Library, plural(len(row.Trials), "trial", "trials")))
+		}
 		if s.Outclassed(row) {
 			behind = append(behind, fmt.Sprintf("%s (%s)", row.Library, s.speed().cell(row.heat())))
 		}
@@ -187,7 +217,7 @@ func (r *Report) departures(s *Section) []string {
 // shortfalls names the rows that a failure or an interrupt left with too few trials.
 func (r *Report) shortfalls(s *Section) (notes []string) {
 	for _, row := range s.measured() {
-		if len(row.Trials) < r.Repeats {
+		if len(row.Trials) < row.Quota(r.Repeats) && !s.Beaten(row) {
 			notes = append(notes, fmt.Sprintf("%s had only %s in %s.\n", row.Library, plural(len(row.Trials), "trial", "trials"), s.Name))
 		}
 	}
@@ -204,8 +234,8 @@ func (s *Section) notes() []string {
 		if row.Failure != "" {
 			notes = append(notes, fmt.Sprintf("%s failed in %s: %s.\n", row.Library, s.Name, row.Failure))
 		}
-		if row.Upkeep != nil && row.Upkeep.Failed > 0 {
-			notes = append(notes, fmt.Sprintf("%s had %s in the burst of %s.\n", row.Library, plural(row.Upkeep.Failed, "error", "errors"), s.Name))
+		if row.Upkeep != nil && number(row.Upkeep.Failed) > 0 {
+			notes = append(notes, fmt.Sprintf("%s had %s in the burst of %s.\n", row.Library, plural(*row.Upkeep.Failed, "error", "errors"), s.Name))
 		}
 		first := ""
 		for _, m := range row.Trials {

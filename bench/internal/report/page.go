@@ -18,26 +18,25 @@ type pageTable struct {
 
 var (
 	lightDetails   = []yardstick{byTimeP99, byRedisCPU}
-	flatOutDetails = []yardstick{byWaitP99, byShare, byRedisCPU}
+	flatOutDetails = []yardstick{byWaitP99, byShare, byStayed, byRedisCPU}
 
 	sharingColumns = []column{
 		medianOf("Locks a second", rate, figure), medianOf("Wait p99", waitP99, duration),
-		medianOf("Writers' p99", writerWaitP99, func(p99 float64) string { return strings.TrimPrefix(duration(p99), duration(0)) }),
-		medianOf("Least/most", share, hundredths), medianOf("Scripts a lock", scripts, figure),
+		medianOf("Writers' p99", writerWaitP99, duration), byShare.column(),
+		medianOf("Commands a lock", commands, figure), byRedisCPU.column(),
 	}
 	crowdColumns     = []column{medianOf("Wait p50", waitP50, duration), medianOf("Client CPU a lock", clientCPU, duration), medianOf("Redis CPU a lock", redisCPU, duration)}
-	heldColumns      = []column{upkeepColumns[0], upkeepColumns[1], upkeepColumns[2], upkeepColumns[4]}
+	heldColumns      = []column{upkeepColumns[0], upkeepColumns[1], upkeepColumns[2], upkeepColumns[4], upkeepColumns[5], upkeepColumns[6]}
 	poolColumns      = []column{byRate.column(), byWaitP99.column(), byRedisCPU.column()}
 	poolCrowdColumns = []column{upkeepColumns[4], upkeepColumns[6]}
-	studyColumns     = append(slices.Clone(fanOutColumns[:5]), medianOf("p99", handoverP99, duration))
 
 	pageTables = []pageTable{
-		peersTable("Light load", byTime, lightDetails, func(w workload.Spec) bool { return w.Timed() && w.Deadline == 0 }),
+		peersTable("Light load", byTime, lightDetails, workload.Spec.Timed),
 		peersTable("Flat out", byRate, flatOutDetails, func(w workload.Spec) bool { return !w.Timed() && w.On == workload.Standalone }),
 		peersTable("Cluster and Redlock", byRate, flatOutDetails, func(w workload.Spec) bool { return !w.Timed() && w.On != workload.Standalone }),
 		plainTable("No messages: beside redsync", neighbourColumns, func(w workload.Spec) bool { return w.Silence == workload.BesideRedsync }),
 		plainTable("No messages: no channels", requestColumns, func(w workload.Spec) bool { return w.Silence == workload.NoChannels }),
-		{"Against Redisson", 2, []string{"Workload", "Lock", "Its locks a second", "Our ratio", "Its wait p99"}, redissonRows},
+		{"Against Redisson", 2, []string{"Workload", "Lock", "Its locks a second", "Our ratio", "Its wait p99", "Its Redis CPU a lock"}, redissonRows},
 		plainTable("Read locks and semaphores", sharingColumns, func(w workload.Spec) bool { return shares(w) && w.Sharers+w.Holders == 0 }),
 		plainTable("One more reader", crowdColumns, func(w workload.Spec) bool { return w.Sharers+w.Holders > 0 && !w.Idle() }),
 		plainTable("Standing by", idleColumns, workload.Spec.Idle),
@@ -50,9 +49,9 @@ var (
 
 func shares(w workload.Spec) bool { return w.ReadPercent > 0 || w.Limit > 0 }
 
-// hasPeers reports whether a workload is one for the tables that compare with Go peers.
-func hasPeers(w workload.Spec) bool {
-	return !shares(w) && !w.Idle() && !w.Pool && w.Standing == 0 && w.Keep == 0
+// ComparesSpeed reports whether a workload is one for the tables that give a ratio to the best Go peer.
+func ComparesSpeed(w workload.Spec) bool {
+	return !shares(w) && !w.Idle() && !w.Pool && !w.FanOut && w.Standing == 0 && w.Keep == 0 && w.Deadline == 0
 }
 
 // Page returns the tables of docs/benchmarks.md under that page's headings, and then whatever went wrong.
@@ -108,7 +107,7 @@ func peersTable(title string, speed yardstick, details []yardstick, takes func(w
 	}
 	return pageTable{title, 2, heading, func(s *Section) (rows [][]string) {
 		ours := s.row(locks.Actorlock)
-		if ours == nil || !hasPeers(s.Workload) || !takes(s.Workload) {
+		if ours == nil || !ComparesSpeed(s.Workload) || !takes(s.Workload) {
 			return nil
 		}
 		matches := s.matches()
@@ -123,7 +122,7 @@ func peersTable(title string, speed yardstick, details []yardstick, takes func(w
 			for _, y := range append([]yardstick{speed}, details...) {
 				var pair []string
 				switch {
-				case y.title == byShare.title && s.Workload.Processes == 1:
+				case y.cell(ours) == "":
 				case m.peer == nil:
 					pair = []string{y.cell(ours)}
 				case i == 0:
@@ -145,7 +144,7 @@ func redissonRows(s *Section) (rows [][]string) {
 		return nil
 	}
 	for _, peer := range s.ofKind(locks.JavaPeer) {
-		rows = append(rows, []string{s.label(), peer.Library, byRate.cell(peer), ours.ratio(peer, rate), byWaitP99.cell(peer)})
+		rows = append(rows, []string{s.label(), peer.Library, byRate.cell(peer), ours.ratio(peer, rate), byWaitP99.cell(peer), byRedisCPU.cell(peer)})
 	}
 	return rows
 }

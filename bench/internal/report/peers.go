@@ -10,10 +10,14 @@ import (
 // starved is the share, of what the most served process got, below which a process counts as starved.
 const starved = 0.1
 
-// best returns the first of the best rows, or nil if there are no rows.
+// best returns the first of the best rows, or nil if no row has the figure.
 func (y yardstick) best(rows []*Row) (best *Row) {
 	for _, row := range rows {
-		if best == nil || y.less && row.median(y.of) < best.median(y.of) || !y.less && row.median(y.of) > best.median(y.of) {
+		x := row.median(y.of)
+		if isAbsent(x) {
+			continue
+		}
+		if best == nil || y.less && x < best.median(y.of) || !y.less && x > best.median(y.of) {
 			best = row
 		}
 	}
@@ -27,14 +31,18 @@ type match struct {
 }
 
 // matches returns the fastest Go peer, the fastest that starves no process, and the one that the
-// section names. Each peer comes once.
+// section names. Where goroutines pause, it adds the one whose waits are shortest. Each peer comes once.
 func (s *Section) matches() []match {
 	peers := s.ofKind(locks.Peer)
 	fair := slices.DeleteFunc(slices.Clone(peers), func(r *Row) bool { return r.median(share) < starved })
-	var matches []match
-	for _, m := range []match{
+	candidates := []match{
 		{s.speed().best(peers), ""}, {s.speed().best(fair), " (the best that starves nobody)"}, {s.row(s.Against), " (not the best)"},
-	} {
+	}
+	if s.Workload.ByRate {
+		candidates = append(candidates, match{byWaitP99.best(fair), " (the best p99 that starves nobody)"})
+	}
+	var matches []match
+	for _, m := range candidates {
 		if m.peer != nil && !slices.ContainsFunc(matches, func(other match) bool { return other.peer == m.peer }) {
 			matches = append(matches, m)
 		}
@@ -54,6 +62,11 @@ func (s *Section) Outclassed(row *Row) bool {
 		}
 	}
 	return !slices.ContainsFunc(heats.matches(), func(m match) bool { return m.peer.Library == row.Library })
+}
+
+// Beaten reports whether a peer has had a heat and two trials, and is not among the matches. No table would show more of them.
+func (s *Section) Beaten(row *Row) bool {
+	return row.Heat != nil && len(row.Trials) >= 2 && !slices.ContainsFunc(s.matches(), func(m match) bool { return m.peer == row })
 }
 
 // heat returns a row whose only trial is this one's heat.

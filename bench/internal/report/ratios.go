@@ -49,11 +49,11 @@ func (s *Section) comparisons(ours *Row) (rows [][]string) {
 	return rows
 }
 
-func (y yardstick) cell(r *Row) string { return y.format(r.median(y.of)) }
+func (y yardstick) cell(r *Row) string { return r.cell(y.of, y.format) }
 
-// ratio is empty if the other's figure is 0.
+// ratio is empty if the other's figure is 0, or either is absent.
 func (r *Row) ratio(other *Row, of measure) string {
-	if other.median(of) == 0 {
+	if other.median(of) == 0 || isAbsent(r.median(of)+other.median(of)) {
 		return ""
 	}
 	return figure(r.median(of)/other.median(of)) + "×"
@@ -78,7 +78,7 @@ func (r *Report) scaling(s *Section, row *Row) []string {
 	if few == nil {
 		return nil
 	}
-	return []string{fmt.Sprintf("With %d processes %s has %s of its rate with %d, and runs %s scripts for each acquisition against %s.\n",
+	return []string{fmt.Sprintf("With %d processes %s has %s of its rate with %d, and runs %s commands for each acquisition against %s.\n",
 		s.Workload.Processes, row.Library, hundredths(row.median(rate)/few.median(rate)),
-		r.Sections[i].Workload.Processes, figure(row.median(scripts)), figure(few.median(scripts)))}
+		r.Sections[i].Workload.Processes, row.cell(commands, figure), few.cell(commands, figure))}
 }

@@ -2,6 +2,7 @@
 package report
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"slices"
@@ -35,18 +36,29 @@ type Section struct {
 	Rows  []*Row
 }
 
+// The axes of the fan-out study.
+const (
+	ByGoroutines = "goroutines per name"
+	ByProcesses  = "processes"
+	ByNames      = "waited names"
+)
+
 // A Row is one library on one workload.
 type Row struct {
-	Library string
-	Kind    locks.Kind       `json:"-"`
-	Versus  string           `json:"-"`          // see [locks.Library]
-	Rival   bool             `json:"-"`          // a peer that is usually the best here, so it runs whatever its heat shows
-	Heat    *trial.Measures  `json:",omitempty"` // a short trial, which only decides whether a peer runs
-	Trials  []trial.Measures `json:",omitempty"`
-	Upkeep  *trial.Upkeep    `json:",omitempty"`
-	Skipped string           `json:",omitempty"` // why
-	Failure string           `json:",omitempty"` // what ended a trial early; the row then gets no more
+	Library    string
+	Kind       locks.Kind       `json:"-"`
+	Versus     string           `json:"-"`          // see [locks.Library]
+	Rival      bool             `json:"-"`          // a peer that is usually the best here, so it runs whatever its heat shows
+	MostTrials int              `json:",omitempty"` // if it gets fewer than the run's repeats
+	Heat       *trial.Measures  `json:",omitempty"` // a short trial, which only decides whether a peer runs
+	Trials     []trial.Measures `json:",omitempty"`
+	Upkeep     *trial.Upkeep    `json:",omitempty"`
+	Skipped    string           `json:",omitempty"` // why
+	Failure    string           `json:",omitempty"` // what ended a trial early; the row then gets no more
 }
+
+// Quota returns how many trials the row gets in a run of so many repeats.
+func (r *Row) Quota(repeats int) int { return min(repeats, cmp.Or(r.MostTrials, repeats)) }
 
 // BaselineSuffix ends the name of a library that runs in a worker from another commit.
 const BaselineSuffix = "@baseline"

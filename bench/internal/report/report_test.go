@@ -1,10 +1,12 @@
 package report
 
 import (
+	"reflect"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/actorlock/actorlock/bench/internal/locks"
 	"github.com/actorlock/actorlock/bench/internal/trial"
@@ -14,15 +16,15 @@ import (
 func rowOf(library string, kind locks.Kind, share float64, rates ...float64) *Row {
 	row := &Row{Library: library, Kind: kind}
 	for _, rate := range rates {
-		row.Trials = append(row.Trials, trial.Measures{Rate: rate, Share: share})
+		row.Trials = append(row.Trials, trial.Measures{Rate: rate, Share: &share})
 	}
 	return row
 }
 
 func TestRatiosUseMediansAndTheBestPeer(t *testing.T) {
 	r := Report{Sections: []*Section{
-		{Name: "few", Workload: workload.Spec{Processes: 4}, Rows: []*Row{rowOf("ours", locks.Ours, 1, 1500, 1700)}},
-		{Name: "many", Baseline: "few", Workload: workload.Spec{Processes: 32}, Rows: []*Row{
+		{Name: "few", Workload: workload.Spec{Processes: 4, Goroutines: 1}, Rows: []*Row{rowOf("ours", locks.Ours, 1, 1500, 1700)}},
+		{Name: "many", Baseline: "few", Workload: workload.Spec{Processes: 32, Goroutines: 1}, Rows: []*Row{
 			rowOf("ours", locks.Ours, 0.9, 9000, 1200, 10),
 			rowOf("greedy", locks.Peer, 0, 2400),
 			rowOf("fair", locks.Peer, 0.5, 400),
@@ -53,7 +55,7 @@ func TestWaitsAndRedisCPUAreComparedWithTheRightPeer(t *testing.T) {
 	row := func(library string, kind locks.Kind, versus string, m trial.Measures) *Row {
 		return &Row{Library: library, Kind: kind, Versus: versus, Trials: []trial.Measures{m}}
 	}
-	r := Report{Sections: []*Section{{Name: "s", Workload: workload.Spec{Processes: 1, Names: 1, Limit: 10}, Rows: []*Row{
+	r := Report{Sections: []*Section{{Name: "s", Workload: workload.Spec{Processes: 1, Goroutines: 1, Names: 1, Limit: 10}, Rows: []*Row{
 		row("ours", locks.Ours, "", trial.Measures{Rate: 300, WaitP99: 10, RedisCPU: 8, Inside: 9.25}),
 		row("variant", locks.Ours, "ours", trial.Measures{Rate: 240}),
 		row("fast", locks.Peer, "", trial.Measures{Rate: 200, WaitP99: 40, RedisCPU: 80}),
@@ -69,7 +71,7 @@ func TestWaitsAndRedisCPUAreComparedWithTheRightPeer(t *testing.T) {
 
 func TestOnlyRivalsAndTheWinnersOfHeatsGoOn(t *testing.T) {
 	peer := func(library string, share, rate float64) *Row {
-		return &Row{Library: library, Kind: locks.Peer, Rival: library == "rival", Heat: &trial.Measures{Rate: rate, Share: share}}
+		return &Row{Library: library, Kind: locks.Peer, Rival: library == "rival", Heat: &trial.Measures{Rate: rate, Share: &share}}
 	}
 	s := Section{Against: "named", Rows: []*Row{
 		{Library: "ours"}, peer("greedy", 0, 9000), peer("behind", 0, 8000), peer("fair", 0.5, 400), peer("named", 1, 2), peer("rival", 1, 1),
@@ -81,15 +83,15 @@ func TestOnlyRivalsAndTheWinnersOfHeatsGoOn(t *testing.T) {
 
 func TestThePageRanksALightLoadByTimeAndGivesOurFiguresOnce(t *testing.T) {
 	timed := func(library string, kind locks.Kind, rate float64, d time.Duration) *Row {
-		return &Row{Library: library, Kind: kind, Trials: []trial.Measures{{Rate: rate, Share: 1, Time: d, TimeP99: 2 * d, RedisCPU: d / 100}}}
+		return &Row{Library: library, Kind: kind, Trials: []trial.Measures{{Rate: rate, Time: d, TimeP99: 2 * d, RedisCPU: d / 100}}}
 	}
 	r := Report{Repeats: 2, Sections: []*Section{
-		{Name: "light", Against: "busy", Workload: workload.Spec{Processes: 1, Pause: time.Millisecond}, Rows: []*Row{
+		{Name: "light", Against: "busy", Workload: workload.Spec{Processes: 1, Goroutines: 1, Pause: time.Millisecond}, Rows: []*Row{
 			timed(locks.Actorlock, locks.Ours, 1, 3*time.Millisecond),
 			timed("busy", locks.Peer, 9, 6*time.Millisecond),
 			timed("prompt", locks.Peer, 1, 2*time.Millisecond),
 		}},
-		{Name: "solo", Workload: workload.Spec{Processes: 1}, Rows: []*Row{
+		{Name: "solo", Workload: workload.Spec{Processes: 1, Goroutines: 1}, Rows: []*Row{
 			rowOf(locks.Actorlock, locks.Ours, 1, 50, 50), rowOf("go", locks.Peer, 1, 100, 100), rowOf("java", locks.JavaPeer, 1, 200, 200),
 		}},
 	}}
@@ -99,4 +101,47 @@ func TestThePageRanksALightLoadByTimeAndGivesOurFiguresOnce(t *testing.T) {
 	assert.Contains(t, page, "| `solo` | go | 0.5× | 50 / 100 |")
 	assert.Contains(t, page, "| `solo` | java | 200 | 0.25× |")
 	assert.Contains(t, page, "prompt had only 1 trial in light")
+}
+
+func TestProcessesThatPauseAreRankedByRateBesideThoseThatDoNot(t *testing.T) {
+	row := func(library string, kind locks.Kind, rate float64, p99 time.Duration) *Row {
+		return &Row{Library: library, Kind: kind, Trials: []trial.Measures{{Rate: rate, WaitP99: p99}}}
+	}
+	r := Report{Repeats: 1, Sections: []*Section{{Name: "paused", Workload: workload.Spec{Processes: 4, Goroutines: 1, Pause: time.Millisecond, ByRate: true}, Rows: []*Row{
+		row(locks.Actorlock, locks.Ours, 300, time.Millisecond),
+		row("fast", locks.Peer, 200, 9*time.Millisecond),
+		row("even", locks.Peer, 100, 3*time.Millisecond),
+	}}}}
+	page := r.Page()
+	assert.NotContains(t, page, "Light load")
+	assert.Contains(t, page, "| `paused` | fast | 1.5× | 300 / 200 | 1 ms / 9 ms |  |  |  |")
+	assert.Contains(t, page, "| `paused` | even (the best p99 that starves nobody) | 3× | ″ / 100 | ″ / 3 ms |")
+}
+
+func TestAPeerThatIsBehindAfterTwoTrialsGetsNoMore(t *testing.T) {
+	best, behind, untried := rowOf("best", locks.Peer, 1, 9, 9), rowOf("behind", locks.Peer, 1, 5, 5), rowOf("untried", locks.Peer, 1, 5)
+	s := Section{Rows: []*Row{best, behind, untried}}
+	assert.False(t, s.Beaten(behind), "with no heats, all get all their trials")
+	for _, row := range s.Rows {
+		row.Heat = &trial.Measures{}
+		assert.Equal(t, row == behind, s.Beaten(row), row.Library)
+	}
+}
+
+func TestAChartStatesWhatIsFixedAndMarksWhatWasCutOff(t *testing.T) {
+	w := workload.Spec{Processes: 2, Goroutines: 4, Names: 1, Hold: 5 * time.Millisecond, Asleep: true, Pause: time.Millisecond, Delay: time.Millisecond}
+	r := Report{Sections: []*Section{
+		{Axis: ByProcesses, Value: 2, Workload: w, Rows: []*Row{rowOf("herd", locks.Model, 1, 10)}},
+		{Axis: ByProcesses, Value: 2000, Workload: w, Rows: []*Row{{Library: "herd", Skipped: "needs more connections"}}},
+	}}
+	marked, err := r.fanOutChart(r.Sections)
+	require.NoError(t, err)
+	assert.Equal(t, "Fixed: 4 goroutines in each process, 1 waited name, 5 ms asleep inside, 1 ms pauses, 1 ms of delay each way.", marked.heading[0])
+	assert.Equal(t, []string{"× herd at 2,000 needs more connections"}, marked.notes)
+
+	r.Sections[1].Rows[0].Skipped = ""
+	plain, err := r.fanOutChart(r.Sections)
+	require.NoError(t, err)
+	marked.notes = nil
+	assert.False(t, reflect.DeepEqual(plain.draw().Image(), marked.draw().Image()), "the panels have a cross")
 }

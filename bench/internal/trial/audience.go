@@ -9,7 +9,9 @@ import (
 
 // An audience is the server's clients at one moment, but for bystanders.
 type audience struct {
-	connections, subscriptions int
+	connections   int
+	subscriptions int // to channels, and to keys that Redis tracks
+	rejected      int // connections that maxclients has turned away since the server started
 }
 
 // bystander names the driver's own connections. A library may subscribe, at a time of its
@@ -30,6 +32,13 @@ func asBystander(address string) (string, error) {
 var subscriptionCount = regexp.MustCompile(` [ps]?sub=(\d+)`)
 
 func (s *server) audience(ctx context.Context) (a audience, err error) {
+	stats, err := s.client.Info(ctx, "stats").Result()
+	if err != nil {
+		return a, err
+	}
+	a.subscriptions = int(number(fields(stats)["tracking_total_items"]))
+	a.rejected = int(number(fields(stats)["rejected_connections"]))
+
 	list, err := s.client.ClientList(ctx).Result()
 	for client := range strings.Lines(list) {
 		if strings.Contains(client, " name="+bystander+" ") {
@@ -41,4 +50,18 @@ func (s *server) audience(ctx context.Context) (a audience, err error) {
 		}
 	}
 	return a, err
+}
+
+// audience sums those of the servers.
+func (d deployment) audience(ctx context.Context) (sum audience, err error) {
+	for _, s := range d {
+		a, err := s.audience(ctx)
+		if err != nil {
+			return sum, err
+		}
+		sum.connections += a.connections
+		sum.subscriptions += a.subscriptions
+		sum.rejected += a.rejected
+	}
+	return sum, nil
 }

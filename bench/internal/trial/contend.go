@@ -50,10 +50,17 @@ func (r *Rig) Contend(ctx context.Context, p Plan) (m Measures, err error) {
 			m, err = r.fanOut(ctx, p, workers, job)
 			return err
 		}
+		idle, errIdle := r.servers.audience(ctx) // the workers connect only when they get their job
 		if err := begin(workers, job, nil); err != nil {
 			return err
 		}
-		m, err = r.measure(ctx, p, workers)
+		// Listing the clients is work for Redis, so it is done in the warm-up.
+		var busy audience
+		var errBusy error
+		m, err = r.measure(ctx, p, workers, func() { busy, errBusy = r.servers.audience(ctx) })
+		if errIdle == nil && errBusy == nil { // a server that was given may not allow it
+			m.addAudience(idle, busy)
+		}
 		return err
 	})
 	return m, err
@@ -79,13 +86,17 @@ func begin(workers crew, job worker.Job, parked []string) error {
 }
 
 // measure lets running workers warm up, watches them for the plan's duration, and stops them.
-func (r *Rig) measure(ctx context.Context, p Plan, workers crew) (Measures, error) {
+// It calls warm, if that is not nil, once three quarters of the warm-up have passed.
+func (r *Rig) measure(ctx context.Context, p Plan, workers crew, warm func()) (Measures, error) {
 	start := time.Now().Add(p.Warmup)
 	end := start.Add(p.Duration)
 	if err := tell(workers, worker.Window{Start: start.UnixNano(), End: end.UnixNano()}); err != nil {
 		return Measures{}, err
 	}
-	done, errWatch := r.watch(ctx, p, start, end)
+	if warm != nil && sleep(ctx, time.Until(start)-p.Warmup/4) == nil {
+		warm()
+	}
+	done, errWatch := r.watch(ctx, start, end)
 	if err := errors.Join(errWatch, tell(workers, worker.Signal{})); err != nil {
 		return Measures{}, err
 	}
@@ -93,21 +104,24 @@ func (r *Rig) measure(ctx context.Context, p Plan, workers crew) (Measures, erro
 	if err != nil {
 		return Measures{}, err
 	}
-	m := combine(results[:p.Measured()], done, p.Duration)
+	m := combine(p.Spec, results[:p.Measured()], p.Duration)
 	if p.Neighbours() > 0 {
-		m.addNeighbours(combine(results[p.Measured():], work{}, p.Duration))
+		m.addNeighbours(combine(p.Spec, results[p.Measured():], p.Duration))
+	}
+	if done != nil {
+		m.addWork(*done, results)
 	}
 	return m, nil
 }
 
-// watch waits out a window, and returns what the servers did in it, if the workload asks for that.
-func (r *Rig) watch(ctx context.Context, p Plan, start, end time.Time) (work, error) {
-	if p.Deadline > 0 {
-		return work{}, sleep(ctx, time.Until(end))
+// watch waits out a window, and returns what the servers did in it, or nil if they do not say.
+func (r *Rig) watch(ctx context.Context, start, end time.Time) (*work, error) {
+	if r.servers[0].opaque != nil {
+		return nil, sleep(ctx, time.Until(end))
 	}
 	before, errBefore := r.workAt(ctx, start)
 	after, errAfter := r.workAt(ctx, end)
-	return after.since(before, end.Sub(start)), errors.Join(errBefore, errAfter)
+	return new(after.since(before, end.Sub(start))), errors.Join(errBefore, errAfter)
 }
 
 func (r *Rig) workAt(ctx context.Context, t time.Time) (work, error) {

@@ -10,25 +10,23 @@ import (
 	"github.com/actorlock/actorlock/bench/internal/worker"
 )
 
+// admit spares the server a crowd that it could never take.
 func (r *Rig) admit(p Plan) error {
-	const pool = 100 // room for a process's other connections
-	need := p.Processes*(p.Goroutines+pool) + p.Parked
-	if p.Library.Name == locks.PerGoroutine && need > r.servers[0].maxClients {
-		return Unfit(fmt.Sprintf("needs more connections than the server's maxclients of %d", r.servers[0].maxClients))
+	waiters := p.Processes*p.Goroutines + p.Parked
+	if s := r.servers[0]; p.Library.Name == locks.PerGoroutine && waiters > s.maxClients {
+		return s.full()
 	}
 	return nil
+}
+
+func (s *server) full() Unfit {
+	return Unfit(fmt.Sprintf("needs more connections than the server's maxclients of %d", s.maxClients))
 }
 
 // fanOut holds every name until all goroutines wait, and counts their connections and
 // subscriptions. Then it lets go of the names that are not parked, and measures the handovers.
 func (r *Rig) fanOut(ctx context.Context, p Plan, workers crew, job worker.Job) (m Measures, err error) {
-	settings := job.Settings()
-	url, err := asBystander(job.URL)
-	if err != nil {
-		return m, err
-	}
-	settings.URLs = []string{url}
-	locker, err := p.Library.Open(settings)
+	locker, err := openBystander(p.Library, job)
 	if err != nil {
 		return m, err
 	}
@@ -41,39 +39,64 @@ func (r *Rig) fanOut(ctx context.Context, p Plan, workers crew, job worker.Job) 
 		return m, err
 	}
 	// The workers connect only when they get their job.
-	idle, err := r.servers[0].audience(ctx)
+	idle, err := r.servers.audience(ctx)
 	if err != nil {
 		return m, err
 	}
+	// Whatever else came of it, a trial in which a connection was turned away did not have its size.
+	defer func() {
+		if now, errNow := r.servers.audience(ctx); errNow == nil && now.rejected > idle.rejected {
+			workers.kill() // or they would take the names as those are released
+			err = r.servers[0].full()
+		}
+	}()
 	if err := begin(workers, job, names[p.Names:]); err != nil {
 		return m, err
 	}
-	waiting, err := r.settle(ctx, p.Library.Kind, idle.subscriptions+len(names))
+	waiting, err := r.settle(ctx, p.Library.Kind, idle, len(names))
 	if err != nil {
 		return m, err
 	}
 
 	worker.ReleaseAll(held[:p.Names])
 	clear(held[:p.Names])
-	m, err = r.measure(ctx, p, workers)
-	m.Connections = waiting.connections - idle.connections
-	m.Subscriptions = waiting.subscriptions - idle.subscriptions
+	m, err = r.measure(ctx, p, workers, nil)
+	m.addAudience(idle, waiting)
 	return m, err
 }
 
-// settle returns the server's audience once it has enough subscriptions and has stopped changing.
-// Each goroutine of a model tries once before it waits, so there the scripts must have stopped too.
-func (r *Rig) settle(ctx context.Context, kind locks.Kind, subscriptions int) (audience, error) {
+// openBystander returns a client for the driver whose locks keep out a library's.
+func openBystander(library locks.Library, job worker.Job) (locks.Locker, error) {
+	url, err := asBystander(job.URL)
+	if err != nil {
+		return nil, err
+	}
+	if library.Kind == locks.JavaPeer { // ours shares its locks with Redisson
+		if library, err = locks.Find(locks.Actorlock); err != nil {
+			return nil, err
+		}
+	}
+	settings := job.Settings()
+	settings.URLs = []string{url}
+	return library.Open(settings)
+}
+
+// settle returns the server's audience once it has a subscription for each name and has stopped changing.
+// A waiter tries before it waits, so the scripts must have stopped too, but for ours, which ask again.
+func (r *Rig) settle(ctx context.Context, kind locks.Kind, idle audience, names int) (audience, error) {
 	var last audience
 	var lastWork work
 	for {
 		done, errWork := r.workAt(ctx, time.Now().Add(100*time.Millisecond))
-		current, err := r.servers[0].audience(ctx)
+		current, err := r.servers.audience(ctx)
 		if err := errors.Join(errWork, err); err != nil {
 			return current, err
 		}
-		quiet := kind != locks.Model || done.scripts == lastWork.scripts
-		if quiet && current == last && current.subscriptions >= subscriptions {
+		if current.rejected > idle.rejected {
+			return current, r.servers[0].full()
+		}
+		quiet := kind == locks.Ours || done.scripts == lastWork.scripts
+		if quiet && current == last && current.subscriptions >= idle.subscriptions+names {
 			return current, nil
 		}
 		last, lastWork = current, done
@@ -82,14 +105,18 @@ func (r *Rig) settle(ctx context.Context, kind locks.Kind, subscriptions int) (a
 
 // stretch lengthens a trial of the study so that its window is typical.
 func stretch(p Plan) Plan {
+	// It must see several handovers, though a process keeps the lock for a turn of ten round trips.
+	p.Duration = max(p.Duration, 8*(p.Hold+24*p.Delay))
 	if p.Library.Name == locks.PerGoroutine {
 		// Each release sends every goroutine to Redis, and the window must see several releases.
 		herd := time.Duration(p.Processes*p.Goroutines) * 100 * time.Microsecond
 		p.Warmup, p.Duration = max(p.Warmup, herd), max(p.Duration, 4*herd)
 	}
-	if p.Library.Kind == locks.Ours {
-		// Our waiters ask Redis again once a second, which a part of a second could miss.
-		p.Duration = (p.Duration + time.Second - 1).Truncate(time.Second)
+	if p.Library.Kind == locks.Ours && p.Parked > 0 {
+		// Our waiters ask Redis again about once a second, and at first all at about the same time.
+		// A short window could fall between two such waves, or on one.
+		p.Warmup = max(p.Warmup, time.Second)
+		p.Duration = max(p.Duration, 2*time.Second)
 	}
 	return p
 }

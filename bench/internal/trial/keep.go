@@ -12,10 +12,10 @@ type Upkeep struct {
 	BytesPerLock      float64 // of live heap and stacks
 	PeakBytesPerLock  float64 // the most seen while they were renewed
 	GoroutinesPerLock float64
-	PeakGoroutines    int // for all the locks
-	Lost              int // by the library's own account
-	Missing           int // keys that Redis no longer had
-	Failed            int // calls of the burst that returned an error
+	PeakGoroutines    int  // for all the locks
+	Lost              int  // by the library's own account
+	Missing           int  // keys that Redis no longer had
+	Failed            *int `json:",omitzero"` // calls of the burst that returned an error, if there was a burst
 
 	RedisCPU time.Duration // in the whole trial, summed over the servers
 }
@@ -51,9 +51,11 @@ func (r *Rig) Keep(ctx context.Context, p Plan) (u Upkeep, err error) {
 			GoroutinesPerLock: float64(kept[0].Rest.Goroutines) / float64(p.Keep),
 			PeakGoroutines:    kept[0].Peak.Goroutines,
 			Lost:              kept[0].Lost,
-			Failed:            kept[0].Failed,
 			Missing:           p.Keep - keys,
 			RedisCPU:          time.Duration((after.cpuSeconds - before.cpuSeconds) * float64(time.Second)),
+		}
+		if p.Burst > 0 {
+			u.Failed = &kept[0].Failed
 		}
 		return nil
 	})

@@ -7,49 +7,60 @@ import (
 
 	"github.com/actorlock/actorlock/bench/internal/histogram"
 	"github.com/actorlock/actorlock/bench/internal/worker"
+	"github.com/actorlock/actorlock/bench/internal/workload"
 )
 
 // Measures are the outcome of one trial of contention. In JSON, durations are nanoseconds.
-// Of any neighbours they have only NeighboursFailed, the overlaps and the errors.
+//
+// A figure that was not measured is absent from the JSON. Such a duration is 0 here, and such a number nil.
+// Of any neighbours there are only NeighboursFailed, the overlaps, the errors and the servers' figures.
 type Measures struct {
-	Rate   float64 // acquisitions a second
-	Served []int64 // acquisitions of each process
-	Share  float64 // the least of Served over the most
-	Inside float64 // how many held a lock at once, on average
+	Rate   float64  // acquisitions a second
+	Served []int64  // acquisitions of each process
+	Share  *float64 `json:",omitzero"` // the least of Served over the most, if there are several
+	Inside float64  // how many held a lock at once, on average
 
-	WaitP50, WaitP90, WaitP99, WaitMax time.Duration
-	WriterWaitP99                      time.Duration // only where some calls read
-	HandoverP50, HandoverP99           time.Duration // from a release to that name's next grant
+	WaitP50, WaitP90, WaitP99, WaitMax time.Duration `json:",omitzero"`
+	WriterWaitP99                      time.Duration `json:",omitzero"` // only where some calls read
+
+	// Only where the workload hands over.
+	HandoverP50, HandoverP99 time.Duration `json:",omitzero"` // from a release to the grant of a waiter in another process
+	Stayed                   *float64      `json:",omitzero"` // the part of the grants that went to the process that had just released
 
 	// Only where the workload is timed.
-	Time, TimeP50, TimeP99 time.Duration // in lock and unlock together; the first is the mean
-	LateP50                time.Duration // from when a call fell due until it began, which is part of its time
+	Time, TimeP50, TimeP99 time.Duration `json:",omitzero"` // in lock and unlock together; the first is the mean
+	LateP50                time.Duration `json:",omitzero"` // from when a call fell due until it began, which is part of its time
 
 	// Only where the workload has a deadline.
-	Failed, NeighboursFailed float64 // the part of the calls that missed it
-	Calls                    float64 // to Redis, for each acquisition, as a locks.CallCounter counts them
+	Failed, NeighboursFailed *float64 `json:",omitzero"` // the part of the calls that missed it
+	Calls                    *float64 `json:",omitzero"` // to Redis, for each acquisition, as a locks.CallCounter counts them
 
-	// For each acquisition, summed over the servers. If there was none, these are the totals.
-	Reads     float64 // of sockets, by Redis: round trips, unless requests are pipelined
-	Scripts   float64
-	Commands  float64 // with those that scripts call
-	Messages  float64 // only in the fan-out study
-	ClientCPU time.Duration
-	RedisCPU  time.Duration
+	// For each acquisition, if there was any.
+	Messages  *float64      `json:",omitzero"` // that the processes received
+	ClientCPU time.Duration `json:",omitzero"`
 
-	RedisLoad, ClientLoad float64 // in cores
+	// The same, summed over the servers, if those give figures.
+	Reads    *float64      `json:",omitzero"` // of sockets, by Redis: round trips, unless requests are pipelined
+	Scripts  *float64      `json:",omitzero"` // calls, however many names each has
+	Commands *float64      `json:",omitzero"` // with those that scripts call
+	RedisCPU time.Duration `json:",omitzero"`
 
-	// While every goroutine waits; only in the fan-out study.
-	Connections, Subscriptions int
+	RedisLoad  *float64 `json:",omitzero"` // in cores
+	ClientLoad float64  // in cores
+
+	// Just before the window, or in the fan-out study while every goroutine waits.
+	// A key that Redis tracks for a client counts as a subscription.
+	Connections, Subscriptions *int `json:",omitzero"`
 
 	Overlaps   int64
 	Errors     int64
 	FirstError string `json:",omitempty"`
 }
 
-func combine(results []worker.Result, done work, window time.Duration) Measures {
+// combine returns the figures that come from the workers.
+func combine(w workload.Spec, results []worker.Result, window time.Duration) Measures {
 	var m Measures
-	var acquisitions, missed, messages, calls int64
+	var acquisitions, missed, stayed, messages, calls int64
 	var cpu time.Duration
 	waits, writerWaits, handovers := histogram.Counts{}, histogram.Counts{}, histogram.Counts{}
 	times, lateness := histogram.Counts{}, histogram.Counts{}
@@ -59,6 +70,7 @@ func combine(results []worker.Result, done work, window time.Duration) Measures 
 		m.Served = append(m.Served, r.Acquisitions)
 		acquisitions += r.Acquisitions
 		missed += r.Missed
+		stayed += r.Stayed
 		messages += r.Messages
 		calls += r.Calls
 		cpu += r.CPU
@@ -71,26 +83,59 @@ func combine(results []worker.Result, done work, window time.Duration) Measures 
 		m.FirstError = cmp.Or(m.FirstError, r.FirstError)
 	}
 	m.Rate = float64(acquisitions) / window.Seconds()
-	m.Failed = float64(missed) / float64(max(missed+acquisitions, 1))
-	m.Share = float64(slices.Min(m.Served)) / float64(max(slices.Max(m.Served), 1))
 	m.WaitP50, m.WaitP99, m.WaitMax = waits.Quantile(0.5), waits.Quantile(0.99), waits.Quantile(1)
 	m.WaitP90 = waits.Quantile(0.9)
-	m.RedisLoad = done.cpuSeconds / window.Seconds()
 	m.ClientLoad = cpu.Seconds() / window.Seconds()
 	m.Time, m.TimeP50, m.TimeP99 = times.Mean(), times.Quantile(0.5), times.Quantile(0.99)
 	m.LateP50 = lateness.Quantile(0.5)
 	m.WriterWaitP99 = writerWaits.Quantile(0.99)
 	m.HandoverP50, m.HandoverP99 = handovers.Quantile(0.5), handovers.Quantile(0.99)
+	m.Messages = quotient(messages, acquisitions)
 
-	acquisitions = max(acquisitions, 1)
-	m.Messages = float64(messages) / float64(acquisitions)
-	m.ClientCPU = cpu / time.Duration(acquisitions)
-	m.Calls = float64(calls) / float64(acquisitions)
-	m.Reads = done.reads / float64(acquisitions)
-	m.Scripts = done.scripts / float64(acquisitions)
-	m.Commands = done.commands / float64(acquisitions)
-	m.RedisCPU = time.Duration(done.cpuSeconds / float64(acquisitions) * float64(time.Second))
+	if acquisitions > 0 {
+		m.ClientCPU = cpu / time.Duration(acquisitions)
+	}
+	if len(results) > 1 {
+		m.Share = quotient(slices.Min(m.Served), slices.Max(m.Served))
+	}
+	if w.HandsOver() {
+		m.Stayed = quotient(stayed, acquisitions)
+	}
+	if w.Deadline > 0 {
+		m.Failed = quotient(missed, missed+acquisitions)
+		m.Calls = quotient(calls, acquisitions)
+	}
 	return m
+}
+
+// quotient returns nil if there is nothing to divide by.
+func quotient[N int64 | float64](amount N, by int64) *float64 {
+	if by == 0 {
+		return nil
+	}
+	return new(float64(amount) / float64(by))
+}
+
+// addWork divides what the servers did among the acquisitions of all the workers. A server
+// does not say for whom it worked, so those of any neighbours count.
+func (m *Measures) addWork(done work, all []worker.Result) {
+	var acquisitions int64
+	for _, r := range all {
+		acquisitions += r.Acquisitions
+	}
+	m.RedisLoad = new(done.cpuSeconds / done.seconds)
+	m.Reads = quotient(done.reads, acquisitions)
+	m.Scripts = quotient(done.scripts, acquisitions)
+	m.Commands = quotient(done.commands, acquisitions)
+	if acquisitions > 0 {
+		m.RedisCPU = time.Duration(done.cpuSeconds / float64(acquisitions) * float64(time.Second))
+	}
+}
+
+// addAudience takes the workers' connections and subscriptions from two readings, the first from before they connected.
+func (m *Measures) addAudience(idle, busy audience) {
+	m.Connections = new(busy.connections - idle.connections)
+	m.Subscriptions = new(busy.subscriptions - idle.subscriptions)
 }
 
 // addNeighbours counts the neighbours' overlaps too, since only the second of two holders sees one.

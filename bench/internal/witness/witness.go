@@ -15,9 +15,10 @@ import (
 
 // A Room is the critical section of one name. The Java worker relies on its layout.
 type Room struct {
-	inside atomic.Int64
-	left   atomic.Int64
-	_      [48]byte
+	inside atomic.Int64 // the weight of the passes of all who are in it
+	left   atomic.Int64 // when the last of them left
+	signer atomic.Int64 // one more than the number of the process that signed last, or 0
+	_      [40]byte
 }
 
 const roomSize = int(unsafe.Sizeof(Room{}))
@@ -38,6 +39,11 @@ func Permit(limit int) Pass { return Pass{1, int64(limit)} }
 // Enter reports whether there was room, and the time given to the last Leave, or 0.
 func (r *Room) Enter(p Pass) (allowed bool, left int64) {
 	return r.inside.Add(p.weight) <= p.capacity, r.left.Load()
+}
+
+// Sign notes which process is inside, and reports whether the last to sign was the same one.
+func (r *Room) Sign(process int) (same bool) {
+	return r.signer.Swap(int64(process)+1) == int64(process)+1
 }
 
 // Leave ends what Enter began, at now.

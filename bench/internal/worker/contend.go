@@ -34,7 +34,7 @@ type contest struct {
 	times, lateness                        histogram.Recorder
 	waits, writerWaits, handovers          histogram.Recorder
 	acquisitions, inside, overlaps, errors atomic.Int64
-	missed                                 atomic.Int64
+	missed, stayed                         atomic.Int64
 	firstError                             string
 }
 
@@ -62,6 +62,7 @@ func contend(driver Conn, job Job, locker locks.Locker, counted traffic) (Result
 	}
 	result.Acquisitions, result.Overlaps = c.acquisitions.Load(), c.overlaps.Load()
 	result.Missed = c.missed.Load()
+	result.Stayed = c.stayed.Load()
 	result.Errors, result.FirstError = c.errors.Load(), c.firstError
 	result.Waits, result.Handovers = c.waits.Counts(), c.handovers.Counts()
 	result.WriterWaits, result.Inside = c.writerWaits.Counts(), time.Duration(c.inside.Load())
@@ -129,6 +130,7 @@ func (c *contest) loop(ctx context.Context, goroutine int) {
 	}()
 
 	pick := c.picker(goroutine)
+	handsOver := c.job.HandsOver()
 	for ctx.Err() == nil {
 		name, room := pick()
 		call, writes := c.calls.next()
@@ -154,6 +156,7 @@ func (c *contest) loop(ctx context.Context, goroutine int) {
 
 		room = c.roomOf(held, room)
 		allowed, lastRelease := room.Enter(call.pass)
+		stayed := handsOver && room.Sign(c.job.Process)
 		left := c.hold(granted)
 		room.Leave(call.pass, left)
 		if err := held.Unlock(); err != nil && ctx.Err() == nil {
@@ -171,7 +174,9 @@ func (c *contest) loop(ctx context.Context, goroutine int) {
 			if c.job.Timed() {
 				c.times.Record(time.Duration(granted - asked + now() - left))
 			}
-			if lastRelease != 0 {
+			if stayed {
+				c.stayed.Add(1)
+			} else if handsOver && asked < lastRelease { // or the time would include some in which nobody waited
 				c.handovers.Record(time.Duration(granted - lastRelease))
 			}
 		}

@@ -70,7 +70,8 @@ type Result struct {
 	WriterWaits  histogram.Counts // those of Waits that were not to read, if any were
 	Times        histogram.Counts // a wait and the Unlock after it; only if the workload is timed
 	Lateness     histogram.Counts // from when a call fell due until it began
-	Handovers    histogram.Counts // from a release to that name's next grant
+	Handovers    histogram.Counts // from another process's release to the grant of a call that was waiting for it
+	Stayed       int64            // acquisitions of a name that this process had last; only if the workload hands over
 	Inside       time.Duration    // how much of the window was spent holding, summed over the holders
 	CPU          time.Duration
 	Messages     int64

@@ -30,7 +30,7 @@ func Divert() {
 	os.Exit(0)
 }
 
-// traffic is what passes through a worker's sockets. A counter that the job has no use for stays at 0.
+// traffic is what passes through a worker's sockets. Calls are counted only if the job has a deadline.
 type traffic struct {
 	messages *locks.MessageCounter
 	calls    *locks.CallCounter
@@ -43,9 +43,7 @@ func serve(driver Conn, job Job) error {
 	}
 	settings := job.Settings()
 	counted := traffic{new(locks.MessageCounter), new(locks.CallCounter)}
-	if job.FanOut {
-		settings.Messages = counted.messages
-	}
+	settings.Messages = counted.messages
 	if job.Deadline > 0 {
 		counted.calls = locks.NewCallCounter(Names(job.Prefix, job.Names))
 		settings.Calls = counted.calls

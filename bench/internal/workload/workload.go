@@ -19,8 +19,11 @@ type Spec struct {
 	Pause    time.Duration // after each release
 	Arrivals int           // calls that fall due each second in all the processes, evenly spaced, whatever became of the earlier ones
 
+	// ByRate says that libraries are still compared by their rate, since the Pause is too short to set the pace.
+	ByRate bool
+
 	// Deadline is how long after it fell due a call fails. A workload that has one measures a service's
-	// requests: Arrivals are scattered, and all its figures come from the workers and none from the servers.
+	// requests: Arrivals are scattered, and it runs even on a proxy, which gives no figures of its own.
 	Deadline time.Duration
 	Silence  Silence
 
@@ -47,8 +50,7 @@ type Spec struct {
 	// MinWindow is the shortest window that sees each caller served many times.
 	MinWindow time.Duration
 
-	// FanOut has every goroutine waiting, and counted, before the first release. It also counts
-	// messages.
+	// FanOut has every goroutine waiting, and counted, before the first release.
 	FanOut bool
 	// Parked is how many more names are waited for, each by one goroutine, and never released.
 	Parked int
@@ -66,7 +68,12 @@ const Recovery = 2 * time.Second
 func (w Spec) Idle() bool { return w.Goroutines == 0 && w.Keep == 0 }
 
 // Timed reports whether the workload sets the pace, so that libraries differ in time and not in rate.
-func (w Spec) Timed() bool { return !w.FanOut && (w.Pause > 0 || w.Arrivals > 0) }
+func (w Spec) Timed() bool { return w.Arrivals > 0 || w.Pause > 0 && !w.ByRate }
+
+// HandsOver reports whether a lock can pass from the one process that holds it to another.
+func (w Spec) HandsOver() bool {
+	return w.Processes > 1 && w.Names > 0 && w.ReadPercent == 0 && w.Limit == 0
+}
 
 // A Silence is why a waiter hears no message when the lock is released.
 type Silence string

@@ -1,3 +1,9 @@
+import io.netty.bootstrap.Bootstrap;
+import io.netty.buffer.ByteBuf;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelInboundHandlerAdapter;
+import io.netty.handler.ssl.SslHandler;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
@@ -31,7 +37,9 @@ import org.redisson.Redisson;
 import org.redisson.api.RLock;
 import org.redisson.api.RPermitExpirableSemaphore;
 import org.redisson.api.RedissonClient;
+import org.redisson.client.NettyHook;
 import org.redisson.config.Config;
+import org.yaml.snakeyaml.LoaderOptions;
 import org.yaml.snakeyaml.Yaml;
 
 /**
@@ -48,6 +56,7 @@ public final class Worker {
   private static final BufferedReader DRIVER =
       new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
   private static final Set<String> WARM = new HashSet<>();
+  private static final AtomicLong MESSAGES = new AtomicLong();
 
   public static void main(String[] args) {
     Thread.setDefaultUncaughtExceptionHandler((thread, e) -> {
@@ -72,11 +81,16 @@ public final class Worker {
     RedissonClient client = connect(job);
     int names = (int) job.number("Names");
     Workload workload = new Workload(names > 0 ? job.text("Prefix") : own, names, job.text("Pick"),
-        job.number("Hold"), job.flag("Asleep"), job.number("ReadPercent"), job.number("Limit"));
+        job.number("Hold"), job.flag("Asleep"), job.number("Pause"), job.number("ReadPercent"), job.number("Limit"));
     Contest contest = new Contest(open(client, job, workload), workload, map(job.text("Witness")));
+    contest.signature = job.number("Process") + 1;
+    contest.handsOver = job.number("Processes") > 1 && names > 0 && workload.readPercent == 0 && workload.limit == 0;
     System.out.println("{}");
     Message.receive();
     contest.begin(job.number("Goroutines"));
+    for (String name : job.texts("Awaited")) {
+      client.getLock(name).lockAsync().thenRun(contest.overlaps::incrementAndGet); // the driver holds it
+    }
 
     Message window = Message.receive();
     contest.end = window.number("End");
@@ -84,24 +98,30 @@ public final class Worker {
     TimeUnit.NANOSECONDS.sleep(contest.start - now());
     long began = now();
     long before = cpuTime();
+    long heard = MESSAGES.get();
     TimeUnit.NANOSECONDS.sleep(contest.end - now());
-    double cpu = (double) (cpuTime() - before) * (contest.end - contest.start) / (now() - began);
+    double scale = (double) (contest.end - contest.start) / (now() - began);
+    long cpu = Math.round(scale * (cpuTime() - before));
+    long messages = Math.round(scale * (MESSAGES.get() - heard));
 
     Message.receive();
     contest.stop();
     client.shutdown(0, 10, TimeUnit.SECONDS);
     System.out.printf(
-        "{\"Acquisitions\":%s,\"Waits\":%s,\"WriterWaits\":%s,\"Handovers\":%s,\"Inside\":%s,\"CPU\":%s,\"Overlaps\":%s}%n",
-        contest.acquisitions, contest.waits, contest.writerWaits, contest.handovers, contest.inside, (long) cpu,
-        contest.overlaps);
+        "{\"Acquisitions\":%s,\"Waits\":%s,\"WriterWaits\":%s,\"Handovers\":%s,\"Stayed\":%s,"
+            + "\"Inside\":%s,\"CPU\":%s,\"Messages\":%s,\"Overlaps\":%s}%n",
+        contest.acquisitions, contest.waits, contest.writerWaits, contest.handovers, contest.stayed,
+        contest.inside, cpu, messages, contest.overlaps);
   }
 
   /** Uses Redisson's defaults for one server, but for the limit on subscriptions. */
   private static RedissonClient connect(Message job) {
     URI url = URI.create(job.text("URL"));
     Config config = new Config();
+    config.setNettyHook(new MessageHook());
     config.useSingleServer()
-        .setSubscriptionsPerConnection(100) // a fair lock takes one for each thread, and 250 would not do
+        // It has up to 50 such connections. A fair lock takes a subscription for each thread, and 250 would not do.
+        .setSubscriptionsPerConnection(100 + job.texts("Awaited").size() / 50)
         .setAddress(url.getScheme() + "://" + url.getHost() + ":" + (url.getPort() < 0 ? 6379 : url.getPort()))
         .setDatabase(url.getPath().length() > 1 ? Integer.parseInt(url.getPath().substring(1)) : 0);
     if (url.getUserInfo() != null) {
@@ -149,7 +169,7 @@ public final class Worker {
   private static void warmUp(Message job, String prefix, int acquisitions) throws InterruptedException {
     RedissonClient client = connect(job); // its own, so that none of its timers fires in a trial
     // Both halves of a read-write lock run, and a semaphore is small enough to be waited for.
-    Workload workload = new Workload(prefix, 64, "", 0, false, 50, Math.min(job.number("Limit"), 1));
+    Workload workload = new Workload(prefix, 64, "", 0, false, 0, 50, Math.min(job.number("Limit"), 1));
     ByteBuffer rooms = ByteBuffer.allocateDirect((workload.names + 1) * Contest.ROOM).alignedSlice(Contest.ROOM);
     Contest contest = new Contest(open(client, job, workload), workload, rooms);
     contest.start = 0;
@@ -196,7 +216,13 @@ public final class Worker {
       if (line == null) {
         System.exit(0);
       }
-      return new Message(new Yaml().load(line));
+      LoaderOptions options = new LoaderOptions();
+      options.setCodePointLimit(Integer.MAX_VALUE); // a job lists all its awaited names
+      return new Message(new Yaml(options).load(line));
+    }
+
+    List<String> texts(String name) {
+      return fields.get(name) instanceof List<?> list ? list.stream().map(String.class::cast).toList() : List.of();
     }
 
     String text(String name) {
@@ -212,6 +238,52 @@ public final class Worker {
     }
   }
 
+  /** Puts a MessageCounter on each connection, where it sees plain text. */
+  private static final class MessageHook implements NettyHook {
+    @Override
+    public void afterBoostrapInitialization(Bootstrap bootstrap) {}
+
+    @Override
+    public void afterChannelInitialization(Channel channel) {
+      ChannelHandlerContext tls = channel.pipeline().context(SslHandler.class);
+      if (tls == null) {
+        channel.pipeline().addFirst(new MessageCounter());
+      } else {
+        channel.pipeline().addAfter(tls.name(), null, new MessageCounter());
+      }
+    }
+  }
+
+  /** Counts the pub/sub messages that a connection reads, by the end of their first word. */
+  private static final class MessageCounter extends ChannelInboundHandlerAdapter {
+    static final byte[] MARK = "message\r\n".getBytes(StandardCharsets.US_ASCII);
+
+    /** How much of the mark the latest bytes are. */
+    int matched;
+
+    @Override
+    public void channelRead(ChannelHandlerContext context, Object read) {
+      if (read instanceof ByteBuf bytes) {
+        bytes.forEachByte(this::see);
+      }
+      context.fireChannelRead(read);
+    }
+
+    boolean see(byte next) {
+      if (next != MARK[matched]) {
+        matched = 0;
+      }
+      if (next == MARK[matched]) {
+        matched++;
+      }
+      if (matched == MARK.length) {
+        MESSAGES.incrementAndGet();
+        matched = 0;
+      }
+      return true;
+    }
+  }
+
   private interface Locker {
     Held lock(String name, boolean read) throws InterruptedException;
   }
@@ -219,7 +291,8 @@ public final class Worker {
   private record Held(Runnable unlock, boolean shared) {}
 
   /** The part of bench/internal/workload that Redisson runs. */
-  private record Workload(String prefix, int names, String pick, long hold, boolean asleep, long readPercent, long limit) {
+  private record Workload(
+      String prefix, int names, String pick, long hold, boolean asleep, long pause, long readPercent, long limit) {
     /** Returns a function from a thread's number to the index of its next name. */
     IntUnaryOperator picker() {
       return switch (pick) {
@@ -242,7 +315,7 @@ public final class Worker {
 
   /** Threads taking locks as fast as they can. An exception in one ends the process. */
   private static final class Contest {
-    /** The size of a witness's room, which starts with who is inside and when the last one left. */
+    /** The size of a witness's room, which starts with who is inside, when the last one left, and who signed last. */
     static final int ROOM = 64;
     /** What a writer takes up in a room. A reader or a permit takes up 1. */
     static final long EVERYONE = 1L << 32;
@@ -257,11 +330,16 @@ public final class Worker {
     final AtomicLong acquisitions = new AtomicLong();
     final AtomicLong inside = new AtomicLong();
     final AtomicLong overlaps = new AtomicLong();
+    final AtomicLong stayed = new AtomicLong();
     final Histogram waits = new Histogram();
     final Histogram writerWaits = new Histogram();
     final Histogram handovers = new Histogram();
     volatile long start = Long.MAX_VALUE;
     volatile long end = Long.MAX_VALUE;
+    /** Whether a lock can pass from the one process that holds it to another. */
+    boolean handsOver;
+    /** One more than the number of this process. */
+    long signature;
 
     Contest(Locker locker, Workload workload, ByteBuffer rooms) {
       this.locker = locker;
@@ -306,6 +384,7 @@ public final class Worker {
           return;
         }
 
+        boolean stays = handsOver && (long) LONGS.getAndSet(rooms, index * ROOM + 2 * Long.BYTES, signature) == signature;
         long lastRelease = 0;
         if (index >= 0) {
           lastRelease = visit(index * ROOM, held.shared, granted);
@@ -317,10 +396,19 @@ public final class Worker {
         if (granted >= start) {
           acquisitions.incrementAndGet();
           recordWait(granted - asked, read);
-          if (lastRelease != 0) {
+          if (stays) {
+            stayed.incrementAndGet();
+          } else if (handsOver && asked < lastRelease) {
             handovers.record(granted - lastRelease);
           }
         }
+        sleepUntil(now() + workload.pause);
+      }
+    }
+
+    static void sleepUntil(long time) {
+      while (now() < time) {
+        LockSupport.parkNanos(time - now());
       }
     }
 
