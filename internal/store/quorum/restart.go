@@ -29,6 +29,10 @@ const (
 	// A restart is forgotten after this long, or after the lease if that is longer.
 	// Until then a grant may have to wait for the slowest server.
 	longestHold = time.Hour
+	// A server that hides its age may have restarted at any time. A grant that needs one waits this
+	// long for a silent server, so that a hiccup there gives no second holder. To wait for good
+	// would let one server stop all locks.
+	agelessWait = time.Second
 )
 
 // A run is the life of a server from one start to the next.
@@ -83,6 +87,11 @@ func (v *vote) inDoubt() bool { return v.needsRestarted(max(longestHold, v.lease
 
 // needsAll reports whether a grant rests on a restart so recent that silence counts against it.
 func (v *vote) needsAll() bool { return v.needsRestarted(v.lease(), false) }
+
+// needsAgeless reports whether a grant in doubt has no majority without the servers that hide their age.
+func (v *vote) needsAgeless() bool {
+	return v.inDoubt() && v.count(func(j *job) bool { return j.done() && j.member.run.id != "" }) < v.majority()
+}
 
 // doubt takes back the verdict on a grant, if a server that did not join in may
 // know of a hold that a restarted one has forgotten.

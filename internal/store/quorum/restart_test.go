@@ -21,6 +21,8 @@ func TestAGrantThatNeedsARestartedServer(t *testing.T) {
 		reserved answer = func(p *play) { p.say(refused) }
 		stalled  answer = func(p *play) { p.pass(2 * stallAfter) }
 		far      answer = func(p *play) { p.pass(2 * stallAfter); p.say(done) }
+		late     answer = func(p *play) { p.pass(agelessWait / 2); p.refuse(0, "rival") }
+		frozen   answer = func(p *play) { p.pass(agelessWait) }
 		cutOff   answer = func(p *play) { p.say(cut) }
 		down     answer = func(p *play) { p.answer(0, store.Reply{}, &errs.Fault{Err: syscall.ECONNREFUSED, Unsent: true}) }
 	)
@@ -47,6 +49,8 @@ func TestAGrantThatNeedsARestartedServer(t *testing.T) {
 		"cut off, and a longer lease is not":   {ages{old, 40 * s, old}, m, cutOff, cut},
 		"the last is down":                     {ages{old, s, old}, s, down, done},
 		"no ages, and a holder":                {ages{unknown, unknown, unknown}, s, held, split},
+		"no ages, and a holder that is late":   {ages{unknown, unknown, unknown}, s, late, split},
+		"no ages, and the last is frozen":      {ages{unknown, unknown, unknown}, s, frozen, done},
 		"no ages, and the last is cut off":     {ages{unknown, unknown, unknown}, s, cutOff, done},
 		"no age of the last, and a holder":     {ages{unknown, s, s}, s, held, split},
 	} {

@@ -126,7 +126,11 @@ func (v *vote) waiting() (patience time.Duration, waits bool) {
 		if j.answered() {
 			continue
 		}
-		patience = max(patience, j.member.miss(now))
+		left := j.member.miss(now)
+		if won && j.member.failed.IsZero() && v.needsAgeless() {
+			left += agelessWait - stallAfter
+		}
+		patience = max(patience, left)
 		// A server that is needed gets its whole timeout, but only one: the job
 		// may be queued behind thousands that will each wait for theirs.
 		if needed && !j.member.failed.After(v.began) {
