@@ -34,7 +34,8 @@ local function pass(lock, queue, publish)
   return DONE
 end
 
-local function ask(lock, queue, owner, r)
+-- The position is text, if there is one. The requests of a run share r, so it keeps what they all need.
+local function ask(lock, queue, owner, position, r)
   local ttl, wait = call('PTTL', lock), 0
   local holder, value
   if ttl == -1 or ttl > 2 ^ 30 then -- so long an expiry may stand for none, and then the key is data
@@ -52,39 +53,45 @@ local function ask(lock, queue, owner, r)
     if head == process then
       -- Whoever is next must be dropped if it is dead, and woken if it could sleep past this lease.
       local life = next_up and place_life(queue, next_up) or r.ttl
-      if not r.position or life <= 0 or life > r.ttl or call('ZSCORE', queue, '~redisson') then
+      if not position or life <= 0 or life > r.ttl or call('ZSCORE', queue, '~redisson') then
         return
       end
       take(lock, owner, r.note and 'note:' .. r.note or '1', r.ttl)
       call('ZREM', queue, process, '~' .. process, '#' .. process, '~watched')
       return DONE
     end
-    local behind = head and (not r.position or r.position >= call('ZSCORE', queue, head) + 0)
+    local behind = head and (not position or position + 0 >= call('ZSCORE', queue, head) + 0)
     wait = behind and place_life(queue, head) or 0
   end
   if wait <= 0 then
     return
   end
   local queue_ttl = call('PTTL', queue)
-  if r.position and queue_ttl > r.patience + LEEWAY then -- the clock may have stepped back: see cut_places
+  if position and queue_ttl > r.patience + LEEWAY then -- the clock may have stepped back: see cut_places
     return
   end
-  local last = not r.position and call('ZRANGE', queue, '-1', '-1', 'WITHSCORES')[2] or '0'
-  -- Not the usual: a clock that has gone back, or a holder that wants a notice.
-  if last + 0 >= now() or (last + 0 <= 0 and call('ZSCORE', queue, '~watched')) then
-    return
+  if queue_ttl ~= -2 then
+    local last = not position and call('ZRANGE', queue, '-1', '-1', 'WITHSCORES')[2] or 0
+    -- Not the usual: a clock that has gone back, or a holder that wants a notice.
+    if last + 0 >= now() or (last + 0 <= 0 and call('ZSCORE', queue, '~watched')) then
+      return
+    end
   end
-  r.at, r.death = r.at or digits(r.position or now()), r.death or digits(-(now() + r.patience * 1000))
+  if not r.death then
+    r.death, r.queue_ttl = digits(-(now() + r.patience * 1000)), digits(r.patience + 100)
+    r.back = not position and digits(now())
+  end
+  position = position or r.back
   if r.heir then
-    call('ZADD', queue, r.at, process, r.death, '~' .. process, digits(string.sub(owner, #process + 2) / -2), '#' .. process)
+    call('ZADD', queue, position, process, r.death, '~' .. process, digits(string.sub(owner, #process + 2) / -2), '#' .. process)
   else
-    call('ZADD', queue, r.at, process, r.death, '~' .. process)
+    call('ZADD', queue, position, process, r.death, '~' .. process)
     call('ZREM', queue, '#' .. process)
   end
   if queue_ttl < r.patience then
-    call('PEXPIRE', queue, digits(r.patience + 100))
+    call('PEXPIRE', queue, r.queue_ttl)
   end
-  return { REFUSED, 0, digits(wait + 1), r.at, holder or '', type(value) == 'string' and value or '' }
+  return { REFUSED, 0, digits(wait + 1), position, holder or '', type(value) == 'string' and value or '' }
 end
 
 -- The set of operations that have requests left, if any has.
@@ -102,7 +109,7 @@ do
       elseif not reply then
         r = r or cjson.decode(ARGV[at + 2])
         if r.op == 'acquire' and r.patience and not (r.keep or r.resume or r.yields or r.deaf) then
-          ok, reply = pcall(ask, KEYS[k], KEYS[k + 1], ARGV[at + 2 + n], r)
+          ok, reply = pcall(ask, KEYS[k], KEYS[k + 1], ARGV[at + 2 + n], r.positions and r.positions[n], r)
         end
       end
       replies[i], k = ok and reply or not ok and failure(reply), k + keys

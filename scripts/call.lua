@@ -8,6 +8,7 @@
 --     and else minus the number of KEYS that each request has
 --   how many requests it has
 --   the terms, as JSON. The file of each operation lists them. An absent term means none.
+--     One alone differs by request: positions is a list of text, and each request's position is taken from it.
 --   the owner of each request, "<process>:<serial>"
 --
 -- A request's KEYS are the lock, then its queue, then its fencing counter. A plain one has two.

@@ -17,6 +17,7 @@ local function serve()
       if not replies[i] then
         r.lock, r.queue, r.counter = KEYS[k], r.keys > 1 and KEYS[k + 1], r.keys > 2 and KEYS[k + 2]
         r.owner, r.freed = ARGV[at + 2 + n], freed[i]
+        r.position = r.positions and r.positions[n] + 0
         r.serial = string.sub(r.owner, #process + 2) + 0
         local ok, reply = pcall(operations[r.op], r)
         replies[i] = ok and reply or failure(reply)

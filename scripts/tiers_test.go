@@ -15,6 +15,7 @@ import (
 
 	"github.com/actorlock/actorlock/internal/rig/redistest"
 	"github.com/actorlock/actorlock/internal/store"
+	"github.com/actorlock/actorlock/internal/store/link"
 	"github.com/actorlock/actorlock/internal/store/wire"
 	"github.com/actorlock/actorlock/scripts"
 )
@@ -95,6 +96,26 @@ func requireAllDoneBut(t *testing.T, exception int, outcome store.Outcome, answe
 		}
 		require.Equal(t, want, got.Outcome, "request %d", i)
 	}
+}
+
+func TestRechecksOfManyNamesAreOneRunAndKeepTheirOwnPositions(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	requests := forAll(namesOf(fullBatch), heir(take(4)))
+	s.batch("a", forAll(namesOf(fullBatch), take(2))...)
+	var rechecks []*store.Request
+	for i := range requests {
+		requests[i].Place.Position = opening.UnixMicro() - int64(i)
+		rechecks = append(rechecks, &requests[i])
+	}
+	for i, got := range s.batch("b", requests...) {
+		require.Equal(t, requests[i].Place.Position, got.Position)
+	}
+	require.Equal(t, 2, s.last.tier)
+
+	var call link.Call
+	wire.Codec{Process: "actorlock/b"}.Encode(&call, rechecks)
+	require.Len(t, call.Args, 3+fullBatch, "its kind, its count and its terms, and then the owners")
 }
 
 // The short tiers are there for speed, so the operations must not quietly take over their work.

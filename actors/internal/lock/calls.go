@@ -172,7 +172,10 @@ func (s *step) ask() {
 }
 
 // patience lets the next recheck renew a place. A dead process loses its place soon after.
-func (s *step) patience() time.Duration { return s.cfg.Recheck*3/2 + s.line.rtt }
+// The round trip is rounded, so that many names ask on the same terms, which Redis then reads once.
+func (s *step) patience() time.Duration {
+	return s.cfg.Recheck*3/2 + s.line.rtt.Truncate(s.cfg.Recheck/recheckSlots)
+}
 
 func (s *step) release() {
 	c := s.newCall(store.Release, store.Passing)

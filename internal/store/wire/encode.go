@@ -4,6 +4,7 @@ package wire
 
 import (
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/actorlock/actorlock/internal/errs"
@@ -41,6 +42,7 @@ func (c Codec) Encode(call *link.Call, reqs []*store.Request) {
 		}
 		w.add(req.Key, req.Serial, req, keysOf(req), t)
 	}
+	w.endRun()
 }
 
 func writesCounter(req *store.Request) bool { return req.Want.Tokens > 0 || req.Op == store.Fence }
@@ -77,6 +79,10 @@ type writer struct {
 	call  *link.Call
 	run   int // where the latest run starts in call.Args
 	count int // of its requests
+
+	// positions has one for each of those requests, or none at all. They join the terms only when the
+	// run ends, so that the rechecks of many names are one run, whose terms Redis decodes once.
+	positions []int64
 }
 
 func (c Codec) begin(call *link.Call, script *scripts.Script) writer {
@@ -87,11 +93,16 @@ func (c Codec) begin(call *link.Call, script *scripts.Script) writer {
 // add appends a request. Its terms decide its kind.
 func (w *writer) add(key string, serial int64, req *store.Request, keys int, t terms) {
 	call, text := w.call, t.number("keys", int64(keys)).flag("sharded", w.Sharded).json()
-	if w.count == 0 || call.Args[w.run+2] != string(text) {
+	placed := req != nil && req.Place.Position != 0
+	if w.count == 0 || call.Args[w.run+2] != string(text) || placed != (len(w.positions) > 0) {
+		w.endRun()
 		w.run, w.count = len(call.Args), 0
 		call.Args = append(call.Args, w.kind(req, keys), "", string(text))
 	}
 	w.count++
+	if placed {
+		w.positions = append(w.positions, req.Place.Position)
+	}
 	call.Args[w.run+1] = strconv.Itoa(w.count)
 	call.Args = append(call.Args, store.Owner(w.Process, serial))
 	call.Keys = append(call.Keys, key)
@@ -101,6 +112,18 @@ func (w *writer) add(key string, serial int64, req *store.Request, keys int, t t
 	if keys > 2 {
 		call.Keys = append(call.Keys, scripts.CounterKey(key))
 	}
+}
+
+// endRun adds the latest run's positions to its terms.
+func (w *writer) endRun() {
+	if len(w.positions) == 0 {
+		return
+	}
+	var buffer [256]byte
+	text := &w.call.Args[w.run+2]
+	t := append(terms(buffer[:0]), strings.TrimSuffix(*text, "}")...)
+	*text = string(t.list("positions", w.positions).json())
+	w.positions = w.positions[:0]
 }
 
 func (t terms) of(req *store.Request) terms {
@@ -116,7 +139,7 @@ func (t terms) of(req *store.Request) terms {
 		t = t.number("permits", int64(req.Want.Permits)).some("least", int64(req.Want.Least)).some("limit", int64(req.Want.Limit))
 	}
 	return t.some("tokens", req.Want.Tokens).flag("resume", req.Want.Resume).flag("yields", req.Yields).
-		some("position", req.Place.Position).duration("patience", req.Place.Patience).flag("heir", req.Place.Heir).
+		duration("patience", req.Place.Patience).flag("heir", req.Place.Heir).
 		text("bar", req.Bar.Owner).duration("bar_ttl", req.Bar.TTL).
 		text("note", req.Note).duration("head_start", req.HeadStart).some("token", req.Token).
 		flag("held", req.Valid > 0).flag("watch", req.Watch).flag("deaf", req.Deaf)

@@ -27,6 +27,17 @@ func (t terms) some(name string, n int64) terms {
 	return t.number(name, n)
 }
 
+// list writes numbers as text, which a script can pass to Redis as it is. There must be at least one.
+func (t terms) list(name string, numbers []int64) terms {
+	t = append(t.name(name), '[')
+	for _, n := range numbers {
+		t = strconv.AppendInt(append(t, '"'), n, 10)
+		t = append(t, '"', ',')
+	}
+	t[len(t)-1] = ']' // over the last comma
+	return t
+}
+
 func (t terms) duration(name string, d time.Duration) terms { return t.some(name, millis(d)) }
 
 func (t terms) flag(name string, on bool) terms {
