@@ -49,7 +49,8 @@ func (n *Node) establish(conn *Conn) error {
 		return err
 	}
 	conn.took = time.Since(conn.beganAt)
-	ctx, cancel := context.WithTimeout(n.ctx, n.dialPolicy.stepLimit(conn.took))
+	// A quick greeting promises little: the handshakes of a whole fleet may be just behind it.
+	ctx, cancel := context.WithTimeout(n.ctx, n.dialPolicy.stepLimit(max(conn.took, n.dialPolicy.timeout)))
 	defer cancel()
 	err := n.identify(ctx, conn) // first, since a client that has been closed no longer tells why its dial failed
 	if err == nil {

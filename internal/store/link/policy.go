@@ -91,7 +91,8 @@ func (p *dialPolicy) connected(now time.Time, took time.Duration, chance float64
 	p.answeredLate(now, took)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.othersAt = now.Add(between(0, min(2*took, 4*p.timeout), chance))
+	least := min(took, 2*p.timeout)
+	p.othersAt = now.Add(between(least, 3*least, chance))
 }
 
 // answeredLate notes that the server was slow, and not gone.

@@ -45,9 +45,9 @@ func TestSubscriptionsGiveWayOnlyAfterASlowDial(t *testing.T) {
 	p.connected(now, timeout/4, 0.5)
 	require.Negative(t, p.pauseForOthers(now))
 	p.connected(now, 3*time.Second, 0.5)
-	require.Equal(t, 3*time.Second, p.pauseForOthers(now))
+	require.Equal(t, 6*time.Second, p.pauseForOthers(now))
 	p.connected(now, time.Hour, 0.5)
-	require.Equal(t, 2*timeout, p.pauseForOthers(now))
+	require.Equal(t, 4*timeout, p.pauseForOthers(now))
 }
 
 func gaps(times []time.Time) (between []time.Duration) {
@@ -122,6 +122,16 @@ func TestASlowDialIsNotThrownAway(t *testing.T) {
 		require.NoError(t, b.call(trust.Renewal, "job", lease).Err)
 		require.Equal(t, 3*7*time.Second, time.Since(began), "a greeting, the questions, and the call")
 		require.Equal(t, []int{1}, b.openWires())
+	})
+}
+
+func TestAStallJustAfterTheGreetingCostsNoDial(t *testing.T) {
+	inConnectedLab(t, func(t *testing.T, b *lab) {
+		b.set(func(c *conditions) { c.late = 10 * time.Millisecond })
+		b.cut()
+		b.set(func(c *conditions) { c.late = 5 * time.Second })
+		require.NoError(t, b.call(trust.Renewal, "job", lease).Err)
+		require.Len(t, read(b, &b.dials), 2)
 	})
 }
 
