@@ -94,7 +94,7 @@ func (o *options) mostTrials(w workload.Spec, row *report.Row) int {
 		return 1
 	case !o.page:
 		return 0
-	case w.FanOut && w.Processes*w.Goroutines+w.Parked >= 1000: // to gather so many takes seconds, and the gaps are wide
+	case w.FanOut && w.Waiters() >= 1000: // to gather so many takes seconds, and the gaps are wide
 		return 1
 	case row.Kind == locks.JavaPeer || !report.ComparesSpeed(w):
 		return 3

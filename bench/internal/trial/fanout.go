@@ -12,8 +12,7 @@ import (
 
 // admit spares the server a crowd that it could never take.
 func (r *Rig) admit(p Plan) error {
-	waiters := p.Processes*p.Goroutines + p.Parked
-	if s := r.servers[0]; p.Library.Name == locks.PerGoroutine && waiters > s.maxClients {
+	if s := r.servers[0]; p.Library.Name == locks.PerGoroutine && p.Waiters() > s.maxClients {
 		return s.full()
 	}
 	return nil
@@ -50,10 +49,14 @@ func (r *Rig) fanOut(ctx context.Context, p Plan, workers crew, job worker.Job) 
 			err = r.servers[0].full()
 		}
 	}()
+	before, err := r.servers.work(ctx)
+	if err != nil {
+		return m, err
+	}
 	if err := begin(workers, job, names[p.Names:]); err != nil {
 		return m, err
 	}
-	waiting, err := r.settle(ctx, p.Library.Kind, idle, len(names))
+	waiting, err := r.settle(ctx, p, idle, before)
 	if err != nil {
 		return m, err
 	}
@@ -82,8 +85,11 @@ func openBystander(library locks.Library, job worker.Job) (locks.Locker, error) 
 }
 
 // settle returns the server's audience once it has a subscription for each name and has stopped changing.
-// A waiter tries before it waits, so the scripts must have stopped too, but for ours, which ask again.
-func (r *Rig) settle(ctx context.Context, kind locks.Kind, idle audience, names int) (audience, error) {
+// Both idle and before were read before the workers began.
+//
+// In any library but ours each waiter tries before it waits. Those tries must be over, or the window would
+// charge them to its releases. A lull alone does not show that, since a busy machine has lulls too.
+func (r *Rig) settle(ctx context.Context, p Plan, idle audience, before work) (audience, error) {
 	var last audience
 	var lastWork work
 	for {
@@ -95,8 +101,9 @@ func (r *Rig) settle(ctx context.Context, kind locks.Kind, idle audience, names 
 		if current.rejected > idle.rejected {
 			return current, r.servers[0].full()
 		}
-		quiet := kind == locks.Ours || done.scripts == lastWork.scripts
-		if quiet && current == last && current.subscriptions >= idle.subscriptions+names {
+		tried := done.scripts-before.scripts >= float64(p.Waiters()) && done.scripts == lastWork.scripts
+		quiet := p.Library.Kind == locks.Ours || tried
+		if quiet && current == last && current.subscriptions >= idle.subscriptions+p.Names+p.Parked {
 			return current, nil
 		}
 		last, lastWork = current, done

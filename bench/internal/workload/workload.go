@@ -70,6 +70,9 @@ func (w Spec) Idle() bool { return w.Goroutines == 0 && w.Keep == 0 }
 // Timed reports whether the workload sets the pace, so that libraries differ in time and not in rate.
 func (w Spec) Timed() bool { return w.Arrivals > 0 || w.Pause > 0 && !w.ByRate }
 
+// Waiters returns how many callers want a lock at once, in all the processes.
+func (w Spec) Waiters() int { return w.Processes*w.Goroutines + w.Parked }
+
 // HandsOver reports whether a lock can pass from the one process that holds it to another.
 func (w Spec) HandsOver() bool {
 	return w.Processes > 1 && w.Names > 0 && w.ReadPercent == 0 && w.Limit == 0
