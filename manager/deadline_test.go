@@ -18,7 +18,7 @@ func TestDeadlineIsWhenAFixedLeaseEnds(t *testing.T) {
 
 		time.Sleep(time.Until(h.Deadline()) - 1)
 		require.NoError(t, h.Err())
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		requireOnly(t, h.Err(), manager.ErrLost)
 		require.Zero(t, h.Deadline())
 	})
@@ -35,7 +35,7 @@ func TestDeadlineMovesWithRenewalsAndStandsInAnOutage(t *testing.T) {
 		m.server.Down()
 		time.Sleep(time.Until(renewed) - 1)
 		require.Equal(t, renewed, h.Deadline())
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		require.Zero(t, h.Deadline())
 	})
 }

@@ -137,7 +137,7 @@ func TestLoadOfAFleetThatReconnects(t *testing.T) {
 		m := open(t, manager.Config{Lease: lease, ClientOption: gate.carry}, server.URL())
 		holds[i-1] = lock(t, m, "held"+strconv.Itoa(i))
 		watches.Go(func() {
-			for range m.Watch(ctx, "watched") {
+			for range m.Watch(ctx, "watched") { //nolint:errcheck // the cut is an outage, and only the feed's dials matter
 			}
 		})
 	})
@@ -168,7 +168,7 @@ func TestLoadOfAFleetThatReconnects(t *testing.T) {
 		}
 		return true
 	}
-	for lost() == 0 && !(renewed() && len(gate.waiting) == 0 && connected()) {
+	for lost() == 0 && (!renewed() || len(gate.waiting) > 0 || !connected()) {
 		require.Less(t, time.Since(cutAt), 2*lease, "the fleet has not settled")
 		time.Sleep(200 * time.Millisecond)
 	}

@@ -69,13 +69,6 @@ func (r *reader) check(err error) {
 	}
 }
 
-// reply returns a reader of the next request's reply.
-func (r *reader) reply() reader {
-	reply := open(r.next())
-	reply.err = cmp.Or(r.err, reply.err)
-	return reply
-}
-
 func (r *reader) number() int64 {
 	n, err := r.next().AsInt64()
 	r.check(err)
