@@ -40,11 +40,12 @@ func (m *Manager) LockAll(ctx context.Context, names []string, opts ...Option) (
 	if err != nil {
 		return nil, failure("lock", "", err)
 	}
-	o.Propped = true // or the first lease could run out during the wait for the last
+	o.Propped = o.Fixed || o.MinHold > 0 // or their time would run during the wait for the last name
 	o.Site = callsite.Record(1)
 
 	parent, _ := o.lineage(ctx, nil)
 	g := newGroup(parent, m)
+	g.members = make([]*single, 0, len(names))
 	o.group, g.contention.began = g, began
 	kept := false
 	defer func() {
@@ -59,8 +60,10 @@ func (m *Manager) LockAll(ctx context.Context, names []string, opts ...Option) (
 	if err = cmp.Or(err, g.err()); err != nil {
 		return nil, err
 	}
-	for _, member := range withOwnClaims(g.members) {
-		member.claim.Start()
+	if o.Propped {
+		for _, member := range withOwnClaims(g.members) {
+			member.claim.Start()
+		}
 	}
 	kept = true
 	return &g.front, nil
