@@ -40,6 +40,7 @@ type pace struct {
 	flights  int       // in the air
 	inAir    load      // what those carry
 	lastLeft time.Time // when the latest left
+	company  bool      // more than one request was in the air then
 
 	roundTrip time.Duration // of the link alone: the least that a flight has taken, or 0
 	usual     time.Duration // what the latest flights have taken
@@ -94,9 +95,20 @@ func (p *pace) allot(waiting *load) (taken load) {
 	return taken
 }
 
+func (p *pace) busy() bool { return p.usual > busyAfter*p.roundTrip }
+
+// expectsMore reports whether a worker should let other goroutines run before it takes a flight.
+//
+// Go runs a worker as soon as the first caller has woken it. Of callers that wake together, as at
+// a tick or a reply, each would then get a flight and a system call of its own. A lone caller has
+// nobody to wait for, a renewal must not, and on a busy link the gap gathers them.
+func (p *pace) expectsMore(waiting *load) bool {
+	return p.company && waiting[store.Holding] == 0 && !p.busy()
+}
+
 // delay returns how much longer so many requests should wait for more, if that is positive.
 func (p *pace) delay(queued int) time.Duration {
-	if p.flights == 0 || queued >= fullFlight || p.usual <= busyAfter*p.roundTrip {
+	if p.flights == 0 || queued >= fullFlight || !p.busy() {
 		return 0
 	}
 	return flightGap - time.Since(p.lastLeft)
@@ -105,9 +117,12 @@ func (p *pace) delay(queued int) time.Duration {
 func (p *pace) leave(now time.Time, carried *load) {
 	p.flights++
 	p.lastLeft = now
+	total := 0
 	for class, n := range carried {
 		p.inAir[class] += n
+		total += p.inAir[class]
 	}
+	p.company = total > 1
 }
 
 func (p *pace) land(carried *load, took time.Duration, failed bool) {

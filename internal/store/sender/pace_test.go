@@ -31,6 +31,23 @@ func TestOnlyABusyRedisHoldsARequestBack(t *testing.T) {
 	require.LessOrEqual(t, p.delay(1), time.Duration(0))
 }
 
+func TestAWorkerWaitsForMoreOnlyWhereCallersComeTogether(t *testing.T) {
+	p := newPace(maxFlights)
+	arrival := &load{store.Arriving: 1}
+	fly := func(requests int) {
+		carried := &load{store.Arriving: requests}
+		p.leave(time.Now(), carried)
+		p.land(carried, time.Millisecond, false)
+	}
+	fly(1)
+	require.False(t, p.expectsMore(arrival))
+	fly(2)
+	require.True(t, p.expectsMore(arrival))
+	require.False(t, p.expectsMore(&load{store.Holding: 1, store.Arriving: 1}))
+	fly(1)
+	require.False(t, p.expectsMore(arrival))
+}
+
 func TestEveryClassGetsAShareOfAFlight(t *testing.T) {
 	p := newPace(maxFlights)
 	var waiting, want load

@@ -3,6 +3,7 @@ package sender
 import (
 	"errors"
 	"os"
+	"runtime"
 	"sync"
 	"time"
 
@@ -87,7 +88,11 @@ func (r *route) work() {
 	f := flight{sender: s, confirm: r.confirm}
 	s.mu.Lock()
 	for r.awaitDue() {
+		yield := r.pace.expectsMore(&r.queue.waiting)
 		s.mu.Unlock()
+		if yield {
+			runtime.Gosched()
+		}
 		traits, err := s.link.Connect(s.limited()) // before the take, so that requests can be recalled meanwhile
 		s.mu.Lock()
 		s.connected, r.summoned = err == nil, false
