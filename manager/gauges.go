@@ -53,7 +53,7 @@ func newGauges(meter metric.Meter) (gauges, error) {
 
 func (g gauges) report(o metric.Observer, c census) {
 	for _, found := range c {
-		o.ObserveInt64(g.holds, found.holds, found.kind.ofHold)
-		o.ObserveFloat64(g.oldest, found.oldest.Seconds(), found.kind.ofHold)
+		o.ObserveInt64(g.holds, found.holds, found.kind.ofGauges)
+		o.ObserveFloat64(g.oldest, found.oldest.Seconds(), found.kind.ofGauges)
 	}
 }

@@ -23,9 +23,12 @@ const (
 
 // A kind is one value of Config.MetricLabel, with the attributes that its measurements carry.
 type kind struct {
-	label  string                             // empty for locks of no kind, which lack the attribute
-	ofHold metric.MeasurementOption           // for the time held, and for the gauges
-	ofWait [outcomes]metric.MeasurementOption // for the time waited
+	label    string // empty for locks of no kind, which lack the attribute
+	ofGauges metric.ObserveOption
+
+	// These are slices, since to make one for each measurement would allocate.
+	ofHold []metric.RecordOption           // for the time held
+	ofWait [outcomes][]metric.RecordOption // for the time waited
 }
 
 func newKind(label string) *kind {
@@ -33,9 +36,10 @@ func newKind(label string) *kind {
 	if label != "" {
 		attrs = append(attrs, attribute.String("actorlock.kind", label))
 	}
-	k := &kind{label: label, ofHold: metric.WithAttributes(attrs...)}
+	plain := metric.WithAttributes(attrs...)
+	k := &kind{label: label, ofGauges: plain, ofHold: []metric.RecordOption{plain}}
 	for o := range outcomes {
-		k.ofWait[o] = metric.WithAttributes(append(attrs, o.attribute())...)
+		k.ofWait[o] = []metric.RecordOption{metric.WithAttributes(append(attrs, o.attribute())...)}
 	}
 	return k
 }

@@ -127,7 +127,7 @@ func (w wait) end(ctx context.Context, err error) (since time.Duration) {
 	if w.waitTime != nil {
 		now := time.Now()
 		since = now.Sub(w.born)
-		w.waitTime.Record(ctx, now.Sub(w.began).Seconds(), w.kind.ofWait[o])
+		w.waitTime.Record(ctx, now.Sub(w.began).Seconds(), w.kind.ofWait[o]...)
 	}
 	if w.span != nil {
 		w.span.SetAttributes(o.attribute())
@@ -142,6 +142,6 @@ func (w wait) end(ctx context.Context, err error) (since time.Duration) {
 // held records for how long h was held.
 func (t *telemetry) held(h *single) {
 	if t.holdTime != nil {
-		t.holdTime.Record(h.caller, (time.Since(t.born) - h.since).Seconds(), t.kinds.of(h.name).ofHold)
+		t.holdTime.Record(h.caller, (time.Since(t.born) - h.since).Seconds(), t.kinds.of(h.name).ofHold...)
 	}
 }
