@@ -40,6 +40,6 @@ require (
 	github.com/yuin/gopher-lua v1.1.1 // indirect
 	go.opentelemetry.io/auto/sdk v1.1.0 // indirect
 	go.opentelemetry.io/otel/exporters/prometheus v0.44.0 // indirect
-	google.golang.org/protobuf v1.33.0 // indirect
+	google.golang.org/protobuf v1.36.12 // indirect; 1.33 doubles the size of a program, as .ci/size shows
 	gopkg.in/yaml.v3 v3.0.1 // indirect
 )
