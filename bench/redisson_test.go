@@ -35,7 +35,7 @@ func TestRedissonRunsInTheFanOutStudy(t *testing.T) {
 	assertSound(t, row)
 	m := row.Trials[0]
 	assert.Equal(t, 2+5, *m.Subscriptions, "each process waits for the busy name, and one for each of the others")
-	assert.Positive(t, *m.Messages)
+	assert.Greater(t, *m.Messages, 1.0, "both processes hear of a release, but for one that is between two waits")
 	assert.Less(t, *m.Stayed, 1.0)
 	assert.Positive(t, m.HandoverP50)
 }

@@ -409,6 +409,7 @@ func TestLockAnyMayBeGivenASliceThatAnEarlierCallWasGiven(t *testing.T) {
 		m, names := w.open(manager.Config{}), []string{"taken"}
 		w.occupy("taken")
 		w.queueForAny(m, names)
+		synctest.Wait() // the race detector does not know that a sleep outlasts the call's read
 		names[0] = "free"
 		lockAny(t, m, names, manager.WithWait(0))
 	})

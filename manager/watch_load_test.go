@@ -114,7 +114,7 @@ func (g *gallery) outlast(t *testing.T, server *redistest.Server, names int) {
 	defer server.Thaw()
 	frozen := time.Now()
 	g.await(t, "each has yielded the outage", func() bool { return g.outages.Load() >= int64(names) })
-	t.Logf("each had yielded the outage after %v", time.Since(frozen))
+	require.Less(t, time.Since(frozen), patience, "until each had yielded the outage")
 	eachForItself := time.Duration(names/4096) * 2 * time.Second // a Timeout for each window of reads
 	require.Less(t, time.Since(frozen), eachForItself)
 	server.Thaw()
