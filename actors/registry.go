@@ -49,6 +49,7 @@ type Registry struct {
 // Close. Actors log as they go, so logger must not block.
 func NewRegistry(s store.Store, cfg Config, logger *slog.Logger) *Registry {
 	system() // takes a few milliseconds, once: not in the first Lock
+	cfg.HandoverRecheck = 500 * time.Millisecond
 	cfg.Jitter = func(d time.Duration) time.Duration { return d - rand.N(d/2+1) }
 	cfg.Blank = func() *lock.Call { return spareCalls.Get().(*lock.Call) }
 	cfg.MayAskEarly = new(ration).take

@@ -110,12 +110,13 @@ func TestNeitherAClockStepNorALateRenewalUndoesAnExtend(t *testing.T) {
 func TestAWaiterThatDiedBeforeAClockStepHoldsNobodyUp(t *testing.T) {
 	slow(t)
 	t.Parallel()
-	server := redistest.NewServer(t)
+	server, proxy := proxied(t)
 	cfg := manager.Config{Recheck: 500 * time.Millisecond}
-	holder, victim, next := open(t, cfg, server.URL()), open(t, cfg, server.URL()), open(t, cfg, server.URL())
+	holder, victim, next := open(t, cfg, server.URL()), open(t, cfg, proxy.URL()), open(t, cfg, server.URL())
 	h := lock(t, holder, "job")
 	queueUp(t, victim, "job")
 	waiter := queueUp(t, next, "job")
+	proxy.Refuse() // or it might yet leave the queue as it closes
 	crash(t, victim)
 
 	stepClockBack(t, server, "job", time.Hour)

@@ -83,6 +83,15 @@ func (s suite) HandoverCostsOnlyAPlainHeirNoCall(t *testing.T) {
 	}
 }
 
+// A key that was handed over would have milliseconds left, and the least pause would end the hold.
+func (s suite) AShortRecheckDoesNotShortenAHold(t *testing.T) {
+	holder, waiter := s.pair(t, manager.Config{Recheck: 200 * time.Millisecond})
+	h := lock(t, holder, "job")
+	next := queueUp(t, waiter, "job")
+	require.NoError(t, h.Unlock())
+	require.Greater(t, time.Until(granted(t, next).Deadline()), time.Second)
+}
+
 func (s suite) NegativeTurnGivesEachHoldItsOwnKeyAtOnce(t *testing.T) {
 	a, b := s.pair(t, manager.Config{Lease: never, Turn: -1})
 	h := lock(t, b, "job")

@@ -18,6 +18,10 @@ type Config struct {
 	Redlock    bool
 	Replicas   bool // must confirm each grant
 
+	// HandoverRecheck is the shortest Recheck with which the process takes handovers. A key that is handed
+	// over may have only half of Recheck left, so with less a moment's pause would cost its holder the lock.
+	HandoverRecheck time.Duration
+
 	Epoch  time.Time                         // from which instants count
 	Jitter func(time.Duration) time.Duration // a random duration between half its argument and all of it
 	Blank  func() *Call                      // a zero Call, which may be an old one: see Keeps
