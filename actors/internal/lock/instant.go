@@ -19,3 +19,6 @@ const (
 
 func (t Instant) add(d time.Duration) Instant { return t + Instant(d) }
 func (t Instant) sub(u Instant) time.Duration { return time.Duration(t - u) }
+
+// roundDown returns the latest multiple of slot that is not after t.
+func (t Instant) roundDown(slot time.Duration) Instant { return t - t%Instant(slot) }

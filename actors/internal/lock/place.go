@@ -8,7 +8,11 @@ import (
 
 // linger is how long listening outlives the last waiter. A goroutine that locks
 // in a loop is back well within it, and saves the attempt that follows a subscription.
-const linger = 100 * time.Millisecond
+// It is rounded down to a lingerSlot, so that the alarms of many names wake the process together.
+const (
+	linger     = 100 * time.Millisecond
+	lingerSlot = linger / 5
+)
 
 // A place is the process's wait in Redis, on behalf of its whole queue. All but its
 // listening is forgotten when the last waiter leaves.
@@ -61,7 +65,7 @@ const recheckSlots = 100
 // So the time is rounded down to a slot, and the names of one slot share their calls.
 func (s *step) recheckAfter(sent Instant) Instant {
 	due := sent.add(s.cfg.Recheck/2 + s.cfg.Jitter(s.cfg.Recheck/2))
-	return due - due%Instant(s.cfg.Recheck/recheckSlots)
+	return due.roundDown(s.cfg.Recheck / recheckSlots)
 }
 
 func (p *place) spend() { p.refusal, p.served = nil, false }
@@ -76,7 +80,7 @@ func (s *step) tendPlace() {
 		// A wake outlives the waiters while their Acquire is in flight, since its refusal
 		// would otherwise stand for a caller that comes before the reply does.
 		asking := s.line.call != nil && s.line.call.Op == store.Acquire
-		*p = place{listenUntil: min(p.listenUntil, s.now.add(linger)), woken: p.woken && asking, early: early{deaf: p.early.deaf}}
+		*p = place{listenUntil: min(p.listenUntil, s.now.add(linger).roundDown(lingerSlot)), woken: p.woken && asking, early: early{deaf: p.early.deaf}}
 	case p.listenUntil != LongAgo || (p.refusal != nil && p.refusal.Place.Patience > 0):
 		p.listenUntil = Never
 	}

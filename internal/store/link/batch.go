@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -62,14 +63,24 @@ type Batch struct {
 	mu    sync.Mutex // held for the functions, and guards call
 	call  Call
 	names []int
-	slots []int // by name
+	slots []int // by name: its Cluster slot, or unknownSlot
+}
+
+const unknownSlot = -1
+
+// slot works a name's slot out only once, since that reads the whole key.
+func (b *Batch) slot(name int) int {
+	if b.slots[name] == unknownSlot {
+		b.slots[name] = scripts.Slot(b.Keys[name])
+	}
+	return b.slots[name]
 }
 
 // Send returns when each name of b has had its result. Only the sender calls it.
 func (l *Link) Send(ctx context.Context, b *Batch) {
 	b.names, b.slots = b.names[:0], b.slots[:0]
 	for i := range b.Keys {
-		b.names, b.slots = append(b.names, i), append(b.slots, 0)
+		b.names, b.slots = append(b.names, i), append(b.slots, unknownSlot)
 	}
 	if len(b.names) > 0 {
 		l.send(ctx, b, attempt{}, b.names)
@@ -84,10 +95,8 @@ func (b *Batch) cut(calls [][]int, names []int, peer *store.Peer, singly, bySlot
 		size = 1
 	}
 	if bySlot = size > 1 && (bySlot || peer.Kind == store.ClusterNode); bySlot {
-		for _, i := range names {
-			b.slots[i] = scripts.Slot(b.Keys[i])
-		}
-		slices.SortStableFunc(names, func(i, j int) int { return b.slots[i] - b.slots[j] })
+		// Within a slot the names keep their order, which is that of their numbers.
+		slices.SortFunc(names, func(i, j int) int { return cmp.Or(b.slot(i)-b.slot(j), i-j) })
 	}
 	from := 0
 	for to := 1; to <= len(names); to++ {
@@ -100,7 +109,7 @@ func (b *Batch) cut(calls [][]int, names []int, peer *store.Peer, singly, bySlot
 }
 
 func (b *Batch) joins(name, next int, bySlot bool) bool {
-	if bySlot && b.slots[name] != b.slots[next] {
+	if bySlot && b.slot(name) != b.slot(next) {
 		return false
 	}
 	return b.Joins == nil || b.Joins(name, next)

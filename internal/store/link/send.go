@@ -72,9 +72,11 @@ func (l *Link) try(ctx context.Context, b *Batch, a attempt, names []int, more m
 		if a.node, err = l.Primary(ctx, b.Keys[names[0]]); err != nil {
 			return names, err
 		}
-		if s := a.node.session; s.Cluster && slices.ContainsFunc(names[1:], func(i int) bool { return s.lookUp(b.Keys[i]) != a.node.Addr }) {
+		s := a.node.session
+		primary := func(name int) string { return s.routes.Load().Primary(b.slot(name)) }
+		if s.Cluster && slices.ContainsFunc(names[1:], func(i int) bool { return primary(i) != a.node.Addr }) {
 			for _, i := range names {
-				a.node = s.node(s.lookUp(b.Keys[i]))
+				a.node = s.node(primary(i))
 				more[a] = append(more[a], i)
 			}
 			return nil, nil
