@@ -68,13 +68,14 @@ func (m *member) submit(j *job) {
 			ahead.class = j.class // or a recheck would hold up a renewal
 		}
 	}
-	m.queues[j.req.Key] = append(queue, j)
-	m.advance(j.req.Key)
+	queue = append(queue, j)
+	m.queues[j.req.Key] = queue
+	m.advance(queue)
 }
 
 // advance hands the first job of a key's queue to the sender, unless it is there.
-func (m *member) advance(key string) {
-	if queue := m.queues[key]; len(queue) > 0 && queue[0].pending == nil {
+func (m *member) advance(queue []*job) {
+	if len(queue) > 0 && queue[0].pending == nil {
 		queue[0].pending = m.Submit(queue[0].req, queue[0].class, queue[0])
 	}
 }
@@ -84,13 +85,17 @@ func (m *member) has(j *job) bool { return slices.Contains(m.queues[j.req.Key], 
 
 func (m *member) remove(j *job) {
 	key := j.req.Key
-	if m.queues[key] = slices.DeleteFunc(m.queues[key], func(other *job) bool { return other == j }); len(m.queues[key]) == 0 {
+	queue := slices.DeleteFunc(m.queues[key], func(other *job) bool { return other == j })
+	if len(queue) == 0 {
 		delete(m.queues, key)
+	} else {
+		m.queues[key] = queue
 	}
-	if m.end(); j.vote == nil {
+	m.end()
+	if j.vote == nil {
 		m.background--
 	}
-	m.advance(key)
+	m.advance(queue)
 }
 
 // detach puts j, the last of its queue, in the background. Nobody can recall it now,

@@ -67,7 +67,7 @@ func (v *vote) restarted(m *member, within time.Duration, assumeWorst bool) bool
 		other := j.member.run
 		return !j.down() && (other.id != "" || assumeWorst) && r.started.Sub(other.started) > together
 	}
-	recent := r.started.After(v.voter.clock.Now().Add(-within))
+	recent := v.began.Sub(r.started) < within // by the start of the vote, which errs toward doubt
 	return recent && (r.replaces || slices.ContainsFunc(v.jobs, older))
 }
 

@@ -255,7 +255,7 @@ func (v *vote) Recall() bool {
 		} else if v.req.Op == store.Renew && !j.answered() && j.recall() {
 			j.class = store.Holding // its holder has a more urgent call, which must wait for this one
 		}
-		j.member.advance(v.req.Key)
+		j.member.advance(j.member.queues[v.req.Key])
 	}
 	if recalled {
 		v.stage = over
