@@ -21,7 +21,6 @@ func (l *slowLog) Write(p []byte) (int, error) {
 }
 
 func TestCloseLetsTheLastWarningReachTheLog(t *testing.T) {
-	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		server, log := managertest.NewServer(t), new(slowLog)
 		m := server.Manager(manager.Config{Logger: slog.New(slog.NewTextHandler(log, nil))})

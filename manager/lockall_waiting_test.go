@@ -30,7 +30,6 @@ func TestLockAllThatWillNotWaitTriesNoNameAfterATakenOne(t *testing.T) {
 }
 
 func TestLockAllKeepsToItsWaitWhileItStartsTheLeases(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		m := w.open(manager.Config{})
 		time.AfterFunc(3*roundTrip/2, func() { w.cutOff(m, 5*time.Second) }) // after the grants

@@ -21,7 +21,6 @@ func TestLockAnyOnAwkwardLinks(t *testing.T) {
 }
 
 func TestLockAnyFindsTheOnlyFreeNameInThreeRoundTrips(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		m, names := w.open(manager.Config{}), poolOf(100)
 		status(t, m, "loads the script")
@@ -39,7 +38,6 @@ func TestLockAnyFindsTheOnlyFreeNameInThreeRoundTrips(t *testing.T) {
 }
 
 func TestLockAnyOnTheLargestPool(t *testing.T) {
-	t.Parallel()
 	if testing.Short() {
 		t.Skip("takes over a second")
 	}
@@ -64,7 +62,6 @@ func TestLockAnyOnTheLargestPool(t *testing.T) {
 }
 
 func TestLockAnyRacersSpreadOut(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		names := poolOf(1024)
 		var racers []*manager.Manager
@@ -83,7 +80,6 @@ func TestLockAnyRacersSpreadOut(t *testing.T) {
 }
 
 func TestLockAnyServesInOrderOfArrivalWithoutPolling(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		cfg, names := manager.Config{Recheck: never, Lease: never}, poolOf(5)
 		owner, a, b, c := w.open(cfg), w.open(cfg), w.open(cfg), w.open(cfg)
@@ -113,7 +109,6 @@ func TestLockAnyServesInOrderOfArrivalWithoutPolling(t *testing.T) {
 }
 
 func TestLockAnyLetsNoNewcomerPassAWaiter(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		owner, a, slow, names := w.open(manager.Config{}), w.open(manager.Config{}), w.open(manager.Config{}), poolOf(2)
 		holds := []*manager.Hold{lockAny(t, owner, names), lockAny(t, owner, names)}
@@ -134,7 +129,6 @@ func TestLockAnyLetsNoNewcomerPassAWaiter(t *testing.T) {
 }
 
 func TestLockAnyOutlastsADeadCallerAhead(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		owner, dead, b, names := w.open(manager.Config{}), w.open(manager.Config{}), w.open(manager.Config{}), poolOf(1)
 		h := lockAny(t, owner, names)
@@ -150,7 +144,6 @@ func TestLockAnyOutlastsADeadCallerAhead(t *testing.T) {
 }
 
 func TestLockAnyTakesLocksOptions(t *testing.T) {
-	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		server, names := managertest.NewServer(t), poolOf(2)
 		a, b := server.Manager(manager.Config{}), server.Manager(manager.Config{})
@@ -182,7 +175,6 @@ func TestLockAnyTakesLocksOptions(t *testing.T) {
 }
 
 func TestLockAnySitsOutAnOutageAsLockDoes(t *testing.T) {
-	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		server, names := managertest.NewServer(t), poolOf(3)
 		m := server.Manager(manager.Config{Logger: new(logbook).logger()})
@@ -206,7 +198,6 @@ func TestLockAnySitsOutAnOutageAsLockDoes(t *testing.T) {
 }
 
 func TestLockAnyRefusesBadInputBeforeItSendsAnything(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		m := w.open(manager.Config{})
 		before := w.CommandCount()
@@ -235,7 +226,6 @@ func TestLockAnyRefusesBadInputBeforeItSendsAnything(t *testing.T) {
 }
 
 func TestLockAnyHoldsNobodyBackFromANameThatItPassesOver(t *testing.T) {
-	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		server, names := managertest.NewServer(t), []string{"a", "b"}
 		x, y := server.Manager(manager.Config{}), server.Manager(manager.Config{})
@@ -247,7 +237,6 @@ func TestLockAnyHoldsNobodyBackFromANameThatItPassesOver(t *testing.T) {
 }
 
 func TestFailedLockAnyNamesAHolder(t *testing.T) {
-	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		server, names := managertest.NewServer(t), []string{"id"}
 		a, b := server.Manager(manager.Config{}), server.Manager(manager.Config{})
@@ -265,7 +254,6 @@ func TestFailedLockAnyNamesAHolder(t *testing.T) {
 }
 
 func TestLockAnyThatWillNotWaitTakesOneTimeout(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		m := w.open(manager.Config{})
 		status(t, m, "loads the script")
@@ -279,7 +267,6 @@ func TestLockAnyThatWillNotWaitTakesOneTimeout(t *testing.T) {
 }
 
 func TestTurnstileThatRunsOutIsNoLostHold(t *testing.T) {
-	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		server := managertest.NewServer(t)
 		a, b := server.Manager(manager.Config{Logger: new(logbook).logger()}), server.Manager(manager.Config{Logger: new(logbook).logger()})

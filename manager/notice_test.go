@@ -125,6 +125,7 @@ func TestAWaiterIsNoticedAtARenewalWithoutNotices(t *testing.T) {
 }
 
 func TestIdleHoldsThatWatchForWaitersDoNotPoll(t *testing.T) {
+	slow(t)
 	simulate(t, func(t *testing.T, w *world) {
 		a, b := w.open(manager.Config{Lease: never}), w.open(manager.Config{}) // a hold is checked once in a third of that
 		names := numbered(500)

@@ -125,7 +125,6 @@ func TestAWaitThatEndsUnsentIsWordedAsOverload(t *testing.T) {
 // The link is slow enough for renewals to fill every flight, and the server is far from busy.
 func TestRenewalsShutOutNoNewLock(t *testing.T) {
 	slow(t)
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		const lease = 3 * time.Second
 		w.roundTrip = 200 * time.Millisecond

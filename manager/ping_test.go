@@ -61,6 +61,7 @@ func TestPingNamesAMissingCommand(t *testing.T) {
 }
 
 func TestMistakenURLsGetAHint(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	plain, other := redistest.NewServer(t, "--requirepass", "hunter2"), redistest.NewServer(t, "--requirepass", "hunter2")
 	secure := redistest.Must(t, func() (s *redistest.Server, err error) {

@@ -33,7 +33,6 @@ func (w *world) shard() (down func(keys ...string)) {
 }
 
 func TestPoolNameThatCannotBeReachedCountsAsTaken(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		down := w.shard()
 		m, names := w.open(manager.Config{}), poolOf(3)
@@ -49,7 +48,6 @@ func TestPoolNameThatCannotBeReachedCountsAsTaken(t *testing.T) {
 }
 
 func TestPoolTurnstileThatCannotBeReachedIsPassed(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		down := w.shard()
 		owner, m, names := w.open(manager.Config{}), w.open(manager.Config{}), poolOf(2)
@@ -66,7 +64,6 @@ func TestPoolTurnstileThatCannotBeReachedIsPassed(t *testing.T) {
 
 // A waiter of Lock gives up on a shard after 30 s, and so do a pool's claims.
 func TestPoolWaitOutlastsAShardThatIsAwayForLong(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		down := w.shard()
 		m, names := w.open(manager.Config{Recheck: 4 * time.Second, Timeout: 16 * time.Second}), poolOf(2)

@@ -26,7 +26,6 @@ var poolSeeds = flag.Int("pool-seeds", 8, "how many seeds TestSimulationOfAPool 
 // random, and checks LockAny's promises after every step. A seed fixes the steps, but not
 // the order of goroutines or the names that LockAny picks.
 func TestSimulationOfAPool(t *testing.T) {
-	t.Parallel()
 	seeds := *poolSeeds
 	if testing.Short() {
 		seeds = 2

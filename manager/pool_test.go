@@ -36,7 +36,6 @@ func (w *world) queueForAny(m *manager.Manager, names []string, opts ...manager.
 }
 
 func TestPoolCallersShareTheNextLook(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		m, names := w.open(manager.Config{}), poolOf(50)
 		status(t, m, "loads the script")
@@ -50,7 +49,6 @@ func TestPoolCallersShareTheNextLook(t *testing.T) {
 }
 
 func TestPoolThatHasAFirstInLineIsNotReadWhole(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		cfg, names := manager.Config{Recheck: never}, poolOf(70)
 		a, b := w.open(cfg), w.open(cfg)
@@ -66,7 +64,6 @@ func TestPoolThatHasAFirstInLineIsNotReadWhole(t *testing.T) {
 }
 
 func TestPoolWaiterBehindAnotherProcessReadsLittle(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		a, b, names := w.open(manager.Config{}), w.open(manager.Config{}), poolOf(40)
 		granted(t, goLockAll(t.Context(), a, names))
@@ -79,7 +76,6 @@ func TestPoolWaiterBehindAnotherProcessReadsLittle(t *testing.T) {
 }
 
 func TestPoolRefusesNobodyByALookThatIsOlderThanItsUnlock(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		owner, names := w.open(manager.Config{}), poolOf(1)
 		w.roundTrip = 5 * roundTrip
@@ -95,7 +91,6 @@ func TestPoolRefusesNobodyByALookThatIsOlderThanItsUnlock(t *testing.T) {
 }
 
 func TestPoolDealsNoNameTwice(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		m, names := w.open(manager.Config{}), poolOf(20)
 		status(t, m, "loads the script")
@@ -109,7 +104,6 @@ func TestPoolDealsNoNameTwice(t *testing.T) {
 
 // The turnstile admits 12 callers a second here, and 25 come.
 func TestPoolRecoversFromAFullMoment(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		const gap, hold, stall = 2 * roundTrip, 10 * roundTrip, 30 * roundTrip
 		names := poolOf(16)
@@ -141,7 +135,6 @@ func TestPoolRecoversFromAFullMoment(t *testing.T) {
 }
 
 func TestPoolWithEnoughFreeNamesHoldsNobodyUp(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		stuck, m, names := w.open(manager.Config{}), w.open(manager.Config{}), poolOf(9)
 		status(t, m, "loads the script")
@@ -154,7 +147,6 @@ func TestPoolWithEnoughFreeNamesHoldsNobodyUp(t *testing.T) {
 }
 
 func TestPoolCountsASemaphoresPermitsAsFreeNames(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		stuck, m, names := w.open(manager.Config{}), w.open(manager.Config{}), poolOf(1)
 		lock(t, stuck, turnstileOf(names))
@@ -167,7 +159,6 @@ func TestPoolCountsASemaphoresPermitsAsFreeNames(t *testing.T) {
 }
 
 func TestPoolSplitsNamesThatComeTogetherAmongTheProcesses(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		stuck, m, names := w.open(manager.Config{}), w.open(manager.Config{}), poolOf(6)
 		status(t, m, "loads the script")
@@ -181,7 +172,6 @@ func TestPoolSplitsNamesThatComeTogetherAmongTheProcesses(t *testing.T) {
 }
 
 func TestPoolFindsNamesThatComeFreeBehindAStuckCaller(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		stuck, m, names := w.open(manager.Config{}), w.open(manager.Config{}), poolOf(4)
 		lock(t, stuck, turnstileOf(names))
@@ -195,7 +185,6 @@ func TestPoolFindsNamesThatComeFreeBehindAStuckCaller(t *testing.T) {
 }
 
 func TestPoolServesTheNextInLineAsSoonAsTheFirstLeaves(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		cfg, names := manager.Config{Recheck: never}, poolOf(2)
 		stuck, m := w.open(cfg), w.open(cfg)
@@ -214,7 +203,6 @@ func TestPoolServesTheNextInLineAsSoonAsTheFirstLeaves(t *testing.T) {
 }
 
 func TestPoolFindsTheFewFreeNamesBehindAStuckCaller(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		stuck, m, names := w.open(manager.Config{}), w.open(manager.Config{}), poolOf(80)
 		lock(t, stuck, turnstileOf(names))
@@ -226,7 +214,6 @@ func TestPoolFindsTheFewFreeNamesBehindAStuckCaller(t *testing.T) {
 }
 
 func TestPoolServesTheCallersOfOneLookInOrder(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		owner, m, names := w.open(manager.Config{}), w.open(manager.Config{}), poolOf(1)
 		h := lockAny(t, owner, names)
@@ -245,7 +232,6 @@ func TestPoolServesTheCallersOfOneLookInOrder(t *testing.T) {
 }
 
 func TestPoolLetsNoReaderPassAWaitingWriter(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		owner, m, names := w.open(manager.Config{}), w.open(manager.Config{}), poolOf(1)
 		h := lockAny(t, owner, names, manager.WithShared())
@@ -260,7 +246,6 @@ func TestPoolLetsNoReaderPassAWaitingWriter(t *testing.T) {
 }
 
 func TestTurnstileIsKeptForAsLongAsTheWait(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		a, b, names := w.open(manager.Config{}), w.open(manager.Config{}), poolOf(1)
 		w.occupy(names...)
@@ -274,7 +259,6 @@ func TestTurnstileIsKeptForAsLongAsTheWait(t *testing.T) {
 
 // A name that is kept for a dead waiter seems free, and each try at it is lost.
 func TestLockAnyTriesEachNameThatSeemsFreeOnce(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		cfg, names := manager.Config{Recheck: never}, poolOf(16)
 		dead, m := w.open(cfg), w.open(cfg)
@@ -296,7 +280,6 @@ func TestLockAnyTriesEachNameThatSeemsFreeOnce(t *testing.T) {
 }
 
 func TestLockAnyDoesNotCallASilentRedisTaken(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		m, names := w.open(manager.Config{}), poolOf(2)
 		w.occupy(names...)
@@ -312,7 +295,6 @@ func TestLockAnyDoesNotCallASilentRedisTaken(t *testing.T) {
 }
 
 func TestLockAnyWhoseWaitEndsBetweenTwoRepliesIsTaken(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		m, names := w.open(manager.Config{}), poolOf(2)
 		status(t, m, "loads the script")
@@ -326,7 +308,6 @@ func TestLockAnyWhoseWaitEndsBetweenTwoRepliesIsTaken(t *testing.T) {
 }
 
 func TestLockAnyOnARedisThatIsReadAndWillNotLock(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		m, names := w.open(manager.Config{Recheck: 10 * time.Second}), poolOf(8)
 		var writes atomic.Int64
@@ -351,7 +332,6 @@ func TestLockAnyOnARedisThatIsReadAndWillNotLock(t *testing.T) {
 }
 
 func TestPoolOnALinkTooSlowForAGlance(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		w.roundTrip = 400 * time.Millisecond
 		m := w.open(manager.Config{})
@@ -361,7 +341,6 @@ func TestPoolOnALinkTooSlowForAGlance(t *testing.T) {
 }
 
 func TestPoolWaitersAreBoundedAndDismissed(t *testing.T) {
-	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		m, names := managertest.NewServer(t).Manager(manager.Config{MaxWaiters: 1}), poolOf(1)
 		lock(t, m, names[0])
@@ -377,7 +356,6 @@ func TestPoolWaitersAreBoundedAndDismissed(t *testing.T) {
 }
 
 func TestCloseEndsALockAnyThatAwaitsALook(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		m := w.open(manager.Config{})
 		lock(t, m, "keeps the connections open")
@@ -393,7 +371,6 @@ func TestCloseEndsALockAnyThatAwaitsALook(t *testing.T) {
 }
 
 func TestLockAnyThatWillNotWaitOutlastsAPauseInItsLook(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		m, names := w.open(manager.Config{}), poolOf(40)
 		status(t, m, "loads the script")
@@ -404,7 +381,6 @@ func TestLockAnyThatWillNotWaitOutlastsAPauseInItsLook(t *testing.T) {
 }
 
 func TestLockAnyMayBeGivenASliceThatAnEarlierCallWasGiven(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		m, names := w.open(manager.Config{}), []string{"taken"}
 		w.occupy("taken")

@@ -138,6 +138,7 @@ func TestThousandsOfGoroutinesInSeveralProcessesNeverOverlap(t *testing.T) {
 }
 
 func TestKilledHolderIsSucceededAsItsLeaseEnds(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := redistest.NewServer(t)
 	holder := startProcess(t, "holder", server.URL(), "")

@@ -143,6 +143,7 @@ func TestASickServerIsDialledAtAPace(t *testing.T) {
 }
 
 func TestAnAddressThatStaysAReplicaIsDialledAtAPace(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := redistest.NewServer(t)
 	var network redistest.Network

@@ -64,6 +64,7 @@ func TestRedlockDoesWithoutAMinority(t *testing.T) {
 }
 
 func TestRedlockSpendsFewGoroutinesOnAFrozenServer(t *testing.T) {
+	slow(t)
 	servers := startGroup(t, 3)
 	m := warm(t, open(t, manager.Config{Timeout: never}, servers.URLs()...))
 	servers[1].Freeze()

@@ -124,6 +124,7 @@ func TestNoRefusalPanics(t *testing.T) {
 }
 
 func TestManagertestDownDoesNotPanic(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := managertest.NewServer(t)
 	cfg := manager.Config{Logger: slog.New(slog.DiscardHandler)}

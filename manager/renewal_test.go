@@ -93,6 +93,7 @@ func TestFailedExtendLeavesTheHoldAsItWas(t *testing.T) {
 }
 
 func TestCloseDoesNotHangOnAnOutage(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	_, proxy, a, _ := faulty(t, manager.Config{Timeout: 500 * time.Millisecond})
 	h := lock(t, a, "job", manager.WithFixedLease(never))

@@ -29,13 +29,7 @@ const (
 	shortLease = 1500 * time.Millisecond
 )
 
-// slow leaves a test that takes seconds out of a run with -short.
-func slow(t *testing.T) {
-	t.Helper()
-	if testing.Short() {
-		t.Skip("it takes seconds")
-	}
-}
+var slow = redistest.Slow
 
 // open returns a manager that is closed when the test ends.
 func open(t testing.TB, cfg manager.Config, urls ...string) *manager.Manager {

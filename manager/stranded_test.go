@@ -11,6 +11,7 @@ import (
 )
 
 func TestReleaseOutlastsAWrongPassword(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := redistest.NewServer(t)
 	do(t, server, "ACL", "SETUSER", "locks", "on", ">right", "~*", "&*", "+@all")

@@ -16,6 +16,7 @@ import (
 )
 
 func (s suite) WatchdogKeepsTheLock(t *testing.T) {
+	slow(t)
 	a, b := s.pair(t, manager.Config{})
 	h := lock(t, a, "job", manager.WithFixedLease(never), manager.WithRenewedLease(shortLease))
 	require.LessOrEqual(t, status(t, b, "job").TTL, shortLease)

@@ -123,6 +123,7 @@ func (s suite) LockAllStartsFixedLeasesTogether(t *testing.T) {
 }
 
 func (s suite) LockAllStartsMinHoldsTogether(t *testing.T) {
+	slow(t)
 	a, b := s.pair(t, manager.Config{})
 	lock(t, b, "y", manager.WithFixedLease(time.Second))
 	began := time.Now()

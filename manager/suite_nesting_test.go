@@ -91,6 +91,7 @@ func (s suite) NestedCallCannotUpgrade(t *testing.T) {
 }
 
 func (s suite) NestedReadOutlastsItsWrite(t *testing.T) {
+	slow(t)
 	a, b := s.pair(t, manager.Config{Lease: shortLease})
 	write := lock(t, a, "job")
 	writer := queueUp(t, b, "job")

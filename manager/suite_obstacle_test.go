@@ -67,7 +67,6 @@ func (s suite) NoteFollowsATransfer(t *testing.T) {
 }
 
 func TestResumeThatIsUndonePutsTheNoteBack(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		a, b := w.open(manager.Config{}), w.open(manager.Config{})
 		ticket := transfer(t, lock(t, a, "job", manager.WithNote("order 42")), never)
@@ -125,7 +124,6 @@ func TestFailedTryNamesTheHolderUnderTheSmallestACL(t *testing.T) {
 }
 
 func TestFailedWaitSaysWhoWasInTheWayWithNoFurtherRoundTrip(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		cfg := manager.Config{Recheck: never}
 		a, b := w.open(cfg), w.open(cfg)
@@ -152,7 +150,6 @@ func TestFailedWaitSaysWhoWasInTheWayWithNoFurtherRoundTrip(t *testing.T) {
 }
 
 func TestFailedTrySaysThatTheLockIsReserved(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		a, slow, late := w.open(manager.Config{}), w.open(manager.Config{}), w.open(manager.Config{})
 		h := lock(t, a, "job")

@@ -18,7 +18,6 @@ import (
 
 func TestSuiteOnMiniredis(t *testing.T) {
 	slow(t)
-	t.Parallel()
 	server := miniredis.RunT(t)
 	server.ClockTTL(true)
 	runSuite(t, "redis://"+server.Addr())

@@ -97,6 +97,7 @@ func (s suite) TicketWorksOnce(t *testing.T) {
 }
 
 func (s suite) TicketLapses(t *testing.T) {
+	slow(t)
 	const d = 300 * time.Millisecond
 	a, b := s.pair(t, manager.Config{})
 	h := lock(t, a, "job")

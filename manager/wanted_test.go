@@ -10,7 +10,6 @@ import (
 )
 
 func TestTheEndOfAHoldDoesNotCloseWanted(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		m := w.open(manager.Config{})
 		plain := lock(t, m, "job")

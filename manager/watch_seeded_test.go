@@ -36,7 +36,6 @@ const (
 )
 
 func TestWatchKeepsItsPromises(t *testing.T) {
-	t.Parallel()
 	seeds := *watchSeeds
 	if testing.Short() {
 		seeds = 2

@@ -79,7 +79,6 @@ func TestPartiesOnAwkwardLinks(t *testing.T) {
 }
 
 func TestPartiesTakeOneRoundTripAndLeaveOutTheDead(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		a, b, dead := w.open(manager.Config{}), w.open(manager.Config{}), w.open(manager.Config{})
 		lock(t, a, "job")
@@ -94,7 +93,6 @@ func TestPartiesTakeOneRoundTripAndLeaveOutTheDead(t *testing.T) {
 }
 
 func TestWatcherSeesNoLeaderWithoutItsNote(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		w.roundTrip = time.Millisecond
 		cfg := manager.Config{Turn: 20 * time.Millisecond}
@@ -112,7 +110,6 @@ func TestWatcherSeesNoLeaderWithoutItsNote(t *testing.T) {
 }
 
 func TestWatchYieldsOnlyChangesAndOutagesEachOnce(t *testing.T) {
-	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		server := managertest.NewServer(t)
 		a, b := server.Manager(manager.Config{}), server.Manager(manager.Config{Logger: new(logbook).logger()})
@@ -142,7 +139,6 @@ func TestWatchYieldsOnlyChangesAndOutagesEachOnce(t *testing.T) {
 }
 
 func TestSlowWatcherGetsTheLatestAndHoldsUpNoOther(t *testing.T) {
-	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		m := managertest.NewServer(t).Manager(manager.Config{})
 		quick := watch(t.Context(), m, "job")
@@ -164,7 +160,6 @@ func TestSlowWatcherGetsTheLatestAndHoldsUpNoOther(t *testing.T) {
 }
 
 func TestWatchersShareTheirCallsAndLeaveNoneBehind(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		m := w.open(manager.Config{})
 		commands := func() int {
@@ -188,6 +183,7 @@ func TestWatchersShareTheirCallsAndLeaveNoneBehind(t *testing.T) {
 }
 
 func TestWatchTracksAgainAfterARestartAndAFlush(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	server := redistest.NewServer(t)
 	cfg := manager.Config{Recheck: never, Lease: never}

@@ -40,7 +40,6 @@ func sightAfter(t *testing.T, sights <-chan sight, d time.Duration) sight {
 }
 
 func TestTrackedNamesAreReadEvery30SecondsAndUntrackedOnesPolled(t *testing.T) {
-	t.Parallel()
 	const names = 20
 	readsOf := func(t *testing.T, tracks bool, d time.Duration) (least, sum int) {
 		simulate(t, func(t *testing.T, w *world) {
@@ -70,7 +69,6 @@ func TestTrackedNamesAreReadEvery30SecondsAndUntrackedOnesPolled(t *testing.T) {
 }
 
 func TestWatchSeesAShareLapseAndALockExpireWithNoHint(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		w.track()
 		a, b := w.open(manager.Config{}), w.open(manager.Config{})
@@ -86,7 +84,6 @@ func TestWatchSeesAShareLapseAndALockExpireWithNoHint(t *testing.T) {
 }
 
 func TestWatchSeesAChangeOfPermitsAlone(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		w.track()
 		m := w.open(manager.Config{})
@@ -101,7 +98,6 @@ func TestWatchSeesAChangeOfPermitsAlone(t *testing.T) {
 }
 
 func TestASecondWatcherGetsAFreshStatusAtOnce(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		m := w.open(manager.Config{Recheck: never})
 		first := watch(t.Context(), m, "job")
@@ -115,7 +111,6 @@ func TestASecondWatcherGetsAFreshStatusAtOnce(t *testing.T) {
 }
 
 func TestAnOutageShowsOnceForEveryTrackedName(t *testing.T) {
-	t.Parallel()
 	for name, outage := range map[string]struct {
 		begin  func(*tracker, *manager.Manager)
 		within time.Duration
@@ -145,7 +140,6 @@ func TestAnOutageShowsOnceForEveryTrackedName(t *testing.T) {
 }
 
 func TestANameThatIsRefusedIsNoOutageForTheOthers(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		server := w.track()
 		server.denied.Store("secret")
@@ -164,7 +158,6 @@ func TestANameThatIsRefusedIsNoOutageForTheOthers(t *testing.T) {
 }
 
 func TestAnOldHolderWithNoNoteIsNotHeldBack(t *testing.T) {
-	t.Parallel()
 	for name, holder := range map[string]struct {
 		lease manager.Option
 		age   time.Duration
@@ -188,7 +181,6 @@ func TestAnOldHolderWithNoNoteIsNotHeldBack(t *testing.T) {
 
 // The key of an heir has the serial of its last request, so it is no younger for being new.
 func TestAnHeirThatHasWaitedLongIsNotTakenForAnOldHolder(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		w.track()
 		w.roundTrip = time.Millisecond
@@ -211,7 +203,6 @@ func TestAnHeirThatHasWaitedLongIsNotTakenForAnOldHolder(t *testing.T) {
 }
 
 func TestWatchRefusesANameBeyondTheLimit(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		m := w.open(manager.Config{})
 		m.LimitWatched(2)
@@ -233,7 +224,6 @@ func TestWatchRefusesANameBeyondTheLimit(t *testing.T) {
 }
 
 func TestAReadThatIsLateWhileOthersAreAnsweredIsNoOutage(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		m := w.open(manager.Config{Recheck: never})
 		status(t, m, "job") // which loads the script

@@ -29,6 +29,8 @@ type world struct {
 	links     map[*manager.Manager]*slowLink
 }
 
+// simulate runs f in a world. Its test must not be parallel, though subtests may be. A simulation
+// never waits, so it would starve the tests on the real clock, whose calls would then time out.
 func simulate(t *testing.T, f func(t *testing.T, w *world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{miniredis.NewMiniRedis(), t, roundTrip, map[*manager.Manager]*slowLink{}}

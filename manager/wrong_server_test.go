@@ -56,6 +56,7 @@ func TestAPeerThatSpeaksHTTPIsCalledThat(t *testing.T) {
 }
 
 func TestAPrimaryThatCannotBeReachedIsNamedWithItsSentinel(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	primary := redistest.NewServer(t)
 	sentinel := sentinelFor(t, primary, 0)

@@ -112,7 +112,7 @@ func TestAPagerAfterTheJobKeepsTheTerminal(t *testing.T) {
 
 func TestCtrlCEndsALoop(t *testing.T) {
 	for name, job := range map[string]string{
-		"the job dies of it": "echo ready; read word",
+		"the job dies of it": "echo ready; exec sleep 60", // one that read the terminal could take a key as it dies
 		"the job handles it": "trap 'exit 3' INT; echo ready; while :; do sleep 0.01; done",
 	} {
 		t.Run(name, func(t *testing.T) {

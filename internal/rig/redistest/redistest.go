@@ -68,3 +68,11 @@ func startFor[T interface{ Close() }](t testing.TB, start func() (T, error)) T {
 	t.Cleanup(started.Close)
 	return started
 }
+
+// Slow leaves a test that takes seconds out of a run with -short.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
+}

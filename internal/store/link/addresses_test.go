@@ -151,6 +151,7 @@ func TestAHostIsNotTakenForDownWhileOneOfItsAddressesIsSilent(t *testing.T) {
 }
 
 func TestANameIsResolvedAgainBesideADialThatHangs(t *testing.T) {
+	redistest.Slow(t)
 	t.Parallel()
 	server := redistest.NewServer(t)
 	hangBeside(t, server)

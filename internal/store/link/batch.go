@@ -78,13 +78,20 @@ func (b *Batch) slot(name int) int {
 
 // Send returns when each name of b has had its result. Only the sender calls it.
 func (l *Link) Send(ctx context.Context, b *Batch) {
-	b.names, b.slots = b.names[:0], b.slots[:0]
+	if len(b.Keys) > 0 {
+		l.send(ctx, b, attempt{}, b.number())
+	}
+}
+
+// number returns the position of each key, and forgets the slots of the last sending.
+func (b *Batch) number() []int {
+	b.names = b.names[:0]
+	b.slots = b.slots[:0]
 	for i := range b.Keys {
-		b.names, b.slots = append(b.names, i), append(b.slots, unknownSlot)
+		b.names = append(b.names, i)
+		b.slots = append(b.slots, unknownSlot)
 	}
-	if len(b.names) > 0 {
-		l.send(ctx, b, attempt{}, b.names)
-	}
+	return b.names
 }
 
 // cut appends to calls the names of each script call to peer. It goes by what the peer

@@ -52,6 +52,7 @@ func readTogether(t *testing.T, l *Link, keys ...string) reading {
 }
 
 func TestACallOnAClusterHasTheNamesOfOneSlot(t *testing.T) {
+	redistest.Slow(t)
 	t.Parallel()
 	node := redistest.Must(t, redistest.StartOneNodeCluster)
 	require.NoError(t, node.Do("SCRIPT", "LOAD", readAll.Source).Error())
@@ -72,6 +73,7 @@ func TestOneDeniedNameFailsNoOtherOfItsCall(t *testing.T) {
 // Redis 6.2 says ASK if any one key of a call has left. The rest are still here, and the
 // other node would call them absent.
 func TestAnAskForSeveralNamesIsNotFollowed(t *testing.T) {
+	redistest.Slow(t)
 	t.Parallel()
 	node := redistest.Must(t, redistest.StartOneNodeCluster)
 	asksOfSeveral := script(`if KEYS[2] then return redis.error_reply('ASK 1 ` + node.Addr() + `') end return 1`)
@@ -89,6 +91,7 @@ func TestAnAskForSeveralNamesIsNotFollowed(t *testing.T) {
 }
 
 func TestRedirectionsEnd(t *testing.T) {
+	redistest.Slow(t)
 	t.Parallel()
 	node := redistest.Must(t, redistest.StartOneNodeCluster)
 	endless := script(`return redis.error_reply('ASK 1 ` + node.Addr() + `')`)

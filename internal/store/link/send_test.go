@@ -66,10 +66,10 @@ func sendSingly(ctx context.Context, l *Link, calls []Call, wrote func([]int, Re
 			results[i] = result
 		}
 	}
-	for i, call := range calls {
-		b.Keys, b.names = append(b.Keys, call.Keys[0]), append(b.names, i)
+	for _, call := range calls {
+		b.Keys = append(b.Keys, call.Keys[0])
 	}
-	l.send(ctx, b, attempt{singly: true}, b.names)
+	l.send(ctx, b, attempt{singly: true}, b.number())
 	return results
 }
 
@@ -120,6 +120,7 @@ func TestADeniedCallDoesNotKeepTheScriptFromTheRest(t *testing.T) {
 }
 
 func TestKeysInTwoSlotsAreAnError(t *testing.T) {
+	redistest.Slow(t)
 	t.Parallel()
 	l := open(t, redistest.Must(t, redistest.StartOneNodeCluster).URL(), Config{})
 	err := runAll(t.Context(), l, []Call{{Script: set, Keys: []string{"a", "b"}}})[0].Err

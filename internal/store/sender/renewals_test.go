@@ -13,6 +13,7 @@ import (
 )
 
 func TestOnlyARenewalOutlastsItsFlightAndOnlyAsLongAsItsHold(t *testing.T) {
+	redistest.Slow(t)
 	t.Parallel()
 	const timeout = time.Second
 	proxy := redistest.NewProxy(t, redistest.NewServer(t).Addr())
