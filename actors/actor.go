@@ -38,9 +38,9 @@ type lockActor struct {
 	holders atomic.Int64
 	oldest  atomic.Pointer[lock.Claim]
 
-	pending store.Pending // of the call in flight
-	slept   time.Duration // the clock's Slept when that call was submitted
-	unwatch [2]func()     // by store.Channel; nil while it is not listened to
+	pending     store.Pending // of the call in flight
+	slept       time.Duration // the clock's Slept when that call was submitted
+	unsubscribe [2]func()     // by store.Channel; nil while it is not listened to
 
 	tickBy     lock.Instant // a tick is on its way, or will be sent by then
 	alarmIndex int          // belongs to the alarmClock
@@ -52,8 +52,8 @@ type awaited struct {
 	done chan struct{}
 }
 
-// A rollCall is no news to the lock.
-type rollCall struct{ lock.Event }
+// A reportRequest is no news to the lock.
+type reportRequest struct{ lock.Event }
 
 // A resumption says that the machine has been suspended. It is no news to the lock
 // either, whose alarm is on a clock that went on.
@@ -82,8 +82,8 @@ func (a *lockActor) receive(e lock.Event) {
 		defer close(message.done)
 	}
 	switch e.(type) {
-	case rollCall:
-		a.lock.Claims(func(c *lock.Claim, holds bool) { callerOf(c).Attendee.Present(holds) })
+	case reportRequest:
+		a.lock.Claims(func(c *lock.Claim, holds bool) { callerOf(c).Reporter.Report(holds) })
 	case resumption:
 		a.lock.Claims(func(c *lock.Claim, _ bool) { callerOf(c).setTimerAgain(a.registry) })
 	default:
@@ -132,10 +132,10 @@ func (a *lockActor) run(e lock.Event) {
 		*effects = nil
 	}
 
-	if a.lock.Listens(store.Own) != (a.unwatch[store.Own] != nil) {
+	if a.lock.Listens(store.Own) != (a.unsubscribe[store.Own] != nil) {
 		a.toggle(store.Own)
 	}
-	if a.lock.Listens(store.Redisson) != (a.unwatch[store.Redisson] != nil) {
+	if a.lock.Listens(store.Redisson) != (a.unsubscribe[store.Redisson] != nil) {
 		a.toggle(store.Redisson)
 	}
 	if !r.reachable.Load() {
@@ -240,16 +240,16 @@ func (a *lockActor) explain(err error) error {
 
 // toggle starts or stops listening to a channel.
 func (a *lockActor) toggle(channel store.Channel) {
-	if r, unwatch := a.registry, a.unwatch[channel]; unwatch == nil {
-		a.unwatch[channel] = r.store.Watch(a.key, channel, store.Waiter{
-			Wake: func(handed int64) { a.send(lock.Woken{Handed: handed}) },
+	if r, unsubscribe := a.registry, a.unsubscribe[channel]; unsubscribe == nil {
+		a.unsubscribe[channel] = r.store.Subscribe(a.key, channel, store.Waiter{
+			Wake: func(handed int64) { a.send(lock.Woken{Inherited: handed}) },
 			Deaf: func(deaf bool) { a.send(lock.Deafened{Channel: channel, Deaf: deaf}) },
 		})
 		r.subscriptions.Add(1)
 	} else {
-		a.unwatch[channel] = nil
+		a.unsubscribe[channel] = nil
 		r.subscriptions.Add(-1)
-		unwatch()
+		unsubscribe()
 	}
 }
 

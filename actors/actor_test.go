@@ -60,13 +60,13 @@ func (stubStore) Submit(req *store.Request, _ store.Class, to store.Receiver) st
 	return sent{}
 }
 
-func (stubStore) Watch(string, store.Channel, store.Waiter) func() { panic("boom") }
-func (stubStore) Serve(store.Holders)                              {}
-func (stubStore) WatchNotices()                                    {}
-func (stubStore) Close()                                           {}
+func (stubStore) Subscribe(string, store.Channel, store.Waiter) func() { panic("boom") }
+func (stubStore) Serve(store.Holders)                                  {}
+func (stubStore) SubscribeToNotices()                                  {}
+func (stubStore) Close()                                               {}
 
 func newRegistry(logger *slog.Logger) *Registry {
-	return NewRegistry(stubStore{}, Config{Lease: lease30, Recheck: time.Second, Timeout: time.Hour, MaxWaiters: 100}, logger)
+	return NewRegistry(stubStore{}, Config{Lease: lease30, Recheck: time.Second, Timeout: time.Hour, MaxWaiters: 100}, logger, noKey)
 }
 
 func claim(t *testing.T, r *Registry, key string) *Claim {
@@ -93,7 +93,7 @@ func TestAPanicFailsOneNameAndIsLogged(t *testing.T) {
 		require.NoError(t, release(other))
 		require.NoError(t, r.Close(t.Context()))
 		require.Contains(t, log.String(), "level=ERROR")
-		require.Contains(t, log.String(), "stubStore.Watch", "the stack")
+		require.Contains(t, log.String(), "stubStore.Subscribe", "the stack")
 	})
 }
 
@@ -254,7 +254,7 @@ func (s slowStore) Submit(req *store.Request, class store.Class, to store.Receiv
 func TestRenewalsThatFallDueTogetherTakeOneGoroutine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		slow := slowStore{kept: new(atomic.Int64), letGo: make(chan struct{})}
-		r := NewRegistry(slow, Config{Lease: lease30, Recheck: time.Second, Timeout: time.Hour, MaxWaiters: 1}, slog.New(slog.DiscardHandler))
+		r := NewRegistry(slow, Config{Lease: lease30, Recheck: time.Second, Timeout: time.Hour, MaxWaiters: 1}, slog.New(slog.DiscardHandler), noKey)
 		claims := make([]*Claim, 1000)
 		for i := range claims {
 			claims[i] = claim(t, r, strconv.Itoa(i))
@@ -351,3 +351,5 @@ func release(c *Claim) error {
 	}
 	return nil
 }
+
+func noKey(string) bool { return false }

@@ -16,7 +16,7 @@ func BenchmarkOneMoreReader(b *testing.B) {
 		for _, holders := range []int{100, 100_000} {
 			b.Run(fmt.Sprintf("fixed=%v/holders=%d", fixed, holders), func(b *testing.B) {
 				cfg := Config{Turn: -1, Lease: lease30, Recheck: time.Second, Timeout: time.Hour, MaxWaiters: holders}
-				r := NewRegistry(stubStore{}, cfg, slog.New(slog.DiscardHandler))
+				r := NewRegistry(stubStore{}, cfg, slog.New(slog.DiscardHandler), noKey)
 				read := func() *Claim {
 					c := newClaim()
 					c.Shared, c.Fixed = true, fixed

@@ -14,7 +14,7 @@ import (
 type Claim struct {
 	lock.Claim // the actor's, once the Request has been set
 	hold
-	Attendee Attendee // for RollCall
+	Reporter Reporter // for CollectReports
 	actor    *lockActor
 	answers  chan error // with room for one, so that the actor never waits
 }
@@ -74,7 +74,7 @@ func (c *Claim) Left() time.Duration {
 // Bind has *cancel called, with the cause, when the manager closes, and when the hold ends.
 func (c *Claim) Bind(cancel *context.CancelCauseFunc) { c.bind(c.actor.registry, cancel) }
 
-// Start ends Propped. From now a fixed lease is left to run out, and the minimum hold counts.
+// Start ends Unstarted. From now a fixed lease is left to run out, and the minimum hold counts.
 func (c *Claim) Start() { c.actor.send(lock.Started{Claim: &c.Claim}) }
 
 // Wanted returns a channel that is closed once another caller is known to wait
@@ -82,7 +82,7 @@ func (c *Claim) Start() { c.actor.send(lock.Started{Claim: &c.Claim}) }
 func (c *Claim) Wanted() <-chan struct{} {
 	wanted, first := c.wantedChannel()
 	if first {
-		c.actor.send(lock.Watched{Claim: &c.Claim})
+		c.actor.send(lock.AlertAsked{Claim: &c.Claim})
 	}
 	return wanted
 }
@@ -112,8 +112,8 @@ func (c *Claim) Release() <-chan error {
 func (c *Claim) Undo() <-chan error { return c.leave(lock.Undone{Claim: &c.Claim}) }
 
 // Transfer is Release that leaves bar in the hold's place. After an error the bar is taken back.
-func (c *Claim) Transfer(bar store.Bar) <-chan error {
-	return c.leave(lock.Transferred{Claim: &c.Claim, Bar: &bar})
+func (c *Claim) Transfer(bar store.StandIn) <-chan error {
+	return c.leave(lock.Transferred{Claim: &c.Claim, StandIn: &bar})
 }
 
 // Finish may follow once the answer to a release has been read. The next claim
@@ -142,7 +142,7 @@ func (c *Claim) ask(e lock.Event, answer chan error) <-chan error {
 	return answer
 }
 
-// An Attendee answers for a claim at a roll call. It runs in the actor, and must not wait.
-type Attendee interface {
-	Present(holds bool)
+// An Reporter answers for a claim at a roll call. It runs in the actor, and must not wait.
+type Reporter interface {
+	Report(holds bool)
 }

@@ -27,6 +27,8 @@ type Registry struct {
 	store store.Store
 	clock *clock.Clock // of which every lock.Instant is a reading
 
+	onlyKeepsOrder func(key string) bool // see NewRegistry
+
 	reachable atomic.Bool // by notices
 	channels  sync.Pool   // for answers. It is not global, since a channel cannot leave a synctest bubble.
 	alarms    alarmClock
@@ -47,13 +49,17 @@ type Registry struct {
 
 // NewRegistry returns a registry that keeps its locks in s, and closes s at
 // Close. Actors log as they go, so logger must not block.
-func NewRegistry(s store.Store, cfg Config, logger *slog.Logger) *Registry {
+//
+// onlyKeepsOrder reports whether a key guards no caller's work. Such a key may run out or be
+// removed without being counted or logged as a loss.
+func NewRegistry(s store.Store, cfg Config, logger *slog.Logger, onlyKeepsOrder func(key string) bool) *Registry {
 	system() // takes a few milliseconds, once: not in the first Lock
-	cfg.HandoverRecheck = 500 * time.Millisecond
+	cfg.LeastHeirRecheck = 500 * time.Millisecond
 	cfg.Jitter = func(d time.Duration) time.Duration { return d - rand.N(d/2+1) }
 	cfg.Blank = func() *lock.Call { return spareCalls.Get().(*lock.Call) }
 	cfg.MayAskEarly = new(ration).take
 	r := &Registry{cfg: cfg, store: s, logbook: logbook{logger: logger}, stopped: make(chan struct{}), actors: map[string]*lockActor{}}
+	r.onlyKeepsOrder = onlyKeepsOrder
 	r.setClock(clock.New())
 	r.alarms = alarmClock{registry: r, ringsAt: lock.Never}
 	s.Serve(store.Holders{Held: r.held, InUse: r.keys, Notice: r.notice})
@@ -122,10 +128,10 @@ func (r *Registry) Removed(key string, serial int64) {
 	}
 }
 
-// RollCall has the Attendee of each claim that waits or holds say so, one at a time.
-func (r *Registry) RollCall() {
+// CollectReports has the Reporter of each claim that waits or holds say so, one at a time.
+func (r *Registry) CollectReports() {
 	for _, a := range r.snapshot() {
-		if done := make(chan struct{}); a.send(awaited{rollCall{}, done}) {
+		if done := make(chan struct{}); a.send(awaited{reportRequest{}, done}) {
 			<-done
 		}
 	}
@@ -142,7 +148,7 @@ func (r *Registry) timeOf(t lock.Instant) time.Time { return r.clock.TimeOf(time
 
 func (r *Registry) hearNotices() {
 	if !r.reachable.Swap(true) {
-		r.store.WatchNotices()
+		r.store.SubscribeToNotices()
 	}
 }
 

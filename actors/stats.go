@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/actorlock/actorlock/actors/internal/lock"
-	"github.com/actorlock/actorlock/scripts"
 )
 
 const oldestHolds = 10
@@ -101,8 +100,8 @@ func (r *Registry) Waiters(key string) int {
 }
 
 func (r *Registry) report(key string, what lock.Incident) {
-	if (what == lock.FixedLeaseRanOut || what == lock.KeyRemoved) && scripts.IsPoolKey(key) {
-		return // a pool's turnstile only keeps order, and is no caller's hold
+	if (what == lock.FixedLeaseRanOut || what == lock.KeyRemoved) && r.onlyKeepsOrder(key) {
+		return
 	}
 	r.incidents[what].Add(1)
 	switch what {

@@ -41,7 +41,7 @@ func onLaptop(t *testing.T, test func(t *testing.T, l *laptop)) {
 	synctest.Test(t, func(t *testing.T) {
 		l := &laptop{t: t, booted: time.Now()}
 		cfg := Config{Turn: time.Second, Lease: lease30, Recheck: time.Second, Timeout: time.Hour, MaxWaiters: 100}
-		l.registry = NewRegistry(l, cfg, slog.New(slog.DiscardHandler))
+		l.registry = NewRegistry(l, cfg, slog.New(slog.DiscardHandler), noKey)
 		l.registry.setClock(clock.Following(l.uptime))
 		defer l.shutDown()
 		test(t, l)
@@ -110,7 +110,7 @@ func (l *laptop) answer(req *store.Request) store.Reply {
 	return granted
 }
 
-func (*laptop) Watch(string, store.Channel, store.Waiter) func() { return func() {} }
+func (*laptop) Subscribe(string, store.Channel, store.Waiter) func() { return func() {} }
 
 // hold returns a hold with a lease of 30 s, and its context.
 func (l *laptop) hold(fixed bool) (*Claim, context.Context) {

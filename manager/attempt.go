@@ -26,7 +26,7 @@ func (m *Manager) queue(ctx context.Context, outer carrier, name string, o *opti
 	h := &claimant{single: single{manager: m, name: name, mode: o.mode(), detached: o.detached}}
 	h.caller, h.outer = o.lineage(ctx, outer)
 	h.front.of, h.claim, h.own.Request = &h.single, &h.own, o.Request
-	h.callerDone, h.own.Attendee = h.caller.Done(), &h.single
+	h.callerDone, h.own.Reporter = h.caller.Done(), &h.single
 	if err := m.actors.Claim(m.cfg.Prefix+name, h.claim); err != nil {
 		return attempt{}, err
 	}

@@ -40,7 +40,7 @@ func (m *Manager) LockAll(ctx context.Context, names []string, opts ...Option) (
 	if err != nil {
 		return nil, failure("lock", "", err)
 	}
-	o.Propped = o.Fixed || o.MinHold > 0 // or their time would run during the wait for the last name
+	o.Unstarted = o.Fixed || o.MinHold > 0 // or their time would run during the wait for the last name
 	o.Site = callsite.Record(1)
 
 	parent, _ := o.lineage(ctx, nil)
@@ -60,7 +60,7 @@ func (m *Manager) LockAll(ctx context.Context, names []string, opts ...Option) (
 	if err = cmp.Or(err, g.err()); err != nil {
 		return nil, err
 	}
-	if o.Propped {
+	if o.Unstarted {
 		for _, member := range withOwnClaims(g.members) {
 			member.claim.Start()
 		}

@@ -192,10 +192,10 @@ func (c *poolCall) queueAtTurnstile() (err error) {
 	var o options
 	o.Site = c.o.Site
 	// A caller that dies at the turnstile holds up the rest for about as long as a
-	// dead waiter's place would. Propped has this lease renewed, and its end is no news.
+	// dead waiter's place would. Unstarted has this lease renewed, and its end is no news.
 	o.Lease = min(c.cfg.Lease, max(3*c.cfg.Recheck, time.Second))
 	o.Fixed = true
-	o.Propped = true
+	o.Unstarted = true
 	c.turn, err = c.queue(c.ctx, c.outer, c.pool.turnstile, &o)
 	if err == nil {
 		c.unlist = c.roster.waitsFor(c.turn.hold, c.pool.names...)

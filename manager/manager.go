@@ -57,6 +57,7 @@ import (
 	"github.com/actorlock/actorlock/internal/store/deployment"
 	"github.com/actorlock/actorlock/internal/store/link"
 	"github.com/actorlock/actorlock/internal/store/quorum"
+	"github.com/actorlock/actorlock/scripts"
 )
 
 // A Manager takes and keeps locks. It is safe for concurrent use. Two managers
@@ -142,7 +143,7 @@ func build(cfg Config, open func(*Manager) (store.Store, error)) (_ *Manager, er
 	m.actors = actors.NewRegistry(m.store, actors.Config{
 		Process: m.process, Lease: cfg.Lease, Turn: cfg.Turn, Recheck: cfg.Recheck, Timeout: cfg.Timeout,
 		MaxWaiters: cfg.MaxWaiters, Redlock: m.redlock, Replicas: cfg.Replicas > 0,
-	}, cfg.Logger)
+	}, cfg.Logger, scripts.IsPoolKey)
 	m.telemetry.start(m)
 	return m, nil
 }

@@ -37,8 +37,8 @@ func newRoster(m *Manager) *roster {
 	return &roster{manager: m, stuck: stuckFinder{long: m.cfg.LongHold, logger: m.cfg.Logger}, extras: map[*single][]string{}}
 }
 
-// Present implements actors.Attendee.
-func (h *single) Present(holds bool) {
+// Report implements actors.Reporter.
+func (h *single) Report(holds bool) {
 	r := h.manager.roster
 	r.present = append(r.present, presence{h, holds})
 }
@@ -87,7 +87,7 @@ func (r *roster) sweep() {
 	r.sweeping.Lock()
 	defer r.sweeping.Unlock()
 	r.armed.Store(false) // first, so that whatever comes too late for this sweep has the next
-	r.manager.actors.RollCall()
+	r.manager.actors.CollectReports()
 	r.mu.Lock()
 	extras := maps.Clone(r.extras)
 	r.mu.Unlock()

@@ -28,40 +28,40 @@ const (
 	notedSuffix    = "-noted" + transferSuffix // the bar has a note, for which a ticket has no room
 )
 
-func newTransferBar(process string, d time.Duration, note string) store.Bar {
+func newTransferBar(process string, d time.Duration, note string) store.StandIn {
 	suffix := transferSuffix
 	if note != "" {
 		suffix = notedSuffix
 	}
-	return store.Bar{Owner: process + ":" + rand.Text()[:13] + suffix, TTL: d, Note: note}
+	return store.StandIn{Owner: process + ":" + rand.Text()[:13] + suffix, TTL: d, Note: note}
 }
 
 // isTransferBar reports whether Transfer could have made bar. Anyone can compute a checksum.
-func isTransferBar(bar store.Bar) bool {
+func isTransferBar(bar store.StandIn) bool {
 	_, _, isHolder := store.ParseOwner(bar.Owner)
 	return strings.HasPrefix(bar.Owner, scripts.OwnerPrefix) && strings.HasSuffix(bar.Owner, transferSuffix) &&
 		!isHolder && minTime <= bar.TTL && bar.TTL <= maxLease
 }
 
-func writeTicket(key string, bar store.Bar) string {
+func writeTicket(key string, bar store.StandIn) string {
 	data := binary.BigEndian.AppendUint64(nil, uint64(bar.TTL))
 	data = binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE([]byte(key+string(data)+bar.Owner)))
 	return base64.RawURLEncoding.EncodeToString(append(data, bar.Owner...))
 }
 
 // readTicket quotes none of a bad ticket, which may be any text of the caller's.
-func readTicket(key, ticket string) (store.Bar, error) {
+func readTicket(key, ticket string) (store.StandIn, error) {
 	if ticket = strings.TrimSpace(ticket); ticket == "" {
-		return store.Bar{}, errs.Invalidf("the ticket is empty")
+		return store.StandIn{}, errs.Invalidf("the ticket is empty")
 	}
 	if err := within("the length of the ticket", len(ticket), 1, maxTicket); err != nil {
-		return store.Bar{}, err
+		return store.StandIn{}, err
 	}
 	if data, err := base64.RawURLEncoding.DecodeString(ticket); err == nil && len(data) > ticketHead {
-		bar := store.Bar{Owner: string(data[ticketHead:]), TTL: time.Duration(binary.BigEndian.Uint64(data))}
+		bar := store.StandIn{Owner: string(data[ticketHead:]), TTL: time.Duration(binary.BigEndian.Uint64(data))}
 		if writeTicket(key, bar) == ticket && isTransferBar(bar) {
 			return bar, nil
 		}
 	}
-	return store.Bar{}, errs.Invalidf("the ticket is garbled, or is for another name or Config.Prefix")
+	return store.StandIn{}, errs.Invalidf("the ticket is garbled, or is for another name or Config.Prefix")
 }

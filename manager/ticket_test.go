@@ -14,7 +14,7 @@ import (
 
 // FuzzReadTicket reads any text as a ticket.
 func FuzzReadTicket(f *testing.F) {
-	good := writeTicket("job", store.Bar{Owner: "actorlock/host/1/A:B/transfer", TTL: time.Minute})
+	good := writeTicket("job", store.StandIn{Owner: "actorlock/host/1/A:B/transfer", TTL: time.Minute})
 	for _, seed := range []string{"", good, " " + good + "\r\n", good[1:], good + "=", good[:20] + "\n" + good[20:], strings.Repeat("A", 2000)} {
 		f.Add("job", seed)
 	}
@@ -39,7 +39,7 @@ func FuzzForgedTicket(f *testing.F) {
 		f.Add("job", "actorlock/host/1/A:B/transfer", int64(ttl))
 	}
 	f.Fuzz(func(t *testing.T, key, owner string, ttl int64) {
-		bar, err := readTicket(key, writeTicket(key, store.Bar{Owner: owner, TTL: time.Duration(ttl)}))
+		bar, err := readTicket(key, writeTicket(key, store.StandIn{Owner: owner, TTL: time.Duration(ttl)}))
 		if err != nil {
 			require.ErrorIs(t, err, ErrInvalid)
 			return
@@ -64,7 +64,7 @@ func FuzzTicketRoundTrip(f *testing.F) {
 		require.False(t, strings.HasPrefix(ticket, "-"))
 		got, err := readTicket(key, ticket)
 		require.NoError(t, err)
-		require.Equal(t, store.Bar{Owner: bar.Owner, TTL: bar.TTL}, got)
+		require.Equal(t, store.StandIn{Owner: bar.Owner, TTL: bar.TTL}, got)
 
 		if suffix != "" {
 			_, err = readTicket(key+suffix, ticket)

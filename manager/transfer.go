@@ -52,7 +52,7 @@ func (m *Manager) Resume(ctx context.Context, name, ticket string, opts ...Optio
 
 // noteOf reads a bar's note, for a Resume that fails to put back. The grant's own
 // reply would not do: that it never came is one of the ways to fail.
-func (m *Manager) noteOf(ctx context.Context, name string, bar store.Bar, o *options) string {
+func (m *Manager) noteOf(ctx context.Context, name string, bar store.StandIn, o *options) string {
 	if !strings.HasSuffix(bar.Owner, notedSuffix) {
 		return ""
 	}

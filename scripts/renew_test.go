@@ -36,7 +36,7 @@ func TestAWatchingHolderHearsOfTheFirstWaiter(t *testing.T) {
 	s := newStage(t)
 	s.expect(store.Done, "a", take(2))
 	watch := renew(2, 2, lease)
-	watch.Watch = true
+	watch.Alert = true
 	require.False(t, s.expect(store.Done, "a", watch).Wanted)
 	s.expect(store.Refused, "b", waiting(take(2)))
 	require.Equal(t, []string{notice("a")}, s.last.messages)

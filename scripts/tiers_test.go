@@ -334,7 +334,7 @@ func (h *history) usualKind() kind {
 }
 
 func (h *history) rareKind() kind {
-	bar := store.Bar{Owner: "actorlock/a:X/transfer", TTL: lease}
+	bar := store.StandIn{Owner: "actorlock/a:X/transfer", TTL: lease}
 	permits := h.rand.IntN(3)
 	watch := h.oneIn(2)
 	keeping := func(op store.Op, b belief, serial int64) store.Request {
@@ -342,7 +342,7 @@ func (h *history) rareKind() kind {
 			serial = b.serial // or it is a check-in
 		}
 		b.stake.TTL = lease
-		return store.Request{Op: op, Since: b.since, Serial: serial, Keep: b.stake, Watch: watch && op == store.Renew}
+		return store.Request{Op: op, Since: b.since, Serial: serial, Keep: b.stake, Alert: watch && op == store.Renew}
 	}
 	return pick[kind](h,
 		func(b belief, serial int64) store.Request { return keeping(store.Renew, b, serial) },
@@ -356,12 +356,12 @@ func (h *history) rareKind() kind {
 			return store.Request{Op: store.Fence, Serial: b.serial, Token: serial}
 		},
 		func(b belief, _ int64) store.Request {
-			return store.Request{Op: store.Transfer, Since: b.since, Serial: b.serial, Bar: bar}
+			return store.Request{Op: store.Transfer, Since: b.since, Serial: b.serial, StandIn: bar}
 		},
 		func(_ belief, serial int64) store.Request {
 			request := take(serial)
 			request.Want.Resume = true
-			request.Bar = bar
+			request.StandIn = bar
 			return request
 		},
 		func(b belief, serial int64) store.Request {

@@ -10,10 +10,10 @@ const (
 	Acquire  Op = iota // give up all but Keep, and ask for Want or else take Place
 	Renew              // make Keep last
 	Release            // give up all but Keep, and leave the queue unless there is a Place
-	Transfer           // Release, whose Bar must be as safe as a grant
+	Transfer           // Release, whose StandIn must be as safe as a grant
 
 	// Only a quorum sends these.
-	Restore // Renew that puts back what is absent, or with a Bar, writes that on a free key
+	Restore // Renew that puts back what is absent, or with a StandIn, writes that on a free key
 	Fence   // raise the fencing counter to Token
 
 	// Only a store sends this, beside any other request for the key.
@@ -35,15 +35,15 @@ type Request struct {
 	// Serial orders the requests of a process. None touches what a higher serial
 	// wrote. It is even, since the queue stores half of it.
 	Serial int64
-	// Since is the serial of the grant that Keep or Bar comes from. What the
+	// Since is the serial of the grant that Keep or StandIn comes from. What the
 	// process has under a lower one is debris, and does not count as kept.
 	// With Yields alone it is that of the grant which is given up.
 	Since int64
 
-	Keep  Stake
-	Want  Want
-	Place Place
-	Bar   Bar
+	Keep    Stake
+	Want    Want
+	Place   Place
+	StandIn StandIn
 
 	Note      string        // goes with whatever is written under a new serial
 	HeadStart time.Duration // for Redisson's waiters, if the key is freed
@@ -53,7 +53,7 @@ type Request struct {
 	// Yields says that an Acquire follows a hold. The first in line must hear of that even
 	// if the key has expired, since a check-in may have made it expire sooner than it thinks.
 	Yields bool
-	Watch  bool // of a Renew: tell of a waiting process, now or by a notice
+	Alert  bool // of a Renew: tell of a waiting process, now or by a notice
 	Deaf   bool // of an Acquire: no wake will be heard, so a refusal is to say how the queue stands
 }
 
@@ -73,7 +73,7 @@ type Want struct {
 	Least  int   // the fewest permits in all that are worth a grant
 	Limit  int   // on the permits of all processes together; 0 for none
 	Tokens int64 // the most fencing tokens to reserve
-	// Resume asks for the key that the request's Bar has, and for no other.
+	// Resume asks for the key that the request's StandIn has, and for no other.
 	Resume bool
 }
 
@@ -84,10 +84,10 @@ type Place struct {
 	Heir     bool          // a release may write the key for it
 }
 
-// A Bar is an owner that no process can renew or release by its serial. It keeps
+// A StandIn is an owner that no process can renew or release by its serial. It keeps
 // everyone out for a minimum hold, or for a transfer. With a TTL of 0 a Release
 // takes it away again.
-type Bar struct {
+type StandIn struct {
 	Owner string
 	TTL   time.Duration
 	Note  string // the request that writes the bar carries it as its own
@@ -99,7 +99,7 @@ type Bar struct {
 func (r *Request) Undo(place Place) *Request {
 	undo := &Request{Op: Release, Key: r.Key, Serial: r.Serial, Since: r.Since, Keep: r.Keep, Note: r.Note, Place: place}
 	if r.Want.Resume {
-		undo.Bar, undo.Note = r.Bar, r.Bar.Note
+		undo.StandIn, undo.Note = r.StandIn, r.StandIn.Note
 	}
 	return undo
 }
@@ -160,7 +160,7 @@ type Reply struct {
 	First string // the process at its head, unless one owner has the whole lock
 
 	// Of a Renew.
-	Wanted   bool // another process waits; only with Watch
+	Wanted   bool // another process waits; only with Alert
 	Overlong bool // the key lasts well beyond Keep, and only a new serial can shorten it
 }
 

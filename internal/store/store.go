@@ -29,16 +29,16 @@ import (
 type Store interface {
 	Sender
 
-	// Watch tells a waiter of a lock's releases. Neither Watch nor stop waits.
-	Watch(key string, channel Channel, waiter Waiter) (stop func())
+	// Subscribe tells a waiter of a lock's releases. Neither Subscribe nor stop waits.
+	Subscribe(key string, channel Channel, waiter Waiter) (stop func())
 
 	// Serve gives holders a notice for each key that a server may have forgotten, as after a
 	// restart, a failover or a flush. Call it once, before any other method.
 	Serve(holders Holders)
 
-	// WatchNotices gives them the notices that scripts send too, until Close. While it cannot
+	// SubscribeToNotices gives them the notices that scripts send too, until Close. While it cannot
 	// hear any, it reads their keys instead. Call it once. It does not wait.
-	WatchNotices()
+	SubscribeToNotices()
 
 	// Guard is told of a held key whose server may evict it. For as long as the process holds
 	// it, the store keeps it from looking idle, and gives a notice within half of Recheck if

@@ -145,7 +145,7 @@ func (s *step) releaseDue() Instant {
 func (s *step) renew(class store.Class) {
 	c := s.newCall(store.Renew, class)
 	// Watch needs a second key, which a moving slot refuses. The lock comes first.
-	c.Watch = s.tenure.watchers > 0 && s.backoff.fault() == nil
+	c.Alert = s.tenure.watchers > 0 && s.backoff.fault() == nil
 	if s.now >= s.tenure.revisitAt {
 		s.tenure.revisitAt = Never
 	}
@@ -161,7 +161,7 @@ func (s *step) ask() {
 		c.Note = head.Note
 	}
 	if head.Resumes != nil {
-		c.Want.Resume, c.Bar = true, *head.Resumes
+		c.Want.Resume, c.StandIn = true, *head.Resumes
 	} else if !head.Try {
 		c.Place.Patience = s.patience()
 		c.Deaf = s.place.early.deaf[store.Own]
@@ -182,8 +182,8 @@ func (s *step) release() {
 	if b := s.debt.bar; s.debt.barred() {
 		c.Op = b.op
 		c.Note = b.note
-		c.Bar = store.Bar{Owner: b.owner, TTL: max(b.until.sub(s.now), 0)}
-		c.Bar.New = c.Bar.TTL > 0 && !b.putBack
+		c.StandIn = store.StandIn{Owner: b.owner, TTL: max(b.until.sub(s.now), 0)}
+		c.StandIn.New = c.StandIn.TTL > 0 && !b.putBack
 	}
 	s.submit(c)
 }

@@ -196,7 +196,7 @@ func TestANoticeCountsThoughItOvertakesTheGrant(t *testing.T) {
 	s.arrive(fixed(time.Hour))
 	s.send(Noticed{})
 	s.reply(store.Acquire, granted)
-	require.False(t, s.fail(store.Renew, errTimeout).Watch)
+	require.False(t, s.fail(store.Renew, errTimeout).Alert)
 	require.Equal(t, 1, s.incidents[RenewalFailed])
 	s.pass(firstPause)
 	s.reply(store.Renew, gone)

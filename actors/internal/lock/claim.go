@@ -23,16 +23,16 @@ type Site = [4]uintptr
 type Request struct {
 	Terms
 	Note    string
-	Site    Site       // where the caller called from
-	Resumes *store.Bar // the transfer whose key it takes, past all waiters
+	Site    Site           // where the caller called from
+	Resumes *store.StandIn // the transfer whose key it takes, past all waiters
 
 	Weight, Limit int // of a hold on a semaphore, which is Shared too
 	Shared        bool
 
 	Try bool // make one attempt, and do not wait
-	// Propped is for a hold whose use has yet to begin, while LockAll waits for other
+	// Unstarted is for a hold whose use has yet to begin, while LockAll waits for other
 	// names. Until Started, even a fixed lease is renewed, and no minimum hold is owed.
-	Propped bool
+	Unstarted bool
 	// SlowToStop is for a holder that needs a moment to stop once it is told of a loss.
 	// Its broken key is not released, but left to expire.
 	SlowToStop bool

@@ -73,7 +73,7 @@ func (s *step) recordDebt(c *Call) {
 		s.mayHave(c.Want.Stake)
 		s.debt.unsure = !c.Keep.Any()
 		if c.Want.Resume { // it may have taken the transfer's key, which must go back
-			s.owe(s.barOf(&c.Bar, store.Release))
+			s.owe(s.barOf(&c.StandIn, store.Release))
 		}
 	}
 }
@@ -84,7 +84,7 @@ func (s *step) recordGrant(stake store.Stake) {
 	s.debt.placeUntil = LongAgo
 }
 
-func (s *step) barOf(b *store.Bar, op store.Op) bar {
+func (s *step) barOf(b *store.StandIn, op store.Op) bar {
 	if b == nil {
 		return bar{}
 	}
@@ -93,7 +93,7 @@ func (s *step) barOf(b *store.Bar, op store.Op) bar {
 
 // minHoldOf returns what is left of c's minimum hold.
 func (s *step) minHoldOf(c *Claim) bar {
-	if s.now >= c.minUntil || c.Propped {
+	if s.now >= c.minUntil || c.Unstarted {
 		return bar{}
 	}
 	return bar{owner: s.owner() + "/min-hold", until: c.minUntil, op: store.Release}
@@ -162,7 +162,7 @@ func (s *step) onReleased(c *Call) {
 	case !found && c.Op == store.Transfer:
 		d.takeBackTransfer() // a minority of Redlock's servers may have it
 		s.answerUnlocksBefore(c, false)
-	case c.Bar.TTL > 0 && d.bar.until == LongAgo: // it was taken back meanwhile, and must go again
+	case c.StandIn.TTL > 0 && d.bar.until == LongAgo: // it was taken back meanwhile, and must go again
 	default:
 		d.bar, d.placeUntil = bar{}, LongAgo
 		s.pay(c, found)

@@ -68,12 +68,12 @@ func TestAnUnlockAfterTheDeadlineIsOneLoss(t *testing.T) {
 
 func TestAHoldThatWasNeverUsedLeavesNoMinHold(t *testing.T) {
 	propped := minHold
-	propped.Propped = true
+	propped.Unstarted = true
 	s := newStory(t)
 	s.unlock(s.hold(propped))
-	require.Zero(t, s.reply(store.Release, freed).Bar)
+	require.Zero(t, s.reply(store.Release, freed).StandIn)
 	s.send(Undone{s.hold(minHold).Claim})
-	require.Zero(t, s.reply(store.Release, freed).Bar)
+	require.Zero(t, s.reply(store.Release, freed).StandIn)
 }
 
 func TestATransferPassesNoWaiterTheKey(t *testing.T) {
@@ -102,7 +102,7 @@ func TestATransferThatFailsIsTakenBack(t *testing.T) {
 		s.transfer(c)
 		fail(s, c)
 		s.answered(c, want)
-		require.Equal(t, store.Bar{Owner: "a transfer"}, s.reply(store.Release, freed).Bar)
+		require.Equal(t, store.StandIn{Owner: "a transfer"}, s.reply(store.Release, freed).StandIn)
 		s.isIdle()
 	}
 }
@@ -111,14 +111,14 @@ func TestATicketIsPutBackUnlessItsCallerGetsTheKey(t *testing.T) {
 	s := newStory(t)
 	s.arrive(trying(resuming))
 	s.fail(store.Acquire, errTimeout)
-	require.Equal(t, *resuming.Resumes, s.reply(store.Release, freed).Bar)
+	require.Equal(t, *resuming.Resumes, s.reply(store.Release, freed).StandIn)
 
 	c, next := s.arrive(resuming), s.arrive(renewed)
 	s.send(Withdrawn{c.Claim})
 	s.reply(store.Acquire, granted)
-	require.Equal(t, *resuming.Resumes, s.fail(store.Release, errTimeout).Bar)
+	require.Equal(t, *resuming.Resumes, s.fail(store.Release, errTimeout).StandIn)
 	s.pass(maxPause)
-	require.Equal(t, resuming.Resumes.Owner, s.expect(store.Release).Bar.Owner, "a retry has the same bar")
+	require.Equal(t, resuming.Resumes.Owner, s.expect(store.Release).StandIn.Owner, "a retry has the same bar")
 	s.waits(next)
 }
 

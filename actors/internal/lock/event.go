@@ -10,24 +10,24 @@ type Event interface{ isEvent() }
 type (
 	Arrived     struct{ *Claim }
 	Withdrawn   struct{ *Claim } // it waits no longer, for the lock or for its transfer
-	Started     struct{ *Claim } // it is no longer Propped
-	Watched     struct{ *Claim } // it asks, once, to hear when it is wanted
+	Started     struct{ *Claim } // it is no longer Unstarted
+	AlertAsked  struct{ *Claim } // it asks, once, to hear when it is wanted
 	Lapsed      struct{ *Claim } // it has seen its deadline pass, whatever Prolong has said since
 	Unlocked    struct{ *Claim }
 	Undone      struct{ *Claim } // Unlocked, by a caller that never used the hold
 	Transferred struct {
 		*Claim
-		Bar *store.Bar
+		StandIn *store.StandIn
 	}
 	Extended struct{ *Extension }
 )
 
 // From the store, the clock and the manager.
 type (
-	Replied  struct{ *Call }        // whose Reply and Err are now set
-	Recalled struct{ *Call }        // it will never be sent
-	Woken    struct{ Handed int64 } // by a message or a new subscription. Handed is a handover's serial.
-	Deafened struct {               // its subscription to a channel has failed, or stands again
+	Replied  struct{ *Call }           // whose Reply and Err are now set
+	Recalled struct{ *Call }           // it will never be sent
+	Woken    struct{ Inherited int64 } // by a message or a new subscription. Inherited is a handover's serial.
+	Deafened struct {                  // its subscription to a channel has failed, or stands again
 		Channel store.Channel
 		Deaf    bool
 	}

@@ -163,7 +163,7 @@ func TestAShortShareDoesNotCutALongOne(t *testing.T) {
 func TestAMinHoldThatStartsLateIsWrittenAtOnce(t *testing.T) {
 	s := newStory(t)
 	req := fixed(time.Second)
-	req.MinHold, req.Propped = 5*time.Second, true
+	req.MinHold, req.Unstarted = 5*time.Second, true
 	c := s.hold(req)
 	s.pass(200 * time.Millisecond)
 	s.send(Started{c.Claim})
@@ -174,12 +174,12 @@ func TestAWatchIsRenewedAfterAShareHasGrownLonger(t *testing.T) {
 	s := newStory(t)
 	short, long := reader, reader
 	short.Terms, long.Terms = fixed(10*time.Second).Terms, fixed(time.Hour).Terms
-	s.send(Watched{s.hold(short).Claim})
+	s.send(AlertAsked{s.hold(short).Claim})
 	s.reply(store.Renew, granted)
-	s.send(Watched{s.hold(long).Claim})
+	s.send(AlertAsked{s.hold(long).Claim})
 	s.pass(time.Second)
 	renewal := s.expect(store.Renew)
-	require.True(t, renewal.Watch)
+	require.True(t, renewal.Alert)
 	require.Greater(t, renewal.Keep.TTL, 59*time.Minute)
 }
 
@@ -188,7 +188,7 @@ func TestAResumeWaitsForAHoldThatIsOverButNotYetGone(t *testing.T) {
 	s.hold(fixed(time.Second))
 	s.pass(validFor(time.Second))
 	resume := renewed
-	resume.Resumes = &store.Bar{Owner: "another's transfer", TTL: time.Minute}
+	resume.Resumes = &store.StandIn{Owner: "another's transfer", TTL: time.Minute}
 	c := s.arrive(resume)
 	s.pass(time.Second - validFor(time.Second))
 	require.True(t, s.reply(store.Acquire, granted).Want.Resume)

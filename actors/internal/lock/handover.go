@@ -18,7 +18,7 @@ import "time"
 // not been confirmed by a majority or a replica, and lasts for up to patience
 // whatever c's lease is. A negative Turn asks for a call at every grant, so it rules this out.
 func (s *step) mayInherit(c *Claim, patience time.Duration) bool {
-	return s.cfg.Turn >= 0 && s.cfg.Recheck >= s.cfg.HandoverRecheck && !s.cfg.Redlock && !s.cfg.Replicas &&
+	return s.cfg.Turn >= 0 && s.cfg.Recheck >= s.cfg.LeastHeirRecheck && !s.cfg.Redlock && !s.cfg.Replicas &&
 		!c.Shared && !c.Fixed && !c.Fenced && c.MinHold == 0 && patience <= c.mostTTL(s.cfg)
 }
 

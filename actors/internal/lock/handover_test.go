@@ -23,7 +23,7 @@ func TestOnlyAWaiterThatCanUseAShortKeyIsAnHeir(t *testing.T) {
 		"a fixed one waits": {nil, []Request{renewed, fixed(lease30), renewed}, false},
 		"but far back":      {nil, atDepth(lookAhead, fixed(lease30)), true},
 		"a short lease":     {func(c *Config) { c.Lease = time.Second / 2 }, []Request{leased(time.Second / 2)}, false},
-		"a short Recheck":   {func(c *Config) { c.HandoverRecheck = c.Recheck + 1 }, []Request{renewed}, false},
+		"a short Recheck":   {func(c *Config) { c.LeastHeirRecheck = c.Recheck + 1 }, []Request{renewed}, false},
 		"no turn":           {func(c *Config) { c.Turn = -1 }, []Request{renewed}, false},
 		"Redlock":           {func(c *Config) { c.Redlock = true }, []Request{renewed}, false},
 		"replicas":          {func(c *Config) { c.Replicas = true }, []Request{renewed}, false},

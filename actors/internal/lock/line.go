@@ -67,7 +67,7 @@ func (s *step) submit(c *Call) {
 	if c.Op == store.Acquire && !s.held() {
 		l.since, l.doubted = l.serial, false
 	}
-	if c.Keep.Any() || c.Bar.Owner != "" {
+	if c.Keep.Any() || c.StandIn.Owner != "" {
 		c.Since = l.since
 	}
 	l.call, l.calls, l.doubted = c, l.calls+1, l.doubted && c.Op != store.Renew

@@ -18,9 +18,9 @@ type Config struct {
 	Redlock    bool
 	Replicas   bool // must confirm each grant
 
-	// HandoverRecheck is the shortest Recheck with which the process takes handovers. A key that is handed
+	// LeastHeirRecheck is the shortest Recheck with which the process takes handovers. A key that is handed
 	// over may have only half of Recheck left, so with less a moment's pause would cost its holder the lock.
-	HandoverRecheck time.Duration
+	LeastHeirRecheck time.Duration
 
 	Epoch  time.Time                         // from which instants count
 	Jitter func(time.Duration) time.Duration // a random duration between half its argument and all of it
@@ -88,7 +88,7 @@ func (s *step) handle(e Event) {
 		s.withdraw(e.Claim)
 	case Started:
 		s.start(e.Claim)
-	case Watched:
+	case AlertAsked:
 		s.watch(e.Claim)
 	case Lapsed:
 		e.Deadline = LongAgo
@@ -99,13 +99,13 @@ func (s *step) handle(e Event) {
 	case Undone:
 		s.unlock(e.Claim, s.barOf(e.Resumes, store.Release))
 	case Transferred:
-		s.unlock(e.Claim, s.barOf(e.Bar, store.Transfer))
+		s.unlock(e.Claim, s.barOf(e.StandIn, store.Transfer))
 	case Replied:
 		s.receive(e.Call)
 	case Recalled:
 		s.onRecalled(e.Call)
 	case Woken:
-		s.place.wake(e.Handed)
+		s.place.wake(e.Inherited)
 	case Deafened:
 		s.place.early.deaf[e.Channel] = e.Deaf
 	case Noticed: // never "you lost": it may be late, or about another tenure

@@ -225,7 +225,7 @@ func TestAMinHoldSurvivesADeniedRelease(t *testing.T) {
 	require.Equal(t, store.Release, s.fail(store.Release, errRefused).Op)
 	require.Empty(t, s.calls, "an Acquire would take the key over")
 	s.pass(20 * time.Millisecond)
-	require.Equal(t, time.Minute-20*time.Millisecond, s.reply(store.Release, freed).Bar.TTL)
+	require.Equal(t, time.Minute-20*time.Millisecond, s.reply(store.Release, freed).StandIn.TTL)
 	s.expect(store.Acquire)
 }
 
@@ -233,7 +233,7 @@ func TestAMinHoldGoesWithARemovedKey(t *testing.T) {
 	s := newStory(t)
 	s.hold(Request{Terms: Terms{Lease: lease30, MinHold: time.Hour}})
 	s.send(Removed{s.lock.Serial()})
-	require.Zero(t, s.reply(store.Release, freed).Bar.TTL)
+	require.Zero(t, s.reply(store.Release, freed).StandIn.TTL)
 }
 
 func TestTTLForIsEnough(t *testing.T) {

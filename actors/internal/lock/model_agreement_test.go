@@ -161,7 +161,7 @@ func (c *comparison) duration() time.Duration {
 }
 
 // sometimes returns v one time in n, and otherwise zero.
-func sometimes[T int | int64 | string | time.Duration | store.Bar | store.Place](r *rand.Rand, n int, v T) (zero T) {
+func sometimes[T int | int64 | string | time.Duration | store.StandIn | store.Place](r *rand.Rand, n int, v T) (zero T) {
 	if r.IntN(n) == 0 {
 		return v
 	}
@@ -213,13 +213,13 @@ func (c *comparison) randomRequest(process string, sharing bool) store.Request {
 	}
 	// Patience never equals a lease, since the scripts compare the two.
 	place := store.Place{Patience: c.duration() + 10*time.Minute, Heir: r.IntN(2) == 0}
-	bar := store.Bar{Owner: comparedBar, TTL: c.duration()}
+	bar := store.StandIn{Owner: comparedBar, TTL: c.duration()}
 
 	switch n := r.IntN(21); {
 	case n == 20:
 		req.Op = store.Check
 	case n < 1:
-		req.Op, req.Serial, req.Bar = store.Acquire, c.serial, bar
+		req.Op, req.Serial, req.StandIn = store.Acquire, c.serial, bar
 		req.Want = store.Want{Stake: store.Stake{TTL: c.duration()}, Resume: true}
 	case n < 9:
 		req.Op, req.Serial, req.Want.TTL = store.Acquire, c.serial, c.duration()
@@ -245,14 +245,14 @@ func (c *comparison) randomRequest(process string, sharing bool) store.Request {
 		if kept.Shared && r.IntN(2) == 0 {
 			req.Keep = kept
 		} else {
-			req.Bar = sometimes(r, 6, store.Bar{Owner: comparedBar, TTL: sometimes(r, 2, bar.TTL)})
+			req.StandIn = sometimes(r, 6, store.StandIn{Owner: comparedBar, TTL: sometimes(r, 2, bar.TTL)})
 		}
 	case n < 15:
-		req.Op, req.Bar = store.Transfer, bar
+		req.Op, req.StandIn = store.Transfer, bar
 	case n < 18:
-		req.Op, req.Keep, req.Watch = store.Renew, kept, r.IntN(2) == 0
+		req.Op, req.Keep, req.Alert = store.Renew, kept, r.IntN(2) == 0
 	case n < 19 && r.IntN(3) == 0:
-		req.Op, req.Bar = store.Restore, bar
+		req.Op, req.StandIn = store.Restore, bar
 	case n < 19:
 		req.Op, req.Keep = store.Restore, kept
 	case c.model.counter > 0:

@@ -108,14 +108,14 @@ func (m *model) run(process string, req *store.Request) store.Reply {
 		overlong := ours != nil && !ours.shared && ours.serial == req.Serial && m.ttl() > req.Keep.TTL+leeway
 		reply := outcome(m.keep(process, req))
 		reply.Overlong = overlong && reply.Outcome == store.Done
-		if req.Watch && reply.Outcome == store.Done {
+		if req.Alert && reply.Outcome == store.Done {
 			head, _ := m.head()
 			reply.Wanted = head != nil && head.process != process
 			m.watched = m.watched || !reply.Wanted
 		}
 		return reply
 	case store.Restore:
-		if req.Bar.Owner != "" {
+		if req.StandIn.Owner != "" {
 			return outcome(m.restoreBar(req))
 		}
 		return outcome(m.keep(process, req) || m.restore(process, req))
@@ -185,9 +185,9 @@ func (m *model) restore(process string, req *store.Request) bool {
 
 func (m *model) restoreBar(req *store.Request) bool {
 	if m.free() {
-		m.stakes = []modelStake{{process: req.Bar.Owner, expiry: *m.now + req.Bar.TTL, note: req.Note}}
+		m.stakes = []modelStake{{process: req.StandIn.Owner, expiry: *m.now + req.StandIn.TTL, note: req.Note}}
 	}
-	return m.stakeOf(req.Bar.Owner) != nil
+	return m.stakeOf(req.StandIn.Owner) != nil
 }
 
 func (m *model) acquire(process string, req *store.Request) store.Reply {
@@ -202,11 +202,11 @@ func (m *model) acquire(process string, req *store.Request) store.Reply {
 		return store.Reply{Outcome: store.Refused}
 	case had.serial == req.Serial && (!req.Keep.Any() || had.permits > req.Keep.Permits):
 		return m.grant(process, req, true, had.permits)
-	case req.Want.Resume && m.stakeOf(req.Bar.Owner) == nil, req.Keep.Any() && !m.keep(process, req):
+	case req.Want.Resume && m.stakeOf(req.StandIn.Owner) == nil, req.Keep.Any() && !m.keep(process, req):
 		return store.Reply{Outcome: store.Lost}
 	case req.Want.Resume:
 		m.leaveWithGrant(process, req)
-		m.drop(req.Bar.Owner)
+		m.drop(req.StandIn.Owner)
 		return m.grant(process, req, false, 0)
 	case req.Keep.Any():
 		gave = m.stakeOf(process).permits < had.permits
@@ -309,13 +309,13 @@ func (m *model) release(process string, req *store.Request) (found bool) {
 		if found = m.keep(process, req); !found {
 			return false
 		}
-	case req.Bar.Owner != "" && m.stakeOf(req.Bar.Owner) != nil:
-		found, vacant = true, req.Bar.TTL == 0 && m.giveUp(req.Bar.Owner, false)
+	case req.StandIn.Owner != "" && m.stakeOf(req.StandIn.Owner) != nil:
+		found, vacant = true, req.StandIn.TTL == 0 && m.giveUp(req.StandIn.Owner, false)
 	case ours != nil && ours.serial <= req.Serial:
-		barred := req.Bar.TTL > 0 && !ours.shared && ours.serial >= req.Since
-		changed, found, vacant = true, barred || (req.Bar.TTL == 0 && !ours.broken), m.giveUp(process, req.Place.Patience > 0) && !barred
+		barred := req.StandIn.TTL > 0 && !ours.shared && ours.serial >= req.Since
+		changed, found, vacant = true, barred || (req.StandIn.TTL == 0 && !ours.broken), m.giveUp(process, req.Place.Patience > 0) && !barred
 		if barred {
-			m.stakes = []modelStake{{process: req.Bar.Owner, expiry: *m.now + req.Bar.TTL, note: req.Note}}
+			m.stakes = []modelStake{{process: req.StandIn.Owner, expiry: *m.now + req.StandIn.TTL, note: req.Note}}
 		}
 	}
 

@@ -14,7 +14,7 @@ var (
 	gone      = store.Reply{Outcome: store.Lost}
 	split     = store.Reply{Outcome: store.Split}
 	evictable = store.Reply{Outcome: store.Done, Found: true, Evictable: true}
-	resuming  = Request{Terms: renewed.Terms, Resumes: &store.Bar{Owner: "a transfer", TTL: time.Minute}}
+	resuming  = Request{Terms: renewed.Terms, Resumes: &store.StandIn{Owner: "a transfer", TTL: time.Minute}}
 )
 
 func TestCallersBehindAnUnwrittenMinHoldSitOutOnlyThirtySeconds(t *testing.T) {

@@ -15,7 +15,7 @@ func TestOnlyAnOperatorEndsAMinimumHoldWithItsKey(t *testing.T) {
 		s.hold(minHold)
 		s.send(Noticed{})
 		s.reply(store.Renew, store.Reply{Outcome: store.Lost, Broken: broken})
-		require.Equal(t, barred, s.expect(store.Release).Bar.TTL > 0)
+		require.Equal(t, barred, s.expect(store.Release).StandIn.TTL > 0)
 	}
 }
 

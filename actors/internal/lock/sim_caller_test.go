@@ -34,7 +34,7 @@ type simExtension struct {
 
 // A simTicket is a transfer.
 type simTicket struct {
-	store.Bar
+	store.StandIn
 	made     time.Duration
 	resumers int // that have come with it
 	uses     int
@@ -74,7 +74,7 @@ func (p *simProcess) startCaller(req Request, ticket *simTicket) {
 	}
 	if ticket != nil {
 		ticket.resumers++
-		req.Resumes = &ticket.Bar
+		req.Resumes = &ticket.StandIn
 	}
 	c := &simCaller{caller: newCaller(req), process: p, id: s.arrivals, stage: queued, resumes: ticket}
 	p.callers = append(p.callers, c)
@@ -168,7 +168,7 @@ func (c *simCaller) work() {
 func (c *simCaller) watch() {
 	if !c.watches {
 		c.watches = true
-		c.process.send(Watched{c.Claim})
+		c.process.send(AlertAsked{c.Claim})
 	}
 }
 
@@ -184,8 +184,8 @@ func (c *simCaller) unlock() {
 	case c.undo:
 		e = Undone{c.Claim}
 	case !c.Shared && c.MinHold == 0 && s.oneIn(10) && !s.scripted():
-		c.transfers = &simTicket{Bar: store.Bar{Owner: fmt.Sprint("ticket", c.id), TTL: pick(s, 50*time.Millisecond, time.Second)}, made: s.now}
-		e = Transferred{c.Claim, &c.transfers.Bar}
+		c.transfers = &simTicket{StandIn: store.StandIn{Owner: fmt.Sprint("ticket", c.id), TTL: pick(s, 50*time.Millisecond, time.Second)}, made: s.now}
+		e = Transferred{c.Claim, &c.transfers.StandIn}
 	}
 	s.logf(p, "caller %d unlocks: %T", c.id, e)
 	if c.wanted > 0 {

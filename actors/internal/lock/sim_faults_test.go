@@ -122,7 +122,7 @@ func (s *sim) restartAtWorst() {
 
 func (s *sim) comeBackEmpty(server *simServer) {
 	s.logf(nil, "%s comes straight back empty", server.name)
-	server.peer = &store.Peer{Run: server.name + "@" + s.now.String(), Started: epoch.Add(s.now)}
+	server.peer = &store.Peer{RunID: server.name + "@" + s.now.String(), Started: epoch.Add(s.now)}
 	server.forgotten = append(server.forgotten, server.live()...)
 	server.wipe()
 }

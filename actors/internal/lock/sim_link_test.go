@@ -35,7 +35,7 @@ type simServer struct {
 
 func (s *sim) startServer() {
 	server := &simServer{name: fmt.Sprint("s", len(s.servers))}
-	server.peer = &store.Peer{Run: server.name, Started: epoch.Add(-48 * time.Hour)}
+	server.peer = &store.Peer{RunID: server.name, Started: epoch.Add(-48 * time.Hour)}
 	n := len(s.servers)
 	server.model = model{now: &s.now, publish: func(m message) {
 		for _, p := range s.processes {
@@ -150,7 +150,7 @@ func (r *simRequest) write() {
 		if resent { // as package wire reads the second reply
 			if reply = r.run(); !r.req.Keep.Any() {
 				reply.Found = true
-				if r.req.Op == store.Release && r.req.Bar.TTL == 0 {
+				if r.req.Op == store.Release && r.req.StandIn.TTL == 0 {
 					reply.Outcome = store.Done
 				}
 			}
@@ -215,9 +215,9 @@ func (r *simRequest) run() store.Reply {
 	if s.trace != nil {
 		s.logf(nil, "%s runs %s's %v #%d: outcome %d, key %v, queue %v", server.name, p.name, r.req.Op, r.req.Serial, reply.Outcome, server.stakes, server.queue)
 	}
-	if r.req.Bar.New && reply.Outcome == store.Done {
+	if r.req.StandIn.New && reply.Outcome == store.Done {
 		server.offersDeclined = 0
-	} else if r.req.Bar.New && r.req.Op == store.Restore {
+	} else if r.req.StandIn.New && r.req.Op == store.Restore {
 		server.offersDeclined++
 	}
 	if r.req.Want.Resume {

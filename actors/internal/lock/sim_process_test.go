@@ -151,7 +151,7 @@ func (c simCall) Receive(reply store.Reply, err error) {
 }
 
 func describe(r *store.Request) string {
-	return fmt.Sprintf("%v #%d since=%d keep=%v want=%v place=%v bar=%v", r.Op, r.Serial, r.Since, r.Keep, r.Want, r.Place, r.Bar)
+	return fmt.Sprintf("%v #%d since=%d keep=%v want=%v place=%v bar=%v", r.Op, r.Serial, r.Since, r.Keep, r.Want, r.Place, r.StandIn)
 }
 
 func (p *simProcess) setAlarm(at Instant) {

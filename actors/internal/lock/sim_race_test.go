@@ -18,7 +18,7 @@ func (s *sim) race() {
 	case 1:
 		server.stalledUntil = s.upTo(time.Second)
 	case 2:
-		server.peer = &store.Peer{Run: "restarted", Started: epoch}
+		server.peer = &store.Peer{RunID: "restarted", Started: epoch}
 	}
 	regions := s.oneIn(2)
 	news := pick(s, s.latency/20, s.latency/20, 2*s.latency, 2*s.latency+150*time.Millisecond)

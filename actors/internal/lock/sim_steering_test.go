@@ -26,7 +26,7 @@ func (s *sim) steerCall(p *simProcess, c *Call) {
 		s.after(s.upTo(s.latency), p, p.hurry) // too rare to be left to chance
 	case c.Op == store.Renew:
 		s.nudge(8, p, p.hurry)
-	case c.Bar.TTL > 0:
+	case c.StandIn.TTL > 0:
 		s.nudge(2, nil, s.callRival)
 		if s.steersRestarts() && s.oneIn(2) {
 			p.spoilBar()

@@ -180,7 +180,7 @@ func (s *story) inherit(req Request) *caller {
 
 func (s *story) transfer(c *caller) {
 	c.surrender(s.now)
-	s.send(Transferred{c.Claim, &store.Bar{Owner: "a transfer", TTL: time.Minute, Note: "its note"}})
+	s.send(Transferred{c.Claim, &store.StandIn{Owner: "a transfer", TTL: time.Minute, Note: "its note"}})
 }
 
 func (s *story) isIdle() {

@@ -130,7 +130,7 @@ func (s *step) removeHolder(c *Claim, why error) {
 	t := &s.tenure
 	t.holders.remove(c)
 	t.used -= c.Weight
-	t.unwatch(c)
+	t.unsubscribe(c)
 	if len(t.extensions) > 0 {
 		s.answerExtensions(why, func(x *Extension) bool { return x.Claim == c })
 	}
@@ -141,9 +141,9 @@ func (s *step) removeHolder(c *Claim, why error) {
 	}
 }
 
-// start ends c's Propped. Its minimum hold must then stand even if the process dies at once.
+// start ends c's Unstarted. Its minimum hold must then stand even if the process dies at once.
 func (s *step) start(c *Claim) {
-	if c.Propped, c.minUntil = false, s.now.add(c.MinHold); c.minUntil > s.tenure.lease.expiry() {
+	if c.Unstarted, c.minUntil = false, s.now.add(c.MinHold); c.minUntil > s.tenure.lease.expiry() {
 		s.line.doubt()
 	}
 }

@@ -103,7 +103,7 @@ func (s *step) onGranted(c *Call) {
 	case serves:
 		s.enter(c.asker, GrantedByRedis)
 	default: // the key of a transfer is for the claim that had its ticket, or for nobody
-		s.owe(s.barOf(&c.Bar, store.Release))
+		s.owe(s.barOf(&c.StandIn, store.Release))
 		return
 	}
 	s.admit(GrantedByRedis)

@@ -109,7 +109,7 @@ func (s *step) prolong(c *Claim, from Instant, ttl time.Duration) {
 }
 
 // renewed reports whether the watchdog keeps c alive.
-func (c *Claim) renewed(now Instant) bool { return (!c.Fixed || c.Propped) && now < c.Deadline }
+func (c *Claim) renewed(now Instant) bool { return (!c.Fixed || c.Unstarted) && now < c.Deadline }
 
 // review is the one walk over all holders. It moves on from those that have outstayed
 // their leases, gives the rest what Redis has confirmed, and works out when the

@@ -14,7 +14,7 @@ func (s *step) watch(c *Claim) {
 	}
 }
 
-func (t *tenure) unwatch(c *Claim) {
+func (t *tenure) unsubscribe(c *Claim) {
 	if c.watching {
 		c.watching = false
 		t.watchers--
@@ -26,7 +26,7 @@ func (t *tenure) unwatch(c *Claim) {
 func (s *step) onWatched(c *Call) {
 	if c.Reply.Wanted {
 		s.tellWanted()
-	} else if s.tenure.watchers > 0 && !c.Watch {
+	} else if s.tenure.watchers > 0 && !c.Alert {
 		s.tenure.revisit(s.now.add(s.cfg.Recheck))
 	}
 }
@@ -42,7 +42,7 @@ func (s *step) wantedHere() bool {
 func (s *step) tellWanted() {
 	for c := s.tenure.holders.head.prev; s.tenure.watchers > 0; c = c.prev {
 		if c.watching {
-			s.tenure.unwatch(c)
+			s.tenure.unsubscribe(c)
 			s.emit(Want{c})
 		}
 	}

@@ -57,19 +57,19 @@ func On(l *link.Link) *Store {
 	return s
 }
 
-// Watch implements store.Store.
-func (s *Store) Watch(key string, channel store.Channel, waiter store.Waiter) (stop func()) {
+// Subscribe implements store.Store.
+func (s *Store) Subscribe(key string, channel store.Channel, waiter store.Waiter) (stop func()) {
 	if channel == store.Redisson {
 		hear := func(string) { waiter.Wake(0) }
-		return s.feed.Watch(scripts.RedissonChannel(key), feed.Redisson, feed.Listener{Hear: hear, Deaf: waiter.Deaf})
+		return s.feed.Subscribe(scripts.RedissonChannel(key), feed.Redisson, feed.Listener{Hear: hear, Deaf: waiter.Deaf})
 	}
-	hear := func(message string) { waiter.Wake(wire.Handed(message)) }
-	return s.feed.Watch(scripts.WakeChannel(key, s.link.Process), feed.Own, feed.Listener{Hear: hear, Deaf: waiter.Deaf})
+	hear := func(message string) { waiter.Wake(wire.Inherited(message)) }
+	return s.feed.Subscribe(scripts.WakeChannel(key, s.link.Process), feed.Own, feed.Listener{Hear: hear, Deaf: waiter.Deaf})
 }
 
 // Track implements store.Store.
 func (s *Store) Track(key string, hint func(tracked bool)) (stop func()) {
-	return s.feed.Watch(key, feed.Key, feed.Listener{
+	return s.feed.Subscribe(key, feed.Key, feed.Listener{
 		Hear: func(string) { hint(true) },
 		Deaf: func(deaf bool) {
 			if deaf {

@@ -11,9 +11,9 @@ func (s *Store) Serve(holders store.Holders) {
 	s.link.Serve(holders)
 }
 
-// WatchNotices implements store.Store.
-func (s *Store) WatchNotices() {
-	s.feed.Watch(s.link.Process, feed.Notices, feed.Listener{Hear: s.holders.Notice, Deaf: s.patrol.setDeaf})
+// SubscribeToNotices implements store.Store.
+func (s *Store) SubscribeToNotices() {
+	s.feed.Subscribe(s.link.Process, feed.Notices, feed.Listener{Hear: s.holders.Notice, Deaf: s.patrol.setDeaf})
 }
 
 // Guard implements store.Store.

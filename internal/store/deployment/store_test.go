@@ -177,7 +177,7 @@ func TestRemoveTellsTheHolder(t *testing.T) {
 		s := open(t, config(), startGroup(t, n).URLs()...)
 		notices := make(chan string, 100)
 		s.Serve(store.Holders{Held: func() []string { return nil }, Notice: func(key string) { notices <- key }})
-		s.WatchNotices()
+		s.SubscribeToNotices()
 		for range n {
 			require.Empty(t, receive(t, notices))
 		}

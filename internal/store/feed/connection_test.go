@@ -22,11 +22,11 @@ func onRedis(t *testing.T, f func(t *testing.T, server *redistest.Server, proxy 
 			proxy := redistest.NewProxy(t, server.Addr())
 			s := subscribe(t, rueidis.ClientOption{InitAddress: []string{proxy.Addr()}, AlwaysRESP2: resp2}, slog.Default())
 			heard := make(chan string, 100_000)
-			s.Watch("kept", Redisson, Listener{Hear: func(message string) { heard <- message }})
+			s.Subscribe("kept", Redisson, Listener{Hear: func(message string) { heard <- message }})
 			require.Empty(t, next(t, heard))
 
 			stale := make(chan string, 10)
-			stop := s.Watch("stale", Redisson, Listener{Hear: func(message string) { stale <- message }})
+			stop := s.Subscribe("stale", Redisson, Listener{Hear: func(message string) { stale <- message }})
 			next(t, stale)
 			stop()
 			f(t, server, proxy, heard)

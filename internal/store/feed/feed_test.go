@@ -77,7 +77,7 @@ func (b *bubble) intercept(peer *server.Peer, command string, args ...string) bo
 // watch returns once all that it set off has happened.
 func (b *bubble) watch(channel string, kind Kind) (heard chan string, stop func()) {
 	heard = make(chan string, 100)
-	stop = b.Watch(channel, kind, Listener{Hear: func(message string) { heard <- message }})
+	stop = b.Subscribe(channel, kind, Listener{Hear: func(message string) { heard <- message }})
 	synctest.Wait()
 	return heard, stop
 }
@@ -198,7 +198,7 @@ func TestADeniedChannelIsWarnedOfOnceAndTriedAgain(t *testing.T) {
 	inBubble(t, func(t *testing.T, b *bubble) {
 		b.refusal.Store(new("NOPERM"))
 		news := make(chan string, 100)
-		b.Watch("notices", Notices, Listener{
+		b.Subscribe("notices", Notices, Listener{
 			Hear: func(message string) { news <- "heard " + message },
 			Deaf: func(deaf bool) { news <- "deaf " + strconv.FormatBool(deaf) },
 		})
@@ -254,7 +254,7 @@ func TestAKeyThatCannotBeReadIsDeafAndHoldsUpNoOther(t *testing.T) {
 		b.tracks.Store(true)
 		b.refusal.Store(new("TRYAGAIN"))
 		moving := make(chan string, 100)
-		b.Watch("moving", Key, Listener{
+		b.Subscribe("moving", Key, Listener{
 			Hear: func(string) { moving <- "heard" },
 			Deaf: func(deaf bool) { moving <- "deaf " + strconv.FormatBool(deaf) },
 		})
@@ -298,7 +298,7 @@ func TestAFeedWithAWrongPasswordWarnsOnceAndDialsSeldom(t *testing.T) {
 		b.redis.RequireAuth("changed") // the connections that are open stay so
 		deaf := make(chan bool, 10)
 		before := b.dials.Load()
-		b.Watch("java", Redisson, Listener{Hear: func(string) {}, Deaf: func(is bool) { deaf <- is }})
+		b.Subscribe("java", Redisson, Listener{Hear: func(string) {}, Deaf: func(is bool) { deaf <- is }})
 		b.channelsAfter(35 * time.Second)
 		require.True(t, <-deaf)
 		require.LessOrEqual(t, b.dials.Load()-before, int64(12))

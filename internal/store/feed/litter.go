@@ -47,7 +47,7 @@ func (c *connection) inheritLitter() {
 	f := c.feed
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	c.litter = &litter{run: c.Peer().Run, keys: map[string]bool{}}
+	c.litter = &litter{run: c.Peer().RunID, keys: map[string]bool{}}
 	if left := f.litter[f.route]; left != nil && left.run == c.litter.run {
 		for key := range left.keys {
 			c.litter.keys[key] = true

@@ -33,7 +33,7 @@ func (tr *tracking) watch(prefix string, n int) (stop func()) {
 	want := tr.hints.Load() + int64(n)
 	var stops []func()
 	for i := range n {
-		stops = append(stops, tr.Watch(prefix+strconv.Itoa(i), Key, Listener{Hear: func(string) { tr.hints.Add(1) }}))
+		stops = append(stops, tr.Subscribe(prefix+strconv.Itoa(i), Key, Listener{Hear: func(string) { tr.hints.Add(1) }}))
 	}
 	tr.await("they are tracked", func() bool { return tr.hints.Load() >= want })
 	return func() {

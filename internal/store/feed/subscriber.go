@@ -78,8 +78,8 @@ func New(l *link.Link) *Subscriber {
 	}
 }
 
-// Watch subscribes to a channel, and keeps trying if that fails. Neither Watch nor stop waits.
-func (s *Subscriber) Watch(channel string, kind Kind, listener Listener) (stop func()) {
+// Watch subscribes to a channel, and keeps trying if that fails. Neither Subscribe nor stop waits.
+func (s *Subscriber) Subscribe(channel string, kind Kind, listener Listener) (stop func()) {
 	w := &watcher{Listener: listener, channel: channel, kind: kind}
 	s.locked(func() { s.place(w) })
 	return func() { s.locked(w.leave) }

@@ -9,7 +9,7 @@ import (
 func TestAKeyIsTrackedAgainBeforeItsChangeIsTold(t *testing.T) {
 	tr := track(t)
 	tracked := make(chan string, 100)
-	tr.Watch("job", Key, Listener{Hear: func(string) {
+	tr.Subscribe("job", Key, Listener{Hear: func(string) {
 		stats, _ := tr.server.Info("stats") // the test fails if there are none
 		tracked <- stats["tracking_total_keys"]
 	}})

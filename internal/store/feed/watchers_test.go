@@ -25,7 +25,7 @@ func TestAWatcherThatStopsLeavesTheOthersOfItsChannel(t *testing.T) {
 func (b *bubble) watchMany(prefix string, count int) (stopAll func()) {
 	var stops []func()
 	for i := range count {
-		stops = append(stops, b.Watch(prefix+strconv.Itoa(i), Own, Listener{Hear: func(string) {}}))
+		stops = append(stops, b.Subscribe(prefix+strconv.Itoa(i), Own, Listener{Hear: func(string) {}}))
 	}
 	synctest.Wait()
 	return func() {

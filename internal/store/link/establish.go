@@ -112,5 +112,5 @@ func (n *Node) enrol(conn *Conn) error {
 
 // otherRuns reports whether two connections are known to lead to different servers, or to different runs of one.
 func otherRuns(a, b *Conn) bool {
-	return a.Peer().Run != b.Peer().Run && a.Peer().Run != "" && b.Peer().Run != ""
+	return a.Peer().RunID != b.Peer().RunID && a.Peer().RunID != "" && b.Peer().RunID != ""
 }

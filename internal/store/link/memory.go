@@ -90,7 +90,7 @@ func (n *Node) reach(m *memory, conn *Conn) {
 			m.startingUntil = now.Add(l.Lease)
 		}
 	}
-	if l.sentinels != nil && old != nil && old.addr == n.Addr && old.Peer().Run != peer.Run {
+	if l.sentinels != nil && old != nil && old.addr == n.Addr && old.Peer().RunID != peer.RunID {
 		l.sentinels.restarted()
 	}
 	l.Go(func() { n.attend(m, conn) })
@@ -100,7 +100,7 @@ func (n *Node) reach(m *memory, conn *Conn) {
 // seconds that its clock has passed, so a server that is 10 ms old may say 1. A restart would else
 // seem more than a lease old, and get no pause, while the holders of what it forgot are still valid.
 func contactWith(addr string, peer *store.Peer, broke time.Time) trust.Contact {
-	return trust.Contact{Addr: addr, Run: peer.Run, Started: peer.Started.Add(time.Second), Broke: broke}
+	return trust.Contact{Addr: addr, RunID: peer.RunID, Started: peer.Started.Add(time.Second), Broke: broke}
 }
 
 // attend listens on a shared connection until it ends, and then has it replaced.

@@ -56,7 +56,7 @@ func describe(kind store.Kind, info map[string]string) store.Peer {
 		return store.Peer{Kind: kind, Front: info["run_id"]}
 	}
 	started := time.Now().Add(-time.Duration(seconds) * time.Second)
-	return store.Peer{Kind: kind, Run: info["run_id"], Started: started}
+	return store.Peer{Kind: kind, RunID: info["run_id"], Started: started}
 }
 
 // askHello repeats the version that rueidis asked for, so that the question changes nothing.

@@ -48,11 +48,11 @@ func TestAReplyNamesTheRunThatGaveIt(t *testing.T) {
 	for range 2 {
 		for _, l := range links {
 			peer := peerOf(t, l, "key")
-			require.Equal(t, store.Peer{Kind: store.OneServer, Run: runOf(t, s), Started: peer.Started, Keeps: true}, peer)
+			require.Equal(t, store.Peer{Kind: store.OneServer, RunID: runOf(t, s), Started: peer.Started, Keeps: true}, peer)
 			require.WithinDuration(t, time.Now(), peer.Started, time.Minute)
 
 			results, _ := confirmed(t.Context(), l, sets("", 1), false)
-			require.Equal(t, peer.Run, results[0].Peer.Run)
+			require.Equal(t, peer.RunID, results[0].Peer.RunID)
 		}
 		s.Kill()
 		require.NoError(t, s.Restart())

@@ -104,10 +104,10 @@ func TestOnlyHoldersUseAQuietConnection(t *testing.T) {
 func TestASuccessorAtAnotherRunWinsThoughItAnswersLast(t *testing.T) {
 	inConnectedLab(t, func(t *testing.T, b *lab) {
 		b.set(func(c *conditions) { c.late, c.dialTime, c.run = 4*time.Second, 1500*time.Millisecond, "second" })
-		require.Equal(t, "first", b.call(trust.Renewal, "before", lease).Peer.Run)
+		require.Equal(t, "first", b.call(trust.Renewal, "before", lease).Peer.RunID)
 		// The successor is half a second from its greeting. This reply is behind that of a ping.
 		b.set(func(c *conditions) { c.late = 0 })
-		require.Equal(t, "second", b.call(trust.Renewal, "after", lease).Peer.Run)
+		require.Equal(t, "second", b.call(trust.Renewal, "after", lease).Peer.RunID)
 		require.Equal(t, []string{"0 SET before", "0 SET after", "0 closed", "1 SET after"}, read(b, &b.story))
 	})
 }
@@ -173,7 +173,7 @@ func TestASlowDialDoesNotLeadBackToAnEarlierRun(t *testing.T) {
 		time.Sleep(600 * time.Millisecond) // the first run's INFO is on its way
 		b.set(func(c *conditions) { c.late, c.run = 0, "second" })
 		node.shared.Load().Close()
-		require.Equal(t, "second", b.call(trust.Renewal, "job", lease).Peer.Run)
+		require.Equal(t, "second", b.call(trust.Renewal, "job", lease).Peer.RunID)
 		require.ErrorIs(t, <-dialled, errOutdated)
 		require.True(t, node.connected())
 	})

@@ -39,7 +39,7 @@ func (g *sentinels) ask(ctx context.Context, node *Node, limit time.Duration) (t
 	switch {
 	case state == nil:
 	case state["ip"] == primary[0] && state["port"] == primary[1]:
-		view.Run = state["runid"]
+		view.RunID = state["runid"]
 		view.Silence = silenceIn(state)
 		view.FailingOver = flagged(state, "failover_in_progress")
 	default: // MASTER speaks of the old primary until a failover is quite over

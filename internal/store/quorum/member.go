@@ -124,12 +124,12 @@ func (m *member) detach(j *job, now time.Time) {
 // That is the rule, because requests state amounts and not differences.
 func supersedes(later, earlier *store.Request) bool {
 	switch {
-	case earlier.Bar.Owner != "":
+	case earlier.StandIn.Owner != "":
 		return false // no later request restates a bar
 	case statesPlace(earlier) && !statesPlace(later):
 		return false
 	case creates(earlier):
-		needsStake := later.Keep.Any() || later.Bar.Owner != "" || later.Op == store.Fence
+		needsStake := later.Keep.Any() || later.StandIn.Owner != "" || later.Op == store.Fence
 		return !needsStake || (earlier.Op == store.Restore && later.Op == store.Restore)
 	}
 	return true

@@ -109,10 +109,10 @@ func distinct(identities []string) error {
 	return nil
 }
 
-// Watch implements store.Store. No server can hand over a lock by itself, so every
+// Subscribe implements store.Store. No server can hand over a lock by itself, so every
 // message is a plain wake. A release reaches a majority, so the waiter is deaf only
 // if a majority cannot be heard.
-func (s *Store) Watch(key string, channel store.Channel, waiter store.Waiter) (stop func()) {
+func (s *Store) Subscribe(key string, channel store.Channel, waiter store.Waiter) (stop func()) {
 	var mu sync.Mutex // so that the waiter is told in order
 	unheard := 0
 	each := store.Waiter{Wake: func(int64) { waiter.Wake(0) }}
@@ -126,7 +126,7 @@ func (s *Store) Watch(key string, channel store.Channel, waiter store.Waiter) (s
 		}
 		waiter.Deaf(unheard >= s.majority())
 	}
-	return s.onEach(func(d *deployment.Store) func() { return d.Watch(key, channel, each) })
+	return s.onEach(func(d *deployment.Store) func() { return d.Subscribe(key, channel, each) })
 }
 
 // onEach starts something on every server, and returns what stops it on all.
@@ -149,10 +149,10 @@ func (s *Store) Serve(holders store.Holders) {
 	}
 }
 
-// WatchNotices implements store.Store.
-func (s *Store) WatchNotices() {
+// SubscribeToNotices implements store.Store.
+func (s *Store) SubscribeToNotices() {
 	for _, server := range s.servers {
-		server.WatchNotices()
+		server.SubscribeToNotices()
 	}
 }
 

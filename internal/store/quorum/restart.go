@@ -46,9 +46,9 @@ type run struct {
 // another server is as one whose server has just restarted.
 func (r *run) meet(peer *store.Peer, now time.Time) {
 	if r.id == "" {
-		*r = run{id: peer.Run, started: peer.Started}
-	} else if peer.Run != r.id {
-		*r = run{id: peer.Run, started: now, replaces: true}
+		*r = run{id: peer.RunID, started: peer.Started}
+	} else if peer.RunID != r.id {
+		*r = run{id: peer.RunID, started: now, replaces: true}
 	}
 }
 
@@ -79,7 +79,7 @@ func (v *vote) needsRestarted(within time.Duration, assumeWorst bool) bool {
 	return fresh && v.count(func(j *job) bool { return j.done() && !v.restarted(j.member, within, assumeWorst) }) < v.majority()
 }
 
-func (v *vote) lease() time.Duration { return max(v.voter.lease, v.req.Want.TTL, v.req.Bar.TTL) }
+func (v *vote) lease() time.Duration { return max(v.voter.lease, v.req.Want.TTL, v.req.StandIn.TTL) }
 
 // inDoubt reports whether a refusal by any other server counts against a grant. The age
 // of a hold there is not asked, since only its holder's wall clock could tell.
@@ -118,7 +118,7 @@ func (v *vote) doubt() {
 //  2. Its release finds nothing on servers 1 and 3, and fails to reach server 2.
 //  3. A's next Acquire clears the key from server 2, which alone could refuse a rival.
 func (v *vote) lossInDoubt() bool {
-	if v.req.Op != store.Release || !v.req.Bar.New || v.won() {
+	if v.req.Op != store.Release || !v.req.StandIn.New || v.won() {
 		return false
 	}
 	unheard := v.count(func(j *job) bool { return !j.replied() && !j.down() })

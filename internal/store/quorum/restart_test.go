@@ -99,7 +99,7 @@ func TestAnAddressThatLeadsToAnotherServerIsAsARestart(t *testing.T) {
 	p := newPlay(t, 3)
 	p.win(release)
 	p.drain(2)
-	p.puppets[1].peer.Run = "another, just as old"
+	p.puppets[1].peer.RunID = "another, just as old"
 	for req, waits := range map[*store.Request]bool{&renew: false, &grow: false, &resume: false, &acquire: true} {
 		p.submit(*req)
 		p.say(silent, done, done)
@@ -118,7 +118,7 @@ func TestARestartThatWasSeenCountsAmongServersOfOneAge(t *testing.T) {
 	}
 	p.win(release)
 	p.drain(2)
-	p.puppets[1].peer.Run = "its next run"
+	p.puppets[1].peer.RunID = "its next run"
 
 	p.submit(acquire)
 	p.say(silent, done, done)
@@ -131,7 +131,7 @@ func TestARestartThatWasSeenCountsAmongServersOfOneAge(t *testing.T) {
 
 // Servers 1 and 2 say that the key is gone, and server 0 answers last.
 func TestAMinimumHoldThatSeemsLostAfterARestart(t *testing.T) {
-	putBack := store.Request{Op: store.Release, Bar: bar}
+	putBack := store.Request{Op: store.Release, StandIn: bar}
 	for name, c := range map[string]struct {
 		req       store.Request
 		restarted bool // server 1

@@ -33,8 +33,8 @@ const (
 func (v *vote) spread() {
 	offer := v.request
 	offer.Op = store.Restore
-	offer.Bar.TTL -= v.voter.clock.Now().Sub(v.reply.Sent)
-	if v.offers == maxOffers || offer.Bar.TTL <= 0 {
+	offer.StandIn.TTL -= v.voter.clock.Now().Sub(v.reply.Sent)
+	if v.offers == maxOffers || offer.StandIn.TTL <= 0 {
 		v.enter(over, nil)
 		return
 	}

@@ -20,7 +20,7 @@ func TestANewBarIsOfferedToAServerThatLacksIt(t *testing.T) {
 
 		offer := p.answer(2, store.Reply{Outcome: done}, nil)
 		require.Equal(t, store.Restore, offer.Op)
-		require.Equal(t, req.Bar.TTL-time.Millisecond, offer.Bar.TTL)
+		require.Equal(t, req.StandIn.TTL-time.Millisecond, offer.StandIn.TTL)
 		reply, err := p.told()
 		require.NoError(t, err)
 		require.Equal(t, done, reply.Outcome)
@@ -73,7 +73,7 @@ func TestABarIsNotOfferedIfItsLockWasLostOrItsTicketIsOut(t *testing.T) {
 	reply, _ := p.told()
 	require.Equal(t, lost, reply.Outcome)
 
-	p.submit(store.Request{Op: store.Release, Bar: bar})
+	p.submit(store.Request{Op: store.Release, StandIn: bar})
 	p.say(done, lost, done)
 	reply, _ = p.told()
 	require.Equal(t, done, reply.Outcome)

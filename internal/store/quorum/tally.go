@@ -126,7 +126,7 @@ func (t *tally) holding() bool {
 // A minimum hold must be, or this process's next Acquire would take over the key
 // on a server that missed it.
 func (t *tally) givingUp() bool {
-	return t.req.Op == store.Release && !t.req.Keep.Any() && t.req.Bar.TTL == 0
+	return t.req.Op == store.Release && !t.req.Keep.Any() && t.req.StandIn.TTL == 0
 }
 
 // trying reports whether the request is an Acquire whose caller will take a refusal for good.

@@ -52,7 +52,7 @@ func TestRivalsThatSplitAVoteAreRankedByTheIDsOfTheirServers(t *testing.T) {
 		p := newPlay(t, 3)
 		p.submit(acquire)
 		for i, run := range []string{"c", "a", "b"} {
-			p.puppets[i].peer.Run = run
+			p.puppets[i].peer.RunID = run
 			if i != granting {
 				p.refuse(i, "the rival at "+run)
 			}

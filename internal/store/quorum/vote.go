@@ -146,7 +146,7 @@ func (v *vote) waiting() (patience time.Duration, waits bool) {
 	//  1. Two servers confirm the transfer, and its ticket is passed on.
 	//  2. The Resume finds nothing on the third.
 	//  3. The transfer lands there, and nobody ever takes its bar away.
-	return patience, patience > 0 && (v.req.Op == store.Transfer || v.req.Bar.New || v.inDoubt())
+	return patience, patience > 0 && (v.req.Op == store.Transfer || v.req.StandIn.New || v.inDoubt())
 }
 
 // decide acts on the answers to the request itself.
@@ -163,7 +163,7 @@ func (v *vote) decide() {
 	switch {
 	case req.Op == store.Renew && won:
 		v.restore()
-	case req.Bar.New && won:
+	case req.StandIn.New && won:
 		v.spread()
 	case req.Op != store.Acquire || errs.Unsent(v.err) || (won && req.Want.Tokens == 0):
 		v.enter(over, nil)

@@ -72,7 +72,7 @@ func newPlay(t *testing.T, n int) *play {
 	p := &play{T: t, now: time.Unix(1e9, 0)}
 	var members []Member
 	for i := range n {
-		p.puppets = append(p.puppets, &puppet{peer: store.Peer{Run: strconv.Itoa(i), Started: p.now.Add(-48 * time.Hour)}})
+		p.puppets = append(p.puppets, &puppet{peer: store.Peer{RunID: strconv.Itoa(i), Started: p.now.Add(-48 * time.Hour)}})
 		members = append(members, Member{strconv.Itoa(i), p.puppets[i]})
 	}
 	p.Voter = NewVoter(members, 30*time.Second, p)
@@ -172,18 +172,18 @@ const done, lost, refused, split = store.Done, store.Lost, store.Refused, store.
 
 var (
 	hour       = store.Stake{TTL: time.Hour}
-	bar        = store.Bar{Owner: "bar", TTL: time.Hour}
-	newBar     = store.Bar{Owner: "bar", TTL: time.Hour, New: true}
+	bar        = store.StandIn{Owner: "bar", TTL: time.Hour}
+	newBar     = store.StandIn{Owner: "bar", TTL: time.Hour, New: true}
 	acquire    = store.Request{Op: store.Acquire, Want: store.Want{Stake: hour}}
 	wait       = store.Request{Op: store.Acquire, Want: store.Want{Stake: hour}, Place: store.Place{Patience: time.Hour}}
 	grow       = store.Request{Op: store.Acquire, Keep: hour, Want: store.Want{Stake: hour}}
 	waitBeside = store.Request{Op: store.Acquire, Keep: hour, Want: store.Want{Stake: hour}, Place: store.Place{Patience: time.Hour}}
-	resume     = store.Request{Op: store.Acquire, Bar: bar, Want: store.Want{Stake: hour, Resume: true}}
+	resume     = store.Request{Op: store.Acquire, StandIn: bar, Want: store.Want{Stake: hour, Resume: true}}
 	renew      = store.Request{Op: store.Renew, Keep: hour}
 	release    = store.Request{Op: store.Release}
 	shrink     = store.Request{Op: store.Release, Keep: hour}
-	transfer   = store.Request{Op: store.Transfer, Bar: newBar}
-	minHold    = store.Request{Op: store.Release, Bar: newBar}
+	transfer   = store.Request{Op: store.Transfer, StandIn: newBar}
+	minHold    = store.Request{Op: store.Release, StandIn: newBar}
 )
 
 func TestVerdicts(t *testing.T) {

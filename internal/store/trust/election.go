@@ -13,14 +13,14 @@ const (
 
 // A server is the names by which sentinels know one. Some announce a host name, and some an IP address.
 type server struct {
-	run string // as View.Run
+	run string // as View.RunID
 	// addrs have been named with one run. They are kept, because after a restart each
 	// sentinel learns the new run in its own time, and would seem to name another server.
 	addrs []string
 }
 
 func (r *server) namedIn(v *View) bool {
-	return slices.Contains(r.addrs, v.Primary) || (r.run != "" && v.Run == r.run)
+	return slices.Contains(r.addrs, v.Primary) || (r.run != "" && v.RunID == r.run)
 }
 
 // learn takes the names that a ballot's sentinels have for it.
@@ -29,8 +29,8 @@ func (r *server) learn(ballot group) {
 		if !slices.Contains(r.addrs, c.view.Primary) {
 			r.addrs = append(r.addrs, c.view.Primary)
 		}
-		if c.view.Run != "" {
-			r.run = c.view.Run
+		if c.view.RunID != "" {
+			r.run = c.view.RunID
 		}
 	}
 }

@@ -108,7 +108,7 @@ func TestAServerWithTwoNamesIsOneEvenWhileItsRunIsStale(t *testing.T) {
 	s := begin(t, trio...)
 	say := func(id, name, run string) {
 		v := viewOf(id, name, 0, trio...)
-		v.Run = run
+		v.RunID = run
 		s.hear(id, v)
 	}
 	say("a", "ip", "first")

@@ -36,7 +36,7 @@ var errEvicting = &errs.Fault{Lasting: true, Unsent: true, Err: errors.New("the 
 // A Contact is a new connection to a primary.
 type Contact struct {
 	Addr    string
-	Run     string    // "" if the server will not say
+	RunID   string    // "" if the server will not say
 	Started time.Time // when that run began
 	Broke   time.Time // when the connection before this one ended; zero if there was none
 }
@@ -63,13 +63,13 @@ type Primary struct {
 func (p *Primary) Reach(now time.Time, c Contact) (mayHaveForgotten bool) {
 	last := p.last
 	p.last = c
-	if last.Addr == "" || (c.Run != "" && c.Run == last.Run) {
+	if last.Addr == "" || (c.RunID != "" && c.RunID == last.RunID) {
 		return p.succeeded
 	}
 	p.forgotAt = now
 	p.evictions = 0
 	// A promoted replica is old too, but it was running beside the earlier primary.
-	restarted := c.Run != "" && c.Addr == last.Addr && c.Started.After(c.Broke.Add(-noticingABreak))
+	restarted := c.RunID != "" && c.Addr == last.Addr && c.Started.After(c.Broke.Add(-noticingABreak))
 	if !restarted || now.Sub(c.Started) <= p.Lease {
 		p.pausedUntil = now.Add(Pause)
 	}

@@ -14,7 +14,7 @@ import (
 // reached returns a primary with a lease of 30 s, whose run "first" was reached at "here" at the instant 0.
 func reached(t *testing.T) *trust.Primary {
 	p := &trust.Primary{Lease: 30 * time.Second}
-	require.False(t, p.Reach(timeOf(0), trust.Contact{Addr: "here", Run: "first", Started: timeOf(0)}))
+	require.False(t, p.Reach(timeOf(0), trust.Contact{Addr: "here", RunID: "first", Started: timeOf(0)}))
 	require.NoError(t, p.Admit(timeOf(0), trust.Lock), "a new process does not pause")
 	return p
 }
@@ -27,11 +27,11 @@ func TestWhichNewConnectionsCallForACheckAndAPause(t *testing.T) {
 		check   bool
 		pause   time.Duration
 	}{
-		"the same run":              {trust.Contact{Addr: "here", Run: "first"}, false, 0},
-		"it under another name":     {trust.Contact{Addr: "there", Run: "first"}, false, 0},
-		"a restart":                 {trust.Contact{Addr: "here", Run: "second", Started: now}, true, time.Second},
-		"one more than a lease old": {trust.Contact{Addr: "here", Run: "second", Started: broke}, true, 0},
-		"a promoted replica":        {trust.Contact{Addr: "here", Run: "second", Started: timeOf(0)}, true, time.Second},
+		"the same run":              {trust.Contact{Addr: "here", RunID: "first"}, false, 0},
+		"it under another name":     {trust.Contact{Addr: "there", RunID: "first"}, false, 0},
+		"a restart":                 {trust.Contact{Addr: "here", RunID: "second", Started: now}, true, time.Second},
+		"one more than a lease old": {trust.Contact{Addr: "here", RunID: "second", Started: broke}, true, 0},
+		"a promoted replica":        {trust.Contact{Addr: "here", RunID: "second", Started: timeOf(0)}, true, time.Second},
 		"a run that is not told":    {trust.Contact{Addr: "here"}, true, time.Second},
 	} {
 		p := reached(t)
@@ -43,7 +43,7 @@ func TestWhichNewConnectionsCallForACheckAndAPause(t *testing.T) {
 
 func TestThePauseHoldsBackOnlyNewLocksAndOnlyForASecond(t *testing.T) {
 	p := reached(t)
-	p.Reach(timeOf(time.Second), trust.Contact{Addr: "here", Run: "second", Started: timeOf(time.Second)})
+	p.Reach(timeOf(time.Second), trust.Contact{Addr: "here", RunID: "second", Started: timeOf(time.Second)})
 	now := timeOf(1600 * time.Millisecond)
 	require.Equal(t, 400*time.Millisecond, errs.HeldBack(p.Admit(now, trust.Lock)))
 	for need := trust.Ping; need < trust.Needs; need++ {
@@ -56,7 +56,7 @@ func TestASuccessorsPauseBeginsWhenItIsFirstUsed(t *testing.T) {
 	p := reached(t)
 	p.Succeed(timeOf(time.Second))
 	now := timeOf(5 * time.Second)
-	require.True(t, p.Reach(now, trust.Contact{Addr: "here", Run: "first"}), "it has been a replica in between")
+	require.True(t, p.Reach(now, trust.Contact{Addr: "here", RunID: "first"}), "it has been a replica in between")
 	require.Equal(t, time.Second, errs.HeldBack(p.Admit(now, trust.Lock)))
 	require.NoError(t, p.Admit(now.Add(time.Second), trust.Lock))
 }
@@ -93,7 +93,7 @@ func TestALockThatVanishesWithEverythingElseWasNotEvicted(t *testing.T) {
 	for name, forget := range map[string]func(*trust.Primary){
 		"a flush":    func(p *trust.Primary) { p.Flushed(now) },
 		"a failover": func(p *trust.Primary) { p.Succeed(now) },
-		"a restart":  func(p *trust.Primary) { p.Reach(now, trust.Contact{Addr: "here", Run: "second", Started: now}) },
+		"a restart":  func(p *trust.Primary) { p.Reach(now, trust.Contact{Addr: "here", RunID: "second", Started: now}) },
 	} {
 		p := reached(t)
 		forget(p)
@@ -105,7 +105,7 @@ func TestALockThatVanishesWithEverythingElseWasNotEvicted(t *testing.T) {
 func TestANewRunCountsEvictionsFromZero(t *testing.T) {
 	p := reached(t)
 	p.Counted(1000)
-	p.Reach(timeOf(time.Second), trust.Contact{Addr: "here", Run: "second", Started: timeOf(time.Second)})
+	p.Reach(timeOf(time.Second), trust.Contact{Addr: "here", RunID: "second", Started: timeOf(time.Second)})
 	now := timeOf(time.Minute)
 	require.True(t, p.Vanished(now))
 	p.Examined(now, 1)

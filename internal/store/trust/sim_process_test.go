@@ -198,7 +198,7 @@ func (p *process) reach(r *route) {
 	p.sayf("reaches %s at %s", at.run, r.addr)
 	contact := trust.Contact{Addr: r.addr, Broke: timeOf(r.brokeAt)}
 	if !p.noInfo {
-		contact.Run = at.run
+		contact.RunID = at.run
 		contact.Started = timeOf(at.startedAt)
 	}
 	if r.primary.Reach(p.clock(), contact) {

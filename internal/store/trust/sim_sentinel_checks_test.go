@@ -128,7 +128,7 @@ func (l *sentinelLink) traceAnswer(addr string, from *sentinel, view trust.View)
 	for _, peer := range view.Peers {
 		peers = append(peers, peer.ID+peer.Addr)
 	}
-	gist := fmt.Sprintf("%s names %s (run %q) at epoch %d, and lists %v", from.id, view.Primary, view.Run, view.Epoch, peers)
+	gist := fmt.Sprintf("%s names %s (run %q) at epoch %d, and lists %v", from.id, view.Primary, view.RunID, view.Epoch, peers)
 	if l.traced[addr] != gist {
 		l.traced[addr] = gist
 		l.p.sayf("is told at %s: %s", addr, gist)

@@ -378,7 +378,7 @@ func (g *group) view(n *sentinel) trust.View {
 	}
 	v.Silence = trust.Unheard // SENTINEL MASTER speaks of the old primary until the failover is quite over
 	if n.promoted == "" {
-		v.Run = n.run
+		v.RunID = n.run
 		v.Silence = g.now - n.heardAt
 		v.FailingOver = n.trying
 	}

@@ -18,9 +18,9 @@ type View struct {
 	Primary string // the address that it names
 	Epoch   int64  // rises with every failover, and is 0 in a new group
 
-	// Run is the primary's run id, or "". It may be out of date, so a difference proves
+	// RunID is the primary's run id, or "". It may be out of date, so a difference proves
 	// nothing. But two addresses with the same run are one server.
-	Run string
+	RunID string
 
 	Silence     time.Duration // since it last heard from Primary
 	FailingOver bool          // it is trying to replace Primary; false once Primary is the server that it has promoted
@@ -51,7 +51,7 @@ func (v *View) vouches() bool {
 
 // agreesWith reports whether two sentinels name one server, under any of its addresses.
 func (v *View) agreesWith(other *View) bool {
-	return v.Primary == other.Primary || (v.Run != "" && v.Run == other.Run)
+	return v.Primary == other.Primary || (v.RunID != "" && v.RunID == other.RunID)
 }
 
 // sharesAPeerWith reports whether two sentinels list the same third one.

@@ -82,8 +82,8 @@ func decode(req *store.Request, message *rueidis.RedisMessage) (reply store.Repl
 	return reply, nil
 }
 
-// Handed returns the serial that a message on a wake channel hands over, or 0 if it only wakes.
-func Handed(message string) int64 {
+// Inherited returns the serial that a message on a wake channel hands over, or 0 if it only wakes.
+func Inherited(message string) int64 {
 	serial, err := strconv.ParseInt(message, 10, 64)
 	if err != nil || serial < 0 {
 		return 0

@@ -52,7 +52,7 @@ func keysOf(req *store.Request) int {
 	switch {
 	case writesCounter(req):
 		return 3
-	case req.Op == store.Restore, req.Op == store.Check, req.Op == store.Renew && !req.Watch:
+	case req.Op == store.Restore, req.Op == store.Check, req.Op == store.Renew && !req.Alert:
 		return 1
 	}
 	return 2
@@ -62,7 +62,7 @@ func keysOf(req *store.Request) int {
 // a process that has just held the lock, or is in its queue, that try would be wasted.
 func (c Codec) kind(req *store.Request, keys int) string {
 	switch {
-	case req == nil, req.Keep.Any(), req.Bar.Owner != "", req.Yields, req.Place.Position != 0:
+	case req == nil, req.Keep.Any(), req.StandIn.Owner != "", req.Yields, req.Place.Position != 0:
 	case req.Op == store.Acquire && !req.Want.Shared && req.Want.Tokens == 0 && req.Note == "":
 		return strconv.FormatInt(millis(req.Want.TTL), 10)
 	case req.Op == store.Release && req.Place.Patience == 0 && c.Sharded:
@@ -128,7 +128,7 @@ func (w *writer) endRun() {
 
 func (t terms) of(req *store.Request) terms {
 	t = t.text("op", req.Op.String())
-	if req.Keep.Any() || req.Bar.Owner != "" || req.Yields {
+	if req.Keep.Any() || req.StandIn.Owner != "" || req.Yields {
 		t = t.number("since", req.Since)
 	}
 	t = t.duration("keep", req.Keep.TTL).duration("ttl", req.Want.TTL)
@@ -140,9 +140,9 @@ func (t terms) of(req *store.Request) terms {
 	}
 	return t.some("tokens", req.Want.Tokens).flag("resume", req.Want.Resume).flag("yields", req.Yields).
 		duration("patience", req.Place.Patience).flag("heir", req.Place.Heir).
-		text("bar", req.Bar.Owner).duration("bar_ttl", req.Bar.TTL).
+		text("bar", req.StandIn.Owner).duration("bar_ttl", req.StandIn.TTL).
 		text("note", req.Note).duration("head_start", req.HeadStart).some("token", req.Token).
-		flag("held", req.Valid > 0).flag("watch", req.Watch).flag("deaf", req.Deaf)
+		flag("held", req.Valid > 0).flag("watch", req.Alert).flag("deaf", req.Deaf)
 }
 
 // millis rounds up: a key must not expire before its holder expects it to.

@@ -102,7 +102,7 @@ func FuzzMessages(f *testing.F) {
 		if n, ok := new(big.Int).SetString(message, 10); ok && n.IsInt64() {
 			want = max(n.Int64(), 0)
 		}
-		require.Equal(t, want, wire.Handed(message))
+		require.Equal(t, want, wire.Inherited(message))
 	})
 }
 
