@@ -2,6 +2,7 @@ package manager_test
 
 import (
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,18 +11,6 @@ import (
 	"github.com/actorlock/actorlock/internal/rig/redistest"
 	"github.com/actorlock/actorlock/manager"
 )
-
-// guarded holds many locks on a server that may evict, and returns once their own first checks are over.
-func guarded(t *testing.T, url string) (holds []*manager.Hold) {
-	t.Helper()
-	m := reachable(t, open(t, manager.Config{Lease: never, Recheck: 200 * time.Millisecond}, url))
-	before := m.Stats().RedisCalls
-	for i := range 200 {
-		holds = append(holds, lock(t, m, "job"+strconv.Itoa(i)))
-	}
-	awaitCalls(t, m, before+2*int64(len(holds)))
-	return holds
-}
 
 func awaitTouches(t *testing.T, server *redistest.Server, more int) {
 	t.Helper()
@@ -81,4 +70,81 @@ func TestTheTouchesEndWhenTheServerStopsEvicting(t *testing.T) {
 		return callsOf(t, server, "touch") == before
 	})
 	require.NoError(t, holds[0].Err())
+}
+
+// fillCache writes 10 MB of entries that expire after ttl.
+func fillCache(t *testing.T, server *redistest.Server, ttl time.Duration) {
+	t.Helper()
+	for i := range 100 {
+		do(t, server, "SET", "cache"+strconv.Itoa(i), strings.Repeat("x", 100<<10), "PX", strconv.FormatInt(ttl.Milliseconds(), 10))
+	}
+}
+
+func evicting(t *testing.T, memory, policy string) *redistest.Server {
+	t.Helper()
+	return redistest.NewServer(t, "--maxmemory", memory, "--maxmemory-policy", policy, "--maxmemory-samples", "64")
+}
+
+func TestNoNewLockFollowsOneThatVolatileTTLHasEvicted(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	server := evicting(t, "6mb", "volatile-ttl")
+	m := reachable(t, open(t, manager.Config{Lease: 6 * time.Second}, server.URL()))
+	h := lock(t, m, "job")
+	fillCache(t, server, never)
+	requireEnds(t, h.Context(), manager.ErrLost)
+	configure(t, server, "maxmemory", "100mb")
+
+	_, err := m.TryLock(t.Context(), "next")
+	requireOnly(t, err, manager.ErrUnavailable)
+	require.ErrorContains(t, err, "volatile-ttl")
+	eventually(t, "a lease has passed", func() bool { return errorOf(m.TryLock(t.Context(), "next")) == nil })
+}
+
+func TestAFullCacheWhoseEntriesExpireFirstStopsNoLock(t *testing.T) {
+	t.Parallel()
+	server := evicting(t, "6mb", "volatile-ttl")
+	m := reachable(t, open(t, manager.Config{Lease: never}, server.URL()))
+	kept, broken := lock(t, m, "kept"), lock(t, m, "broken")
+	fillCache(t, server, time.Minute)
+	require.NotEqual(t, "0", infoOf(t, server, "stats")["evicted_keys"])
+
+	forceUnlock(t, m, "broken") // which is no eviction, though others have happened
+	requireEnds(t, broken.Context(), manager.ErrLost)
+	requireFree(t, m, "next")
+	require.NoError(t, kept.Unlock())
+}
+
+func TestABurstOfWritesToAHalfEmptyCacheEvictsNoLock(t *testing.T) {
+	t.Parallel()
+	server := evicting(t, "30mb", "allkeys-lru")
+	m := open(t, manager.Config{}, server.URL())
+	h := lock(t, m, "job")
+	fillCache(t, server, never)
+	requireFree(t, m, "next")
+	require.NoError(t, h.Unlock())
+}
+
+func TestAHolderKeepsItsKeyFromEviction(t *testing.T) {
+	t.Parallel()
+	if testing.Short() {
+		t.Skip("Redis measures idleness in seconds")
+	}
+	server := redistest.NewServer(t, "--maxmemory", "100mb", "--maxmemory-policy", "volatile-lru", "--maxmemory-samples", "64")
+	var log logbook
+	m := open(t, manager.Config{Logger: log.logger()}, server.URL())
+	require.NoError(t, m.Ping(t.Context()))
+	holds := holdEachKind(t, m, manager.WithFixedLease(never))
+	time.Sleep(time.Second) // so that the locks are the oldest keys
+	for i := range 40 {
+		do(t, server, "SET", "cache"+strconv.Itoa(i), strings.Repeat("x", 1<<20), "EX", "3600")
+	}
+	eventually(t, "the cache is idle", func() bool { return number(t, server, "OBJECT", "IDLETIME", "cache39") >= 3 })
+	do(t, server, "CONFIG", "SET", "maxmemory", "25mb")
+	eventually(t, "Redis evicts", func() bool { return number(t, server, "DBSIZE") < 30 })
+	for name, h := range holds {
+		require.Equal(t, 1, number(t, server, "EXISTS", name), name)
+		do(t, server, "DEL", name) // as another policy might
+		requireEnds(t, h.Context(), manager.ErrLost)
+	}
 }

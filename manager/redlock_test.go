@@ -14,30 +14,6 @@ import (
 	"github.com/actorlock/actorlock/scripts"
 )
 
-func awaitKey(t *testing.T, servers redistest.Group, key string, want int) {
-	t.Helper()
-	for _, server := range servers {
-		eventually(t, "the key is as it should be", func() bool { return number(t, server, "EXISTS", key) == want })
-	}
-}
-
-// openWithAFarServer returns three servers, and a manager that reaches the last after a delay.
-func openWithAFarServer(t *testing.T, delay time.Duration) (redistest.Group, *manager.Manager) {
-	t.Helper()
-	servers := startGroup(t, 3)
-	far := redistest.NewProxy(t, servers[2].Addr())
-	far.SetDelay(delay)
-	return servers, open(t, manager.Config{Timeout: patience}, servers[0].URL(), servers[1].URL(), far.URL())
-}
-
-// holdOnTwoOfThree takes a lock that never reaches the last server.
-func holdOnTwoOfThree(t *testing.T, servers redistest.Group, name string, opts ...manager.Option) *manager.Hold {
-	t.Helper()
-	away := redistest.NewServer(t)
-	away.Kill()
-	return lock(t, open(t, manager.Config{}, servers[0].URL(), servers[1].URL(), away.URL()), name, opts...)
-}
-
 func TestRedlockDoesWithoutAMinority(t *testing.T) {
 	t.Parallel()
 	for name, stop := range map[string]func(*redistest.Server){"dead": (*redistest.Server).Kill, "frozen": (*redistest.Server).Freeze} {
@@ -366,4 +342,76 @@ func TestRedlockUnlockTellsALossFromAMixedMajority(t *testing.T) {
 	require.NoError(t, h.Extend(t.Context(), never)) // no renewal is due after this
 	do(t, servers[2], "DEL", "job")
 	requireOnly(t, h.Unlock(), manager.ErrLost)
+}
+
+// Each process reaches one server first, and hears from that one last.
+func TestRedlockGivesAFreeLockToOneOfSeveralTries(t *testing.T) {
+	t.Parallel()
+	servers := startGroup(t, 3)
+	var far, near []*redistest.Trap
+	var managers []*manager.Manager
+	for nearest := range servers {
+		var proxies []*redistest.Proxy
+		var urls []string
+		for _, server := range servers {
+			proxy := redistest.NewProxy(t, server.Addr())
+			proxies = append(proxies, proxy)
+			urls = append(urls, proxy.URL())
+		}
+		managers = append(managers, warmEverywhere(t, open(t, manager.Config{Timeout: patience}, urls...), servers))
+		for i, proxy := range proxies {
+			if i == nearest {
+				near = append(near, proxy.Once(acquiring("job"), redistest.HoldReply))
+			} else {
+				far = append(far, proxy.Once(acquiring("job"), redistest.HoldRequest))
+			}
+		}
+	}
+
+	var tries []<-chan attempt
+	for _, m := range managers {
+		tries = append(tries, goLock(t.Context(), m, "job", manager.WithWait(0)))
+	}
+	awaitKey(t, servers, "job", 1)
+	for _, trap := range far {
+		receive(t, trap.Sprung())
+		trap.Release()
+	}
+	time.Sleep(30 * time.Millisecond) // for the refusals to be heard first. Any other order must work too.
+	for _, trap := range near {
+		trap.Release()
+	}
+
+	holders := 0
+	for _, try := range tries {
+		if err := receive(t, try).err; err == nil {
+			holders++
+		} else {
+			requireOnly(t, err, manager.ErrNotAcquired)
+		}
+	}
+	require.Equal(t, 1, holders)
+}
+
+func TestRedlockRestoresAKeyForAsLongAsItsHolderCountsOn(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	servers := startGroup(t, 3)
+	a := open(t, manager.Config{Lease: 3 * time.Second}, servers.URLs()...)
+	holds := map[string]*manager.Hold{"written": lock(t, a, "written")}
+	holds["read"] = lock(t, a, "read", manager.WithShared())
+	for name, h := range holds {
+		awaitKey(t, servers, name, 1)
+		require.NoError(t, h.Extend(t.Context(), never))
+	}
+	for _, server := range servers {
+		require.NoError(t, server.Restart())
+		for name := range holds {
+			awaitKey(t, servers, name, 1)
+			require.Greater(t, number(t, server, "PTTL", name), int((never - time.Minute).Milliseconds()))
+		}
+	}
+	for _, h := range holds {
+		require.NoError(t, h.Unlock())
+	}
 }

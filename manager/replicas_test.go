@@ -9,16 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/actorlock/actorlock/internal/rig/redistest"
 	"github.com/actorlock/actorlock/manager"
 )
-
-// replicated starts a primary and a replica, with a proxy on the link between them.
-func replicated(t *testing.T) (primary, replica *redistest.Server, link *redistest.Proxy) {
-	t.Helper()
-	primary, link = proxied(t)
-	return primary, redistest.Must(t, func() (*redistest.Server, error) { return redistest.StartReplica(link.Addr()) }), link
-}
 
 func TestOnlyConfirmedWritesCount(t *testing.T) {
 	slow(t)

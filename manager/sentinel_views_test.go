@@ -2,7 +2,6 @@ package manager_test
 
 import (
 	"net"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -13,31 +12,9 @@ import (
 	"github.com/actorlock/actorlock/manager"
 )
 
-// sentinelFor starts a sentinel that names primary, as of so many failovers.
-func sentinelFor(t *testing.T, primary *redistest.Server, epoch int) *redistest.Server {
-	t.Helper()
-	host, port, _ := net.SplitHostPort(primary.Addr())
-	return redistest.Must(t, func() (*redistest.Server, error) {
-		return redistest.StartLoneSentinel("sentinel monitor mymaster " + host + " " + port + " 9\n" +
-			"sentinel config-epoch mymaster " + strconv.Itoa(epoch))
-	})
-}
-
-func sentinelURL(addrs ...string) string {
-	return "redis://" + strings.Join(addrs, ",") + "?master_set=mymaster"
-}
-
 // questions returns how often a sentinel has been asked for the primary.
 func questions(network *redistest.Network) int {
 	return strings.Count(strings.Join(network.Sent("SENTINEL"), ""), "GET-MASTER-ADDR-BY-NAME")
-}
-
-// requireLocksOn checks where m's next lock is written.
-func requireLocksOn(t *testing.T, m *manager.Manager, server *redistest.Server) {
-	t.Helper()
-	h := lock(t, m, "where")
-	require.Equal(t, 1, number(t, server, "EXISTS", "where"))
-	require.NoError(t, h.Unlock())
 }
 
 func TestTheSentinelWithTheLatestViewIsBelieved(t *testing.T) {

@@ -1,201 +1,294 @@
 package manager_test
 
 import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.opentelemetry.io/otel/sdk/metric"
 
-	"github.com/actorlock/actorlock/internal/rig/redistest"
 	"github.com/actorlock/actorlock/manager"
-	"github.com/actorlock/actorlock/manager/managertest"
-	"github.com/actorlock/actorlock/scripts"
 )
 
-func TestReadersResumeBehindADeadWriter(t *testing.T) {
-	simulate(t, func(t *testing.T, w *world) {
-		a, b := w.open(manager.Config{}), w.open(manager.Config{})
-		lock(t, a, "job", manager.WithShared())
-		w.queueUp(b, "job")
-		reader := w.queueUp(a, "job", manager.WithShared())
-		require.Empty(t, reader)
-		w.cutOff(b, time.Minute)
-		require.Less(t, timed(func() { granted(t, reader) }), 2*time.Second, "two rechecks")
+func (s suite) SharersOverlapEachOtherAndNeverAWriter(t *testing.T) {
+	s.inEachSharedMode(t, func(t *testing.T, s suite, share manager.Option) {
+		a, b := s.pair(t, manager.Config{Recheck: never})
+		first, second := lock(t, a, "job", share), lock(t, a, "job", share)
+		third, err := b.TryLock(t.Context(), "job", share)
+		require.NoError(t, err)
+		requireTaken(t, a, "job")
+		requireTaken(t, b, "job")
+
+		unlockEach(t, first, third)
+		requireEnds(t, first.Context(), manager.ErrReleased)
+		requireOnly(t, first.Unlock(), manager.ErrReleased)
+		require.NoError(t, second.Context().Err())
+		requireTaken(t, b, "job")
+		unlockEach(t, second)
+
+		writer := lock(t, b, "job")
+		requireTaken(t, a, "job", share)
+		requireTaken(t, b, "job", share)
+		unlockEach(t, writer)
+		s.awaitClean(t, a, b)
 	})
 }
 
-func TestSharersShareTheirRenewalsAndLeaveNoneBehind(t *testing.T) {
-	simulate(t, func(t *testing.T, w *world) {
-		m := w.open(manager.Config{})
+func (s suite) ReadersAndWritersMixWithNoLostWakeUp(t *testing.T) {
+	slow(t)
+	var log logbook
+	cfg := manager.Config{Recheck: never, Logger: log.logger()}
+	managers := []*manager.Manager{s.open(t, cfg), s.open(t, cfg), s.open(t, cfg)}
+	c := census{room: 1000}
+	crowd(30, 300, func(i int) {
+		weight, mode := c.room, manager.Option(nil)
+		if i%5 != 0 {
+			weight, mode = 1, manager.WithShared()
+		}
+		assert.NoError(t, managers[i%3].Do(t.Context(), "job", c.visit(weight, 100*time.Microsecond), mode, manager.WithWait(patience)))
+	})
+	require.Zero(t, c.overflows.Load())
+	s.awaitClean(t, managers...)
+	require.Empty(t, log.String())
+}
+
+func (s suite) NeitherReadersNorWritersStarve(t *testing.T) {
+	cfg := manager.Config{Recheck: never}
+	a, b := s.pair(t, cfg)
+	outsider, c := s.open(t, cfg), census{room: 1000}
+	read, write := c.visit(1, 20*time.Millisecond), c.visit(c.room, time.Millisecond)
+
+	stop := stream(t, []*manager.Manager{a, b}, read, manager.WithShared())
+	for _, m := range []*manager.Manager{outsider, a, outsider} {
+		require.NoError(t, m.Do(t.Context(), "job", write, manager.WithWait(patience)))
+	}
+	stop()
+	stop = stream(t, []*manager.Manager{a, b}, write)
+	for _, m := range []*manager.Manager{outsider, a, outsider} {
+		require.NoError(t, m.Do(t.Context(), "job", read, manager.WithShared(), manager.WithWait(patience)))
+	}
+	stop()
+	require.Zero(t, c.overflows.Load())
+}
+
+func (s suite) WaitingWriterHoldsBackLaterReadersWhoThenEnterTogether(t *testing.T) {
+	cfg, read := manager.Config{Recheck: never, Turn: -1}, manager.WithShared()
+	a, b := s.pair(t, cfg)
+	c := s.open(t, cfg)
+	h := lock(t, a, "job", read)
+	writer := queueUp(t, b, "job")
+	s.awaitQueueEverywhere(t, "job")
+	requireTaken(t, c, "job", read)
+	readers := []<-chan attempt{queueUp(t, c, "job", read), queueUp(t, c, "job", read), queueUp(t, a, "job", read)}
+	awaitWaitingProcesses(t, a, 3)
+	lastWriter, lastReader := queueUp(t, a, "job"), queueUp(t, a, "job", read)
+
+	unlockEach(t, h)
+	h = granted(t, writer)
+	for _, reader := range readers {
+		require.Empty(t, reader)
+	}
+	unlockEach(t, h)
+	together := []*manager.Hold{granted(t, readers[0]), granted(t, readers[1]), granted(t, readers[2])}
+	require.Empty(t, lastWriter)
+	require.Empty(t, lastReader)
+	unlockEach(t, together...)
+	unlockEach(t, granted(t, lastWriter))
+	unlockEach(t, granted(t, lastReader))
+	s.awaitClean(t, a, b, c)
+}
+
+func (s suite) ReadersResumeBehindAWriterThatGivesUp(t *testing.T) {
+	cfg, read := manager.Config{Recheck: never, Turn: -1}, manager.WithShared()
+	// The processes of the writer and of the later reader. The first reader is in 0.
+	for _, in := range [][2]int{{1, 2}, {1, 0}, {0, 0}, {0, 2}, {1, 1}} {
+		s := s.within(fmt.Sprint(in))
+		managers := []*manager.Manager{s.open(t, cfg), s.open(t, cfg), s.open(t, cfg)}
+		lock(t, managers[0], "job", read)
+		ctx, giveUp := context.WithCancel(t.Context())
+		writer := goLock(ctx, managers[in[0]], "job")
+		s.awaitQueueEverywhere(t, "job")
+		reader := queueUp(t, managers[in[1]], "job", read)
+		giveUp()
+		require.ErrorIs(t, receive(t, writer).err, context.Canceled)
+		granted(t, reader)
+	}
+}
+
+func (s suite) WatchdogKeepsEverySharerUnderOneEntry(t *testing.T) {
+	slow(t)
+	s.inEachSharedMode(t, func(t *testing.T, s suite, share manager.Option) {
+		a, b := s.pair(t, manager.Config{Lease: shortLease})
 		var holds []*manager.Hold
 		for range 20 {
-			holds = append(holds, lock(t, m, "job", manager.WithShared()))
-			time.Sleep(300 * time.Millisecond)
+			holds = append(holds, lock(t, a, "job", share))
 		}
-		calls := m.Stats().RedisCalls
-		inner := nest(t, m, holds[0], manager.WithShared())
-		require.Equal(t, calls, m.Stats().RedisCalls)
-		time.Sleep(100 * time.Second)
-		require.InDelta(t, 10, m.Stats().RedisCalls-calls, 1, "one for each third of the lease")
+		inner := nest(t, a, holds[1], share)
+		holds = append(holds, nest(t, a, inner, share), inner)
+		unlockEach(t, holds[0])
+		requireKeptOut(t, b, "job", shortLease*3/2)
 
-		unlockEach(t, append(holds, inner)...)
-		require.Empty(t, w.Keys())
-		calls = m.Stats().RedisCalls
-		time.Sleep(100 * time.Second)
-		require.Equal(t, calls, m.Stats().RedisCalls)
+		fields, err := s.do(t, "HKEYS", "job").AsStrSlice()
+		require.NoError(t, err)
+		require.Len(t, slices.DeleteFunc(fields, func(f string) bool { return f == "mode" }), 1)
+		require.Equal(t, 1, a.Stats().Actors)
+		unlockEach(t, holds[1:]...)
+		require.False(t, status(t, b, "job").Locked)
 	})
 }
 
-func TestCutOffSharerIsToldFirstAndDoesNotComeBack(t *testing.T) {
-	for _, share := range []manager.Option{manager.WithShared(), manager.WithLimit(1)} {
-		simulate(t, func(t *testing.T, w *world) {
-			cfg := manager.Config{Lease: 3 * time.Second, Timeout: time.Minute}
-			a, b := w.open(cfg), w.open(cfg)
-			h := lock(t, a, "job", share)
-			w.cutOff(a, 2*cfg.Lease)
-			requireEnds(t, h.Context(), manager.ErrLost)
-			require.True(t, w.Exists("job"))
-			unlockEach(t, lock(t, b, "job"))
+func (s suite) WaitingSharersHaveOneActorPlaceAndSubscription(t *testing.T) {
+	s.inEachSharedMode(t, func(t *testing.T, s suite, share manager.Option) {
+		a, b := s.pair(t, manager.Config{Recheck: never})
+		h := lock(t, b, "job")
+		waiters := []<-chan attempt{queueUp(t, a, "job", share)}
+		for range 199 {
+			waiters = append(waiters, goLock(t.Context(), a, "job", share))
+		}
+		eventually(t, "they wait, on a channel", func() bool { return a.Stats().Waiters == 200 && len(s.channels()) > 0 })
+		require.Len(t, slices.Compact(s.channels()), 1)
+		require.Equal(t, []int{1, 1, 1}, []int{a.Stats().Actors, a.Stats().Subscriptions, status(t, a, "job").WaitingProcesses})
 
-			for range 1000 { // its renewal arrives in this time
-				time.Sleep(roundTrip / 2)
-				require.False(t, w.Exists("job"))
-			}
-			requireOnly(t, h.Unlock(), manager.ErrLost)
-		})
-	}
-}
-
-func TestReleasesThatMeetRenewalsAreNoLoss(t *testing.T) {
-	simulate(t, func(t *testing.T, w *world) {
-		const lease = 900 * time.Millisecond
-		managers := []*manager.Manager{w.open(manager.Config{Lease: lease}), w.open(manager.Config{Lease: lease})}
-		inside := census{room: 25}
-		crowd(200, 400, func(i int) {
-			stay := lease/3 + time.Duration(i%41-20)*roundTrip/10
-			assert.NoError(t, managers[i%2].Do(t.Context(), "job", inside.visit(1, stay), manager.WithLimit(25)))
-		})
-		require.Zero(t, inside.overflows.Load())
-		require.Zero(t, managers[0].Stats().Lost+managers[1].Stats().Lost)
-		awaitIdle(t, managers...)
-		require.Empty(t, w.Keys())
+		calls := a.Stats().RedisCalls
+		unlockEach(t, h)
+		for _, waiter := range waiters {
+			granted(t, waiter)
+		}
+		require.Less(t, a.Stats().RedisCalls-calls, int64(20), "they share a grant")
+		require.Equal(t, 1, status(t, b, "job").Sharers)
 	})
 }
 
-func TestWaitingProcessesDividePermitsThatComeFreeTogether(t *testing.T) {
-	simulate(t, func(t *testing.T, w *world) {
-		whole := lock(t, w.open(manager.Config{}), "job", permits(10, 10)...)
-		var rivals [2][]<-chan attempt
-		for i := range rivals {
-			m := w.open(manager.Config{})
-			for range 10 {
-				rivals[i] = append(rivals[i], w.queueUp(m, "job", manager.WithLimit(10)))
-			}
-		}
-		unlockEach(t, whole)
-		time.Sleep(10 * roundTrip)
-		var served [2]int
-		for i, callers := range rivals {
-			for _, c := range callers {
-				served[i] += len(c)
-			}
-		}
-		// The first takes half, and the second at least half of the rest. They race for the last two.
-		require.Contains(t, [][2]int{{5, 5}, {6, 4}, {7, 3}}, served)
-	})
-}
-
-func TestResentAcquireTakesOnePermit(t *testing.T) {
-	t.Parallel()
-	server, proxy, a, b := faulty(t, manager.Config{Recheck: never})
-	var holds []*manager.Hold
-	for i := range 2 { // its process's first, and then one more
-		trap := proxy.Once(running("acquire"), redistest.DropReply)
-		holds = append(holds, lock(t, a, "job", manager.WithLimit(3)))
-		require.NoError(t, trap.Replay())
-		require.Equal(t, i+1, status(t, b, "job").Permits)
-	}
-	unlockEach(t, holds...)
-	requireFree(t, b, "job", permits(3, 3)...)
-	awaitClean(t, server, a, b)
-}
-
-func TestLateReleaseFreesNoPermitInUse(t *testing.T) {
-	t.Parallel()
-	_, proxy, a, b := faulty(t, manager.Config{})
-	kept := lock(t, a, "job", permits(1, 3)...)
-	keepOne := proxy.Once(running("release"), redistest.Record)
-	unlockEach(t, lock(t, a, "job", permits(1, 3)...))
-	h := lock(t, a, "job", permits(2, 3)...)
-	require.NoError(t, keepOne.Replay())
-	requireTaken(t, b, "job", permits(1, 3)...)
-	unlockEach(t, h, kept)
-}
-
-func TestAbandonedPermitsLeaveNoKeyAndSpareALongOne(t *testing.T) {
+func (s suite) EachSharerHasItsOwnLease(t *testing.T) {
 	slow(t)
-	t.Parallel()
-	server := redistest.NewServer(t)
-	cfg, limit := manager.Config{Timeout: patience}, manager.WithLimit(2)
-	dead, live := open(t, cfg, server.URL()), open(t, cfg, server.URL())
-	names := numbered(1000)
-	long := lock(t, live, names[0], limit, manager.WithFixedLease(never))
-	crowd(20, len(names), func(i int) {
-		h, err := dead.Lock(t.Context(), names[i-1], limit, manager.WithRenewedLease(3*time.Second))
-		if assert.NoError(t, err) && i%10 != 1 {
-			assert.NoError(t, h.Unlock())
-		}
-	})
-	crash(t, dead)
-	eventually(t, "they lapse", func() bool { return len(list(t, server, "KEYS", "*")) == 1 && status(t, live, names[0]).Permits == 1 })
-	unlockEach(t, long)
-	awaitClean(t, server, live)
-}
-
-func TestRedlockVoteLostForMoreReadersEvictsNone(t *testing.T) {
-	t.Parallel()
-	servers := startGroup(t, 3)
-	cfg, read := manager.Config{Turn: -1, Recheck: never}, manager.WithShared()
-	a, b := open(t, cfg, servers.URLs()...), open(t, cfg, servers.URLs()...)
-	calls := reachable(t, a).Stats().RedisCalls
-	h := lock(t, a, "job", read)
-	awaitCalls(t, a, calls+2) // the renewal that puts the share on every server
-	awaitKey(t, servers, "job", 1)
-	queueUp(t, b, "job")
-	for _, server := range servers {
-		awaitChannels(t, server, 1)
-	}
-	awaitCalls(t, b, 2)
-	do(t, servers[0], "DEL", scripts.QueueKey("job")) // so this server alone lets a reader in
-	requireTaken(t, a, "job", read)
-	servers[1].Kill() // so the hold needs that server's vote
-	awaitAsked(t, h)
-	unlockEach(t, h)
-}
-
-func TestSharedHoldsUnderManagertestAndMetrics(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		srv, reader := managertest.NewServer(t), metric.NewManualReader()
-		cfg := manager.Config{Logger: new(logbook).logger(), MeterProvider: metric.NewMeterProvider(metric.WithReader(reader))}
-		a, b := srv.Manager(cfg), srv.Manager(cfg)
-		holds := []*manager.Hold{lock(t, a, "job", manager.WithShared()), lock(t, a, "job", permits(1, 2)...), lock(t, b, "job", permits(1, 2)...)}
-		requireTaken(t, b, "job", permits(1, 2)...)
-		time.Sleep(time.Minute)
-		require.Equal(t, []string{"job"}, srv.Held())
-		srv.Lose("job")
-		for _, h := range holds {
+	s.inEachSharedMode(t, func(t *testing.T, s suite, share manager.Option) {
+		a, b := s.pair(t, manager.Config{Recheck: never})
+		short := manager.WithFixedLease(shortLease)
+		extended := lock(t, a, "job", share, short)
+		require.NoError(t, extended.Extend(t.Context(), never))
+		for _, h := range []*manager.Hold{lock(t, a, "job", share, short), lock(t, b, "job", share, short)} {
+			requireEnds(t, h.Context(), manager.ErrLost)
+			requireOnly(t, h.Extend(t.Context(), never), manager.ErrLost)
 			requireOnly(t, h.Unlock(), manager.ErrLost)
 		}
-		require.Empty(t, srv.Held())
-		got := collect(t, reader)
-		for name, want := range map[string]int64{
-			"actorlock.wait.duration{actorlock.outcome=acquired}": 3, "actorlock.wait.duration{actorlock.outcome=not_acquired}": 1,
-			"actorlock.hold.duration{}": 3, "actorlock.lost{}": 3,
-		} {
-			require.Equal(t, want, got[name], name)
+		require.NoError(t, extended.Context().Err())
+		require.Greater(t, status(t, b, "job").TTL, never-time.Minute, "a short lease does not cut a long one")
+
+		last := lock(t, a, "job", share, manager.WithFixedLease(time.Minute))
+		unlockEach(t, extended)
+		awaitTTL(t, b, "job", time.Minute)
+		require.Greater(t, status(t, b, "job").TTL, time.Minute-patience)
+		unlockEach(t, last)
+		s.awaitClean(t, a, b)
+	})
+}
+
+func (s suite) DeadSharerLapsesAlone(t *testing.T) {
+	slow(t)
+	s.inEachSharedMode(t, func(t *testing.T, s suite, share manager.Option) {
+		dead, live := s.pair(t, manager.Config{Lease: shortLease})
+		lost, h := lock(t, dead, "job", share), lock(t, live, "job", share)
+		crash(t, dead)
+		eventually(t, "its share lapses", func() bool { return strings.HasPrefix(status(t, live, "job").Owner, live.Stats().Process) })
+		requireOnly(t, lost.Err(), manager.ErrLost)
+		require.Equal(t, 1, status(t, live, "job").Sharers)
+		unlockEach(t, h)
+		s.awaitClean(t, live)
+	})
+}
+
+func (s suite) ForceUnlockEndsEverySharer(t *testing.T) {
+	slow(t)
+	s.inEachSharedMode(t, func(t *testing.T, s suite, share manager.Option) {
+		a, b := s.pair(t, manager.Config{Lease: never, Recheck: never})
+		c := s.open(t, manager.Config{Recheck: never})
+		own := lock(t, a, "job", share)
+		others := []*manager.Hold{lock(t, b, "job", share), lock(t, b, "job", share, manager.WithFixedLease(never))}
+		s.awaitSharersEverywhere(t, "job", 2)
+		require.Equal(t, 2, status(t, c, "job").Sharers)
+		writer := queueUp(t, c, "job")
+		forceUnlock(t, a, "job")
+		requireOnly(t, own.Err(), manager.ErrLost)
+		for _, h := range others {
+			requireEnds(t, h.Context(), manager.ErrLost)
 		}
+		unlockEach(t, granted(t, writer))
+		s.awaitClean(t, a, b, c)
+	})
+}
+
+func (s suite) SharersAreWantedByAWriterAndNotByEachOther(t *testing.T) {
+	s.inEachSharedMode(t, func(t *testing.T, s suite, share manager.Option) {
+		for _, where := range []string{"beside a sharer", "elsewhere"} {
+			s, cfg := s.within(where), manager.Config{Lease: never, Recheck: never, Turn: -1}
+			a, b := s.pair(t, cfg)
+			writer := a
+			if where == "elsewhere" {
+				writer = s.open(t, cfg)
+			}
+			var holds []*manager.Hold
+			for _, m := range []*manager.Manager{a, b, a, b} {
+				h := lock(t, m, "job", share)
+				h.Wanted()
+				holds = append(holds, h)
+			}
+			for _, h := range holds {
+				awaitAsked(t, h)
+				require.False(t, closed(h.Wanted()))
+			}
+			waiter := goLock(t.Context(), writer, "job")
+			for _, h := range holds {
+				receive(t, h.Wanted())
+			}
+			unlockEach(t, holds...)
+			unlockEach(t, granted(t, waiter))
+		}
+	})
+}
+
+func (s suite) LockAllSharesEachName(t *testing.T) {
+	slow(t)
+	s.inEachSharedMode(t, func(t *testing.T, s suite, share manager.Option) {
+		a, b := s.pair(t, manager.Config{Recheck: never})
+		names, writer := []string{"first", "job", "last"}, lock(t, b, "job")
+		requireOnly(t, errorOf(a.LockAll(t.Context(), names, share, manager.WithWait(0))), manager.ErrNotAcquired)
+		awaitIdle(t, a)
+		require.False(t, status(t, b, "first").Locked)
+
+		waiter := goLockAll(t.Context(), a, names, share)
+		awaitWaitingProcesses(t, b, 1)
+		unlockEach(t, writer)
+		ours, theirs := granted(t, waiter), granted(t, goLockAll(t.Context(), b, names, share))
+		for _, name := range names {
+			s.awaitSharersEverywhere(t, name, 2)
+			require.Equal(t, 2, status(t, b, name).Sharers)
+		}
+		unlockEach(t, ours, theirs)
+		s.awaitClean(t, a, b)
+	})
+}
+
+func (s suite) CloseSeesSharersOut(t *testing.T) {
+	s.inEachSharedMode(t, func(t *testing.T, s suite, share manager.Option) {
+		a, b := s.pair(t, manager.Config{})
+		holds := []*manager.Hold{lock(t, a, "job", share), lock(t, a, "job", share)}
+		waiters := []<-chan attempt{queueUp(t, a, "job"), queueUp(t, a, "job", share)}
+		done := make(chan error, 1)
+		go func() { done <- a.Close(context.Background()) }()
+		for _, waiter := range waiters {
+			requireOnly(t, receive(t, waiter).err, manager.ErrClosed)
+		}
+		for _, h := range holds {
+			requireEnds(t, h.Context(), manager.ErrClosed)
+			requireTaken(t, b, "job")
+			require.Empty(t, done)
+			unlockEach(t, h)
+		}
+		require.NoError(t, receive(t, done))
+		s.awaitClean(t, b)
 	})
 }

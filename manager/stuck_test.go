@@ -5,59 +5,14 @@ import (
 	"fmt"
 	"regexp"
 	"runtime"
-	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 	"weak"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/actorlock/actorlock/manager"
-	"github.com/actorlock/actorlock/manager/managertest"
 )
-
-// lineAbove returns the call site of the line before its caller's.
-func lineAbove() string {
-	_, file, line, _ := runtime.Caller(1)
-	return fmt.Sprintf("%s:%d", file, line-1)
-}
-
-// A logged is a manager on a virtual clock, with what it has warned of.
-type logged struct {
-	*manager.Manager
-	server *managertest.Server
-	log    logbook
-}
-
-func withLog(t *testing.T, cfg manager.Config, f func(*testing.T, *logged)) {
-	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
-		m := &logged{server: managertest.NewServer(t)}
-		cfg.Logger, cfg.Recheck = m.log.logger(), 20*time.Second
-		m.Manager = m.server.Manager(cfg)
-		f(t, m)
-	})
-}
-
-// warningsAfter lets d pass, and returns all warnings so far.
-func (m *logged) warningsAfter(d time.Duration) []string {
-	time.Sleep(d)
-	synctest.Wait()
-	return strings.FieldsFunc(m.log.String(), func(r rune) bool { return r == '\n' })
-}
-
-// requireOneWarning checks that a warning comes after a minute, and no second one.
-func (m *logged) requireOneWarning(t *testing.T, parts ...string) {
-	t.Helper()
-	require.Empty(t, m.warningsAfter(59*time.Second))
-	require.Len(t, m.warningsAfter(8*time.Second), 1)
-	lines := m.warningsAfter(5 * time.Minute)
-	require.Len(t, lines, 1)
-	for _, part := range parts {
-		require.Contains(t, lines[0], part)
-	}
-}
 
 func TestForgottenUnlockIsLoggedOnceAndKept(t *testing.T) {
 	withLog(t, manager.Config{}, func(t *testing.T, m *logged) {

@@ -2,14 +2,17 @@ package manager_test
 
 import (
 	"context"
-	"strconv"
+	"log/slog"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/sdk/metric"
+	sdk "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 	"go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
@@ -17,34 +20,6 @@ import (
 	"github.com/actorlock/actorlock/manager"
 	"github.com/actorlock/actorlock/manager/managertest"
 )
-
-// collect returns each sum, each gauge, and each histogram's count, by name and labels.
-func collect(t *testing.T, reader metric.Reader) map[string]int64 {
-	t.Helper()
-	var data metricdata.ResourceMetrics
-	require.NoError(t, reader.Collect(t.Context(), &data))
-	values := map[string]int64{}
-	for _, m := range data.ScopeMetrics[0].Metrics {
-		key := func(labels attribute.Set) string {
-			return m.Name + "{" + labels.Encoded(attribute.DefaultEncoder()) + "}"
-		}
-		switch data := m.Data.(type) {
-		case metricdata.Sum[int64]:
-			for _, point := range data.DataPoints {
-				values[key(point.Attributes)] = point.Value
-			}
-		case metricdata.Gauge[float64]:
-			for _, point := range data.DataPoints {
-				values[key(point.Attributes)] = int64(point.Value)
-			}
-		case metricdata.Histogram[float64]:
-			for _, point := range data.DataPoints {
-				values[key(point.Attributes)] = int64(point.Count)
-			}
-		}
-	}
-	return values
-}
 
 func TestMetricsSpansAndStatsAgree(t *testing.T) {
 	t.Parallel()
@@ -118,17 +93,56 @@ func TestMetricsSpansAndStatsAgree(t *testing.T) {
 	require.Equal(t, []int64{0, 1}, []int64{got["actorlock.actors{}"], got["actorlock.lost{}"]}, "the last export has the counts")
 }
 
-func TestStatsNameTheHottestLocks(t *testing.T) {
+// Exporters add any unit to a metric's name, but for one in braces.
+func TestEveryMetricHasAUnitThatKeepsItsName(t *testing.T) {
 	t.Parallel()
-	m := managertest.NewServer(t).Manager(manager.Config{Prefix: "app:"})
-	for waiters := range 13 {
-		lock(t, m, strconv.Itoa(waiters))
-		for range waiters {
-			goLock(t.Context(), m, strconv.Itoa(waiters))
-		}
+	reader := sdk.NewManualReader()
+	requireFree(t, managertest.NewServer(t).Manager(manager.Config{MeterProvider: sdk.NewMeterProvider(sdk.WithReader(reader))}), "job")
+	var data metricdata.ResourceMetrics
+	require.NoError(t, reader.Collect(t.Context(), &data))
+	units := map[string]string{}
+	for _, m := range data.ScopeMetrics[0].Metrics {
+		units[m.Name] = m.Unit
 	}
-	eventually(t, "they all wait", func() bool { return m.Stats().Waiters == 78 })
-	queues := m.Stats().LongestQueues
-	require.Len(t, queues, 10)
-	require.Equal(t, []manager.Queue{{Name: "12", Waiters: 12}, {Name: "3", Waiters: 3}}, []manager.Queue{queues[0], queues[9]})
+	require.Equal(t, map[string]string{
+		"actorlock.wait.duration": "s", "actorlock.hold.duration": "s", "actorlock.hold.oldest_age": "s", "actorlock.holds": "{hold}", "actorlock.redis.send_wait": "s",
+		"actorlock.redis.calls": "{call}", "actorlock.redis.unsent": "{call}", "actorlock.grants": "{grant}",
+		"actorlock.renewals.failed": "{renewal}", "actorlock.lost": "{hold}", "actorlock.actors": "{actor}",
+		"actorlock.waiters": "{caller}", "actorlock.subscriptions": "{subscription}", "actorlock.redis.queries": "{call}",
+	}, units)
+}
+
+// A badHandler runs itself in place of writing a line.
+type badHandler func()
+
+func (h badHandler) Enabled(context.Context, slog.Level) bool  { h(); return true }
+func (h badHandler) Handle(context.Context, slog.Record) error { h(); return nil }
+func (h badHandler) WithAttrs([]slog.Attr) slog.Handler        { h(); return h }
+func (h badHandler) WithGroup(string) slog.Handler             { h(); return h }
+
+func TestBadLogHandlerStallsNothing(t *testing.T) {
+	for _, how := range []string{"blocks", "panics"} {
+		synctest.Test(t, func(t *testing.T) {
+			var entered atomic.Int64
+			srv := managertest.NewServer(t)
+			m := srv.Manager(manager.Config{Logger: slog.New(badHandler(func() {
+				if entered.Add(1); how == "panics" {
+					panic("user code")
+				}
+				<-t.Context().Done()
+			}))})
+			for range 20 {
+				h := lock(t, m, "job")
+				srv.Lose("job")
+				requireOnly(t, h.Unlock(), manager.ErrLost)
+			}
+			began := time.Now()
+			require.NoError(t, m.Close(t.Context()))
+			require.Less(t, time.Since(began), time.Second)
+			require.Positive(t, entered.Load())
+			if how == "blocks" {
+				require.EqualValues(t, 1, entered.Load(), "goroutines in the handler")
+			}
+		})
+	}
 }

@@ -7,7 +7,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/redis/rueidis"
 	"github.com/stretchr/testify/require"
 
 	"github.com/actorlock/actorlock/internal/rig/redistest"
@@ -15,81 +14,70 @@ import (
 	"github.com/actorlock/actorlock/manager/managertest"
 )
 
-// onAwkwardLinks runs f on the ways to reach Redis that the suite lacks. Where
-// no hint can be had, Recheck is short. Elsewhere it is of no help.
-func onAwkwardLinks(t *testing.T, f func(t *testing.T, a, b *manager.Manager)) {
-	hinted, unhinted := manager.Config{Prefix: "app:", Recheck: never, Lease: never}, manager.Config{Prefix: "app:", Recheck: 50 * time.Millisecond}
-	withACL := func(t *testing.T, more ...string) string {
-		server := redistest.NewServer(t)
-		do(t, server, append(documentedACL(t, "Reading notes"), more...)...)
-		return "redis://locks:PASSWORD@" + server.Addr()
+func (s suite) WatchSeesEachChange(t *testing.T) {
+	cfg := manager.Config{Recheck: 50 * time.Millisecond}
+	if s.tracks() {
+		cfg = manager.Config{Recheck: never, Lease: never} // so only a hint can tell
 	}
-	for name, setUp := range map[string]func(*testing.T) (manager.Config, string){
-		"RESP2": func(t *testing.T) (manager.Config, string) {
-			return unhinted, redistest.NewServer(t).URL() + "?protocol=2"
-		},
-		"a sharding proxy": func(t *testing.T) (manager.Config, string) {
-			return unhinted, redistest.Must(t, redistest.StartSharder).URL()
-		},
-		"a small ACL":       func(t *testing.T) (manager.Config, string) { return unhinted, withACL(t) },
-		"an ACL with hints": func(t *testing.T) (manager.Config, string) { return hinted, withACL(t, "+client|tracking") },
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			cfg, url := setUp(t)
-			f(t, open(t, cfg, url), open(t, cfg, url))
-		})
+	a, b := s.pair(t, cfg)
+	exerciseWatch(t, a, b)
+	s.awaitClean(t, a, b)
+}
+
+func (s suite) WatcherIsNoWaiter(t *testing.T) {
+	a, b := s.pair(t, manager.Config{Recheck: 50 * time.Millisecond})
+	h := lock(t, a, "job", manager.WithNote("held"))
+	wanted := h.Wanted()
+	sights := watch(t.Context(), b, "job")
+	awaitSight(t, sights, noted("held"))
+	require.NoError(t, h.Extend(t.Context(), never))
+
+	require.True(t, awaitParties(t, a, "job", 1)[0].Holds)
+	require.Empty(t, s.channels())
+	require.Zero(t, b.Stats().Actors)
+	select {
+	case <-wanted:
+		require.Fail(t, "the watcher was taken for a waiter")
+	default:
 	}
-	t.Run("a lent client", func(t *testing.T) {
-		t.Parallel()
-		client, err := rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{redistest.NewServer(t).Addr()}})
-		require.NoError(t, err)
-		t.Cleanup(client.Close)
-		var pair [2]*manager.Manager
-		for i := range pair {
-			pair[i], err = manager.New(client, hinted)
-			require.NoError(t, err)
-			defer func() { _ = pair[i].Close(cancelled()); require.NoError(t, pair[i].Close(t.Context())) }()
-		}
-		f(t, pair[0], pair[1])
-	})
-	t.Run("managertest under synctest", func(t *testing.T) {
-		t.Parallel()
-		synctest.Test(t, func(t *testing.T) {
-			server := managertest.NewServer(t)
-			f(t, server.Manager(manager.Config{}), server.Manager(manager.Config{}))
-		})
-	})
+	require.NoError(t, b.Close(t.Context()))
+	requireWatchEnds(t, sights)
+}
+
+func (s suite) PartiesAreHoldersAndThenWaitersInOrder(t *testing.T) {
+	a, b := s.pair(t, manager.Config{})
+	c, d := s.pair(t, manager.Config{})
+	require.Empty(t, awaitParties(t, a, "job", 0))
+	began := time.Now().Add(-time.Second)
+	first := lock(t, a, "job", manager.WithShared(), manager.WithNote("one"))
+	lock(t, b, "job", manager.WithShared(), manager.WithNote("two"))
+	s.awaitSharersEverywhere(t, "job", 2)
+	queueUp(t, d, "job")
+	awaitParties(t, a, "job", 3)
+	queueUp(t, c, "job")
+
+	parties := awaitParties(t, a, "job", 4)
+	for i, m := range []*manager.Manager{a, b, d, c} {
+		p := parties[i]
+		require.True(t, strings.HasPrefix(p.Owner, m.Stats().Process), "party %d is %s", i, p.Owner)
+		require.Equal(t, i < 2, p.Holds)
+		require.Equal(t, []string{"one", "two", "", ""}[i], p.Note)
+		require.WithinRange(t, p.Since, began, time.Now().Add(time.Second))
+	}
+	removed, err := c.Revoke(t.Context(), "job", parties[1].Owner)
+	require.NoError(t, err)
+	require.True(t, removed)
+	require.NoError(t, first.Err())
+
+	s.do(t, "SET", "data", "secret")
+	_, err = a.Parties(t.Context(), "data")
+	require.Error(t, err)
+	require.ErrorContains(t, err, "not a lock")
 }
 
 func TestWatchOnAwkwardLinks(t *testing.T) {
 	t.Parallel()
 	onAwkwardLinks(t, exerciseWatch)
-}
-
-func TestPartiesOnAwkwardLinks(t *testing.T) {
-	t.Parallel()
-	onAwkwardLinks(t, func(t *testing.T, a, b *manager.Manager) {
-		exerciseParties(t, a, b)
-		lock(t, a, "vendor", manager.WithLimit(5), manager.WithWeight(3))
-		lock(t, b, "vendor", manager.WithLimit(5))
-		parties := awaitParties(t, a, "vendor", 2)
-		require.ElementsMatch(t, []int{3, 1}, []int{parties[0].Permits, parties[1].Permits})
-	})
-}
-
-func TestPartiesTakeOneRoundTripAndLeaveOutTheDead(t *testing.T) {
-	simulate(t, func(t *testing.T, w *world) {
-		a, b, dead := w.open(manager.Config{}), w.open(manager.Config{}), w.open(manager.Config{})
-		lock(t, a, "job")
-		w.queueUp(dead, "job")
-		w.queueUp(b, "job")
-		awaitParties(t, a, "job", 3)
-		w.cutOff(dead, 10*time.Second)
-		time.Sleep(3 * time.Second)
-		require.Equal(t, roundTrip, timed(func() { require.Equal(t, b.Stats().Process, awaitParties(t, a, "job", 2)[1].Owner) }))
-		time.Sleep(10 * time.Second)
-	})
 }
 
 func TestWatcherSeesNoLeaderWithoutItsNote(t *testing.T) {
