@@ -1,6 +1,11 @@
 package redistest
 
-import "os/exec"
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+)
 
 // A Child is any program, run so that it can be frozen and killed as a [Server] can. It is not
 // safe for concurrent use, [Child.Exited] aside.
@@ -26,3 +31,44 @@ func (c *Child) Kill() { c.process.kill() }
 
 // Exited is closed once the command's output is copied and its ProcessState is set.
 func (c *Child) Exited() <-chan struct{} { return c.process.exited }
+
+// A process is one run of a program. It is not safe for concurrent use.
+type process struct {
+	handle *os.Process
+	exited chan struct{}
+	frozen bool
+}
+
+func spawn(cmd *exec.Cmd) (*process, error) {
+	cmd.SysProcAttr = dieWithParent()
+	p := &process{exited: make(chan struct{})}
+	started := make(chan error)
+	go func() {
+		defer close(p.exited)
+		// Linux takes the parent to be the thread that forked, so it must outlive the child.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		started <- cmd.Start()
+		_ = cmd.Wait()
+	}()
+	if err := <-started; err != nil {
+		return nil, fmt.Errorf("redistest: %w", err)
+	}
+	p.handle = cmd.Process
+	return p, nil
+}
+
+func (p *process) kill() {
+	_ = p.handle.Kill() // fails only if it has exited
+	<-p.exited
+}
+
+// live reports whether the process can answer: it has not exited and is not frozen.
+func (p *process) live() bool {
+	select {
+	case <-p.exited:
+		return false
+	default:
+		return !p.frozen
+	}
+}

@@ -27,6 +27,15 @@ func (c *Cluster) Primary(key string) (*Server, error) {
 	return awaitServer("a primary", func() (*Server, error) { return c.owner(slot) })
 }
 
+// Replica returns a synced replica of key's primary, and waits if there is none yet.
+func (c *Cluster) Replica(key string) (*Server, error) {
+	primary, err := c.Primary(key)
+	if err != nil {
+		return nil, err
+	}
+	return awaitServer("a synced replica", func() (*Server, error) { return c.replicaOf(primary) })
+}
+
 func (c *Cluster) slot(key string) (int, error) {
 	live := Group(c.Servers).live()
 	if len(live) == 0 {

@@ -56,6 +56,12 @@ func (s *Sentinel) start() (err error) {
 	return s.Settle()
 }
 
+// StartLoneSentinel starts one sentinel with config as its configuration file, so that a test can
+// give it a view that the others do not share.
+func StartLoneSentinel(config string) (*Server, error) {
+	return spec{config: config, args: []string{"--sentinel"}}.start()
+}
+
 // URL names the sentinels and the set that they watch.
 func (s *Sentinel) URL() string {
 	return Group(s.Sentinels).seedURL("master_set=" + masterSet)
@@ -105,6 +111,15 @@ func (s *Sentinel) Failover() error {
 		}
 		return err
 	})
+}
+
+// Demote makes a server a replica of the primary. The sentinels would take ten seconds to do so.
+func (s *Sentinel) Demote(server *Server) error {
+	primary, err := s.Primary()
+	if err != nil {
+		return err
+	}
+	return server.order("REPLICAOF", host, primary.port.number)
 }
 
 // Settle waits until the live sentinels agree on a primary and see every live server as healthy,

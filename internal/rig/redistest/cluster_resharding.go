@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // MoveSlot migrates key's slot to another primary, and returns once all live nodes know. If during
@@ -41,6 +42,22 @@ func (c *Cluster) MoveSlot(key string, during func()) error {
 		}
 	}
 	return await("the slot to change hands", func() error { return c.checkOwns(target, sh.slot) })
+}
+
+// MoveKeys moves the keys of key's slot while [Cluster.MoveSlot] runs its function. The slot
+// stays with its owner, so clients reach them by ASK.
+func (c *Cluster) MoveKeys(key string) error {
+	sh, err := c.shard(key)
+	if err != nil {
+		return err
+	}
+	slot := strconv.Itoa(sh.slot)
+	for _, s := range Group(c.Servers).live() {
+		if nodes, _ := s.Do("CLUSTER", "NODES").ToString(); strings.Contains(nodes, "["+slot+"-<-") {
+			return moveKeys(slot, sh.primary, s)
+		}
+	}
+	return errors.New("redistest: no node is importing slot " + slot)
 }
 
 // moveKeys ends even under load: the source sends new keys to the target, and MIGRATE skips those
