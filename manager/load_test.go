@@ -65,7 +65,7 @@ func waitOnManyNames(t testing.TB, server *redistest.Server, m *manager.Manager,
 		crowd(n, n, func(i int) { assert.NoError(t, m.Do(t.Context(), strconv.Itoa(i), nothing)) })
 	}()
 	eventually(t, "they all wait", func() bool { return m.Stats().Subscriptions == n })
-	require.NoError(t, holder.input.Close())
+	require.NoError(t, holder.Input.Close())
 	require.NoError(t, holder.Wait(), "it lost no lock")
 	receive(t, done)
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"runtime"
 	"strconv"
 	"testing"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/actorlock/actorlock/internal/rig/redistest"
 	"github.com/actorlock/actorlock/manager"
 )
 
@@ -88,32 +88,25 @@ func writeAsCrowd(ctx context.Context, m *manager.Manager, path string) error {
 	return errors.Join(append(failures, file.Close())...)
 }
 
-type process struct {
-	*exec.Cmd
-	input  io.Closer
-	output *bufio.Reader
-}
+// A process is this test binary, playing a role.
+type process struct{ *redistest.PipedChild }
 
 func startProcess(t testing.TB, role, url, argument string) process {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), os.Args[0], url, argument)
-	cmd.Env, cmd.Stderr = append(os.Environ(), roleVariable+"="+role), os.Stderr
-	input, err := cmd.StdinPipe()
+	child, err := redistest.StartPipedChild(redistest.SelfCommand(roleVariable, role, url, argument))
 	require.NoError(t, err)
-	output, err := cmd.StdoutPipe()
-	require.NoError(t, err)
-	require.NoError(t, cmd.Start())
-	return process{cmd, input, bufio.NewReader(output)}
+	t.Cleanup(child.Close)
+	return process{child}
 }
 
 func (p process) awaitReady(t testing.TB) {
 	t.Helper()
-	_, err := p.output.ReadString('\n')
+	_, err := bufio.NewReader(p.Output).ReadString('\n')
 	require.NoError(t, err)
 }
 
 func (p process) kill(t *testing.T) {
 	t.Helper()
-	require.NoError(t, p.Process.Kill())
+	p.Kill()
 	require.Error(t, p.Wait())
 }

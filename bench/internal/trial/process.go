@@ -7,27 +7,23 @@ import (
 	"os/exec"
 
 	"github.com/actorlock/actorlock/bench/internal/worker"
+	"github.com/actorlock/actorlock/internal/rig/redistest"
 )
 
 // A process is a worker as the driver sees it.
 type process struct {
 	worker.Conn
-	cmd *exec.Cmd
+	child *redistest.PipedChild
 }
 
 func startProcess(argv []string) (*process, error) {
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Env = append(os.Environ(), worker.Variable+"=1")
-	cmd.Stderr = os.Stderr
-	in, err := cmd.StdinPipe()
+	child, err := redistest.StartPipedChild(cmd)
 	if err != nil {
 		return nil, err
 	}
-	out, err := cmd.StdoutPipe()
-	if err != nil {
-		return nil, err
-	}
-	return &process{worker.NewConn(out, in), cmd}, cmd.Start()
+	return &process{Conn: worker.NewConn(child.Output, child.Input), child: child}, nil
 }
 
 // A crew is the workers of one trial.
@@ -47,14 +43,13 @@ func (c *crew) grow(n int, argv []string) error {
 
 func (c crew) kill() {
 	for _, p := range c {
-		_ = p.cmd.Process.Kill() // it may have ended by itself
+		p.child.Kill()
 	}
 }
 
 func (c crew) close() {
-	c.kill()
 	for _, p := range c {
-		_ = p.cmd.Wait() // it was killed
+		p.child.Close()
 	}
 }
 

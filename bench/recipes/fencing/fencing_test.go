@@ -11,7 +11,6 @@ import (
 	"log"
 	"log/slog"
 	"os"
-	"os/exec"
 	"sync"
 	"testing"
 	"time"
@@ -139,30 +138,19 @@ type wake func() (accepted bool)
 
 // pauseProcess has another process read, and then freezes it.
 func (s *site) pauseProcess() wake {
-	cmd := exec.Command(os.Args[0], s.url, s.source, s.id, s.methodName)
-	cmd.Env = append(os.Environ(), asDepositor+"=1")
-	cmd.Stderr = os.Stderr
-	stdin, err := cmd.StdinPipe()
+	child, err := redistest.StartPipedChild(redistest.SelfCommand(asDepositor, "1", s.url, s.source, s.id, s.methodName))
 	require.NoError(s, err)
-	read, write, err := os.Pipe()
-	require.NoError(s, err)
-	s.Cleanup(func() { _ = read.Close() })
-	cmd.Stdout = write
-	child, err := redistest.StartChild(cmd)
-	require.NoError(s, err)
-	s.Cleanup(child.Kill)
-	require.NoError(s, write.Close())
+	s.Cleanup(child.Close)
 
-	lines := bufio.NewScanner(read)
+	lines := bufio.NewScanner(child.Output)
 	require.True(s, lines.Scan())
 	require.Equal(s, "read", lines.Text())
 	child.Freeze()
 	return func() bool {
 		child.Thaw()
-		require.NoError(s, stdin.Close())
+		require.NoError(s, child.Input.Close())
 		require.True(s, lines.Scan())
-		<-child.Exited()
-		require.True(s, cmd.ProcessState.Success())
+		require.True(s, child.State().Success())
 		return lines.Text() == "true"
 	}
 }

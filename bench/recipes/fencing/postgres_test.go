@@ -16,6 +16,8 @@ import (
 
 	_ "github.com/lib/pq"
 	"github.com/stretchr/testify/require"
+
+	"github.com/actorlock/actorlock/internal/rig/redistest"
 )
 
 //go:embed schema.sql
@@ -39,10 +41,11 @@ func startPostgres(t *testing.T) (source string) {
 	require.NoError(t, err, "%s", output)
 	server := program("postgres", "-D", "data", "-k", dir, "-p", "5432", "-c", "listen_addresses=", "-c", "fsync=off")
 	server.Stderr = t.Output()
-	require.NoError(t, server.Start())
+	child, err := redistest.StartChild(server)
+	require.NoError(t, err)
 	t.Cleanup(func() {
 		_ = server.Process.Signal(syscall.SIGQUIT) // the quickest end that leaves no shared memory behind
-		_ = server.Wait()
+		_ = child.Wait()
 	})
 
 	source = "host=" + dir + " port=5432 user=test dbname=postgres sslmode=disable"

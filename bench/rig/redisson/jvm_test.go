@@ -4,7 +4,6 @@ package redisson_test
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +18,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/actorlock/actorlock/internal/rig/redistest"
 )
 
 // A topology is how Redisson is configured to connect.
@@ -53,26 +54,23 @@ func startJVM(t *testing.T, classpath string, top topology, urls ...string) *jvm
 	log, err := os.Create(j.logFile)
 	require.NoError(t, err)
 
-	ctx, kill := context.WithCancel(context.Background())
-	cmd := exec.CommandContext(ctx, "java", append([]string{
+	cmd := exec.Command("java", append([]string{
 		"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", // these start sooner
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 		"-cp", classpath, "testdata/Driver.java", millis(shortLease), string(top),
 	}, urls...)...)
 	cmd.Stderr = log
-	t.Cleanup(kill)
-	j.commands, err = cmd.StdinPipe()
+	child, err := redistest.StartPipedChild(cmd)
 	require.NoError(t, err)
-	replies, err := cmd.StdoutPipe()
-	require.NoError(t, err)
-	require.NoError(t, cmd.Start())
-	go j.route(replies)
+	t.Cleanup(child.Close)
+	j.commands = child.Input
+	go j.route(child.Output)
 
 	t.Cleanup(func() {
-		defer time.AfterFunc(patience, kill).Stop()
+		defer time.AfterFunc(patience, child.Kill).Stop()
 		assert.NoError(t, j.commands.Close())
 		<-j.exited
-		assert.NoError(t, cmd.Wait())
+		assert.NoError(t, child.Wait())
 		assert.NoError(t, log.Close())
 		if !j.noisy {
 			assert.Empty(t, j.log(t), "Redisson's log")

@@ -9,13 +9,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/actorlock/actorlock/internal/rig/redistest"
 	"github.com/actorlock/actorlock/manager"
 )
 
@@ -39,30 +39,25 @@ type order struct {
 // startWorkers starts processes that keep a lock busy until stop, and returns once each has held it.
 func (f *fleet) startWorkers(t *testing.T, name string, fenced bool, w witness) (stop func()) {
 	t.Helper()
-	binary, err := os.Executable()
-	require.NoError(t, err)
-
-	var inputs []io.Closer
-	var running []*exec.Cmd
+	var running []*redistest.PipedChild
 	stop = sync.OnceFunc(func() {
-		for _, input := range inputs {
-			assert.NoError(t, input.Close())
+		for _, child := range running {
+			assert.NoError(t, child.Input.Close())
 		}
-		for _, cmd := range running {
-			assert.NoError(t, cmd.Wait())
+		for _, child := range running {
+			assert.NoError(t, child.Wait())
+			child.Close()
 		}
 	})
 	t.Cleanup(stop)
 	for i := range workers {
 		text, err := json.Marshal(order{f.urls, name, fenced, fmt.Sprint("go", i), w})
 		require.NoError(t, err)
-		cmd := exec.Command(binary)
-		cmd.Env = append(os.Environ(), workerVariable+"="+string(text), "GORACE=atexit_sleep_ms=0")
-		cmd.Stderr = os.Stderr
-		input, err := cmd.StdinPipe()
+		cmd := redistest.SelfCommand(workerVariable, string(text))
+		cmd.Env = append(cmd.Env, "GORACE=atexit_sleep_ms=0")
+		child, err := redistest.StartPipedChild(cmd)
 		require.NoError(t, err)
-		require.NoError(t, cmd.Start())
-		inputs, running = append(inputs, input), append(running, cmd)
+		running = append(running, child)
 	}
 	w.await(t, workers, 1, 0)
 	return stop

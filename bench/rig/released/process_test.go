@@ -34,7 +34,7 @@ type (
 
 // A process is a running peer.
 type process struct {
-	*redistest.Child
+	*redistest.PipedChild
 	client  *rpc.Client
 	mark    string // how its owners start
 	logFile string
@@ -49,19 +49,15 @@ func start(t *testing.T, v version, settings released.Settings) *process {
 	require.NoError(t, err)
 	cmd := exec.Command(v.binary())
 	cmd.Stderr = log
-	requests, err := cmd.StdinPipe()
-	require.NoError(t, err)
-	replies, err := cmd.StdoutPipe()
-	require.NoError(t, err)
-	p.Child, err = redistest.StartChild(cmd)
+	p.PipedChild, err = redistest.StartPipedChild(cmd)
 	require.NoError(t, err)
 	p.client = rpc.NewClient(struct {
 		io.Reader
 		io.WriteCloser
-	}{replies, requests})
+	}{p.Output, p.Input})
 	t.Cleanup(func() {
-		p.Kill()
-		assert.False(t, cmd.ProcessState.Exited(), "a %s process ended by itself", v)
+		p.Close()
+		assert.False(t, p.State().Exited(), "a %s process ended by itself", v)
 		if t.Failed() {
 			t.Logf("the log of %s (%s):\n%s", p.mark, v, p.log(t))
 		}

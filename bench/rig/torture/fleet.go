@@ -2,10 +2,8 @@ package main
 
 import (
 	"encoding/json"
-	"io"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -23,9 +21,8 @@ type member struct {
 	journal *journal
 	log     *os.File
 
-	*redistest.Child
-	cmd       *exec.Cmd
-	input     io.Closer
+	*redistest.PipedChild // nil until the first start
+
 	drained   chan struct{} // the journal has all of the output
 	dismissed atomic.Bool   // the process has been told to close
 }
@@ -63,36 +60,24 @@ func (m *member) start(seed uint64) error {
 	if err != nil {
 		return err
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	cmd := exec.Command(self)
-	input, err := cmd.StdinPipe()
-	if err != nil {
-		return err
-	}
-	output, stdout := io.Pipe()
-	cmd.Env = append(os.Environ(), clientVariable+"="+string(encoded))
-	cmd.Stdout, cmd.Stderr = stdout, m.log
-	child, err := redistest.StartChild(cmd)
+	cmd := redistest.SelfCommand(clientVariable, string(encoded))
+	cmd.Stderr = m.log
+	child, err := redistest.StartPipedChild(cmd)
 	if err != nil {
 		return err
 	}
 	drained := make(chan struct{})
 	go func() {
-		<-child.Exited()
-		_ = stdout.Close()
-	}()
-	go func() {
 		defer close(drained)
-		m.journal.follow(output)
+		defer child.Close()
+		m.journal.follow(child.Output)
 		// A panic has an exit status, and our SIGKILL has none.
-		if state := cmd.ProcessState; state.Exited() && !m.dismissed.Load() {
+		if state := child.State(); state.Exited() && !m.dismissed.Load() {
 			m.journal.violate("client %d ended by itself: %v", m.orders.Client, state)
 		}
 	}()
-	m.Child, m.cmd, m.input, m.drained = child, cmd, input, drained
+	m.PipedChild = child
+	m.drained = drained
 	return nil
 }
 
@@ -104,10 +89,10 @@ func (m *member) crash() {
 // retire has the process close its manager and exit.
 func (m *member) retire() {
 	m.dismissed.Store(true)
-	_ = m.input.Close()
+	_ = m.Input.Close()
 	select {
 	case <-m.drained:
-		if state := m.cmd.ProcessState; !state.Success() {
+		if state := m.State(); !state.Success() {
 			m.journal.violate("client %d did not close cleanly: %v", m.orders.Client, state)
 		}
 	case <-time.After(2 * closeTimeout):
@@ -116,7 +101,7 @@ func (m *member) retire() {
 }
 
 func (m *member) close() {
-	if m.Child != nil {
+	if m.PipedChild != nil {
 		m.crash()
 	}
 	for _, proxy := range m.proxies {

@@ -2,6 +2,8 @@
 
 package redistest
 
-func (*process) freeze() { panic("redistest: Freeze needs Unix signals") }
+// Freeze panics on this system.
+func (*Child) Freeze() { panic("redistest: Freeze needs Unix signals") }
 
-func (*process) thaw() { panic("redistest: Thaw needs Unix signals") }
+// Thaw panics on this system.
+func (*Child) Thaw() { panic("redistest: Thaw needs Unix signals") }

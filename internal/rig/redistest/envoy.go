@@ -52,11 +52,11 @@ func NewEnvoy(t testing.TB, n int) (url string, shards Group) {
 
 	cmd := exec.Command(envoy, "--concurrency", "1", "--log-level", "error", "--disable-hot-restart", "--config-yaml", config)
 	cmd.Stderr = t.Output()
-	p, err := spawn(cmd)
+	child, err := StartChild(cmd)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(p.kill)
+	t.Cleanup(child.Kill)
 	if err := await("Envoy to listen", func() error {
 		conn, err := net.Dial("tcp", port.addr())
 		if err != nil {

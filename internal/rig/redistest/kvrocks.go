@@ -23,14 +23,15 @@ func NewKvrocks(t testing.TB) (url string) {
 			t.Fatal(err)
 		}
 		t.Cleanup(port.release)
-		p, err := startCommand(exec.Command(kvrocks, "--bind", host, "--port", port.number, "--dir", t.TempDir(), "--log-dir", "stdout"))
+		cmd := exec.Command(kvrocks, "--bind", host, "--port", port.number, "--dir", t.TempDir(), "--log-dir", "stdout")
+		child, err := startListening(cmd)
 		if errors.Is(err, errPortTaken) {
 			continue
 		}
 		if err != nil {
 			t.Fatal(err)
 		}
-		t.Cleanup(p.kill)
+		t.Cleanup(child.Kill)
 		return "redis://" + port.addr()
 	}
 	t.Fatal(errPortTaken)

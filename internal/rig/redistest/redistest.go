@@ -6,6 +6,15 @@
 //
 // The server binary is $ACTORLOCK_REDIS_SERVER, a name on PATH or a path, and redis-server by
 // default. It may be Redis 6.2 or later, or Valkey.
+//
+// Start with server.go. The other files are:
+//
+//   - child*.go: any program as a child process, which every rig starts in this one way.
+//   - server_*.go, port.go, admin.go, refusal.go, await.go: starting a server, and giving it orders.
+//   - group.go, replica.go, sentinel*.go, cluster*.go: several servers together.
+//   - envoy.go, kvrocks.go: other programs that speak Redis's protocol.
+//   - proxy.go, with link.go, lane.go, trap.go and resp.go: the proxy that injects faults.
+//   - network.go, router.go, sharder.go: other things that lie between a client and its servers.
 package redistest
 
 import (

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -32,8 +33,8 @@ type Server struct {
 	port port
 	dir  string
 
-	mu      sync.Mutex
-	process *process
+	mu    sync.Mutex
+	child *Child // the latest incarnation, which may have been killed
 }
 
 // A spec says how to run a server and how to connect to it.
@@ -116,11 +117,12 @@ func (s *Server) writeConfig() error {
 }
 
 func (s *Server) run() error {
-	p, err := startProcess(append([]string{filepath.Join(s.dir, configFile)}, s.args...))
+	args := append([]string{filepath.Join(s.dir, configFile)}, s.args...)
+	child, err := startListening(exec.Command(binary(), args...))
 	if err != nil {
 		return err
 	}
-	s.process = p
+	s.child = child
 	return nil
 }
 
@@ -140,7 +142,7 @@ func (s *Server) URL() string {
 func (s *Server) Kill() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.process.kill()
+	s.child.Kill()
 }
 
 // Restart kills the server if it is running, and starts it on the same port with no data. It keeps
@@ -148,7 +150,7 @@ func (s *Server) Kill() {
 func (s *Server) Restart() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.process.kill()
+	s.child.Kill()
 	if err := s.wipe(); err != nil {
 		return fmt.Errorf("redistest: restart: %w", err)
 	}
@@ -171,21 +173,21 @@ func (s *Server) wipe() error {
 func (s *Server) Freeze() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.process.freeze()
+	s.child.Freeze()
 }
 
 // Thaw resumes a frozen server.
 func (s *Server) Thaw() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.process.thaw()
+	s.child.Thaw()
 }
 
 // Close kills the server, frozen or not, and removes its files.
 func (s *Server) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.process.kill()
+	s.child.Kill()
 	s.release()
 }
 
@@ -197,5 +199,5 @@ func (s *Server) release() {
 func (s *Server) live() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.process.live()
+	return s.child.live()
 }

@@ -12,27 +12,24 @@ const startTimeout = 20 * time.Second
 
 var errPortTaken = errors.New("redistest: port is taken")
 
-func startProcess(args []string) (*process, error) {
-	return startCommand(exec.Command(binary(), args...))
-}
-
-// startCommand returns once the server listens. It learns that from the child's own log, because
-// an answer on the port could come from a stranger that had bound it first.
-func startCommand(cmd *exec.Cmd) (*process, error) {
+// startListening starts a server, and returns once it listens. It learns that from the child's own
+// log, because an answer on the port could come from a stranger that had bound it first.
+func startListening(cmd *exec.Cmd) (*Child, error) {
 	log := &startupLog{ready: make(chan struct{})}
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout = log
+	cmd.Stderr = log
 	cmd.WaitDelay = time.Second // a fork that is saving an RDB file holds the log open
-	p, err := spawn(cmd)
+	child, err := StartChild(cmd)
 	if err != nil {
 		return nil, err
 	}
 
 	select {
 	case <-log.ready:
-		return p, nil
-	case <-p.exited:
+		return child, nil
+	case <-child.exited:
 	case <-time.After(startTimeout):
-		p.kill()
+		child.Kill()
 	}
 	if log.contains("Address already in use") {
 		return nil, fmt.Errorf("%w:\n%s", errPortTaken, log.text)
