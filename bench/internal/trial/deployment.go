@@ -5,13 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"net/url"
-	"time"
 
 	"github.com/actorlock/actorlock/bench/internal/relay"
 	"github.com/actorlock/actorlock/bench/internal/worker"
 	"github.com/actorlock/actorlock/bench/internal/workload"
+	"github.com/actorlock/actorlock/internal/rig/redistest"
 )
 
 // A deployment is the servers that one trial runs on.
@@ -50,35 +49,20 @@ func startDeployment(ctx context.Context, kind workload.Deployment) (d deploymen
 		d = append(d, s)
 	}
 	if kind == workload.Cluster {
-		err = d.formCluster(ctx)
+		err = d.formCluster()
 	}
 	return d, err
 }
 
 // formCluster makes every server a primary. The tests' Cluster has replicas too, which would take
 // a part of the cores that the libraries need.
-func (d deployment) formCluster(ctx context.Context) error {
-	const slots = 16384
-	for i, s := range d {
-		err := errors.Join(
-			s.client.Do(ctx, "CLUSTER", "SET-CONFIG-EPOCH", i+1).Err(),
-			s.client.ClusterAddSlotsRange(ctx, i*slots/len(d), (i+1)*slots/len(d)-1).Err())
-		for _, other := range d[:i] {
-			host, port, _ := net.SplitHostPort(other.own.Addr())
-			err = errors.Join(err, s.client.ClusterMeet(ctx, host, port).Err())
-		}
-		if err != nil {
-			return fmt.Errorf("form a Cluster: %w", err)
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
+func (d deployment) formCluster() error {
+	var nodes redistest.Group
 	for _, s := range d {
-		for fields(s.client.ClusterInfo(ctx).Val())["cluster_state"] != "ok" {
-			if err := sleep(ctx, 20*time.Millisecond); err != nil {
-				return fmt.Errorf("wait for the Cluster to form: %w", err)
-			}
-		}
+		nodes = append(nodes, s.own)
+	}
+	if err := nodes.FormCluster(); err != nil {
+		return fmt.Errorf("form a Cluster: %w", err)
 	}
 	return nil
 }

@@ -46,8 +46,9 @@ func StartOneNodeCluster() (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = s.addSlots(0, slotCount); err == nil {
-		err = await("the node to serve", s.checkClusterOK)
+	err = Group{s}.divideSlots()
+	if err == nil {
+		err = Group{s}.awaitClusterOK()
 	}
 	if err != nil {
 		s.Close()
@@ -56,14 +57,28 @@ func StartOneNodeCluster() (*Server, error) {
 	return s, nil
 }
 
-func (c *Cluster) form() error {
-	if err := c.introduce(); err != nil {
+// FormCluster makes a cluster in which every server is a primary, and returns once each says that
+// it is ok. The servers must be new, and started with cluster-enabled and cluster-announce-ip.
+func (g Group) FormCluster() error {
+	if err := g.introduce(); err != nil {
 		return err
 	}
-	for i, primary := range c.Servers[:shardCount] {
-		if err := primary.addSlots(i*slotCount/shardCount, (i+1)*slotCount/shardCount); err != nil {
-			return err
-		}
+	if err := g.divideSlots(); err != nil {
+		return err
+	}
+	return g.awaitClusterOK()
+}
+
+// form makes the first half of the servers primaries, and gives each a replica from the second.
+func (c *Cluster) form() error {
+	if err := Group(c.Servers).introduce(); err != nil {
+		return err
+	}
+	primaries := Group(c.Servers[:shardCount])
+	if err := primaries.divideSlots(); err != nil {
+		return err
+	}
+	for i, primary := range primaries {
 		id, err := primary.Do("CLUSTER", "MYID").ToString()
 		if err != nil {
 			return err
@@ -79,15 +94,34 @@ func (c *Cluster) form() error {
 
 // introduce gives each node its own epoch and has every pair meet. Gossip would get there too, but
 // seconds later.
-func (c *Cluster) introduce() error {
-	for i, s := range c.Servers {
+func (g Group) introduce() error {
+	for i, s := range g {
 		if err := s.order("CLUSTER", "SET-CONFIG-EPOCH", strconv.Itoa(i+1)); err != nil {
 			return err
 		}
-		for _, peer := range c.Servers[:i] {
+		for _, peer := range g[:i] {
 			if err := s.order("CLUSTER", "MEET", host, peer.port.number); err != nil {
 				return err
 			}
+		}
+	}
+	return nil
+}
+
+// divideSlots gives each server an equal range of the slots.
+func (g Group) divideSlots() error {
+	for i, s := range g {
+		if err := s.addSlots(i*slotCount/len(g), (i+1)*slotCount/len(g)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g Group) awaitClusterOK() error {
+	for _, s := range g {
+		if err := await("the node to serve", s.checkClusterOK); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -8,7 +8,7 @@ import (
 	"sync"
 )
 
-// A Group is a set of independent servers, as Redlock needs.
+// A Group is a set of servers. Those of [StartGroup] are independent, as Redlock needs.
 type Group []*Server
 
 // StartGroup starts n servers.
