@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/actorlock/actorlock/bench/internal/locks"
-	"github.com/actorlock/actorlock/bench/internal/witness"
+	"github.com/actorlock/actorlock/internal/rig/overlap"
 	"github.com/actorlock/actorlock/internal/rig/redistest"
 	"github.com/actorlock/actorlock/manager"
 )
@@ -149,7 +149,7 @@ func TestMixedContentionHasOneHolder(t *testing.T) {
 	forEachPeer(t, func(t *testing.T, f *mixedFleet, peer locks.Locker) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		var room witness.Room
+		var room overlap.Room
 		var changes atomic.Int64 // from one kind of holder to the other
 		var group errgroup.Group
 
@@ -164,13 +164,13 @@ func TestMixedContentionHasOneHolder(t *testing.T) {
 					if err != nil {
 						return err
 					}
-					alone, last := room.Enter(witness.Writer)
+					alone, last := room.Enter(overlap.Writer)
 					assert.True(t, alone, "two holders at once")
 					if last != kind {
 						changes.Add(1)
 					}
 					time.Sleep(time.Millisecond)
-					room.Leave(witness.Writer, kind)
+					room.Leave(overlap.Writer, kind)
 					if err := held.Unlock(); err != nil {
 						return err
 					}

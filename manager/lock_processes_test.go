@@ -1,31 +1,29 @@
 package manager_test
 
 import (
-	"bytes"
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/actorlock/actorlock/internal/rig/overlap"
 	"github.com/actorlock/actorlock/internal/rig/redistest"
 	"github.com/actorlock/actorlock/manager"
 )
 
 func TestThousandsOfGoroutinesInSeveralProcessesNeverOverlap(t *testing.T) {
-	server, path := redistest.NewServer(t), filepath.Join(t.TempDir(), "witness")
+	server := redistest.NewServer(t)
+	log := overlap.NewLog(t)
 	var processes []process
 	for range 4 {
-		processes = append(processes, startProcess(t, "crowd", server.URL(), path))
+		processes = append(processes, startProcess(t, "crowd", server.URL(), string(log)))
 	}
 	for _, p := range processes {
 		require.NoError(t, p.Wait())
 	}
-	record, err := os.ReadFile(path)
+	visits, err := log.Visits()
 	require.NoError(t, err)
-	require.Len(t, record, 4*crowdSize*5*2)
-	require.False(t, bytes.Contains(record, []byte("((")), "two holders")
+	require.Len(t, visits, 4*crowdSize*5)
 	awaitClean(t, server)
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/actorlock/actorlock/internal/rig/overlap"
 	"github.com/actorlock/actorlock/internal/rig/redistest"
 	"github.com/actorlock/actorlock/manager"
 )
@@ -39,7 +40,7 @@ func playRole(role, url, argument string) error {
 			goLock(ctx, m, "job")
 		}
 	case "crowd":
-		return errors.Join(writeAsCrowd(ctx, m, argument), m.Close(ctx))
+		return errors.Join(writeAsCrowd(ctx, m, overlap.Log(argument)), m.Close(ctx))
 	case "collector":
 		return errors.Join(holdMany(ctx, m, argument), m.Close(ctx))
 	}
@@ -70,22 +71,15 @@ func holdMany(ctx context.Context, m *manager.Manager, count string) error {
 	return errors.Join(failures...)
 }
 
-// writeAsCrowd has each goroutine append "(" and then ")" to the file, under the lock.
-func writeAsCrowd(ctx context.Context, m *manager.Manager, path string) error {
-	file, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
-	if err != nil {
-		return err
-	}
+// writeAsCrowd has each goroutine record visits in the log, under the lock.
+func writeAsCrowd(ctx context.Context, m *manager.Manager, log overlap.Log) error {
 	failures := make([]error, 5*crowdSize)
 	crowd(crowdSize, len(failures), func(i int) {
 		failures[i-1] = m.Do(ctx, "job", func(context.Context) error {
-			_, enter := file.WriteString("(")
-			runtime.Gosched()
-			_, leave := file.WriteString(")")
-			return errors.Join(enter, leave)
+			return log.Record(overlap.Visit{Who: strconv.Itoa(i)}, runtime.Gosched)
 		})
 	})
-	return errors.Join(append(failures, file.Close())...)
+	return errors.Join(failures...)
 }
 
 // A process is this test binary, playing a role.

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/actorlock/actorlock/internal/rig/overlap"
 	"github.com/actorlock/actorlock/manager"
 )
 
@@ -27,17 +28,34 @@ func crowd(goroutines, n int, f func(i int)) {
 	all.Wait()
 }
 
-// A witness notices two holders, without Redis.
-type witness struct{ inside, overlaps, entries atomic.Int64 }
+// A witness notices, without Redis, more holders than there is room for.
+type witness struct {
+	capacity          int64 // what the weights of visitAs may add up to; visit needs none
+	room              overlap.Room
+	overlaps, entries atomic.Int64
+}
 
+// visit is the critical section of an exclusive lock.
 func (w *witness) visit(context.Context) error {
-	if w.inside.Add(1) > 1 {
+	w.passThrough(overlap.Writer, 20*time.Microsecond)
+	return nil
+}
+
+// visitAs returns the critical section of a sharer. A writer's weight is the whole capacity.
+func (w *witness) visitAs(weight int64, stay time.Duration) func(context.Context) error {
+	return func(context.Context) error {
+		w.passThrough(overlap.Share(weight, w.capacity), stay)
+		return nil
+	}
+}
+
+func (w *witness) passThrough(pass overlap.Pass, stay time.Duration) {
+	if allowed, _ := w.room.Enter(pass); !allowed {
 		w.overlaps.Add(1)
 	}
 	w.entries.Add(1)
-	time.Sleep(20 * time.Microsecond)
-	w.inside.Add(-1)
-	return nil
+	time.Sleep(stay)
+	w.room.Leave(pass, 0)
 }
 
 // contend has goroutines of each manager take one name, and fails on an overlap or an error.
@@ -57,26 +75,6 @@ func contend(t *testing.T, managers []*manager.Manager, goroutines, rounds int, 
 	callers.Wait()
 	require.Zero(t, w.overlaps.Load())
 	require.EqualValues(t, len(managers)*goroutines*rounds, w.entries.Load())
-}
-
-// A census notices, without Redis, more holders than there is room for. A writer
-// takes all the room.
-type census struct {
-	room            int64
-	used, overflows atomic.Int64
-	entries         atomic.Int64
-}
-
-func (c *census) visit(weight int64, stay time.Duration) func(context.Context) error {
-	return func(context.Context) error {
-		if c.used.Add(weight) > c.room {
-			c.overflows.Add(1)
-		}
-		c.entries.Add(1)
-		time.Sleep(stay)
-		c.used.Add(-weight)
-		return nil
-	}
 }
 
 // stream has ten goroutines in each manager take "job" over and over, until stop.

@@ -21,12 +21,12 @@ func (s suite) semaphoreUsers(t *testing.T) (a, b, c *manager.Manager) {
 
 func (s suite) PermitsInUseNeverPassTheLimit(t *testing.T) {
 	a, b, c := s.semaphoreUsers(t)
-	inside := census{room: 5}
+	inside := witness{capacity: 5}
 	crowd(30, 450, func(i int) {
 		m, weight := []*manager.Manager{a, b, c}[i%3], 1+i%7/3
-		assert.NoError(t, m.Do(t.Context(), "job", inside.visit(int64(weight), 200*time.Microsecond), permits(weight, 5, manager.WithWait(patience))...))
+		assert.NoError(t, m.Do(t.Context(), "job", inside.visitAs(int64(weight), 200*time.Microsecond), permits(weight, 5, manager.WithWait(patience))...))
 	})
-	require.Zero(t, inside.overflows.Load())
+	require.Zero(t, inside.overlaps.Load())
 	s.awaitClean(t, a, b, c)
 }
 
@@ -61,15 +61,15 @@ func (s suite) DeadProcessGivesItsPermitsBack(t *testing.T) {
 
 func (s suite) CancelledCallersOrphanNoPermit(t *testing.T) {
 	a, b, c := s.semaphoreUsers(t)
-	kept, inside := lock(t, a, "job", permits(1, 3)...), census{room: 2}
+	kept, inside := lock(t, a, "job", permits(1, 3)...), witness{capacity: 2}
 	crowd(8, 2000, func(i int) {
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(rand.N(2*time.Millisecond), cancel)
-		if err := []*manager.Manager{a, b}[i%2].Do(ctx, "job", inside.visit(1, 0), permits(1, 3)...); err != nil {
+		if err := []*manager.Manager{a, b}[i%2].Do(ctx, "job", inside.visitAs(1, 0), permits(1, 3)...); err != nil {
 			assert.ErrorIs(t, err, context.Canceled)
 		}
 	})
-	require.Zero(t, inside.overflows.Load())
+	require.Zero(t, inside.overlaps.Load())
 	unlockEach(t, lock(t, c, "job", permits(2, 3)...), kept)
 	s.awaitClean(t, a, b, c)
 }
@@ -154,13 +154,13 @@ func (s suite) LightCallersDoNotPassAHeavyOne(t *testing.T) {
 	unlockEach(t, h)
 	unlockEach(t, granted(t, heavy))
 
-	inside := census{room: 3}
-	stop := stream(t, []*manager.Manager{a, b}, inside.visit(1, 2*time.Millisecond), permits(1, 3)...)
+	inside := witness{capacity: 3}
+	stop := stream(t, []*manager.Manager{a, b}, inside.visitAs(1, 2*time.Millisecond), permits(1, 3)...)
 	for _, m := range []*manager.Manager{c, a, c} {
-		require.NoError(t, m.Do(t.Context(), "job", inside.visit(3, time.Millisecond), permits(3, 3, manager.WithWait(patience))...))
+		require.NoError(t, m.Do(t.Context(), "job", inside.visitAs(3, time.Millisecond), permits(3, 3, manager.WithWait(patience))...))
 	}
 	stop()
-	require.Zero(t, inside.overflows.Load())
+	require.Zero(t, inside.overlaps.Load())
 }
 
 func (s suite) FullSemaphoreIsWantedAndEndsAWait(t *testing.T) {

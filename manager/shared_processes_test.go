@@ -74,12 +74,12 @@ func TestReleasesThatMeetRenewalsAreNoLoss(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		const lease = 900 * time.Millisecond
 		managers := []*manager.Manager{w.open(manager.Config{Lease: lease}), w.open(manager.Config{Lease: lease})}
-		inside := census{room: 25}
+		inside := witness{capacity: 25}
 		crowd(200, 400, func(i int) {
 			stay := lease/3 + time.Duration(i%41-20)*roundTrip/10
-			assert.NoError(t, managers[i%2].Do(t.Context(), "job", inside.visit(1, stay), manager.WithLimit(25)))
+			assert.NoError(t, managers[i%2].Do(t.Context(), "job", inside.visitAs(1, stay), manager.WithLimit(25)))
 		})
-		require.Zero(t, inside.overflows.Load())
+		require.Zero(t, inside.overlaps.Load())
 		require.Zero(t, managers[0].Stats().Lost+managers[1].Stats().Lost)
 		awaitIdle(t, managers...)
 		require.Empty(t, w.Keys())

@@ -43,15 +43,15 @@ func (s suite) ReadersAndWritersMixWithNoLostWakeUp(t *testing.T) {
 	var log logbook
 	cfg := manager.Config{Recheck: never, Logger: log.logger()}
 	managers := []*manager.Manager{s.open(t, cfg), s.open(t, cfg), s.open(t, cfg)}
-	c := census{room: 1000}
+	c := witness{capacity: 1000}
 	crowd(30, 300, func(i int) {
-		weight, mode := c.room, manager.Option(nil)
+		weight, mode := c.capacity, manager.Option(nil)
 		if i%5 != 0 {
 			weight, mode = 1, manager.WithShared()
 		}
-		assert.NoError(t, managers[i%3].Do(t.Context(), "job", c.visit(weight, 100*time.Microsecond), mode, manager.WithWait(patience)))
+		assert.NoError(t, managers[i%3].Do(t.Context(), "job", c.visitAs(weight, 100*time.Microsecond), mode, manager.WithWait(patience)))
 	})
-	require.Zero(t, c.overflows.Load())
+	require.Zero(t, c.overlaps.Load())
 	s.awaitClean(t, managers...)
 	require.Empty(t, log.String())
 }
@@ -59,8 +59,8 @@ func (s suite) ReadersAndWritersMixWithNoLostWakeUp(t *testing.T) {
 func (s suite) NeitherReadersNorWritersStarve(t *testing.T) {
 	cfg := manager.Config{Recheck: never}
 	a, b := s.pair(t, cfg)
-	outsider, c := s.open(t, cfg), census{room: 1000}
-	read, write := c.visit(1, 20*time.Millisecond), c.visit(c.room, time.Millisecond)
+	outsider, c := s.open(t, cfg), witness{capacity: 1000}
+	read, write := c.visitAs(1, 20*time.Millisecond), c.visitAs(c.capacity, time.Millisecond)
 
 	stop := stream(t, []*manager.Manager{a, b}, read, manager.WithShared())
 	for _, m := range []*manager.Manager{outsider, a, outsider} {
@@ -72,7 +72,7 @@ func (s suite) NeitherReadersNorWritersStarve(t *testing.T) {
 		require.NoError(t, m.Do(t.Context(), "job", read, manager.WithShared(), manager.WithWait(patience)))
 	}
 	stop()
-	require.Zero(t, c.overflows.Load())
+	require.Zero(t, c.overlaps.Load())
 }
 
 func (s suite) WaitingWriterHoldsBackLaterReadersWhoThenEnterTogether(t *testing.T) {

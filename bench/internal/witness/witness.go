@@ -1,60 +1,22 @@
-// Package witness checks, outside Redis, that no holders overlap who should not.
-//
-// Every process maps one file, which has a cache line for each name. Passing through a name's
-// room costs two atomic additions, a load and a store, and no system call.
+// Package witness lets processes share an [overlap.Room] for each name, by mapping one file. So the
+// benchmark checks, outside Redis and with no system call, that no holders overlap who should not.
 package witness
 
 import (
 	"errors"
 	"os"
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/edsrzf/mmap-go"
+
+	"github.com/actorlock/actorlock/internal/rig/overlap"
 )
 
-// A Room is the critical section of one name. The Java worker relies on its layout.
-type Room struct {
-	inside atomic.Int64 // the weight of the passes of all who are in it
-	left   atomic.Int64 // when the last of them left
-	signer atomic.Int64 // one more than the number of the process that signed last, or 0
-	_      [40]byte
-}
-
-const roomSize = int(unsafe.Sizeof(Room{}))
-
-// A Pass says how much of a room its bearer takes up, and how much there is for all.
-type Pass struct{ weight, capacity int64 }
-
-const everyone = 1 << 32
-
-var (
-	Writer = Pass{everyone, everyone} // allows nobody else
-	Reader = Pass{1, everyone}        // allows other readers
-)
-
-// Permit allows limit holders in all.
-func Permit(limit int) Pass { return Pass{1, int64(limit)} }
-
-// Enter reports whether there was room, and the time given to the last Leave, or 0.
-func (r *Room) Enter(p Pass) (allowed bool, left int64) {
-	return r.inside.Add(p.weight) <= p.capacity, r.left.Load()
-}
-
-// Sign notes which process is inside, and reports whether the last to sign was the same one.
-func (r *Room) Sign(process int) (same bool) {
-	return r.signer.Swap(int64(process)+1) == int64(process)+1
-}
-
-// Leave ends what Enter began, at now.
-func (r *Room) Leave(p Pass, now int64) {
-	r.left.Store(now)
-	r.inside.Add(-p.weight)
-}
+const roomSize = int(unsafe.Sizeof(overlap.Room{}))
 
 // A Witness is one process's view of the file.
 type Witness struct {
-	Rooms  []Room
+	Rooms  []overlap.Room
 	memory mmap.MMap
 }
 
@@ -73,7 +35,7 @@ func Open(path string) (*Witness, error) {
 	if err := errors.Join(err, file.Close()); err != nil {
 		return nil, err
 	}
-	rooms := unsafe.Slice((*Room)(unsafe.Pointer(&memory[0])), len(memory)/roomSize)
+	rooms := unsafe.Slice((*overlap.Room)(unsafe.Pointer(&memory[0])), len(memory)/roomSize)
 	return &Witness{Rooms: rooms, memory: memory}, nil
 }
 

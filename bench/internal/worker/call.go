@@ -5,13 +5,13 @@ import (
 	"math/rand/v2"
 
 	"github.com/actorlock/actorlock/bench/internal/locks"
-	"github.com/actorlock/actorlock/bench/internal/witness"
+	"github.com/actorlock/actorlock/internal/rig/overlap"
 )
 
 // A call is a way to ask for a name, and whom that allows beside its holder.
 type call struct {
 	lock func(ctx context.Context, name string) (locks.Held, error)
-	pass witness.Pass
+	pass overlap.Pass
 }
 
 // calls are what a workload asks of a library.
@@ -22,9 +22,9 @@ type calls struct {
 
 // newCalls has a library without read locks use its exclusive lock for reads too.
 func newCalls(w Job, locker locks.Locker) calls {
-	write := call{locker.Lock, witness.Writer}
+	write := call{locker.Lock, overlap.Writer}
 	if w.Limit > 0 {
-		write.pass = witness.Permit(w.Limit)
+		write.pass = overlap.Permit(w.Limit)
 	}
 	if w.Group > 0 {
 		write.lock = func(ctx context.Context, name string) (locks.Held, error) {
@@ -39,7 +39,7 @@ func newCalls(w Job, locker locks.Locker) calls {
 	}
 	read := write
 	if shared, ok := locker.(locks.ReadLocker); ok {
-		read = call{shared.RLock, witness.Reader}
+		read = call{shared.RLock, overlap.Reader}
 	}
 	return calls{read, write, w.ReadPercent}
 }

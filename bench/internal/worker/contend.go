@@ -12,6 +12,7 @@ import (
 	"github.com/actorlock/actorlock/bench/internal/histogram"
 	"github.com/actorlock/actorlock/bench/internal/locks"
 	"github.com/actorlock/actorlock/bench/internal/witness"
+	"github.com/actorlock/actorlock/internal/rig/overlap"
 )
 
 var epoch = time.Now()
@@ -26,7 +27,7 @@ type contest struct {
 	job      Job
 	calls    calls
 	names    []string
-	rooms    []witness.Room
+	rooms    []overlap.Room
 	arrivals arrivals
 
 	start, end atomic.Int64 // of the window; far off until the driver has sent it

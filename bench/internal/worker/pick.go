@@ -5,22 +5,22 @@ import (
 	"math/rand/v2"
 	"strconv"
 
-	"github.com/actorlock/actorlock/bench/internal/witness"
 	"github.com/actorlock/actorlock/bench/internal/workload"
+	"github.com/actorlock/actorlock/internal/rig/overlap"
 )
 
 // picker returns a function that gives one goroutine its next name.
-func (c *contest) picker(goroutine int) func() (string, *witness.Room) {
+func (c *contest) picker(goroutine int) func() (string, *overlap.Room) {
 	if len(c.names) > 0 {
 		next := indexes(c.job.Pick, len(c.names), goroutine)
-		return func() (string, *witness.Room) {
+		return func() (string, *overlap.Room) {
 			i := next()
 			return c.names[i], &c.rooms[i]
 		}
 	}
 	stem, serial := fmt.Sprintf("%s%d.%d.", c.job.Prefix, c.job.Process, goroutine), 0
-	room := new(witness.Room) // nobody else has these names
-	return func() (string, *witness.Room) {
+	room := new(overlap.Room) // nobody else has these names
+	return func() (string, *overlap.Room) {
 		serial++
 		return stem + strconv.Itoa(serial), room
 	}

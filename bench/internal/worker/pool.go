@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/actorlock/actorlock/bench/internal/locks"
-	"github.com/actorlock/actorlock/bench/internal/witness"
+	"github.com/actorlock/actorlock/internal/rig/overlap"
 )
 
 // roomOf returns the room of the name that a call got. That is the one it picked, unless it asked a pool.
-func (c *contest) roomOf(held locks.Held, picked *witness.Room) *witness.Room {
+func (c *contest) roomOf(held locks.Held, picked *overlap.Room) *overlap.Room {
 	if !c.job.Pool {
 		return picked
 	}

@@ -12,12 +12,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/actorlock/actorlock/internal/rig/overlap"
 )
 
 const javaThreads = 3
 
 // contend sets Go processes and Java threads on one lock, until each has had its share.
-func (f *fleet) contend(t *testing.T, k kind, name string) []visit {
+func (f *fleet) contend(t *testing.T, k kind, name string) []overlap.Visit {
 	w := newWitness(t)
 	stopGo := f.startWorkers(t, name, k == fenced, w)
 
@@ -27,9 +29,9 @@ func (f *fleet) contend(t *testing.T, k kind, name string) []visit {
 	}
 	stopJava := repeat(javaThreads, func(i int) (err error) {
 		time.Sleep(rand.N(20 * time.Millisecond)) // Java threads that never pause can starve Go
-		v := visit{who: fmt.Sprint("java", i)}
+		v := overlap.Visit{Who: fmt.Sprint("java", i)}
 		if k == fenced {
-			v.token, err = threads[i].lockAndGetToken()
+			v.Token, err = threads[i].lockAndGetToken()
 		} else {
 			err = threads[i].lock()
 		}
@@ -44,7 +46,7 @@ func (f *fleet) contend(t *testing.T, k kind, name string) []visit {
 	}()
 	stopGo()
 
-	visits, err := w.visits()
+	visits, err := w.Visits()
 	require.NoError(t, err)
 	return visits
 }
@@ -52,9 +54,9 @@ func (f *fleet) contend(t *testing.T, k kind, name string) []visit {
 func (f *fleet) plainContention(t *testing.T, name string) { f.contend(t, plain, name) }
 
 func (f *fleet) tokensRise(t *testing.T, name string) {
-	var last visit
+	var last overlap.Visit
 	for _, v := range f.contend(t, fenced, name) {
-		require.Greater(t, v.token, last.token, "%s after %s", v.who, last.who)
+		require.Greater(t, v.Token, last.Token, "%s after %s", v.Who, last.Who)
 		last = v
 	}
 }
@@ -69,7 +71,7 @@ func (f *fleet) javaGetsABusyLock(t *testing.T, name string) {
 		start := time.Now()
 		require.NoError(t, java.lock())
 		waits[i] = time.Since(start)
-		require.NoError(t, w.record(visit{who: "java"}))
+		require.NoError(t, w.record(overlap.Visit{Who: "java"}))
 		require.NoError(t, java.unlock())
 		w.await(t, workers+1, 1, 2*(i+1)) // Go has the lock back
 	}

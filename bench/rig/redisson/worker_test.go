@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/actorlock/actorlock/internal/rig/overlap"
 	"github.com/actorlock/actorlock/internal/rig/redistest"
 	"github.com/actorlock/actorlock/manager"
 )
@@ -80,7 +81,7 @@ func work(text string) error {
 
 	stop := repeat(goroutines, func(int) error {
 		return m.Do(context.Background(), o.Name, func(ctx context.Context) error {
-			return o.Witness.record(visit{o.Who, manager.FromContext(ctx, o.Name).Fence()})
+			return o.Witness.record(overlap.Visit{Who: o.Who, Token: manager.FromContext(ctx, o.Name).Fence()})
 		}, opts...)
 	})
 	_, err = io.Copy(io.Discard, os.Stdin)

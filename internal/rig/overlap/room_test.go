@@ -1,4 +1,4 @@
-package witness
+package overlap
 
 import (
 	"testing"
@@ -19,6 +19,8 @@ func TestWhoMayBeInsideTogether(t *testing.T) {
 		"a reader beside readers":  {[]Pass{Reader, Reader}, Reader, true},
 		"the last permit":          {[]Pass{Permit(2)}, Permit(2), true},
 		"a permit too many":        {[]Pass{Permit(2), Permit(2)}, Permit(2), false},
+		"weights that fit":         {[]Pass{Share(2, 5)}, Share(3, 5), true},
+		"a weight too great":       {[]Pass{Share(2, 5)}, Share(4, 5), false},
 	} {
 		var room Room
 		for _, pass := range c.inside {
