@@ -1,3 +1,8 @@
+// Each test file is named for the feature that it tests. What several of them use is in this file
+// and in rig_*_test.go. An exported method of suite is a test too, which runs on every kind of
+// deployment: see rig_suite_test.go. The files *_topology_test.go need the build tag topology, and
+// load*_test.go the tag load.
+
 package manager_test
 
 import (
