@@ -96,7 +96,7 @@ func (s *Sentinel) Strand() (primary, sentinel *Server, err error) {
 		return nil, nil, err
 	}
 	config := fmt.Sprintf(sentinelConfig, masterSet, host, primary.port.number)
-	if sentinel, err = (spec{config: config, args: []string{"--sentinel"}}).start(); err != nil {
+	if sentinel, err = StartLoneSentinel(config); err != nil {
 		primary.Close()
 		return nil, nil, err
 	}
