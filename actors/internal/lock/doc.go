@@ -11,13 +11,13 @@
 //	claim.go     What becomes of a caller? It has the state diagram.
 //	validity.go  When is a hold valid?
 //	calls.go     What is asked of Redis next?
-//	handover.go  When may a key be handed over by another process?
+//	inheritance.go  When may a key be handed over by another process?
 //	debt.go      What may Redis still have of us?
 //	turn.go      Who gets the lock once the process has it?
 //	waiting.go   When does a wait end without the lock, and with which error?
 //	early.go     When does a waiter ask, if no message can come?
 //	holdback.go  What if the store will not send a call yet?
-//	check.go     What is always true between steps?
+//	invariants.go     What is always true between steps?
 //
 // event.go has what goes in and comes out. The other files have the state that these act on.
 //
