@@ -4,30 +4,30 @@ package lock
 
 // watch has the next renewal ask Redis whether another process waits, and to send a
 // notice when one does.
-func (s *step) watch(c *Claim) {
+func (s *step) askAlert(c *Claim) {
 	if c.phase != holding {
 		return
 	}
-	c.watching = true
-	if s.tenure.watchers++; s.tenure.watchers == 1 && !s.wantedHere() { // for any others, Redis has been asked
-		s.line.doubt()
+	c.wantsAlert = true
+	if s.tenure.alerts++; s.tenure.alerts == 1 && !s.wantedHere() { // for any others, Redis has been asked
+		s.conversation.doubt()
 	}
 }
 
-func (t *tenure) unsubscribe(c *Claim) {
-	if c.watching {
-		c.watching = false
-		t.watchers--
+func (t *tenure) dropAlert(c *Claim) {
+	if c.wantsAlert {
+		c.wantsAlert = false
+		t.alerts--
 	}
 }
 
 // onWatched is told of each call that has kept the key. One that did not watch may
 // have made the key outlast the watch that Redis has.
-func (s *step) onWatched(c *Call) {
+func (s *step) updateAlerts(c *Call) {
 	if c.Reply.Wanted {
 		s.tellWanted()
-	} else if s.tenure.watchers > 0 && !c.Alert {
-		s.tenure.revisit(s.now.add(s.cfg.Recheck))
+	} else if s.tenure.alerts > 0 && !c.Alert {
+		s.tenure.planExtraRenewal(s.now.add(s.cfg.Recheck))
 	}
 }
 
@@ -40,9 +40,9 @@ func (s *step) wantedHere() bool {
 
 // tellWanted starts from the newest holder, since older watchers have often been told.
 func (s *step) tellWanted() {
-	for c := s.tenure.holders.head.prev; s.tenure.watchers > 0; c = c.prev {
-		if c.watching {
-			s.tenure.unsubscribe(c)
+	for c := s.tenure.holders.head.prev; s.tenure.alerts > 0; c = c.prev {
+		if c.wantsAlert {
+			s.tenure.dropAlert(c)
 			s.emit(Want{c})
 		}
 	}

@@ -35,7 +35,7 @@ func (s *step) backOff(c *Call) {
 	if c.Err == nil && c.Place.Patience == 0 {
 		// Tries have no places to order them. On a slow link the jitter alone would not part
 		// them before all had given up, so each leaves the time of one vote to each rival ahead.
-		pause += time.Duration(c.Reply.Ahead) * min(s.line.rtt, maxPause)
+		pause += time.Duration(c.Reply.Ahead) * min(s.conversation.rtt, maxPause)
 	}
 	if s.held() { // the pauses shrink toward the first loss, so a fault that ends just in time costs nothing
 		pause = max(min(pause, validFor(s.tenure.firstExpiry.sub(s.now))/8), time.Millisecond)

@@ -33,13 +33,13 @@ const (
 )
 
 // call makes the call that is due, and returns when to look again.
-func (s *step) call() Instant {
-	if s.outdated(s.line.call) {
+func (s *step) makeCall() Instant {
+	if s.outdated(s.conversation.call) {
 		s.recall()
 	}
-	if c := s.line.call; c != nil && c.recalled {
+	if c := s.conversation.call; c != nil && c.recalled {
 		return Never // either Recalled or Replied comes next
-	} else if !s.line.free() {
+	} else if !s.conversation.canCall() {
 		return s.abandonDue()
 	}
 	pause := s.pauseEnd()
@@ -47,9 +47,9 @@ func (s *step) call() Instant {
 	askAt := max(s.askDue(pause), s.holdback.asksAt)
 	next, checkAt := min(renewAt, askAt, releaseAt), max(s.checkDue(), pause)
 	switch {
-	case s.line.call != nil && next > s.now:
+	case s.conversation.call != nil && next > s.now:
 		return next
-	case s.line.call != nil: // a check, which may be far back in the sender's queue
+	case s.conversation.call != nil: // a check, which may be far back in the sender's queue
 		s.recall()
 	case renewAt <= s.now:
 		s.renew(store.Holding)
@@ -87,7 +87,7 @@ func (s *step) pauseEnd() Instant {
 	case failed == nil,
 		failed.Keep.Any() && !s.held(),                         // its holders have left: pass the lock on
 		failed.Op == store.Acquire && !s.held() && head == nil, // its waiters have left: leave Redis's queue
-		head != nil && !head.before(failed):                    // a caller has had no attempt yet
+		head != nil && !head.predates(failed):                  // a caller has had no attempt yet
 		return s.holdback.othersAt
 	}
 	return max(s.backoff.until, s.holdback.othersAt)
@@ -97,15 +97,15 @@ func (s *step) pauseEnd() Instant {
 // revisitAt is one that Redlock or a watcher has set for later.
 func (s *step) renewalDue() Instant {
 	t := &s.tenure
-	if s.held() && (s.line.doubted || len(t.extensions) > 0) {
+	if s.held() && (s.conversation.doubted || len(t.extensions) > 0) {
 		return LongAgo
 	}
-	return min(t.renewAt, t.revisitAt)
+	return min(t.renewAt, t.extraRenewalAt)
 }
 
 func (s *step) checkDue() Instant {
 	switch t := &s.tenure; {
-	case s.held() && s.line.evictable: // it also keeps the key from looking idle to LRU
+	case s.held() && s.conversation.evictable: // it also keeps the key from looking idle to LRU
 		return t.lease.sent.add(s.cfg.Recheck / 2)
 	case s.heldAlone() && s.queue.head != nil: // or the waiters would wait out a key that has vanished
 		return max(t.lease.sent, t.grantedAt).add(s.cfg.Recheck)
@@ -120,7 +120,7 @@ func (s *step) askDue(pause Instant) Instant {
 	case head == nil,
 		s.heldAlone(),                   // the process has no place, and goes to the back when its turn ends
 		s.held() && head.Resumes != nil, // a Resume can keep nothing
-		s.debt.barred():                 // an Acquire would take over the key that the bar is for
+		s.debt.owesStandIn():
 		return Never
 	case p.woken:
 		return LongAgo
@@ -134,7 +134,7 @@ func (s *step) askDue(pause Instant) Instant {
 // releaseDue leaves the work to the Acquire while anyone waits, unless that is held back.
 func (s *step) releaseDue() Instant {
 	switch {
-	case s.debt.barred(),
+	case s.debt.owesStandIn(),
 		s.queue.head == nil && (s.owesKey() || s.debt.placeUntil != LongAgo),
 		s.now < s.holdback.asksAt && s.owesKey():
 		return LongAgo
@@ -145,9 +145,9 @@ func (s *step) releaseDue() Instant {
 func (s *step) renew(class store.Class) {
 	c := s.newCall(store.Renew, class)
 	// Watch needs a second key, which a moving slot refuses. The lock comes first.
-	c.Alert = s.tenure.watchers > 0 && s.backoff.fault() == nil
-	if s.now >= s.tenure.revisitAt {
-		s.tenure.revisitAt = Never
+	c.Alert = s.tenure.alerts > 0 && s.backoff.fault() == nil
+	if s.now >= s.tenure.extraRenewalAt {
+		s.tenure.extraRenewalAt = Never
 	}
 	s.submit(c)
 }
@@ -174,12 +174,12 @@ func (s *step) ask() {
 // patience lets the next recheck renew a place. A dead process loses its place soon after.
 // The round trip is rounded, so that many names ask on the same terms, which Redis then reads once.
 func (s *step) patience() time.Duration {
-	return s.cfg.Recheck*3/2 + s.line.rtt.Truncate(s.cfg.Recheck/recheckSlots)
+	return s.cfg.Recheck*3/2 + s.conversation.rtt.Truncate(s.cfg.Recheck/recheckSlots)
 }
 
 func (s *step) release() {
 	c := s.newCall(store.Release, store.Passing)
-	if b := s.debt.bar; s.debt.barred() {
+	if b := s.debt.standIn; s.debt.owesStandIn() {
 		c.Op = b.op
 		c.Note = b.note
 		c.StandIn = store.StandIn{Owner: b.owner, TTL: max(b.until.sub(s.now), 0)}
@@ -203,11 +203,11 @@ func (s *step) newCall(op store.Op, class store.Class) *Call {
 		return c
 	}
 	// All that any holder counts on, since this call may put the key back on a Redlock server.
-	until := t.needs(s.now)
+	until := t.neededUntil(s.now)
 	for _, x := range t.extensions {
 		until = max(until, x.at.add(x.ttl))
 	}
-	if t.shared || t.differs(s.now) {
+	if t.shared || t.needsCheckIn(s.now) {
 		s.supersede()
 		t.giveUp(until)
 	}

@@ -53,15 +53,15 @@ type Claim struct {
 	Deadline Instant // it is valid before this. LongAgo once it is known to be lost.
 	Token    int64
 
-	expiry   Instant // of its own lease. It is told a margin sooner, and has until then to stop.
-	minUntil Instant // the end of its minimum hold
-	leftAt   Instant // when it unlocked
+	expiry     Instant // of its own lease. It is told a margin sooner, and has until then to stop.
+	minHoldEnd Instant // the end of its minimum hold
+	unlockedAt Instant // when it unlocked
 
 	prev, next *Claim        // in the list of its phase
 	lastCall   int64         // the number of the latest call made before it entered that phase
 	wasted     time.Duration // on grants that came too late to be of use
-	misses     uint8         // how many of those there were
-	watching   bool          // it waits to hear that it is wanted
+	lateGrants uint8         // how many of those there were
+	wantsAlert bool          // it waits to hear that it is wanted
 	phase      phase
 }
 
@@ -98,7 +98,7 @@ func (s *step) move(c *Claim, to phase, why error) {
 	case done:
 		return // its event is being handled again, after a panic
 	}
-	c.phase, c.lastCall = to, s.line.calls
+	c.phase, c.lastCall = to, s.conversation.calls
 	switch {
 	case to == queued:
 		s.queue.join(c)
@@ -106,7 +106,7 @@ func (s *step) move(c *Claim, to phase, why error) {
 		s.addHolder(c)
 		s.emit(Grant{c})
 	case to == unlocking:
-		c.leftAt = s.now
+		c.unlockedAt = s.now
 		s.debt.unlocking.push(c, false)
 	case to == lost && errors.Is(why, errs.ErrLost):
 		c.Deadline = LongAgo
@@ -127,10 +127,10 @@ func (s *step) moveAll(claims *list, to phase, why error) {
 // before reports whether c was in its phase when call was made. Only then does the
 // reply speak for it: a try that came later may find the lock free, and an unlock
 // that came later has released nothing yet.
-func (c *Claim) before(call *Call) bool { return c.lastCall < call.number }
+func (c *Claim) predates(call *Call) bool { return c.lastCall < call.number }
 
 // fate says why c, which once held the lock, no longer does.
-func (c *Claim) fate() error {
+func (c *Claim) whyEnded() error {
 	if c.Deadline == LongAgo {
 		return errs.ErrLost
 	}

@@ -29,13 +29,13 @@ func (c *Call) releases() bool { return c.Op == store.Release || c.Op == store.T
 
 // A line is a lock's conversation with the store. Only one call is ever in flight,
 // so replies cannot cross.
-type line struct {
+type conversation struct {
 	call  *Call // in flight
 	calls int64 // made so far
 
-	serial  int64 // the latest that a request has carried
-	since   int64 // that of the latest Acquire that kept nothing. A tenure or a bar rests on its grant.
-	removed int64 // the highest under which a stake is known to have been removed
+	serial        int64 // the latest that a request has carried
+	grantSerial   int64 // that of the latest Acquire that kept nothing. A tenure or a bar rests on its grant.
+	removedSerial int64 // the highest under which a stake is known to have been removed
 
 	doubted   bool // there is reason to ask about the key, which no call has done since
 	evictable bool // as the latest reply had it
@@ -48,7 +48,7 @@ type line struct {
 //  1. An Acquire is granted, and its reply is slow.
 //  2. An operator breaks the lock, and the notice comes.
 //  3. The reply comes. No other notice will.
-func (l *line) doubt() { l.doubted = true }
+func (l *conversation) doubt() { l.doubted = true }
 
 // supersede gives the next request a serial above all before it. Whatever those
 // did or may yet do, they can neither undo it nor be mistaken for it.
@@ -56,19 +56,19 @@ func (l *line) doubt() { l.doubted = true }
 // A serial is even, and is the time in Unix microseconds, so that an owner also
 // shows since when it has held the lock.
 func (s *step) supersede() {
-	s.line.serial = max(s.line.serial+2, s.cfg.Epoch.Add(time.Duration(s.now)).UnixMicro()&^1)
+	s.conversation.serial = max(s.conversation.serial+2, s.cfg.Epoch.Add(time.Duration(s.now)).UnixMicro()&^1)
 }
 
 func (s *step) submit(c *Call) {
-	l := &s.line
+	l := &s.conversation
 	if c.Yields {
-		c.Since = l.since // by which the script finds its owner in a hash that is too large to search
+		c.Since = l.grantSerial // by which the script finds its owner in a hash that is too large to search
 	}
 	if c.Op == store.Acquire && !s.held() {
-		l.since, l.doubted = l.serial, false
+		l.grantSerial, l.doubted = l.serial, false
 	}
 	if c.Keep.Any() || c.StandIn.Owner != "" {
-		c.Since = l.since
+		c.Since = l.grantSerial
 	}
 	l.call, l.calls, l.doubted = c, l.calls+1, l.doubted && c.Op != store.Renew
 	c.number, c.Made, c.Serial = l.calls, s.now, l.serial
@@ -89,8 +89,8 @@ func (s *step) validity() time.Duration {
 	return 0
 }
 
-func (s *step) hear(c *Call) {
-	l := &s.line
+func (s *step) recordReply(c *Call) {
+	l := &s.conversation
 	l.call, c.sent = nil, max(Instant(c.Reply.Sent.Sub(s.cfg.Epoch)), c.Made)
 	if c.Err == nil {
 		l.rtt, l.evictable = s.now.sub(c.sent), c.Reply.Evictable
@@ -104,38 +104,38 @@ func (s *step) hear(c *Call) {
 // recall tries, once, to take back the call in flight. One that has not been sent
 // then adds no debt, and pays none.
 func (s *step) recall() {
-	if c := s.line.call; c != nil && !c.recalled {
+	if c := s.conversation.call; c != nil && !c.recalled {
 		c.recalled = true
 		s.emit(Recall{c})
 	}
 }
 
 func (s *step) onRecalled(c *Call) {
-	if c != s.line.call {
+	if c != s.conversation.call {
 		return // from before a reset
 	}
 	if s.now >= s.abandonDue() {
 		s.forgive(ErrNoRelease)
 	}
-	s.line.call = nil
+	s.conversation.call = nil
 }
 
 // free reports whether a call could be made now: none is in flight, or only a
 // check that may still be recalled.
-func (l *line) free() bool {
+func (l *conversation) canCall() bool {
 	c := l.call
 	return c == nil || (c.Op == store.Renew && c.Class == store.Checking && !c.recalled)
 }
 
 // overdue reports whether a reply should have come by now.
-func (l *line) overdue(now Instant) bool {
+func (l *conversation) overdue(now Instant) bool {
 	return l.call != nil && now.sub(l.call.Made) > 100*time.Millisecond+4*l.rtt
 }
 
 // remove ends a tenure whose key this manager has removed itself.
 func (s *step) remove(serial int64) {
-	s.line.removed = max(s.line.removed, serial)
-	if s.line.since <= serial {
+	s.conversation.removedSerial = max(s.conversation.removedSerial, serial)
+	if s.conversation.grantSerial <= serial {
 		s.loseAll(true)
 	}
 }

@@ -28,22 +28,22 @@ type debt struct {
 	keyUntil   Instant // a stake may be ours until then; LongAgo if none is
 	permits    int     // of that stake
 	placeUntil Instant // likewise a place in the queue
-	bar        bar     // that we have yet to write in the stake's place, or to take away
+	standIn    standIn // that we have yet to write in the stake's place, or to take away
 
 	unlocking list // wait for what they had to be paid, oldest first
 	unsure    bool // a call with no reply may have given up the stake already
 }
 
 // A bar keeps everyone out for a minimum hold or a transfer. The zero bar is none.
-type bar struct {
+type standIn struct {
 	owner, note string
 	until       Instant // LongAgo for one that must be taken away again
 	op          store.Op
 	putBack     bool // it is a transfer's, which a Resume may have taken in vain
 }
 
-func (d *debt) any() bool    { return d.keyUntil != LongAgo || d.placeUntil != LongAgo }
-func (d *debt) barred() bool { return d.bar.owner != "" }
+func (d *debt) exists() bool      { return d.keyUntil != LongAgo || d.placeUntil != LongAgo }
+func (d *debt) owesStandIn() bool { return d.standIn.owner != "" }
 
 // owesKey reports whether Redis may have more of a stake than the holders use.
 func (l *Lock) owesKey() bool {
@@ -51,7 +51,7 @@ func (l *Lock) owesKey() bool {
 }
 
 // mayHave raises the debt to a stake that Redis has, or may have, written by now.
-func (s *step) mayHave(stake store.Stake) {
+func (s *step) raiseDebt(stake store.Stake) {
 	if d := &s.debt; stake.Any() {
 		d.keyUntil, d.permits = max(d.keyUntil, s.now.add(stake.TTL)), max(d.permits, stake.Permits)
 	}
@@ -62,7 +62,7 @@ func (s *step) recordDebt(c *Call) {
 	if errs.Unsent(c.Err) {
 		return
 	}
-	s.mayHave(c.Keep)
+	s.raiseDebt(c.Keep)
 	if c.Place.Patience > 0 {
 		s.debt.placeUntil = s.now.add(c.Place.Patience)
 	} else if c.Yields && s.cfg.Redlock {
@@ -70,57 +70,57 @@ func (s *step) recordDebt(c *Call) {
 		s.debt.placeUntil = s.now.add(s.patience())
 	}
 	if c.Err != nil {
-		s.mayHave(c.Want.Stake)
+		s.raiseDebt(c.Want.Stake)
 		s.debt.unsure = !c.Keep.Any()
 		if c.Want.Resume { // it may have taken the transfer's key, which must go back
-			s.owe(s.barOf(&c.StandIn, store.Release))
+			s.owe(s.standInOf(&c.StandIn, store.Release))
 		}
 	}
 }
 
 // recordGrant notes a stake that has come in return for the place.
 func (s *step) recordGrant(stake store.Stake) {
-	s.mayHave(stake)
+	s.raiseDebt(stake)
 	s.debt.placeUntil = LongAgo
 }
 
-func (s *step) barOf(b *store.StandIn, op store.Op) bar {
+func (s *step) standInOf(b *store.StandIn, op store.Op) standIn {
 	if b == nil {
-		return bar{}
+		return standIn{}
 	}
-	return bar{owner: b.Owner, note: b.Note, until: s.now.add(b.TTL), op: op, putBack: op == store.Release}
+	return standIn{owner: b.Owner, note: b.Note, until: s.now.add(b.TTL), op: op, putBack: op == store.Release}
 }
 
 // minHoldOf returns what is left of c's minimum hold.
-func (s *step) minHoldOf(c *Claim) bar {
-	if s.now >= c.minUntil || c.Unstarted {
-		return bar{}
+func (s *step) minHoldOf(c *Claim) standIn {
+	if s.now >= c.minHoldEnd || c.Unstarted {
+		return standIn{}
 	}
-	return bar{owner: s.owner() + "/min-hold", until: c.minUntil, op: store.Release}
+	return standIn{owner: s.owner() + "/min-hold", until: c.minHoldEnd, op: store.Release}
 }
 
-func (s *step) owe(b bar) {
+func (s *step) owe(b standIn) {
 	if b.owner != "" {
 		s.tenure.endTurn()
-		s.debt.bar, s.debt.keyUntil = b, max(s.debt.keyUntil, b.until)
+		s.debt.standIn, s.debt.keyUntil = b, max(s.debt.keyUntil, b.until)
 	}
 }
 
 // takeBackTransfer is for a ticket that its caller will never have.
 func (d *debt) takeBackTransfer() {
-	if d.bar.op == store.Transfer {
-		d.bar.until, d.bar.op = LongAgo, store.Release
+	if d.standIn.op == store.Transfer {
+		d.standIn.until, d.standIn.op = LongAgo, store.Release
 	}
 }
 
 // unlock ends c's hold, and leaves b in its place. c is answered once what it had is
 // free or has passed on.
-func (s *step) unlock(c *Claim, b bar) {
+func (s *step) unlock(c *Claim, b standIn) {
 	if c.phase == holding && c.Deadline == LongAgo { // the caller saw its deadline pass
 		s.runOut(c)
 	}
 	if c.phase != holding {
-		s.move(c, done, c.fate())
+		s.move(c, done, c.whyEnded())
 		return
 	}
 	s.owe(b)
@@ -140,14 +140,14 @@ func (s *step) answerUnlocks() {
 
 func (s *step) unlockDue() Instant {
 	if c := s.debt.unlocking.head; c != nil {
-		return c.leftAt.add(s.cfg.Timeout)
+		return c.unlockedAt.add(s.cfg.Timeout)
 	}
 	return Never
 }
 
 func (s *step) failUnlock(c *Claim) {
 	s.debt.takeBackTransfer()
-	s.move(c, done, cmp.Or(s.backoff.fault(), s.silence(ErrNoRelease)))
+	s.move(c, done, cmp.Or(s.backoff.fault(), s.withHoldbackReason(ErrNoRelease)))
 }
 
 // onReleased has a release retried after any error, since a wrong password may be right
@@ -162,9 +162,9 @@ func (s *step) onReleased(c *Call) {
 	case !found && c.Op == store.Transfer:
 		d.takeBackTransfer() // a minority of Redlock's servers may have it
 		s.answerUnlocksBefore(c, false)
-	case c.StandIn.TTL > 0 && d.bar.until == LongAgo: // it was taken back meanwhile, and must go again
+	case c.StandIn.TTL > 0 && d.standIn.until == LongAgo: // it was taken back meanwhile, and must go again
 	default:
-		d.bar, d.placeUntil = bar{}, LongAgo
+		d.standIn, d.placeUntil = standIn{}, LongAgo
 		s.pay(c, found)
 	}
 }
@@ -173,7 +173,7 @@ func (s *step) onReleased(c *Call) {
 func (s *step) pay(c *Call, found bool) {
 	s.answerUnlocksBefore(c, found || s.debt.unsure)
 	s.debt.keyUntil, s.debt.permits, s.debt.unsure = LongAgo, 0, false
-	s.mayHave(c.Keep)
+	s.raiseDebt(c.Keep)
 }
 
 // answerUnlocksBefore answers those whom call has released. A key that was not found
@@ -183,7 +183,7 @@ func (s *step) pay(c *Call, found bool) {
 //
 // A transfer has failed either way.
 func (s *step) answerUnlocksBefore(call *Call, found bool) {
-	for c := s.debt.unlocking.head; c != nil && c.before(call); c = s.debt.unlocking.head {
+	for c := s.debt.unlocking.head; c != nil && c.predates(call); c = s.debt.unlocking.head {
 		if found || (s.now >= c.Deadline && call.Op != store.Transfer) {
 			s.move(c, done, nil)
 		} else {
@@ -195,7 +195,7 @@ func (s *step) answerUnlocksBefore(call *Call, found bool) {
 
 // abandonDue returns when a closed lock stops waiting for the sender to get to the call in flight.
 func (s *step) abandonDue() Instant {
-	if c := s.line.call; s.closed && !s.held() && c.releases() {
+	if c := s.conversation.call; s.closed && !s.held() && c.releases() {
 		return c.Made.add(s.cfg.Timeout)
 	}
 	return Never

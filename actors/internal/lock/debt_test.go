@@ -67,10 +67,10 @@ func TestAnUnlockAfterTheDeadlineIsOneLoss(t *testing.T) {
 }
 
 func TestAHoldThatWasNeverUsedLeavesNoMinHold(t *testing.T) {
-	propped := minHold
-	propped.Unstarted = true
+	unstarted := minHold
+	unstarted.Unstarted = true
 	s := newStory(t)
-	s.unlock(s.hold(propped))
+	s.unlock(s.hold(unstarted))
 	require.Zero(t, s.reply(store.Release, freed).StandIn)
 	s.send(Undone{s.hold(minHold).Claim})
 	require.Zero(t, s.reply(store.Release, freed).StandIn)
@@ -118,7 +118,7 @@ func TestATicketIsPutBackUnlessItsCallerGetsTheKey(t *testing.T) {
 	s.reply(store.Acquire, granted)
 	require.Equal(t, *resuming.Resumes, s.fail(store.Release, errTimeout).StandIn)
 	s.pass(maxPause)
-	require.Equal(t, resuming.Resumes.Owner, s.expect(store.Release).StandIn.Owner, "a retry has the same bar")
+	require.Equal(t, resuming.Resumes.Owner, s.expect(store.Release).StandIn.Owner, "a retry has the same stand-in")
 	s.waits(next)
 }
 

@@ -93,12 +93,12 @@ func TestNamesThatAskedAtAboutTheSameTimeRecheckTogetherAndNeverLate(t *testing.
 
 func TestAWaiterThatCanAffordNoEarlyAskStillRechecks(t *testing.T) {
 	s, reply := newStory(t), refusalBy("a", store.Unannounced)
-	s.rationed = true
+	s.cannotAskEarly = true
 	s.arrive(renewed)
 	s.reply(store.Acquire, reply)
 	require.Equal(t, time.Second, s.nextAsk(reply))
 
-	s.rationed = false
+	s.cannotAskEarly = false
 	require.Less(t, s.nextAsk(reply), time.Second/5)
 }
 

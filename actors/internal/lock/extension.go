@@ -23,10 +23,10 @@ func NewExtension(c *Claim, now Instant, d time.Duration) *Extension {
 
 func (s *step) extend(x *Extension) {
 	if x.Claim.phase != holding {
-		s.emit(Extend{x, x.Claim.fate()})
+		s.emit(Extend{x, x.Claim.whyEnded()})
 		return
 	}
-	x.lastCall, s.tenure.extensions = s.line.calls, append(s.tenure.extensions, x)
+	x.lastCall, s.tenure.extensions = s.conversation.calls, append(s.tenure.extensions, x)
 	s.tenure.endTurn() // the next waiter did not ask for so long a key
 }
 

@@ -58,7 +58,7 @@ func TestAnHeirStartsOnTheMessageAndCountsFromItsPlace(t *testing.T) {
 	require.Equal(t, checkIn.Made.add(validFor(lease30)), c.deadline)
 }
 
-func TestAHandoverAfterAWithdrawalIsOnlyAWake(t *testing.T) {
+func TestAnInheritanceAfterAWithdrawalIsOnlyAWake(t *testing.T) {
 	s := newStory(t)
 	c := s.arrive(renewed)
 	place := s.reply(store.Acquire, refusal)
@@ -71,7 +71,7 @@ func TestAHandoverAfterAWithdrawalIsOnlyAWake(t *testing.T) {
 	s.expect(store.Acquire)
 }
 
-func TestAHandoverCountsOnce(t *testing.T) {
+func TestAnInheritanceCountsOnce(t *testing.T) {
 	s := newStory(t)
 	first := s.arrive(renewed)
 	place := s.reply(store.Acquire, refusal)
@@ -170,7 +170,7 @@ func TestAMinHoldThatStartsLateIsWrittenAtOnce(t *testing.T) {
 	require.Equal(t, req.MinHold, s.expect(store.Renew).Keep.TTL)
 }
 
-func TestAWatchIsRenewedAfterAShareHasGrownLonger(t *testing.T) {
+func TestAnAlertIsRenewedAfterAShareHasGrownLonger(t *testing.T) {
 	s := newStory(t)
 	short, long := reader, reader
 	short.Terms, long.Terms = fixed(10*time.Second).Terms, fixed(time.Hour).Terms

@@ -29,7 +29,7 @@ func (s *step) onHeldBack(c *Call, wait time.Duration) {
 	}
 	s.recordDebt(c) // an earlier copy may have run
 	if c.Op == store.Renew && s.held() {
-		s.line.doubt() // whatever it was made for still stands
+		s.conversation.doubt() // whatever it was made for still stands
 		s.answerExtensions(c.Err, func(x *Extension) bool { return s.now.sub(x.at) >= s.cfg.Timeout })
 	}
 }

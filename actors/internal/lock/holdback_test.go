@@ -10,7 +10,7 @@ import (
 	"github.com/actorlock/actorlock/internal/store"
 )
 
-func TestATryThatIsHeldBackIsMadeLaterAndNotRefused(t *testing.T) {
+func TestATryThatIsHeldBackIsMadeLaterAndNotRejected(t *testing.T) {
 	s := newStory(t)
 	c := s.arrive(try)
 	s.fail(store.Acquire, heldBack(time.Second))

@@ -48,13 +48,13 @@ func (s *step) offersHeir(patience time.Duration) bool {
 // The lease counts from when that request was sent, and not from the message, which
 // may have been slow. Enough of it must be left to check in safely, which is to renew
 // the key with the holder's own expiry and note.
-func (s *step) acceptHandover() {
+func (s *step) inherit() {
 	c := s.place.refusal
-	if c == nil || s.queue.head == nil || c.Serial != s.place.handed || c.Serial != s.line.serial {
+	if c == nil || s.queue.head == nil || c.Serial != s.place.inheritedSerial || c.Serial != s.conversation.serial {
 		return
 	}
-	key := lease{sent: c.sent, ttl: c.Place.Patience, meant: c.sent.add(c.Place.Patience), inherited: true}
-	enough := key.deadline().sub(s.now) >= s.cfg.Recheck/2+4*s.line.usualRTT
+	key := lease{sent: c.sent, ttl: c.Place.Patience, intendedExpiry: c.sent.add(c.Place.Patience), inherited: true}
+	enough := key.deadline().sub(s.now) >= s.cfg.Recheck/2+4*s.conversation.usualRTT
 	// The waiter for whom the place was marked may have left, so the head is asked about again.
 	if enough && s.mayInherit(s.queue.head, key.ttl) && s.accept(c, key) {
 		s.admit(GrantedByRedis)

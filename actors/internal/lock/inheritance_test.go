@@ -46,7 +46,7 @@ func TestAWriterBehindItsOwnReadersIsNoHeir(t *testing.T) {
 	require.False(t, place.Place.Heir)
 }
 
-func TestAHandoverThatALaterRequestHasOvertakenIsOnlyAWake(t *testing.T) {
+func TestAnInheritanceThatALaterRequestHasOvertakenIsOnlyAWake(t *testing.T) {
 	s := newStory(t)
 	c, place := s.refuse(renewed)
 	s.send(Woken{})
@@ -54,7 +54,7 @@ func TestAHandoverThatALaterRequestHasOvertakenIsOnlyAWake(t *testing.T) {
 	s.waits(c)
 }
 
-func TestAHandoverToAWaiterThatCannotUseItIsOnlyAWake(t *testing.T) {
+func TestAnInheritanceToAWaiterThatCannotUseItIsOnlyAWake(t *testing.T) {
 	for _, req := range []Request{fenced, fixed(time.Second)} {
 		s := newStory(t)
 		heir, place := s.refuse(renewed)
@@ -85,7 +85,7 @@ func TestAnHeirChecksInItsNoteAndThenHandsNothingOff(t *testing.T) {
 	s.waits(next)
 }
 
-func TestAHandoverThatFindsOnlyATryIsReleased(t *testing.T) {
+func TestAnInheritanceThatFindsOnlyATryIsReleased(t *testing.T) {
 	s := newStory(t)
 	gone, _ := s.refuse(renewed)
 	s.send(Withdrawn{gone.Claim})

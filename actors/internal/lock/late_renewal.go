@@ -12,7 +12,7 @@ var errLateRenewal = &errs.Fault{Err: errors.New("no reply in time")}
 // noteLateRenewal returns when to look again. The store waits for a renewal's reply for as long
 // as the hold lasts. Operators hear of the trouble after Timeout, and so do callers of Extend.
 func (s *step) noteLateRenewal() Instant {
-	c := s.line.call
+	c := s.conversation.call
 	if c == nil || c.Op != store.Renew {
 		return Never
 	}

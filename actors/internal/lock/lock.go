@@ -35,19 +35,19 @@ type Lock struct {
 	cfg    *Config
 	closed bool
 
-	queue   queue   // the callers that wait
-	place   place   // what Redis has told them
-	tenure  tenure  // what Redis has granted, and the callers that hold it
-	debt    debt    // what Redis may have of us, and the callers that wait in Unlock
-	line    line    // the call in flight
-	backoff backoff // the calls that have failed
+	queue        queue        // the callers that wait
+	place        place        // what Redis has told them
+	tenure       tenure       // what Redis has granted, and the callers that hold it
+	debt         debt         // what Redis may have of us, and the callers that wait in Unlock
+	conversation conversation // the call in flight
+	backoff      backoff      // the calls that have failed
 
 	holdback holdback // the calls that the store would not send yet
 }
 
 // New returns an idle lock. No earlier lock of that name may have got past serial.
 func New(cfg *Config, serial int64) Lock {
-	return Lock{cfg: cfg, tenure: noTenure, line: line{serial: serial}}
+	return Lock{cfg: cfg, tenure: noTenure, conversation: conversation{serial: serial}}
 }
 
 // A step is a lock while it handles one event.
@@ -70,14 +70,14 @@ func (l *Lock) Step(now Instant, e Event, effects *[]Effect) (alarm Instant) {
 	if now >= l.tenure.firstExpiry {
 		s.review()
 	}
-	s.acceptHandover()
+	s.inherit()
 	s.handOff()
 	s.answerUnlocks()
 	s.tidyQueue()
-	s.tend()
+	s.tendTenure()
 	earlyAt := s.askEarly()
-	callAt := s.call()
-	return min(callAt, s.noteLateRenewal(), earlyAt, l.tenure.firstExpiry, l.tenure.checkInAt, s.unlockDue(), l.place.quietDue())
+	callAt := s.makeCall()
+	return min(callAt, s.noteLateRenewal(), earlyAt, l.tenure.firstExpiry, l.tenure.checkInAt, s.unlockDue(), l.place.listenEndDue())
 }
 
 func (s *step) handle(e Event) {
@@ -89,7 +89,7 @@ func (s *step) handle(e Event) {
 	case Started:
 		s.start(e.Claim)
 	case AlertAsked:
-		s.watch(e.Claim)
+		s.askAlert(e.Claim)
 	case Lapsed:
 		e.Deadline = LongAgo
 	case Extended:
@@ -97,9 +97,9 @@ func (s *step) handle(e Event) {
 	case Unlocked:
 		s.unlock(e.Claim, s.minHoldOf(e.Claim))
 	case Undone:
-		s.unlock(e.Claim, s.barOf(e.Resumes, store.Release))
+		s.unlock(e.Claim, s.standInOf(e.Resumes, store.Release))
 	case Transferred:
-		s.unlock(e.Claim, s.barOf(e.StandIn, store.Transfer))
+		s.unlock(e.Claim, s.standInOf(e.StandIn, store.Transfer))
 	case Replied:
 		s.receive(e.Call)
 	case Recalled:
@@ -109,7 +109,7 @@ func (s *step) handle(e Event) {
 	case Deafened:
 		s.place.early.deaf[e.Channel] = e.Deaf
 	case Noticed: // never "you lost": it may be late, or about another tenure
-		s.line.doubt()
+		s.conversation.doubt()
 	case Removed:
 		s.remove(e.Serial)
 	case Closing:
@@ -124,10 +124,10 @@ func (s *step) handle(e Event) {
 }
 
 func (s *step) receive(c *Call) {
-	if c != s.line.call {
+	if c != s.conversation.call {
 		return // from before a reset
 	}
-	s.hear(c)
+	s.recordReply(c)
 	if wait := errs.HeldBack(c.Err); wait > 0 {
 		s.onHeldBack(c, wait)
 		return
@@ -138,7 +138,7 @@ func (s *step) receive(c *Call) {
 		s.onKept(c)
 	}
 	if c.Err != nil {
-		s.failWaiters(c)
+		s.rejectWaiters(c)
 	}
 	switch {
 	case c.releases():
@@ -163,20 +163,20 @@ func (s *step) reset(toWaiters, toHolders error) {
 	s.moveAll(&s.tenure.holders, lost, toHolders)
 	s.recall()
 	closed := s.closed
-	*s.Lock = New(s.cfg, s.line.serial)
+	*s.Lock = New(s.cfg, s.conversation.serial)
 	s.closed = closed
 }
 
 // Idle reports whether nothing but its Serial would be lost with the lock.
 func (l *Lock) Idle() bool {
-	return l.line.call == nil && l.queue.head == nil && !l.debt.any() && !l.Listens(store.Own)
+	return l.conversation.call == nil && l.queue.head == nil && !l.debt.exists() && !l.Listens(store.Own)
 }
 
 // Keeps reports whether the lock still needs a call that has been answered.
 func (l *Lock) Keeps(c *Call) bool { return c == l.place.refusal || c == l.backoff.latest }
 
 // Serial returns the highest that the lock has used.
-func (l *Lock) Serial() int64 { return l.line.serial }
+func (l *Lock) Serial() int64 { return l.conversation.serial }
 
 // Waiters returns how many claims wait.
 func (l *Lock) Waiters() int { return l.queue.len }

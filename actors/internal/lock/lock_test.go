@@ -267,7 +267,7 @@ func TestALeaseThatIsTooShortForTheLinkFailsOnlyItsCaller(t *testing.T) {
 	s := newStory(t)
 	s.lock.cfg.Turn = -1
 	short, next := s.arrive(fixed(20*time.Millisecond)), s.arrive(renewed)
-	for range maxMisses + 1 {
+	for range maxLateGrants + 1 {
 		s.pass(50 * time.Millisecond)
 		s.reply(store.Acquire, granted)
 	}

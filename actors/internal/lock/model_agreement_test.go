@@ -61,7 +61,7 @@ type comparison struct {
 
 var comparedProcesses = []string{"actorlock/a", "actorlock/b", "actorlock/c", "actorlock/d"}
 
-const comparedBar = "actorlock/a:X/transfer"
+const comparedStandIn = "actorlock/a:X/transfer"
 
 // comparedGrace replaces the half second of a broken stake, which would pass by itself.
 const comparedGrace = 20 * time.Minute
@@ -136,7 +136,7 @@ func TestModelAgreesWithTheScripts(t *testing.T) {
 }
 
 func (c *comparison) publish(m message) {
-	channel, payload := scripts.WakeChannel(c.key, m.process), strconv.FormatInt(m.handed, 10)
+	channel, payload := scripts.WakeChannel(c.key, m.process), strconv.FormatInt(m.inherited, 10)
 	switch {
 	case m.process == "" && !strings.HasPrefix(c.key, "heard"):
 		return // a release that nobody hears on Redisson's channel takes a shorter way
@@ -144,8 +144,8 @@ func (c *comparison) publish(m message) {
 		channel = scripts.RedissonChannel(c.key)
 	case m.notice:
 		channel, payload, c.seen["notice"] = m.process, c.key, true
-	case m.handed != 0:
-		c.seen["handover"] = true
+	case m.inherited != 0:
+		c.seen["inheritance"] = true
 	}
 	c.published = append(c.published, channel+" "+payload)
 }
@@ -213,13 +213,13 @@ func (c *comparison) randomRequest(process string, sharing bool) store.Request {
 	}
 	// Patience never equals a lease, since the scripts compare the two.
 	place := store.Place{Patience: c.duration() + 10*time.Minute, Heir: r.IntN(2) == 0}
-	bar := store.StandIn{Owner: comparedBar, TTL: c.duration()}
+	standIn := store.StandIn{Owner: comparedStandIn, TTL: c.duration()}
 
 	switch n := r.IntN(21); {
 	case n == 20:
 		req.Op = store.Check
 	case n < 1:
-		req.Op, req.Serial, req.StandIn = store.Acquire, c.serial, bar
+		req.Op, req.Serial, req.StandIn = store.Acquire, c.serial, standIn
 		req.Want = store.Want{Stake: store.Stake{TTL: c.duration()}, Resume: true}
 	case n < 9:
 		req.Op, req.Serial, req.Want.TTL = store.Acquire, c.serial, c.duration()
@@ -245,14 +245,14 @@ func (c *comparison) randomRequest(process string, sharing bool) store.Request {
 		if kept.Shared && r.IntN(2) == 0 {
 			req.Keep = kept
 		} else {
-			req.StandIn = sometimes(r, 6, store.StandIn{Owner: comparedBar, TTL: sometimes(r, 2, bar.TTL)})
+			req.StandIn = sometimes(r, 6, store.StandIn{Owner: comparedStandIn, TTL: sometimes(r, 2, standIn.TTL)})
 		}
 	case n < 15:
-		req.Op, req.StandIn = store.Transfer, bar
+		req.Op, req.StandIn = store.Transfer, standIn
 	case n < 18:
 		req.Op, req.Keep, req.Alert = store.Renew, kept, r.IntN(2) == 0
 	case n < 19 && r.IntN(3) == 0:
-		req.Op, req.StandIn = store.Restore, bar
+		req.Op, req.StandIn = store.Restore, standIn
 	case n < 19:
 		req.Op, req.Keep = store.Restore, kept
 	case c.model.counter > 0:

@@ -11,18 +11,18 @@ import (
 // A model is the scripts again, for one key on one server, on a clock that the
 // test sets. TestModelAgreesWithTheScripts holds it to the real ones.
 type model struct {
-	now     *time.Duration
-	stakes  []modelStake // one that is exclusive, or any that are shared, oldest first
-	queue   []modelPlace // by position
-	watched bool
-	counter int64
-	joined  int64 // the latest position that was given. A real script takes longer than a microsecond.
-	publish func(message)
+	now        *time.Duration
+	stakes     []modelStake // one that is exclusive, or any that are shared, oldest first
+	queue      []modelPlace // by position
+	alertAsked bool
+	counter    int64
+	joined     int64 // the latest position that was given. A real script takes longer than a microsecond.
+	publish    func(message)
 }
 
 type modelStake struct {
-	process       string // or the owner, for a bar or a foreign lock
-	since, serial int64  // 0 for a bar, a foreign lock or a broken stake
+	process       string // or the owner, for a stand-in or a foreign lock
+	since, serial int64  // 0 for a stand-in, a foreign lock or a broken stake
 	broken        bool
 	shared        bool
 	permits       int
@@ -39,9 +39,9 @@ type modelPlace struct {
 
 // A message is a wake or a notice to a process, or with no process a release on Redisson's channel.
 type message struct {
-	process string
-	notice  bool
-	handed  int64
+	process   string
+	notice    bool
+	inherited int64
 }
 
 const foreignProcess = "0b8f3c1e-52a7-4d09-9c64-7e1f2a3b4c5d:1" // as Redisson names an owner
@@ -111,7 +111,7 @@ func (m *model) run(process string, req *store.Request) store.Reply {
 		if req.Alert && reply.Outcome == store.Done {
 			head, _ := m.head()
 			reply.Wanted = head != nil && head.process != process
-			m.watched = m.watched || !reply.Wanted
+			m.alertAsked = m.alertAsked || !reply.Wanted
 		}
 		return reply
 	case store.Restore:
@@ -153,7 +153,7 @@ func (m *model) drop(process string) {
 	m.stakes = slices.DeleteFunc(m.stakes, func(s modelStake) bool { return s.process == process })
 }
 
-// giveUp reports whether the key may now be handed over.
+// giveUp reports whether the key may now go to an heir.
 func (m *model) giveUp(process string, quietly bool) (vacant bool) {
 	m.drop(process)
 	if vacant = m.free() && !quietly; vacant {
@@ -282,7 +282,7 @@ func (m *model) fairPart(req *store.Request, permits int) int {
 
 func (m *model) leaveWithGrant(process string, req *store.Request) {
 	m.leave(process)
-	m.watched = m.watched && !m.free()
+	m.alertAsked = m.alertAsked && !m.free()
 	if next, _ := m.head(); next != nil && (req.Want.Shared || *m.now+req.Want.TTL < next.death) {
 		m.publish(message{process: next.process})
 	}
@@ -312,9 +312,9 @@ func (m *model) release(process string, req *store.Request) (found bool) {
 	case req.StandIn.Owner != "" && m.stakeOf(req.StandIn.Owner) != nil:
 		found, vacant = true, req.StandIn.TTL == 0 && m.giveUp(req.StandIn.Owner, false)
 	case ours != nil && ours.serial <= req.Serial:
-		barred := req.StandIn.TTL > 0 && !ours.shared && ours.serial >= req.Since
-		changed, found, vacant = true, barred || (req.StandIn.TTL == 0 && !ours.broken), m.giveUp(process, req.Place.Patience > 0) && !barred
-		if barred {
+		hasStandIn := req.StandIn.TTL > 0 && !ours.shared && ours.serial >= req.Since
+		changed, found, vacant = true, hasStandIn || (req.StandIn.TTL == 0 && !ours.broken), m.giveUp(process, req.Place.Patience > 0) && !hasStandIn
+		if hasStandIn {
 			m.stakes = []modelStake{{process: req.StandIn.Owner, expiry: *m.now + req.StandIn.TTL, note: req.Note}}
 		}
 	}
@@ -329,7 +329,7 @@ func (m *model) release(process string, req *store.Request) (found bool) {
 		m.join(process, req)
 	} else {
 		m.leave(process)
-		m.watched = m.watched && !m.free()
+		m.alertAsked = m.alertAsked && !m.free()
 	}
 	if head, _ := m.head(); head != nil && head.process != process && head.process != before {
 		m.passOn(*head, vacant)
@@ -344,8 +344,8 @@ func (m *model) passOn(head modelPlace, vacant bool) {
 	}
 	m.stakes = []modelStake{{process: head.process, since: head.heir, serial: head.heir, expiry: head.death}}
 	m.leave(head.process)
-	m.watched = false
-	m.publish(message{process: head.process, handed: head.heir})
+	m.alertAsked = false
+	m.publish(message{process: head.process, inherited: head.heir})
 }
 
 // remove breaks the stake that was seen, if it is still there, and with all the others
@@ -368,7 +368,7 @@ func (m *model) remove(seen modelStake, all bool, grace time.Duration) (removed 
 		if s.serial != 0 || s.broken {
 			m.publish(message{process: s.process, notice: true})
 		} else { // nobody can be told
-			m.stakes, m.watched = nil, false
+			m.stakes, m.alertAsked = nil, false
 		}
 	}
 	m.publish(message{})
@@ -414,7 +414,7 @@ func (m *model) join(process string, req *store.Request) int64 {
 	if place.position == 0 {
 		m.joined = back
 	}
-	tells := m.watched && (place.position != 0 || len(m.queue) == 0)
+	tells := m.alertAsked && (place.position != 0 || len(m.queue) == 0)
 	if place.position = cmp.Or(place.position, back); req.Place.Heir {
 		place.heir = req.Serial
 	}
@@ -428,7 +428,7 @@ func (m *model) join(process string, req *store.Request) int64 {
 			m.publish(message{process: s.process, notice: true})
 		}
 	}
-	m.watched = m.watched && !tells
+	m.alertAsked = m.alertAsked && !tells
 	return place.position
 }
 

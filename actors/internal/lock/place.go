@@ -24,13 +24,15 @@ type place struct {
 	askAt   Instant // the next recheck
 	early   early   // which may come sooner, if no message can
 
-	woken  bool  // since the latest Acquire was made, whose reply may thus be stale
-	handed int64 // the highest serial that a handover's message has named
+	woken           bool  // since the latest Acquire was made, whose reply may thus be stale
+	inheritedSerial int64 // the highest serial that a handover's message has named
 
 	listenUntil Instant // for wakes; LongAgo if the process does not listen
 }
 
-func (p *place) wake(handed int64) { p.woken, p.handed = true, max(p.handed, handed) }
+func (p *place) wake(inheritedSerial int64) {
+	p.woken, p.inheritedSerial = true, max(p.inheritedSerial, inheritedSerial)
+}
 
 // asking is told of each Acquire, and returns its position. A position outlives a place
 // that lapses, so a process that was slow or cut off does not go to the back.
@@ -42,7 +44,7 @@ func (p *place) asking() (position int64) {
 }
 
 // refuse notes a refusal, which stands until a wake, the end of the holder's time, or a recheck.
-func (s *step) refuse(c *Call) {
+func (s *step) onRefused(c *Call) {
 	p := &s.place
 	p.early.note(s.now, p.refusal, c)
 	p.refusal = c
@@ -79,7 +81,7 @@ func (s *step) tendPlace() {
 	case s.queue.head == nil:
 		// A wake outlives the waiters while their Acquire is in flight, since its refusal
 		// would otherwise stand for a caller that comes before the reply does.
-		asking := s.line.call != nil && s.line.call.Op == store.Acquire
+		asking := s.conversation.call != nil && s.conversation.call.Op == store.Acquire
 		*p = place{listenUntil: min(p.listenUntil, s.now.add(linger).roundDown(lingerSlot)), woken: p.woken && asking, early: early{deaf: p.early.deaf}}
 	case p.listenUntil != LongAgo || (p.refusal != nil && p.refusal.Place.Patience > 0):
 		p.listenUntil = Never
@@ -89,7 +91,7 @@ func (s *step) tendPlace() {
 	}
 }
 
-func (p *place) quietDue() Instant {
+func (p *place) listenEndDue() Instant {
 	if p.listenUntil == LongAgo {
 		return Never
 	}

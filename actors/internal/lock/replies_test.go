@@ -80,7 +80,7 @@ func TestAKeyThatMayBeEvictedIsCheckedEveryHalfRecheck(t *testing.T) {
 	}
 }
 
-func TestAKeyThatWasHandedOverIsCheckedToo(t *testing.T) {
+func TestAnInheritedKeyIsCheckedToo(t *testing.T) {
 	s := newStory(t)
 	s.lock.cfg.Turn = time.Minute
 	s.lock.cfg.Recheck = 10 * time.Second

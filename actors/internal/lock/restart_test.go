@@ -10,12 +10,12 @@ import (
 )
 
 func TestOnlyAnOperatorEndsAMinimumHoldWithItsKey(t *testing.T) {
-	for broken, barred := range map[bool]bool{false: true, true: false} {
+	for broken, hasStandIn := range map[bool]bool{false: true, true: false} {
 		s := newStory(t)
 		s.hold(minHold)
 		s.send(Noticed{})
 		s.reply(store.Renew, store.Reply{Outcome: store.Lost, Broken: broken})
-		require.Equal(t, barred, s.expect(store.Release).StandIn.TTL > 0)
+		require.Equal(t, hasStandIn, s.expect(store.Release).StandIn.TTL > 0)
 	}
 }
 

@@ -11,13 +11,13 @@ import (
 // A simCaller is one goroutine that takes the lock, works, and unlocks.
 type simCaller struct {
 	*caller
-	process *simProcess
-	id      int
-	stage   phase // as the caller knows it
-	gaveUp  bool  // its wait ended, or its context
-	undo    bool
-	watches bool
-	leaving bool // it has begun to unlock
+	process    *simProcess
+	id         int
+	stage      phase // as the caller knows it
+	gaveUp     bool  // its wait ended, or its context
+	undo       bool
+	alertAsked bool
+	leaving    bool // it has begun to unlock
 
 	resumes, transfers *simTicket
 	grant              int64 // the serial on which its tenure rests
@@ -108,13 +108,13 @@ func (c *simCaller) collect() {
 		switch {
 		case c.stage == queued && err == nil:
 			c.stage = holding
-			c.grant = p.lock.line.since
+			c.grant = p.lock.conversation.grantSerial
 			c.undo = s.oneIn(10) && !s.scripted()
 			s.checkGrant(c)
 			s.steerGrant(c)
 			c.work()
 		case c.stage == queued:
-			s.checkRefusal(c, err)
+			s.checkRejection(c, err)
 			c.stage = done
 		case c.stage == unlocking:
 			s.checkUnlock(c, err)
@@ -159,15 +159,15 @@ func (c *simCaller) work() {
 		s.after(s.upTo(work), p, c.extend)
 	}
 	if s.oneIn(6) {
-		s.after(s.upTo(work), p, c.watch)
+		s.after(s.upTo(work), p, c.askAlert)
 	}
 	s.after(s.upTo(work), p, func() { _ = c.err(p.now()) }) // as Err and the hold's timer do
 	s.after(work, p, c.unlock)
 }
 
-func (c *simCaller) watch() {
-	if !c.watches {
-		c.watches = true
+func (c *simCaller) askAlert() {
+	if !c.alertAsked {
+		c.alertAsked = true
 		c.process.send(AlertAsked{c.Claim})
 	}
 }

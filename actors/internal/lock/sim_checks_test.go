@@ -18,7 +18,7 @@ type checks struct {
 	holds        int           // that have begun
 	lastToken    int64
 	copies       int           // of requests, that may land late
-	barsGone     int           // how often a bar may have been removed
+	standInsGone int           // how often a stand-in may have been removed
 	busyAt       time.Duration // when the lock was last taken, or nobody waited
 	longestBusy  time.Duration // that it has ever been taken without a break
 	freeAt       time.Duration // when it was last free
@@ -34,7 +34,7 @@ type processChecks struct {
 func (s *sim) noteRemoval(stakes []modelStake) {
 	for _, stake := range stakes {
 		s.keptUntil = 0
-		s.barsGone++
+		s.standInsGone++
 		for _, p := range s.processes {
 			if p.name == stake.process {
 				p.removed = max(p.removed, stake.serial)
@@ -46,7 +46,7 @@ func (s *sim) noteRemoval(stakes []modelStake) {
 func (s *sim) noteThatAllIsGone() {
 	for _, p := range s.processes {
 		if p.unsettled == 0 && p.lock != nil && p.lock.held() {
-			p.gone = p.lock.line.since
+			p.gone = p.lock.conversation.grantSerial
 		}
 	}
 }
@@ -158,7 +158,7 @@ func (s *sim) checkNote(c *simCaller) {
 
 func (p *simProcess) mayCheckIn() bool {
 	l := p.lock
-	return l == nil || !l.held() || l.line.call != nil || l.line.doubted || l.tenure.checkInAt != Never
+	return l == nil || !l.held() || l.conversation.call != nil || l.conversation.doubted || l.tenure.checkInAt != Never
 }
 
 func (s *sim) checkGrant(c *simCaller) {
@@ -208,7 +208,7 @@ func (s *sim) checkGrant(c *simCaller) {
 	}
 }
 
-func (s *sim) checkRefusal(c *simCaller, err error) {
+func (s *sim) checkRejection(c *simCaller, err error) {
 	taken, away := errors.Is(err, errs.ErrNotAcquired), errors.Is(err, errs.ErrUnavailable)
 	switch {
 	case errors.Is(err, errs.ErrClosed) && c.process.closed, errors.Is(err, errs.ErrQueueFull):
@@ -233,12 +233,12 @@ func (s *sim) checkUnlock(c *simCaller, err error) {
 		s.failf("caller %d had lost the lock, but Unlock said %v", c.id, err)
 	case s.faultRate == 0 && !s.scripted() && err != nil && p.now() < c.deadline && !c.gaveUp:
 		s.failf("caller %d could not unlock: %v", c.id, err)
-	case err == nil && c.transfers != nil && s.barsGone == 0:
+	case err == nil && c.transfers != nil && s.standInsGone == 0:
 		s.keptUntil = c.transfers.made + c.transfers.TTL*99/100
 		s.keptBy = c
 	case s.faultRate == 0 && err == nil && !s.cfg.Redlock: // else a late copy may have put it back
 		stake := s.servers[0].stakeOf(p.name)
-		if stake != nil && stake.since == c.grant && !p.lock.held() && p.lock.line.call == nil {
+		if stake != nil && stake.since == c.grant && !p.lock.held() && p.lock.conversation.call == nil {
 			s.failf("caller %d unlocked, but its key is still there", c.id)
 		}
 	}
@@ -258,14 +258,14 @@ func (s *sim) checkProgress() {
 	}
 	for _, server := range s.servers {
 		for _, stake := range server.stakes {
-			if kept = kept || stake.serial != 0; stake.serial == 0 { // a bar
+			if kept = kept || stake.serial != 0; stake.serial == 0 { // a stand-in
 				s.busyAt = max(s.busyAt, min(stake.expiry, s.now))
 			}
 		}
 	}
-	patience := 40*s.latency + s.cfg.Recheck/100 // a slow clock oversleeps an expiry
+	timeLimit := 40*s.latency + s.cfg.Recheck/100 // a slow clock oversleeps an expiry
 	if s.cfg.Redlock {
-		patience += maxPause // split votes
+		timeLimit += maxPause // split votes
 	}
 	if s.busyAt == s.now || held {
 		s.longestBusy = max(s.longestBusy, s.now-s.freeAt)
@@ -273,12 +273,12 @@ func (s *sim) checkProgress() {
 		s.freeAt = s.now
 	}
 	if s.deaf { // it must still be well within a recheck
-		patience += s.longestBusy/5 + 20*time.Millisecond
+		timeLimit += s.longestBusy/5 + 20*time.Millisecond
 	}
 	switch {
 	case held || (!waiting && !kept) || s.now < s.placesBackAt:
 		s.busyAt = s.now
-	case s.now-s.busyAt > patience:
+	case s.now-s.busyAt > timeLimit:
 		s.failf("nothing has moved since %v, and waiting is %v", s.busyAt, waiting)
 	}
 }

@@ -74,7 +74,7 @@ func (s *sim) strike() {
 }
 
 func (server *simServer) wipe() {
-	server.stakes, server.queue, server.counter, server.watched = nil, nil, 0, false
+	server.stakes, server.queue, server.counter, server.alertAsked = nil, nil, 0, false
 }
 
 // restart empties a server. One of Redlock's stays down until all that it had has expired.
@@ -91,7 +91,7 @@ func (s *sim) restart(server *simServer) {
 }
 
 // restartAtWorst has the fragile servers come straight back empty, if one of them has a
-// part in a bar or in a lock that rests on a bare majority. A rival then asks at once.
+// part in a stand-in or in a lock that rests on a bare majority. A rival then asks at once.
 func (s *sim) restartAtWorst() {
 	taken := 0
 	for _, server := range s.servers {
@@ -100,8 +100,8 @@ func (s *sim) restartAtWorst() {
 		}
 	}
 	bare := taken == len(s.servers)/2+1
-	barred := s.now < s.keptUntil
-	if s.now >= stormEnd || (!bare && !barred) {
+	hasStandIn := s.now < s.keptUntil
+	if s.now >= stormEnd || (!bare && !hasStandIn) {
 		return
 	}
 	for _, i := range s.fragile {
@@ -112,8 +112,8 @@ func (s *sim) restartAtWorst() {
 		if bare {
 			s.tally["restarts under a bare majority"]++
 		}
-		if barred {
-			s.tally["restarts under a bar"]++
+		if hasStandIn {
+			s.tally["restarts under a stand-in"]++
 		}
 		s.comeBackEmpty(server)
 		s.nudge(1, nil, s.callRival)
@@ -128,7 +128,7 @@ func (s *sim) comeBackEmpty(server *simServer) {
 }
 
 // restartUnderBar empties a minority in a calm world, and hides that from the restart guard.
-// So the bar that has just been confirmed must be on all the other servers.
+// So the stand-in that has just been confirmed must be on all the other servers.
 func (s *sim) restartUnderBar() {
 	// A server that had no room, however often it was asked, is as one that has missed a renewal.
 	crowded := func(server *simServer) bool { return server.offersDeclined > 1 }
@@ -140,7 +140,7 @@ func (s *sim) restartUnderBar() {
 		s.logf(nil, "%s restarts empty", s.servers[i].name)
 		s.servers[i].wipe()
 	}
-	s.tally["restarts under a bar"]++
+	s.tally["restarts under a stand-in"]++
 	s.placesBackAt = s.now + s.cfg.Recheck*102/100
 }
 
@@ -148,8 +148,8 @@ func (s *sim) restartUnderBar() {
 // empty, if all is quiet and a renewal has put the key on every one.
 func (s *sim) rollServer() {
 	holder := s.servers[0].live()
-	busy := func(p *simProcess) bool { // a grant may rest on a bare majority until it is revisited
-		return p.unsettled > 0 || (p.lock != nil && p.lock.tenure.revisitAt != Never)
+	busy := func(p *simProcess) bool { // a grant may rest on a bare majority until its extra renewal
+		return p.unsettled > 0 || (p.lock != nil && p.lock.tenure.extraRenewalAt != Never)
 	}
 	if len(holder) != 1 || holder[0].serial == 0 || slices.ContainsFunc(s.processes, busy) {
 		return
@@ -166,7 +166,7 @@ func (s *sim) rollServer() {
 	server.wipe()
 }
 
-// changeCallers has the waiters give up, and another come, as a handover is on its way.
+// changeCallers has the waiters give up, and another come, as an inheritance is on its way.
 func (p *simProcess) changeCallers() {
 	s := p.sim
 	for _, c := range slices.Clone(p.callers) {

@@ -28,7 +28,7 @@ type simServer struct {
 	name                    string
 	peer                    *store.Peer
 	forgotten               []modelStake // by a restart, though their holders still count on them
-	offersDeclined          int          // since it last took a bar
+	offersDeclined          int          // since it last took a stand-in
 	lag                     time.Duration
 	stalledUntil, downUntil time.Duration
 }
@@ -40,7 +40,7 @@ func (s *sim) startServer() {
 	server.model = model{now: &s.now, publish: func(m message) {
 		for _, p := range s.processes {
 			link := p.links[n]
-			if m.handed != 0 && m.process == p.name && s.faultRate > 0 && s.oneIn(4) {
+			if m.inherited != 0 && m.process == p.name && s.faultRate > 0 && s.oneIn(4) {
 				s.after(0, p, p.changeCallers)
 			}
 			if (m.process == "" && link.subscribed[store.Redisson]) ||

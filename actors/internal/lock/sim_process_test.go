@@ -31,7 +31,7 @@ type simProcess struct {
 
 	callers     []*simCaller // that still expect an answer or hold the lock, oldest first
 	turnBegan   Instant
-	inheritedAt Instant // when a caller last began on a key as a handover left it
+	inheritedAt Instant // when a caller last began on a key that it inherited
 	unsettled   int     // requests, and copies, that may yet run or be answered
 	processChecks
 }
@@ -104,7 +104,7 @@ func (p *simProcess) send(e Event) bool {
 		p.sim.failf("%s left something due at %v undone", p.name, alarm)
 	}
 	p.setAlarm(alarm)
-	if err := p.lock.check(p.now()); err != nil {
+	if err := p.lock.checkInvariants(p.now()); err != nil {
 		p.sim.failf("in %s it is not so that %v", p.name, err)
 	}
 	if slices.ContainsFunc(p.callers, (*simCaller).hasNews) {
@@ -151,7 +151,7 @@ func (c simCall) Receive(reply store.Reply, err error) {
 }
 
 func describe(r *store.Request) string {
-	return fmt.Sprintf("%v #%d since=%d keep=%v want=%v place=%v bar=%v", r.Op, r.Serial, r.Since, r.Keep, r.Want, r.Place, r.StandIn)
+	return fmt.Sprintf("%v #%d since=%d keep=%v want=%v place=%v standIn=%v", r.Op, r.Serial, r.Since, r.Keep, r.Want, r.Place, r.StandIn)
 }
 
 func (p *simProcess) setAlarm(at Instant) {
@@ -221,14 +221,14 @@ func (p *simProcess) hear(m message) {
 	if m.notice {
 		p.send(Noticed{})
 	} else {
-		p.send(Woken{m.handed})
+		p.send(Woken{m.inherited})
 		p.sim.steerWake(p)
 	}
 }
 
 func (p *simProcess) report(what Incident) {
 	p.sim.tally[incidentNames[what]]++
-	if c := p.lock.line.call; what == HandedOff && c != nil && c.Op == store.Renew && c.Made < p.now() {
+	if c := p.lock.conversation.call; what == HandedOff && c != nil && c.Op == store.Renew && c.Made < p.now() {
 		p.sim.tally["handoffs during a check-in"]++
 	}
 	if what > HandedOff || !p.lock.tenure.lease.inherited {
@@ -236,6 +236,6 @@ func (p *simProcess) report(what Incident) {
 	}
 	if p.inheritedAt = p.now(); what == GrantedByRedis {
 		p.turnBegan = p.now()
-		p.sim.tally["handovers"]++
+		p.sim.tally["inheritances"]++
 	}
 }

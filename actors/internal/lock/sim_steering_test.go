@@ -29,7 +29,7 @@ func (s *sim) steerCall(p *simProcess, c *Call) {
 	case c.StandIn.TTL > 0:
 		s.nudge(2, nil, s.callRival)
 		if s.steersRestarts() && s.oneIn(2) {
-			p.spoilBar()
+			p.spoilStandIn()
 		}
 	case c.Op == store.Acquire && c.asker.MinHold > 0 && s.steersRestarts() && s.oneIn(2):
 		p.missMinority()
@@ -49,9 +49,9 @@ func (s *sim) steerGrant(c *simCaller) {
 	s.nudge(3, nil, s.callRival) // which the release can then hand the key to
 	s.nudge(4, p, p.crowd)
 	if p.inheritedAt == p.now() {
-		s.nudge(2, p, c.watch) // whose renewal is the first to lengthen the key
+		s.nudge(2, p, c.askAlert) // whose renewal is the first to lengthen the key
 	} else {
-		s.nudge(12, p, c.watch)
+		s.nudge(12, p, c.askAlert)
 	}
 	if s.steersRestarts() && (c.MinHold > 0 || s.oneIn(4)) {
 		s.after(s.upTo(2*s.latency), nil, s.restartAtWorst)
@@ -68,7 +68,7 @@ func (s *sim) steerUnlock(c *simCaller) {
 
 // steerWake is told of each wake. One that crosses an Acquire makes its refusal stale.
 func (s *sim) steerWake(p *simProcess) {
-	if p.lock != nil && p.lock.line.call != nil && s.nudges > 0 && s.oneIn(8) {
+	if p.lock != nil && p.lock.conversation.call != nil && s.nudges > 0 && s.oneIn(8) {
 		s.nudges--
 		s.after(0, p, p.changeCallers)
 	}
@@ -99,9 +99,9 @@ func (p *simProcess) missMinority() {
 	}
 }
 
-// spoilBar restarts servers under a bar that p is about to write, and keeps it from those
+// spoilStandIn restarts servers under a stand-in that p is about to write, and keeps it from those
 // that still have the key. p then has a waiter, whose Acquire would clear that key.
-func (p *simProcess) spoilBar() {
+func (p *simProcess) spoilStandIn() {
 	s := p.sim
 	s.restartAtWorst()
 	for _, link := range p.links {

@@ -79,9 +79,9 @@ func checkPaths(t *testing.T, servers int, total tally, seeds int) {
 	common := []string{"check-ins", "handoffs during a check-in"}
 	if servers == 1 {
 		taken = append(taken, "calls not admitted")
-		common = append(common, "handovers")
+		common = append(common, "inheritances")
 	} else {
-		common = append(common, "restarts under a bare majority", "restarts under a bar", "rolling restarts", "split tries")
+		common = append(common, "restarts under a bare majority", "restarts under a stand-in", "rolling restarts", "split tries")
 	}
 	for _, path := range taken {
 		assert.Positive(t, total[path], "no seed had any %s", path)
@@ -188,7 +188,7 @@ func (s *sim) planStorm(seed uint64) {
 	}
 	s.nudges = pick(s, 0, 15, 30, 30)
 	s.usual = s.randomLease()
-	if s.oneIn(2) { // only such a lease can begin on a handover
+	if s.oneIn(2) { // only such a lease can begin on an inheritance
 		s.usual.Terms = Terms{Lease: s.usual.Lease}
 	}
 	s.logf(nil, "%+v, latency %v, fault rate %v, limits %v, evicts %v, deaf %v", s.cfg, s.latency, s.faultRate, s.limits, s.evicts, s.deaf)

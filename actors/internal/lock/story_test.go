@@ -13,13 +13,13 @@ import (
 type story struct {
 	*testing.T
 	shell
-	now       Instant
-	alarm     Instant
-	calls     []*Call // that expect has yet to see
-	recalls   int     // that were tried
-	queueing  bool    // those are still in the process, and can be recalled
-	rationed  bool    // the process can afford no early ask
-	incidents [Incidents]int
+	now            Instant
+	alarm          Instant
+	calls          []*Call // that expect has yet to see
+	recalls        int     // that were tried
+	queueing       bool    // those are still in the process, and can be recalled
+	cannotAskEarly bool    // the process can afford no early ask
+	incidents      [Incidents]int
 }
 
 const (
@@ -58,7 +58,7 @@ func newStory(t *testing.T) *story {
 	l := New(&Config{
 		Lease: lease30, Recheck: time.Second, Timeout: 2 * time.Second, MaxWaiters: 100,
 		Epoch: epoch, Jitter: func(d time.Duration) time.Duration { return d }, Blank: blank,
-		MayAskEarly: func(Instant, time.Duration) bool { return !s.rationed },
+		MayAskEarly: func(Instant, time.Duration) bool { return !s.cannotAskEarly },
 	}, 0)
 	s.lock = &l
 	return s
@@ -78,7 +78,7 @@ func (s *story) Recall() bool {
 func (s *story) send(e Event) {
 	s.Helper()
 	s.alarm = s.step(s, s.now, e)
-	require.NoError(s, s.lock.check(s.now))
+	require.NoError(s, s.lock.checkInvariants(s.now))
 }
 
 // pass lets time go by, with the ticks that fall in it.
@@ -162,13 +162,13 @@ func (s *story) isSilent() {
 	require.Empty(s, s.calls)
 }
 
-// refuse has Redis turn away a caller, and returns it with its call.
+// refuse has Redis refuse a caller, and returns it with its call.
 func (s *story) refuse(req Request) (*caller, *Call) {
 	s.Helper()
 	return s.arrive(req), s.reply(store.Acquire, refusal)
 }
 
-// inherit has a caller start on a handover.
+// inherit has a caller start on an inheritance.
 func (s *story) inherit(req Request) *caller {
 	s.Helper()
 	c, place := s.refuse(req)

@@ -31,13 +31,13 @@ type tenure struct {
 	limit                int // within which Redis found room for the permits
 	nextToken, lastToken int64
 
-	grantedAt Instant // when the latest grant came; LongAgo if there is no tenure
-	turnEnd   Instant
-	checkInAt Instant // when to see whether the key differs from what its holders need
-	revisitAt Instant // a renewal for which no earlier call can stand in
+	grantedAt      Instant // when the latest grant came; LongAgo if there is no tenure
+	turnEnd        Instant
+	checkInAt      Instant // when to see whether the key differs from what its holders need
+	extraRenewalAt Instant // a renewal for which no earlier call can stand in
 
 	extensions []*Extension
-	watchers   int // holders that wait to hear that they are wanted
+	alerts     int // holders that wait to hear that they are wanted
 }
 
 // bounds sum up the holders' leases, so that no call need walk them. After a holder
@@ -48,37 +48,39 @@ type bounds struct {
 	renewAt     Instant
 }
 
-var noTenure = tenure{bounds: bounds{firstExpiry: Never, renewAt: Never}, checkInAt: Never, revisitAt: Never}
+var noTenure = tenure{bounds: bounds{firstExpiry: Never, renewAt: Never}, checkInAt: Never, extraRenewalAt: Never}
 
 func (l *Lock) held() bool      { return l.tenure.grantedAt != LongAgo }
 func (l *Lock) heldAlone() bool { return l.held() && !l.tenure.shared }
 
-func (t *tenure) endTurn()           { t.turnEnd = LongAgo }
-func (t *tenure) revisit(at Instant) { t.revisitAt = min(t.revisitAt, at) }
+func (t *tenure) endTurn()                    { t.turnEnd = LongAgo }
+func (t *tenure) planExtraRenewal(at Instant) { t.extraRenewalAt = min(t.extraRenewalAt, at) }
 
 // needs returns until when a call made now must keep the key for c.
-func (c *Claim) needs(now Instant) Instant {
+func (c *Claim) neededUntil(now Instant) Instant {
 	if c.renewed(now) {
-		return max(c.expiry, c.minUntil, now.add(c.Lease))
+		return max(c.expiry, c.minHoldEnd, now.add(c.Lease))
 	}
-	return max(c.expiry, c.minUntil)
+	return max(c.expiry, c.minHoldEnd)
 }
 
 // needs is the same for all holders. It renews the oldest for free, and any other that the last review saw.
-func (t *tenure) needs(now Instant) Instant { return max(t.lastExpiry, t.holders.head.needs(now)) }
+func (t *tenure) neededUntil(now Instant) Instant {
+	return max(t.lastExpiry, t.holders.head.neededUntil(now))
+}
 
 // include widens the bounds for c. Its renewal is due a third into its lease, and that
 // often even if Extend has made the key longer.
 func (t *tenure) include(now Instant, c *Claim) {
-	t.firstExpiry, t.lastExpiry = min(t.firstExpiry, c.expiry), max(t.lastExpiry, c.needs(now))
+	t.firstExpiry, t.lastExpiry = min(t.firstExpiry, c.expiry), max(t.lastExpiry, c.neededUntil(now))
 	if c.renewed(now) {
 		t.renewAt = min(t.renewAt, c.expiry.add(c.Lease/3-c.Lease), max(t.lease.sent, c.Since).add(c.Lease/3))
 	}
 }
 
 // differs reports whether the key is longer than its holders need, or has another's note.
-func (t *tenure) differs(now Instant) bool {
-	return t.lease.meant > t.needs(now) || t.note != t.holders.head.Note
+func (t *tenure) needsCheckIn(now Instant) bool {
+	return t.lease.intendedExpiry > t.neededUntil(now) || t.note != t.holders.head.Note
 }
 
 // intend notes what a call is about to make of the key. If that waited for the reply:
@@ -86,7 +88,7 @@ func (t *tenure) differs(now Instant) bool {
 //  2. A hands off to B, which the key still suits, so B plans no check-in.
 //  3. The renewal lands, and B holds a key with A's expiry or note.
 func (t *tenure) intend(until Instant, note string) {
-	t.lease.meant = until
+	t.lease.intendedExpiry = until
 	t.note = note
 }
 
@@ -106,20 +108,20 @@ func (s *step) addHolder(c *Claim) {
 	t.holders.push(c, false)
 	t.used += c.Weight
 	c.Since = now
-	t.stretch(c, now, c.Lease)
+	t.giveLease(c, now, c.Lease)
 	if c.Fenced {
 		c.Token = t.nextToken
 		t.nextToken++
 	}
 	if c.MinHold > 0 {
-		c.minUntil = now.add(c.MinHold)
+		c.minHoldEnd = now.add(c.MinHold)
 	}
 	if t.include(now, c); t.lease.inherited { // a key that short would be due at once
 		t.renewAt = max(t.renewAt, now.add(min(turn, c.Lease/3)))
 	}
 	switch {
-	case !t.differs(now):
-	case t.lease.meant.sub(now) > c.mostTTL(s.cfg):
+	case !t.needsCheckIn(now):
+	case t.lease.intendedExpiry.sub(now) > c.mostTTL(s.cfg):
 		t.checkInAt = now
 	default:
 		t.checkInAt = min(t.checkInAt, now.add(turn))
@@ -130,7 +132,7 @@ func (s *step) removeHolder(c *Claim, why error) {
 	t := &s.tenure
 	t.holders.remove(c)
 	t.used -= c.Weight
-	t.unsubscribe(c)
+	t.dropAlert(c)
 	if len(t.extensions) > 0 {
 		s.answerExtensions(why, func(x *Extension) bool { return x.Claim == c })
 	}
@@ -143,23 +145,23 @@ func (s *step) removeHolder(c *Claim, why error) {
 
 // start ends c's Unstarted. Its minimum hold must then stand even if the process dies at once.
 func (s *step) start(c *Claim) {
-	if c.Unstarted, c.minUntil = false, s.now.add(c.MinHold); c.minUntil > s.tenure.lease.expiry() {
-		s.line.doubt()
+	if c.Unstarted, c.minHoldEnd = false, s.now.add(c.MinHold); c.minHoldEnd > s.tenure.lease.expiry() {
+		s.conversation.doubt()
 	}
 }
 
 // tend sees to what a tenure needs before the next call is chosen.
-func (s *step) tend() {
+func (s *step) tendTenure() {
 	t := &s.tenure
-	if s.now >= t.checkInAt || (s.now >= t.renewAt && s.line.free() && s.now >= s.pauseEnd()) {
+	if s.now >= t.checkInAt || (s.now >= t.renewAt && s.conversation.canCall() && s.now >= s.pauseEnd()) {
 		s.review()
 	}
 	if s.now >= t.checkInAt {
-		if t.checkInAt = Never; t.differs(s.now) {
-			s.line.doubt()
+		if t.checkInAt = Never; t.needsCheckIn(s.now) {
+			s.conversation.doubt()
 		}
 	}
-	if t.watchers > 0 && s.wantedHere() {
+	if t.alerts > 0 && s.wantedHere() {
 		s.tellWanted()
 	}
 }
@@ -169,7 +171,7 @@ func (l *Lock) NoticesDue() Instant {
 	switch {
 	case !l.held():
 		return Never
-	case l.tenure.watchers > 0:
+	case l.tenure.alerts > 0:
 		return LongAgo
 	}
 	return l.tenure.grantedAt.add(noticesAfter)
@@ -178,7 +180,7 @@ func (l *Lock) NoticesDue() Instant {
 // owner returns the name under which Redis shows the tenure.
 func (s *step) owner() string {
 	if s.tenure.shared {
-		return store.Owner(s.cfg.Process, s.line.since)
+		return store.Owner(s.cfg.Process, s.conversation.grantSerial)
 	}
-	return store.Owner(s.cfg.Process, s.line.serial)
+	return store.Owner(s.cfg.Process, s.conversation.serial)
 }

@@ -73,7 +73,7 @@ func TestAReaderThatComesAndGoesCausesNoWalkOverTheOthers(t *testing.T) {
 	require.Equal(t, mark, s.lock.tenure.firstExpiry)
 }
 
-func TestAProppedFixedLeaseIsRenewed(t *testing.T) {
+func TestAnUnstartedFixedLeaseIsRenewed(t *testing.T) {
 	s, req := newStory(t), fixed(3*time.Second)
 	req.Unstarted = true
 	s.hold(req)
@@ -130,7 +130,7 @@ func TestAHolderHearsOfLocalWaitersThatWantWhatItHas(t *testing.T) {
 	require.Equal(t, []int{1, 0}, []int{c.wanted, other.wanted})
 }
 
-func TestWatchersShareOneQuestionToRedis(t *testing.T) {
+func TestAlertsShareOneQuestionToRedis(t *testing.T) {
 	s := newStory(t)
 	require.Equal(t, Never, s.lock.NoticesDue())
 	first, second, left := s.hold(reader), s.arrive(reader), s.arrive(reader)

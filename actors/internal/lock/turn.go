@@ -42,15 +42,15 @@ const (
 	// release reaches, and the last may still refuse it.
 	bareMajority = 100 * time.Millisecond
 
-	// maxMisses is how often a waiter's lease may be over before its grant has
+	// maxLateGrants is how often a waiter's lease may be over before its grant has
 	// come. Once may be a pause; more means that the link is too slow for it.
-	maxMisses = 3
+	maxLateGrants = 3
 )
 
 func (s *step) turn() time.Duration {
 	turn := s.cfg.Turn
 	if turn == 0 {
-		turn = min(max(turnInRoundTrips*s.line.usualRTT, minTurn), maxTurn)
+		turn = min(max(turnInRoundTrips*s.conversation.usualRTT, minTurn), maxTurn)
 	}
 	if s.cfg.Redlock {
 		turn = min(turn, bareMajority)
@@ -68,7 +68,7 @@ func (s *step) turn() time.Duration {
 func (s *step) accept(c *Call, key lease) bool {
 	s.recordGrant(store.Stake{TTL: key.ttl, Permits: c.Reply.Permits})
 	s.place.spend()
-	if s.line.since <= s.line.removed {
+	if s.conversation.grantSerial <= s.conversation.removedSerial {
 		return false
 	}
 	t := &s.tenure
@@ -81,7 +81,7 @@ func (s *step) accept(c *Call, key lease) bool {
 		t.limit = c.Want.Limit
 	}
 	if s.cfg.Redlock {
-		t.revisit(s.now.add(bareMajority))
+		t.planExtraRenewal(s.now.add(bareMajority))
 	}
 	// A turn never runs past a third of the key's time, so that nobody is handed a lease in doubt.
 	from := s.now.add(-t.lag())
@@ -96,14 +96,14 @@ func (s *step) onGranted(c *Call) {
 	waits := c.asker.phase == queued
 	serves := waits && s.tenure.serves(s.now, c.asker)
 	if waits && !serves {
-		s.miss(c)
+		s.onLateGrant(c)
 	}
 	switch {
 	case !c.Want.Resume:
 	case serves:
 		s.enter(c.asker, GrantedByRedis)
 	default: // the key of a transfer is for the claim that had its ticket, or for nobody
-		s.owe(s.barOf(&c.StandIn, store.Release))
+		s.owe(s.standInOf(&c.StandIn, store.Release))
 		return
 	}
 	s.admit(GrantedByRedis)
@@ -111,11 +111,11 @@ func (s *step) onGranted(c *Call) {
 
 // miss treats a grant that came too late for its asker as a passing fault, with no
 // pause after it. An asker that holds up nobody else may go on trying for Timeout.
-func (s *step) miss(call *Call) {
+func (s *step) onLateGrant(call *Call) {
 	c, took := call.asker, s.now.sub(call.sent)
 	fault := &errs.Fault{Err: fmt.Errorf("the grant took %v, which used up the lease", took)}
-	c.misses, c.wasted = min(c.misses+1, maxMisses), c.wasted+took
-	if c.Try || (c.misses == maxMisses && (c.next != nil || c.wasted >= s.cfg.Timeout)) {
+	c.lateGrants, c.wasted = min(c.lateGrants+1, maxLateGrants), c.wasted+took
+	if c.Try || (c.lateGrants == maxLateGrants && (c.next != nil || c.wasted >= s.cfg.Timeout)) {
 		s.move(c, done, fault)
 	} else {
 		call.Err, s.backoff = fault, backoff{latest: call}

@@ -40,14 +40,14 @@ func ttlFor(valid time.Duration) time.Duration {
 // A lease is how long a tenure's key can be trusted, by the latest request that Redis
 // confirmed. Redis set the expiry some time after that was sent, but does not say when.
 type lease struct {
-	sent      Instant
-	ttl       time.Duration
-	meant     Instant // the expiry that the latest call asked for: earlier by the time that the request queued. Never if the key is far longer.
-	inherited bool    // the key is as a handover left it
+	sent           Instant
+	ttl            time.Duration
+	intendedExpiry Instant // the expiry that the latest call asked for: earlier by the time that the request queued. Never if the key is far longer.
+	inherited      bool    // the key is as a handover left it
 }
 
 func leaseOf(c *Call, ttl time.Duration) lease {
-	return lease{sent: c.sent, ttl: ttl, meant: c.Made.add(ttl)}
+	return lease{sent: c.sent, ttl: ttl, intendedExpiry: c.Made.add(ttl)}
 }
 
 func (l *lease) deadline() Instant { return l.sent.add(validFor(l.ttl)) }
@@ -93,7 +93,7 @@ func (r *Request) mostTTL(cfg *Config) time.Duration {
 }
 
 // stretch gives c a lease of ttl that counts from an instant, as far as the key's allows.
-func (t *tenure) stretch(c *Claim, from Instant, ttl time.Duration) {
+func (t *tenure) giveLease(c *Claim, from Instant, ttl time.Duration) {
 	c.Deadline = max(c.Deadline, min(from.add(validFor(ttl)), t.lease.deadline()))
 	c.expiry = max(c.expiry, min(from.add(ttl), t.lease.expiry()))
 }
@@ -101,7 +101,7 @@ func (t *tenure) stretch(c *Claim, from Instant, ttl time.Duration) {
 // prolong is stretch for a hold that has begun.
 func (s *step) prolong(c *Claim, from Instant, ttl time.Duration) {
 	if old := c.Deadline; s.now < old {
-		if s.tenure.stretch(c, from, ttl); c.Deadline > old {
+		if s.tenure.giveLease(c, from, ttl); c.Deadline > old {
 			s.emit(Prolong{c})
 		}
 	}
@@ -139,7 +139,7 @@ func (s *step) onKept(c *Call) {
 	case c.Err != nil:
 		if c.Op == store.Renew {
 			s.countFailedRenewal(c)
-			s.line.doubt() // whatever it was made for still stands
+			s.conversation.doubt() // whatever it was made for still stands
 		}
 		s.answerExtensions(c.Err, func(x *Extension) bool { return errs.Lasting(c.Err) || s.now.sub(x.at) >= s.cfg.Timeout })
 	case c.Reply.Outcome == store.Lost:
@@ -147,7 +147,7 @@ func (s *step) onKept(c *Call) {
 	default:
 		t.lease = leaseOf(c, c.Keep.TTL)
 		s.answerExtensions(nil, func(x *Extension) bool { return x.lastCall < c.number })
-		s.onWatched(c)
+		s.updateAlerts(c)
 		if c.Reply.Overlong {
 			s.onOverlong()
 		}
@@ -157,8 +157,8 @@ func (s *step) onKept(c *Call) {
 // onOverlong asks for a check-in, since the key is longer than anyone asked for, as it is after
 // Redis's clock has stepped back. Otherwise it would outlive a dead holder by the whole step.
 func (s *step) onOverlong() {
-	s.tenure.lease.meant = Never
-	s.line.doubt()
+	s.tenure.lease.intendedExpiry = Never
+	s.conversation.doubt()
 }
 
 // runOut ends a hold whose lease is over. Its own timer told it a margin earlier.

@@ -64,7 +64,7 @@ func (s *step) arrive(c *Claim) {
 func (s *step) withdraw(c *Claim) {
 	switch c.phase {
 	case queued:
-		s.move(c, done, s.obstacle(c))
+		s.move(c, done, s.whyNotGranted(c))
 	case unlocking:
 		s.failUnlock(c)
 	}
@@ -75,14 +75,14 @@ func (s *step) excludes(c *Claim) bool { return s.heldAlone() || (s.held() && !c
 
 // obstacle returns why a waiter does not have the lock. That is "taken" only on good
 // evidence: a Redis that is silent must not pass for a lock that is busy.
-func (s *step) obstacle(c *Claim) error {
+func (s *step) whyNotGranted(c *Claim) error {
 	p, holder := &s.place, s.Oldest()
 	switch {
 	case s.excludes(c):
 	case s.backoff.fault() != nil:
 		return s.backoff.fault()
-	case (p.refusal == nil && !p.served) || c.Resumes != nil || s.line.overdue(s.now):
-		return s.silence(ErrNoAnswer)
+	case (p.refusal == nil && !p.served) || c.Resumes != nil || s.conversation.overdue(s.now):
+		return s.withHoldbackReason(ErrNoAnswer)
 	case p.refusal != nil:
 		return &Taken{Owner: p.refusal.Reply.Holder.Owner, Note: p.refusal.Reply.Holder.Note}
 	case holder == nil:
@@ -92,7 +92,7 @@ func (s *step) obstacle(c *Claim) error {
 }
 
 // silence adds to ErrNoAnswer or ErrNoRelease that the store is holding calls back, if it is.
-func (s *step) silence(err error) error {
+func (s *step) withHoldbackReason(err error) error {
 	if fault, ok := errors.AsType[*errs.Fault](s.holdback.why); ok && s.holdback.lasts(s.now) {
 		return fmt.Errorf("%w: %w", err, fault.Err)
 	}
@@ -104,7 +104,7 @@ func (s *step) tidyQueue() {
 	if len(s.queue.tries) > 0 && s.blocked() {
 		for _, c := range s.queue.waitingTries() {
 			if c.Resumes == nil {
-				s.move(c, done, s.obstacle(c))
+				s.move(c, done, s.whyNotGranted(c))
 			}
 		}
 	}
@@ -137,10 +137,10 @@ func (s *step) onAsked(c *Call) {
 			s.move(c.asker, done, errNoTicket)
 		}
 	case outcome != store.Lost:
-		s.refuse(c)
+		s.onRefused(c)
 		for _, try := range tries {
-			if try.before(c) && try.sameRoom(c.asker) {
-				s.move(try, done, s.obstacle(try))
+			if try.predates(c) && try.sameRoom(c.asker) {
+				s.move(try, done, s.whyNotGranted(try))
 			}
 		}
 	}
@@ -149,7 +149,7 @@ func (s *step) onAsked(c *Call) {
 // failWaiters turns away those who cannot sit out a failed call: tries, and everyone if
 // the fault will last or has lasted. Any call counts, since a renewal or a bar that keeps
 // failing may leave no room for an Acquire.
-func (s *step) failWaiters(c *Call) {
+func (s *step) rejectWaiters(c *Call) {
 	if s.heldAlone() {
 		return // they wait for the holder, and not for Redis
 	}
@@ -160,7 +160,7 @@ func (s *step) failWaiters(c *Call) {
 	// Fencing has lasting faults of its own, which need not trouble other waiters.
 	ofFencing := lasting && c.Want.Tokens > 0
 	for _, w := range slices.Collect(waiters) {
-		if w.before(c) && (w.Fenced || !ofFencing) {
+		if w.predates(c) && (w.Fenced || !ofFencing) {
 			s.move(w, done, c.Err)
 		}
 	}
