@@ -26,8 +26,8 @@ var spareCalls = sync.Pool{New: func() any { return new(lock.Call) }}
 type lockActor struct {
 	registry *Registry
 	key      string
-	shell    *shell
-	lock     *lock.Lock // in the shell, which serves another name once this actor has retired
+	proto    *protoProcess
+	lock     *lock.Lock // in the protoProcess, which serves another name once this actor has retired
 
 	// unread counts the events that were sent and not yet handled. The actor
 	// retires only at zero, and a later sender learns of it here.
@@ -55,16 +55,16 @@ type awaited struct {
 // A reportRequest is no news to the lock.
 type reportRequest struct{ lock.Event }
 
-// A resumption says that the machine has been suspended. It is no news to the lock
+// A suspendEnded says that the machine has been suspended. It is no news to the lock
 // either, whose alarm is on a clock that went on.
-type resumption struct{ lock.Event }
+type suspendEnded struct{ lock.Event }
 
 // send reports false if the actor has retired.
 func (a *lockActor) send(e lock.Event) bool {
 	if a.unread.Add(1) < 0 {
 		return false
 	}
-	system().Root.Send(a.shell.pid, e)
+	system().Root.Send(a.proto.pid, e)
 	return true
 }
 
@@ -84,7 +84,7 @@ func (a *lockActor) receive(e lock.Event) {
 	switch e.(type) {
 	case reportRequest:
 		a.lock.Claims(func(c *lock.Claim, holds bool) { callerOf(c).Reporter.Report(holds) })
-	case resumption:
+	case suspendEnded:
 		a.lock.Claims(func(c *lock.Claim, _ bool) { callerOf(c).setTimerAgain(a.registry) })
 	default:
 		a.run(e)
@@ -118,7 +118,7 @@ func (a *lockActor) run(e lock.Event) {
 			a.run(lock.Panicked{During: e, Err: fmt.Errorf("internal error: %v", cause)})
 		}
 	}()
-	r, effects := a.registry, &a.shell.effects
+	r, effects := a.registry, &a.proto.effects
 	now := r.now()
 	alarm := a.step(now, e)
 	for i := 0; i < len(*effects); i++ { //nolint:intrange // a result adds more
@@ -138,7 +138,7 @@ func (a *lockActor) run(e lock.Event) {
 	if a.lock.Listens(store.Redisson) != (a.unsubscribe[store.Redisson] != nil) {
 		a.toggle(store.Redisson)
 	}
-	if !r.reachable.Load() {
+	if !r.hearsNotices.Load() {
 		if due := a.lock.NoticesDue(); due <= now {
 			r.hearNotices()
 		} else {
@@ -154,7 +154,7 @@ func (a *lockActor) run(e lock.Event) {
 
 // step publishes before any effect, so that Stats is never behind what a caller or Redis knows.
 func (a *lockActor) step(now lock.Instant, e lock.Event) (alarm lock.Instant) {
-	alarm = a.lock.Step(now, e, &a.shell.effects)
+	alarm = a.lock.Step(now, e, &a.proto.effects)
 	if n := int64(a.lock.Holders()); a.holders.Load() != n {
 		a.holders.Store(n)
 	}

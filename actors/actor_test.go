@@ -105,7 +105,7 @@ func TestAHolderIsToldThoughRedisAndTheMailboxAreStuck(t *testing.T) {
 		ctx, cancel := context.WithCancelCause(t.Context())
 		c.Bind(&cancel)
 		synctest.Wait()
-		box := &c.actor.shell.mailbox
+		box := &c.actor.proto.mailbox
 		box.state.Store(running) // so that nobody runs the actor
 
 		<-ctx.Done()
@@ -207,7 +207,7 @@ func TestASenderIsNotKeptByOthersMessages(t *testing.T) {
 	senderLeft, done := make(chan struct{}), make(chan struct{})
 	handled := 0
 	box.RegisterHandlers(invoker(func() {
-		if handled++; handled > 1+senderBudget {
+		if handled++; handled > 1+inlineBudget {
 			<-senderLeft // a deadlock, if this is still the sender
 		}
 		if handled == 100 {

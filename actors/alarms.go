@@ -43,7 +43,7 @@ func (c *alarmClock) set(a *lockActor, at lock.Instant) {
 	}
 	c.alarms[a.alarmIndex].at = at
 	heap.Fix(&c.alarms, a.alarmIndex)
-	c.wind(at)
+	c.setTimer(at)
 }
 
 // clear leaves the timer set for the next actor, since to set one wakes a thread.
@@ -55,12 +55,12 @@ func (c *alarmClock) clear(a *lockActor) {
 	}
 }
 
-func (c *alarmClock) wind(at lock.Instant) {
+func (c *alarmClock) setTimer(at lock.Instant) {
 	if c.ringing || at >= c.ringsAt {
 		return
 	}
 	now := c.registry.now()
-	wait := c.registry.clock.Doze(time.Duration(at - now))
+	wait := c.registry.clock.CapWait(time.Duration(at - now))
 	c.ringsAt = now + lock.Instant(wait)
 	if c.timer == nil {
 		c.timer = time.AfterFunc(wait, c.ring)
@@ -91,7 +91,7 @@ func (c *alarmClock) ring() {
 		c.mu.Lock()
 	}
 	if c.ringing = false; len(c.alarms) > 0 {
-		c.wind(c.alarms[0].at)
+		c.setTimer(c.alarms[0].at)
 	}
 }
 
@@ -104,7 +104,7 @@ func (c *alarmClock) announceSuspend() bool {
 	}
 	c.slept = slept
 	c.mu.Unlock() // the actors run on this goroutine
-	c.registry.broadcast(resumption{})
+	c.registry.broadcast(suspendEnded{})
 	c.mu.Lock()
 	return true
 }

@@ -119,7 +119,7 @@ func (c *Claim) Transfer(bar store.StandIn) <-chan error {
 // Finish may follow once the answer to a release has been read. The next claim
 // then gets this one's channel, and allocates none.
 func (c *Claim) Finish() {
-	c.actor.registry.channels.Put(c.answers)
+	c.actor.registry.spareAnswers.Put(c.answers)
 	c.answers = nil
 }
 

@@ -21,11 +21,11 @@ type hold struct {
 	ended     errs.Ending
 	closed    bool        // the manager was, before the hold ended
 	releasing atomic.Bool // whoever clears it first, Release or the actor, says who waits for whom
-	listeners *listeners
+	signals   *signals
 }
 
 // listeners are whoever wants to hear of a hold. Most holds have none.
-type listeners struct {
+type signals struct {
 	first  *context.CancelCauseFunc
 	others map[*context.CancelCauseFunc]struct{}
 	timer  *time.Timer // tells them at the deadline, whatever the actor is doing
@@ -73,7 +73,7 @@ func (h *hold) endLocked(why errs.Ending) {
 	if h.ended == 0 {
 		h.ended = why
 		h.tellLocked(why.Err())
-		if l := h.listeners; l != nil && l.timer != nil {
+		if l := h.signals; l != nil && l.timer != nil {
 			l.timer.Stop()
 			l.first, l.others = nil, nil
 		}
@@ -91,7 +91,7 @@ func (h *hold) close() {
 // tellLocked tells the listeners under the mutex, so that whoever finds the hold ended
 // finds its contexts ended too.
 func (h *hold) tellLocked(why error) {
-	if l := h.listeners; l != nil {
+	if l := h.signals; l != nil {
 		cancelSafely(l.first, why)
 		for cancel := range l.others {
 			cancelSafely(cancel, why)
@@ -108,18 +108,18 @@ func cancelSafely(cancel *context.CancelCauseFunc, why error) {
 	}
 }
 
-func (h *hold) listenersLocked() *listeners {
-	if h.listeners == nil {
-		h.listeners = new(listeners)
+func (h *hold) signalsLocked() *signals {
+	if h.signals == nil {
+		h.signals = new(signals)
 	}
-	return h.listeners
+	return h.signals
 }
 
 func (h *hold) bind(r *Registry, cancel *context.CancelCauseFunc) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	now := r.now() // under the mutex: see setTimerAgain
-	l := h.listenersLocked()
+	l := h.signalsLocked()
 	if h.closed {
 		cancelSafely(cancel, errs.ErrClosed)
 	}
@@ -139,7 +139,7 @@ func (h *hold) bind(r *Registry, cancel *context.CancelCauseFunc) {
 func (h *hold) Unbind(cancel *context.CancelCauseFunc) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if l := h.listeners; l != nil && l.first == cancel {
+	if l := h.signals; l != nil && l.first == cancel {
 		l.first = nil
 	} else if l != nil {
 		delete(l.others, cancel)
@@ -156,18 +156,18 @@ func (h *hold) Unbind(cancel *context.CancelCauseFunc) {
 func (h *hold) setTimerAgain(r *Registry) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.listeners == nil || h.listeners.timer == nil {
+	if h.signals == nil || h.signals.timer == nil {
 		return // nobody waits to be told
 	}
 	if now := r.now(); h.checkLocked(now) == 0 {
-		h.listeners.timer.Reset(time.Duration(h.deadline - now))
+		h.signals.timer.Reset(time.Duration(h.deadline - now))
 	}
 }
 
 func (h *hold) wantedChannel() (wanted chan struct{}, first bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	l := h.listenersLocked()
+	l := h.signalsLocked()
 	if first = l.wanted == nil; first {
 		l.wanted = make(chan struct{})
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/actorlock/actorlock/actors/internal/lock"
 )
 
-// senderBudget is how many messages of others a sender may be kept for.
-const senderBudget = 8
+// inlineBudget is how many messages of others a sender may be kept for.
+const inlineBudget = 8
 
 // A mailbox runs an idle actor on the goroutine of whoever sends to it.
 //
@@ -41,7 +41,7 @@ func (m *mailbox) PostUserMessage(message any) {
 	} else if !m.enqueue(message) {
 		return
 	}
-	for budget := senderBudget; ; {
+	for budget := inlineBudget; ; {
 		batch := m.take()
 		if len(batch) == 0 {
 			return

@@ -29,22 +29,22 @@ type Registry struct {
 
 	onlyKeepsOrder func(key string) bool // see NewRegistry
 
-	reachable atomic.Bool // by notices
-	channels  sync.Pool   // for answers. It is not global, since a channel cannot leave a synctest bubble.
-	alarms    alarmClock
+	hearsNotices atomic.Bool // by notices
+	spareAnswers sync.Pool   // for answers. It is not global, since a channel cannot leave a synctest bubble.
+	alarms       alarmClock
 	counts
 	logbook
 
 	closed  atomic.Bool // set under mu
 	stopped chan struct{}
 
-	// Callers that must wait for mu line up for door first. A flood of them would else keep
+	// Callers that must wait for mu line up for arrivalsMu first. A flood of them would else keep
 	// the store's goroutines, which retire actors, from sending any renewal for seconds.
-	door   sync.Mutex
-	mu     sync.Mutex
-	actors map[string]*lockActor
-	shells shellPool
-	serial int64 // the highest of any actor that has retired, which the next of its name must start above
+	arrivalsMu sync.Mutex
+	mu         sync.Mutex
+	actors     map[string]*lockActor
+	protos     protoProcessPool
+	serial     int64 // the highest of any actor that has retired, which the next of its name must start above
 }
 
 // NewRegistry returns a registry that keeps its locks in s, and closes s at
@@ -57,7 +57,7 @@ func NewRegistry(s store.Store, cfg Config, logger *slog.Logger, onlyKeepsOrder 
 	cfg.LeastHeirRecheck = 500 * time.Millisecond
 	cfg.Jitter = func(d time.Duration) time.Duration { return d - rand.N(d/2+1) }
 	cfg.Blank = func() *lock.Call { return spareCalls.Get().(*lock.Call) }
-	cfg.MayAskEarly = new(ration).take
+	cfg.MayAskEarly = new(earlyAskLimiter).take
 	r := &Registry{cfg: cfg, store: s, logbook: logbook{logger: logger}, stopped: make(chan struct{}), actors: map[string]*lockActor{}}
 	r.onlyKeepsOrder = onlyKeepsOrder
 	r.setClock(clock.New())
@@ -68,7 +68,7 @@ func NewRegistry(s store.Store, cfg Config, logger *slog.Logger, onlyKeepsOrder 
 
 // Claim has c, whose Request is set, join the queue of a key. It does not wait.
 func (r *Registry) Claim(key string, c *Claim) error {
-	if c.answers, _ = r.channels.Get().(chan error); c.answers == nil {
+	if c.answers, _ = r.spareAnswers.Get().(chan error); c.answers == nil {
 		c.answers = make(chan error, 1)
 	}
 	for c.Shell = c; ; {
@@ -85,9 +85,9 @@ func (r *Registry) Claim(key string, c *Claim) error {
 // actorFor returns nil once the registry is closed.
 func (r *Registry) actorFor(key string) *lockActor {
 	if !r.mu.TryLock() {
-		r.door.Lock()
+		r.arrivalsMu.Lock()
 		r.mu.Lock()
-		r.door.Unlock()
+		r.arrivalsMu.Unlock()
 	}
 	defer r.mu.Unlock()
 	if r.Closed() {
@@ -96,8 +96,8 @@ func (r *Registry) actorFor(key string) *lockActor {
 	a := r.actors[key]
 	if a == nil {
 		a = &lockActor{registry: r, key: key, tickBy: lock.Never, alarmIndex: unset}
-		r.actors[key], a.shell = a, r.shells.take(a)
-		a.lock, a.shell.lock = &a.shell.lock, lock.New(&r.cfg, r.serial)
+		r.actors[key], a.proto = a, r.protos.take(a)
+		a.lock, a.proto.lock = &a.proto.lock, lock.New(&r.cfg, r.serial)
 	}
 	return a
 }
@@ -114,7 +114,7 @@ func (r *Registry) forget(a *lockActor) {
 	if r.actors[a.key] == a {
 		delete(r.actors, a.key)
 		r.serial = max(r.serial, a.lock.Serial())
-		r.shells.give(a.shell)
+		r.protos.give(a.proto)
 		r.stopIfDrained()
 	}
 }
@@ -147,7 +147,7 @@ func (r *Registry) now() lock.Instant               { return lock.Instant(r.cloc
 func (r *Registry) timeOf(t lock.Instant) time.Time { return r.clock.TimeOf(time.Duration(t)) }
 
 func (r *Registry) hearNotices() {
-	if !r.reachable.Swap(true) {
+	if !r.hearsNotices.Swap(true) {
 		r.store.SubscribeToNotices()
 	}
 }
@@ -202,13 +202,13 @@ func (r *Registry) Close(ctx context.Context) error {
 		case <-r.stopped:
 			return nil
 		case <-slow:
-			if keys := r.inUse(); keys != "" {
+			if keys := r.describeKeys(); keys != "" {
 				r.logger.Warn("actorlock: Close is waiting for Unlock", "keys", keys)
 			}
 		case <-ctx.Done():
 		}
 	}
-	keys := r.inUse()
+	keys := r.describeKeys()
 	if keys == "" {
 		return nil // only connections are left, and they are closing
 	}
@@ -216,8 +216,8 @@ func (r *Registry) Close(ctx context.Context) error {
 	return fmt.Errorf("left %s to expire: %w", keys, ctx.Err())
 }
 
-// inUse names a few of the keys that have an actor, or is empty if none has.
-func (r *Registry) inUse() string {
+// describeKeys names a few of the keys that have an actor, or is empty if none has.
+func (r *Registry) describeKeys() string {
 	const shown = 3
 	keys := r.keys()
 	slices.Sort(keys)
@@ -241,7 +241,7 @@ func (r *Registry) stopIfDrained() {
 	if !r.Closed() || len(r.actors) > 0 {
 		return
 	}
-	r.shells.close()
+	r.protos.close()
 	go func() {
 		defer close(r.stopped)
 		r.store.Close()

@@ -14,11 +14,11 @@ import (
 )
 
 const (
-	// Trust is for how long, on Go's clock, one comparison stands. A busy process so
+	// compareEvery is for how long, on Go's clock, one comparison stands. A busy process so
 	// makes one system call for hundreds of readings. A reading misses a suspend only if
 	// the machine went down and came up again in less running time than this, and
 	// to stop and start its devices takes far longer.
-	Trust = 250 * time.Microsecond
+	compareEvery = 250 * time.Microsecond
 
 	// Nap is the longest that a Go timer may be left to run towards a time on a Clock, or
 	// on Uptime. Nothing tells a process that its machine has woken, so it has to look.
@@ -28,8 +28,8 @@ const (
 	// A lead below it is not lost, since the next comparison finds it again.
 	shortestSuspend = 100 * time.Microsecond
 
-	// headStart keeps the first reading above 0.
-	headStart = time.Microsecond
+	// leastReading keeps the first reading above 0.
+	leastReading = time.Microsecond
 )
 
 // Uptime reads the system's clock that goes on during a suspend, and that all processes
@@ -40,13 +40,13 @@ var Uptime = systemUptime()
 
 // A Clock counts from its epoch. It never goes back, and is safe for concurrent use.
 type Clock struct {
-	epoch  time.Time            // reading 0, by Go's clocks as they stood then
-	uptime func() time.Duration // nil if Go's clock is all that there is
-	born   time.Duration        // the uptime at the epoch
+	epoch         time.Time            // reading 0, by Go's clocks as they stood then
+	uptime        func() time.Duration // nil if Go's clock is all that there is
+	uptimeAtEpoch time.Duration        // the uptime at the epoch
 
 	// These two are Durations.
-	slept        atomic.Int64 // how far uptime is known to have got ahead of Go's clock. It only rises.
-	trustedUntil atomic.Int64 // on Go's clock, since the epoch: when to compare again
+	slept          atomic.Int64 // how far uptime is known to have got ahead of Go's clock. It only rises.
+	nextComparison atomic.Int64 // on Go's clock, since the epoch: when to compare again
 
 	mu     sync.Mutex                // for whoever notes a suspend
 	origin atomic.Pointer[time.Time] // reading 0, by Go's clocks as they stand since the latest suspend
@@ -73,9 +73,9 @@ func Following(uptime func() time.Duration) *Clock {
 	if uptime != nil {
 		// Before the epoch. A pause between the two then passes for a suspend before the
 		// first reading, which is harmless. The other way round, it would hide part of a real one.
-		c.born = uptime() - headStart
+		c.uptimeAtEpoch = uptime() - leastReading
 	}
-	c.epoch = time.Now().Add(-headStart)
+	c.epoch = time.Now().Add(-leastReading)
 	c.origin.Store(&c.epoch)
 	return c
 }
@@ -87,7 +87,7 @@ func (c *Clock) Epoch() time.Time { return c.epoch }
 // Now returns the time since the epoch, which is above 0.
 func (c *Clock) Now() time.Duration {
 	awake := time.Since(c.epoch)
-	if int64(awake) >= c.trustedUntil.Load() && c.uptime != nil {
+	if int64(awake) >= c.nextComparison.Load() && c.uptime != nil {
 		awake = c.compare(awake)
 	}
 	return awake + c.Slept()
@@ -97,13 +97,13 @@ func (c *Clock) Now() time.Duration {
 func (c *Clock) compare(before time.Duration) (after time.Duration) {
 	// Uptime is read first, so that a pause between the two makes the lead too small and
 	// never too large. The trust counts from before that pause, so the next reading mends it.
-	passed := c.uptime() - c.born
+	passed := c.uptime() - c.uptimeAtEpoch
 	after = time.Since(c.epoch)
 	if lead := passed - after; lead >= c.Slept()+shortestSuspend {
 		c.noteSuspend(lead)
 	}
 	// Last, or another goroutine would trust a lead that is about to rise.
-	c.trustedUntil.Store(int64(before + Trust))
+	c.nextComparison.Store(int64(before + compareEvery))
 	return after
 }
 
@@ -127,8 +127,8 @@ func (c *Clock) Slept() time.Duration { return time.Duration(c.slept.Load()) }
 // TimeOf returns a reading as a time that can be shown, or compared with time.Now.
 func (c *Clock) TimeOf(reading time.Duration) time.Time { return c.origin.Load().Add(reading) }
 
-// Doze returns how much of a wait may be left to a Go timer, before the clock is read again.
-func (c *Clock) Doze(wait time.Duration) time.Duration {
+// CapWait returns how much of a wait may be left to a Go timer, before the clock is read again.
+func (c *Clock) CapWait(wait time.Duration) time.Duration {
 	if c.uptime == nil {
 		return wait // there is no suspend to find
 	}

@@ -26,7 +26,7 @@ func (m *machine) uptime() time.Duration {
 // suspend takes the least running time after which a suspend must be found.
 func (m *machine) suspend(d time.Duration) {
 	m.slept.Add(int64(d))
-	time.Sleep(Trust)
+	time.Sleep(compareEvery)
 }
 
 func TestEachSuspendIsCounted(t *testing.T) {
@@ -36,9 +36,9 @@ func TestEachSuspendIsCounted(t *testing.T) {
 		first := c.Now()
 		require.Positive(t, first)
 		m.suspend(time.Minute)
-		require.Equal(t, time.Minute+Trust, c.Now()-first)
+		require.Equal(t, time.Minute+compareEvery, c.Now()-first)
 		m.suspend(time.Second)
-		require.Equal(t, time.Minute+time.Second+2*Trust, c.Now()-first)
+		require.Equal(t, time.Minute+time.Second+2*compareEvery, c.Now()-first)
 		require.Equal(t, time.Minute+time.Second, c.Slept())
 		require.Equal(t, time.Now(), c.TimeOf(c.Now()))
 	})
@@ -51,7 +51,7 @@ func TestManyReadingsShareOneSystemCall(t *testing.T) {
 		m.looks.Store(0)
 		for range 1000 {
 			c.Now()
-			time.Sleep(Trust / 100)
+			time.Sleep(compareEvery / 100)
 		}
 		require.EqualValues(t, 10, m.looks.Load())
 	})
@@ -98,6 +98,6 @@ func TestABubbleHasItsOwnTimeAndNeedsNoNaps(t *testing.T) {
 		first := c.Now()
 		time.Sleep(time.Hour)
 		require.Equal(t, time.Hour, c.Now()-first)
-		require.Equal(t, time.Hour, c.Doze(time.Hour))
+		require.Equal(t, time.Hour, c.CapWait(time.Hour))
 	})
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func TestANewClockWatchesForASuspend(t *testing.T) {
-	require.Equal(t, Nap, New().Doze(time.Hour))
+	require.Equal(t, Nap, New().CapWait(time.Hour))
 }
 
 // In a time namespace the kernel's clocks can stand as after a suspend: boot time alone is ahead.

@@ -12,8 +12,8 @@ import (
 	"github.com/actorlock/actorlock/internal/store/wire"
 )
 
-// An inquiry is the queries that one caller waits for.
-type inquiry struct {
+// An queryGroup is the queries that one caller waits for.
+type queryGroup struct {
 	mu   sync.Mutex    // guards left, and the result and answered of each query
 	left int           // queries that have had no answer
 	done chan struct{} // closed when there are none
@@ -22,9 +22,9 @@ type inquiry struct {
 // A query is a wire.Query on its way.
 type query struct {
 	wire.Query
-	entry   entry
-	inquiry *inquiry
-	twin    *query // the next in its flight that asks the same, and gets the same answer
+	entry      entry
+	queryGroup *queryGroup
+	duplicate  *query // the next in its flight that asks the same, and gets the same answer
 
 	result   link.Result
 	answered bool
@@ -32,8 +32,8 @@ type query struct {
 
 // answer tells the query and its twins.
 func (q *query) answer(result link.Result) {
-	for ; q != nil; q = q.twin {
-		in := q.inquiry
+	for ; q != nil; q = q.duplicate {
+		in := q.queryGroup
 		in.mu.Lock()
 		q.result = result
 		q.answered = true
@@ -74,12 +74,12 @@ func (s *Sender) askOnce(ctx context.Context, class store.Class, asked []wire.Qu
 	if len(asked) == 0 {
 		return nil
 	}
-	in := &inquiry{left: len(asked), done: make(chan struct{})}
+	in := &queryGroup{left: len(asked), done: make(chan struct{})}
 	queries := make([]query, len(asked))
 	now := time.Since(s.epoch)
 	for i := range queries {
 		q := &queries[i]
-		*q = query{Query: asked[i], inquiry: in, entry: entry{query: q, class: class, submitted: now}}
+		*q = query{Query: asked[i], queryGroup: in, entry: entry{query: q, class: class, submitted: now}}
 	}
 	s.enqueueAll(queries)
 

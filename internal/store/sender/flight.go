@@ -37,9 +37,9 @@ type flight struct {
 func (f *flight) fly(traits link.Traits, unconnected error) (fault error) {
 	f.codec = wire.Codec{Process: f.sender.process, FenceExpiry: f.sender.fenceExpiry, Traits: traits}
 	f.fault = unconnected
-	f.turnAway(unconnected)
+	f.rejectUnsendable(unconnected)
 	f.sent = time.Now()
-	ctx := f.sender.limited()
+	ctx := f.sender.timeoutContext()
 	renewals := f.sendRenewals()
 	f.send(ctx)
 	if renewals != nil {
@@ -70,8 +70,8 @@ func (f *flight) send(ctx context.Context) {
 	clear(f.queries)
 }
 
-// turnAway answers the entries that cannot be sent, and takes them out of the flight.
-func (f *flight) turnAway(unconnected error) {
+// rejectUnsendable answers the entries that cannot be sent, and takes them out of the flight.
+func (f *flight) rejectUnsendable(unconnected error) {
 	f.entries = slices.DeleteFunc(f.entries, func(e *entry) bool {
 		err := unconnected
 		if err == nil && e.req != nil {
@@ -108,8 +108,8 @@ func (f *flight) arrangeQueries() {
 			firsts[q.Query] = q
 			return false
 		}
-		q.twin = first.twin
-		first.twin = q
+		q.duplicate = first.duplicate
+		first.duplicate = q
 		return true
 	})
 }

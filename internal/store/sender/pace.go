@@ -37,10 +37,10 @@ type pace struct {
 	limit  int // on flights in the air. The last leaves only when a holder needs it.
 	window int // on the load in the air of all but holders. It is one full flight at least.
 
-	flights  int       // in the air
-	inAir    load      // what those carry
-	lastLeft time.Time // when the latest left
-	company  bool      // more than one request was in the air then
+	flights   int       // in the air
+	inAir     load      // what those carry
+	lastLeft  time.Time // when the latest left
+	manyInAir bool      // more than one request was in the air then
 
 	roundTrip time.Duration // of the link alone: the least that a flight has taken, or 0
 	usual     time.Duration // what the latest flights have taken
@@ -103,7 +103,7 @@ func (p *pace) busy() bool { return p.usual > busyAfter*p.roundTrip }
 // a tick or a reply, each would then get a flight and a system call of its own. A lone caller has
 // nobody to wait for, a renewal must not, and on a busy link the gap gathers them.
 func (p *pace) expectsMore(waiting *load) bool {
-	return p.company && waiting[store.Holding] == 0 && !p.busy()
+	return p.manyInAir && waiting[store.Holding] == 0 && !p.busy()
 }
 
 // delay returns how much longer so many requests should wait for more, if that is positive.
@@ -122,7 +122,7 @@ func (p *pace) leave(now time.Time, carried *load) {
 		p.inAir[class] += n
 		total += p.inAir[class]
 	}
-	p.company = total > 1
+	p.manyInAir = total > 1
 }
 
 func (p *pace) land(carried *load, took time.Duration, failed bool) {

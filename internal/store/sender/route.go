@@ -10,8 +10,8 @@ import (
 	"github.com/actorlock/actorlock/internal/errs"
 )
 
-// retireEvery is how often the workers that are idle end.
-const retireEvery = time.Second
+// endIdleEvery is how often the workers that are idle end.
+const endIdleEvery = time.Second
 
 // A destination is what the requests of one flight have in common. Keeping them
 // apart means that a frozen primary holds up no other, and that no release waits
@@ -29,14 +29,14 @@ type route struct {
 	queue  queue
 	fault  error // of the last flight, if the server is failing
 
-	pace     pace
-	gap      *time.Timer // lets a flight leave that was held back
-	workers  int
-	idle     int
-	summoned bool // a worker is on its way to the queue
-	wake     sync.Cond
-	retire   *time.Timer
-	era      int // a worker that is idle when this changes ends
+	pace         pace
+	gap          *time.Timer // lets a flight leave that was held back
+	workers      int
+	idle         int
+	workerCalled bool // a worker is on its way to the queue
+	wake         sync.Cond
+	retire       *time.Timer
+	era          int // a worker that is idle when this changes ends
 }
 
 func newRoute(s *Sender, dest destination) *route {
@@ -53,20 +53,20 @@ func (r *route) due() bool { return r.queue.len > 0 && r.hasRoom() && r.pace.del
 
 func (r *route) hasRoom() bool { return r.pace.hasRoom(&r.queue.waiting) }
 
-// summon calls a worker if a flight is due. It calls only one at a time, so that
+// callWorker calls a worker if a flight is due. It calls only one at a time, so that
 // what is submitted until that one arrives leaves together.
-func (r *route) summon() {
+func (r *route) callWorker() {
 	switch {
-	case r.summoned:
+	case r.workerCalled:
 	case !r.due():
 		r.awaitGap()
 	case r.idle > 0:
-		r.summoned = true
+		r.workerCalled = true
 		r.wake.Signal()
 	case r.workers < r.pace.limit && r.sender.link.Go(r.work):
-		r.summoned = true
+		r.workerCalled = true
 		if r.workers++; r.workers == 1 {
-			r.retire = time.AfterFunc(retireEvery, r.retireIdle)
+			r.retire = time.AfterFunc(endIdleEvery, r.endIdleWorkers)
 		}
 	}
 }
@@ -78,7 +78,7 @@ func (r *route) awaitGap() {
 			r.sender.mu.Lock()
 			defer r.sender.mu.Unlock()
 			r.gap = nil
-			r.summon()
+			r.callWorker()
 		})
 	}
 }
@@ -93,14 +93,14 @@ func (r *route) work() {
 		if yield {
 			runtime.Gosched()
 		}
-		traits, err := s.link.Connect(s.limited()) // before the take, so that requests can be recalled meanwhile
+		traits, err := s.link.Connect(s.timeoutContext()) // before the take, so that requests can be recalled meanwhile
 		s.mu.Lock()
-		s.connected, r.summoned = err == nil, false
+		s.connected, r.workerCalled = err == nil, false
 		if !r.due() {
 			continue
 		}
-		r.board(&f, err == nil)
-		r.summon()
+		r.fill(&f, err == nil)
+		r.callWorker()
 		s.mu.Unlock()
 		fault := f.fly(traits, err)
 		s.mu.Lock()
@@ -117,8 +117,8 @@ func (r *route) work() {
 	s.mu.Unlock()
 }
 
-// board moves to f what the pace allows of the queue.
-func (r *route) board(f *flight, connected bool) {
+// fill moves to f what the pace allows of the queue.
+func (r *route) fill(f *flight, connected bool) {
 	wanted := r.queue.waiting // if connecting failed, they have all waited for that attempt
 	if connected {
 		wanted = r.pace.allot(&r.queue.waiting)
@@ -154,7 +154,7 @@ func (r *route) awaitDue() bool {
 		if r.due() {
 			return true
 		}
-		if r.summoned = false; r.era != era {
+		if r.workerCalled = false; r.era != era {
 			break
 		}
 		r.idle++
@@ -164,12 +164,12 @@ func (r *route) awaitDue() bool {
 	return false
 }
 
-func (r *route) retireIdle() {
+func (r *route) endIdleWorkers() {
 	r.sender.mu.Lock()
 	defer r.sender.mu.Unlock()
 	if r.workers > 0 {
 		r.era++
 		r.wake.Broadcast()
-		r.retire.Reset(retireEvery)
+		r.retire.Reset(endIdleEvery)
 	}
 }

@@ -69,7 +69,7 @@ func newSender(l carrier, cfg link.Config) *Sender {
 		link: l, process: cfg.Process, replicas: cfg.Replicas, timeout: cfg.Timeout, fenceExpiry: cfg.FenceExpiry,
 		epoch: time.Now(), routes: map[destination]*route{},
 	}
-	context.AfterFunc(l.Context(), s.retireAll)
+	context.AfterFunc(l.Context(), s.wakeAllWorkers)
 	return s
 }
 
@@ -91,7 +91,7 @@ func (s *Sender) enqueue(e *entry, dest destination) {
 		s.routes[dest] = e.route
 	}
 	e.route.queue.push(e)
-	e.route.summon()
+	e.route.callWorker()
 }
 
 // Recall implements store.Pending.
@@ -133,10 +133,10 @@ type sharedTimeout struct {
 	since  time.Time
 }
 
-// limited returns a context that ends Config.Timeout from now, or up to 1% later.
+// timeoutContext returns a context that ends Config.Timeout from now, or up to 1% later.
 // Flights that start close together share it: one each took a tenth of the time
 // of an uncontended lock.
-func (s *Sender) limited() context.Context {
+func (s *Sender) timeoutContext() context.Context {
 	t := s.limit.Load()
 	if t == nil || time.Since(t.since) > s.timeout/100 {
 		t = &sharedTimeout{since: time.Now()}
@@ -157,7 +157,7 @@ func (s *Sender) Backlog() store.Backlog {
 	return backlog
 }
 
-func (s *Sender) retireAll() {
+func (s *Sender) wakeAllWorkers() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, r := range s.routes {

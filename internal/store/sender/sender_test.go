@@ -20,7 +20,7 @@ import (
 
 func TestMain(m *testing.M) { leakcheck.Main(m) }
 
-const patience = 15 * time.Second
+const timeLimit = 15 * time.Second
 
 func alone(addr string) rueidis.ClientOption {
 	return rueidis.ClientOption{InitAddress: []string{addr}, ForceSingleClient: true}
@@ -80,7 +80,7 @@ func (a *answer) wait(t *testing.T) error {
 	t.Helper()
 	select {
 	case <-a.done:
-	case <-time.After(patience):
+	case <-time.After(timeLimit):
 		require.FailNow(t, "no answer came")
 	}
 	return a.err
@@ -106,7 +106,7 @@ func together(t *testing.T, s *Sender, reqs ...*store.Request) (answers []*answe
 		a := &answer{done: make(chan struct{})}
 		answers, f.entries = append(answers, a), append(f.entries, &entry{req: req, to: a})
 	}
-	_ = f.fly(s.link.Connect(s.limited())) // the answers have the same error
+	_ = f.fly(s.link.Connect(s.timeoutContext())) // the answers have the same error
 	return answers
 }
 
@@ -121,7 +121,7 @@ func requireDone(t *testing.T, answers []*answer) {
 func launch(t *testing.T, s *Sender, req *store.Request, class store.Class) *answer {
 	t.Helper()
 	a := submit(s, req, class)
-	require.Eventually(t, func() bool { return a.Holdup() == nil }, patience, time.Millisecond)
+	require.Eventually(t, func() bool { return a.Holdup() == nil }, timeLimit, time.Millisecond)
 	return a
 }
 
@@ -219,7 +219,7 @@ func TestHoldupNamesAFailingServer(t *testing.T) {
 		last = submit(s, req, store.Arriving)
 	}
 	require.False(t, errs.Unsent(first.wait(t)))
-	require.Eventually(t, func() bool { return strings.Contains(last.Holdup().Error(), "no reply") }, patience, time.Millisecond)
+	require.Eventually(t, func() bool { return strings.Contains(last.Holdup().Error(), "no reply") }, timeLimit, time.Millisecond)
 	server.Kill()
 }
 
@@ -332,6 +332,6 @@ func TestIdleWorkersEnd(t *testing.T) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		return len(s.routes) == 0
-	}, patience, 10*time.Millisecond)
+	}, timeLimit, 10*time.Millisecond)
 	require.Equal(t, store.Done, submit(s, acquire("later"), store.Arriving).outcome(t))
 }

@@ -37,7 +37,7 @@ func TestCluster(t *testing.T) {
 	t.Run("a frozen primary holds up no other", func(t *testing.T) {
 		frozen, err := cluster.Primary("{frozen}")
 		require.NoError(t, err)
-		require.Eventually(t, func() bool { return s.link.Route("{frozen}") == frozen.Addr() }, patience, time.Millisecond)
+		require.Eventually(t, func() bool { return s.link.Route("{frozen}") == frozen.Addr() }, timeLimit, time.Millisecond)
 		frozen.Freeze()
 		defer frozen.Thaw()
 		jam(t, s, "{frozen}")

@@ -9,10 +9,10 @@ import (
 	"github.com/actorlock/actorlock/actors/internal/lock"
 )
 
-// maxSpareShells is enough for the names that a busy process has in use at once.
-const maxSpareShells = 1024
+// maxSpareProtoProcesses is enough for the names that a busy process has in use at once.
+const maxSpareProtoProcesses = 1024
 
-// usualEffects is the most room that a shell keeps. A step that answers a whole queue needs more.
+// usualEffects is the most room that a protoProcess keeps. A step that answers a whole queue needs more.
 const usualEffects = 8
 
 // system is shared by all registries. It has no goroutine, so it needs no shutdown.
@@ -27,10 +27,10 @@ var system = sync.OnceValue(func() *actor.ActorSystem {
 	return s
 })
 
-// A shell is the protoactor process in which a lockActor runs. To spawn and stop
+// A protoProcess is the protoactor process in which a lockActor runs. To spawn and stop
 // one costs as much as all the rest of an uncontended lock, so it serves one name
 // after another. A retired lockActor takes no more events, so none can reach the next.
-type shell struct {
+type protoProcess struct {
 	pid     *actor.PID
 	mailbox mailbox
 	tenant  *lockActor
@@ -39,23 +39,23 @@ type shell struct {
 }
 
 // Receive implements actor.Actor.
-func (s *shell) Receive(ctx actor.Context) {
+func (s *protoProcess) Receive(ctx actor.Context) {
 	if e, ok := ctx.Message().(lock.Event); ok {
 		s.tenant.receive(e)
 	}
 }
 
-// A shellPool is not global, since a goroutine that is still in a shell's mailbox
+// A protoProcessPool is not global, since a goroutine that is still in a protoProcess's mailbox
 // could then run an event from another synctest bubble. Registry.mu guards it.
-type shellPool struct {
-	spares []*shell
+type protoProcessPool struct {
+	spares []*protoProcess
 
 	// protoactor's props take no arguments and are large, so one set serves all.
 	props *actor.Props
-	next  *shell
+	next  *protoProcess
 }
 
-func (p *shellPool) take(tenant *lockActor) (s *shell) {
+func (p *protoProcessPool) take(tenant *lockActor) (s *protoProcess) {
 	if n := len(p.spares); n > 0 {
 		s, p.spares = p.spares[n-1], p.spares[:n-1]
 	} else {
@@ -65,28 +65,28 @@ func (p *shellPool) take(tenant *lockActor) (s *shell) {
 	return s
 }
 
-func (p *shellPool) spawn() *shell {
+func (p *protoProcessPool) spawn() *protoProcess {
 	if p.props == nil {
 		p.props = actor.PropsFromProducer(
 			func() actor.Actor { return p.next },
 			actor.WithMailbox(func() actor.Mailbox { return &p.next.mailbox }),
 		)
 	}
-	s := &shell{}
+	s := &protoProcess{}
 	p.next = s
 	s.pid, p.next = system().Root.Spawn(p.props), nil
 	return s
 }
 
-func (p *shellPool) give(s *shell) {
-	if s.tenant, s.lock = nil, (lock.Lock{}); len(p.spares) < maxSpareShells {
+func (p *protoProcessPool) give(s *protoProcess) {
+	if s.tenant, s.lock = nil, (lock.Lock{}); len(p.spares) < maxSpareProtoProcesses {
 		p.spares = append(p.spares, s)
 	} else {
 		system().Root.Stop(s.pid)
 	}
 }
 
-func (p *shellPool) close() {
+func (p *protoProcessPool) close() {
 	for _, s := range p.spares {
 		system().Root.Stop(s.pid)
 	}

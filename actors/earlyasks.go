@@ -17,17 +17,17 @@ const (
 	earlyHalfAge = 100 * time.Millisecond
 )
 
-// A ration limits the asks that a process makes before their Recheck, for all its names together.
+// A earlyAskLimiter limits the asks that a process makes before their Recheck, for all its names together.
 //
 // The older a wait is, the more it must leave for others. So when there is too little, the
 // newest waits get it: they are the likeliest to end soon, and to have a deadline.
-type ration struct {
+type earlyAskLimiter struct {
 	mu     sync.Mutex
 	fullAt lock.Instant // when all that has been taken will have come back
 }
 
 // take reports whether a wait of that age may ask now.
-func (r *ration) take(now lock.Instant, age time.Duration) bool {
+func (r *earlyAskLimiter) take(now lock.Instant, age time.Duration) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	missing := max(time.Duration(r.fullAt-now), 0)

@@ -10,7 +10,7 @@ import (
 )
 
 // demand has waits of each age ask every so often for a second, and counts what each got.
-func demand(r *ration, from lock.Instant, every map[time.Duration]time.Duration) map[time.Duration]int {
+func demand(r *earlyAskLimiter, from lock.Instant, every map[time.Duration]time.Duration) map[time.Duration]int {
 	got := map[time.Duration]int{}
 	for passed := time.Duration(0); passed < time.Second; passed += 10 * time.Microsecond {
 		for age, period := range every {
@@ -23,13 +23,13 @@ func demand(r *ration, from lock.Instant, every map[time.Duration]time.Duration)
 }
 
 func TestNoSecondHasMoreThanAThousandEarlyAsks(t *testing.T) {
-	got := demand(new(ration), lock.Instant(time.Hour), map[time.Duration]time.Duration{0: 10 * time.Microsecond})
+	got := demand(new(earlyAskLimiter), lock.Instant(time.Hour), map[time.Duration]time.Duration{0: 10 * time.Microsecond})
 	require.InDelta(t, 995, got[0], 5)
 }
 
 func TestTheNewestWaitsGetTheirEarlyAsksFirst(t *testing.T) {
 	const fresh, older, oldest = 5 * time.Millisecond, 200 * time.Millisecond, time.Minute
-	r, every := new(ration), map[time.Duration]time.Duration{fresh: 2 * time.Millisecond, older: 10 * time.Microsecond, oldest: 10 * time.Microsecond}
+	r, every := new(earlyAskLimiter), map[time.Duration]time.Duration{fresh: 2 * time.Millisecond, older: 10 * time.Microsecond, oldest: 10 * time.Microsecond}
 	demand(r, 0, every)
 	got := demand(r, lock.Instant(time.Second), every)
 	require.Equal(t, 500, got[fresh], "all that they ask for")
