@@ -12,13 +12,10 @@ package sender
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/internal/store"
 	"github.com/actorlock/actorlock/internal/store/link"
 )
@@ -31,8 +28,6 @@ const (
 	// classShare is how much each class may have in the air, whatever the others have or want.
 	classShare = flightSize / 16
 )
-
-var errConnecting = errors.New("no connection yet")
 
 // A carrier is what a Sender needs of a link.
 type carrier interface {
@@ -92,58 +87,6 @@ func (s *Sender) enqueue(e *entry, dest destination) {
 	}
 	e.route.queue.push(e)
 	e.route.callWorker()
-}
-
-// Recall implements store.Pending.
-func (e *entry) Recall() bool {
-	s := e.route.sender
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if e.next != nil {
-		e.route.queue.remove(e)
-		return true
-	}
-	e.unwanted = true
-	if e.giveUp != nil {
-		e.giveUp.Reset(0)
-	}
-	return false
-}
-
-// Holdup implements store.Pending.
-func (e *entry) Holdup() error {
-	r := e.route
-	r.sender.mu.Lock()
-	defer r.sender.mu.Unlock()
-	if e.next == nil {
-		return nil
-	}
-	cause := errConnecting
-	if fault, failing := errors.AsType[*errs.Fault](r.fault); failing {
-		cause = fault.Err
-	} else if r.sender.connected {
-		cause = fmt.Errorf("overload: the request is one of %d that this process has yet to send", r.queue.len)
-	}
-	return &errs.Fault{Err: cause, Unsent: true}
-}
-
-type sharedTimeout struct {
-	context.Context
-	cancel context.CancelFunc // left to the deadline, or to Close
-	since  time.Time
-}
-
-// timeoutContext returns a context that ends Config.Timeout from now, or up to 1% later.
-// Flights that start close together share it: one each took a tenth of the time
-// of an uncontended lock.
-func (s *Sender) timeoutContext() context.Context {
-	t := s.limit.Load()
-	if t == nil || time.Since(t.since) > s.timeout/100 {
-		t = &sharedTimeout{since: time.Now()}
-		t.Context, t.cancel = context.WithTimeout(s.link.Context(), s.timeout+s.timeout/100)
-		s.limit.Store(t)
-	}
-	return t.Context
 }
 
 // Backlog says how far the requests are ahead of the link.

@@ -1,0 +1,43 @@
+package sender
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/actorlock/actorlock/internal/errs"
+)
+
+var errConnecting = errors.New("no connection yet")
+
+// Recall implements store.Pending.
+func (e *entry) Recall() bool {
+	s := e.route.sender
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e.next != nil {
+		e.route.queue.remove(e)
+		return true
+	}
+	e.unwanted = true
+	if e.giveUp != nil {
+		e.giveUp.Reset(0)
+	}
+	return false
+}
+
+// Holdup implements store.Pending.
+func (e *entry) Holdup() error {
+	r := e.route
+	r.sender.mu.Lock()
+	defer r.sender.mu.Unlock()
+	if e.next == nil {
+		return nil
+	}
+	cause := errConnecting
+	if fault, failing := errors.AsType[*errs.Fault](r.fault); failing {
+		cause = fault.Err
+	} else if r.sender.connected {
+		cause = fmt.Errorf("overload: the request is one of %d that this process has yet to send", r.queue.len)
+	}
+	return &errs.Fault{Err: cause, Unsent: true}
+}
