@@ -8,7 +8,8 @@ import (
 	"github.com/actorlock/actorlock/actors/internal/lock"
 )
 
-// An alarmClock rings the alarms of all a registry's actors, one after another.
+// An alarmClock rings the alarms of all a registry's actors, one after another. To ring an
+// alarm is to send its actor a Ticked.
 //
 // A Go timer for each would start a goroutine for each. In a busy process those
 // pile up by the hundred thousand, and keep the replies from being read.
@@ -18,11 +19,11 @@ import (
 type alarmClock struct {
 	registry *Registry
 
-	mu      sync.Mutex
-	alarms  alarmHeap
-	timer   *time.Timer
-	ringsAt lock.Instant
-	ringing bool
+	mu      sync.Mutex    // guards the rest, and each actor's alarmIndex
+	alarms  alarmHeap     // at most one for each actor, with the earliest first
+	timer   *time.Timer   // calls ring. It is nil until the first alarm is set.
+	ringsAt lock.Instant  // when the timer fires, or Never if it is not set
+	ringing bool          // a goroutine is in ring, and will set the timer as it leaves
 	slept   time.Duration // the clock's Slept when the actors were last told of a suspend
 }
 
@@ -35,6 +36,7 @@ type alarm struct {
 // unset is the index of an actor that has no entry.
 const unset = -1
 
+// set gives an actor an alarm, in place of any that it has.
 func (c *alarmClock) set(a *lockActor, at lock.Instant) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -46,7 +48,8 @@ func (c *alarmClock) set(a *lockActor, at lock.Instant) {
 	c.setTimer(at)
 }
 
-// clear leaves the timer set for the next actor, since to set one wakes a thread.
+// clear removes an actor's alarm, if it has one. It leaves the timer set for the next actor,
+// since to set a timer wakes a thread.
 func (c *alarmClock) clear(a *lockActor) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -55,6 +58,7 @@ func (c *alarmClock) clear(a *lockActor) {
 	}
 }
 
+// setTimer sees to it that ring runs no later than at. The caller holds mu.
 func (c *alarmClock) setTimer(at lock.Instant) {
 	if c.ringing || at >= c.ringsAt {
 		return
@@ -69,16 +73,19 @@ func (c *alarmClock) setTimer(at lock.Instant) {
 	}
 }
 
+// ring rings every alarm that is due, and sets the timer for the next.
 func (c *alarmClock) ring() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ringing {
-		return // the timer was wound as it fired, and so fired twice
+		return // the timer was set again as it fired, and so fired twice
 	}
-	c.ringing, c.ringsAt = true, lock.Never
+	c.ringing = true
+	c.ringsAt = lock.Never
 	for len(c.alarms) > 0 {
 		now := c.registry.now() // first, since it is a reading that finds a suspend
-		if c.announceSuspend() {
+		if slept := c.registry.clock.Slept(); slept != c.slept {
+			c.announceSuspend(slept)
 			continue // the alarms may have changed meanwhile
 		}
 		if c.alarms[0].at > now {
@@ -90,26 +97,22 @@ func (c *alarmClock) ring() {
 		due.send(lock.Ticked{})
 		c.mu.Lock()
 	}
-	if c.ringing = false; len(c.alarms) > 0 {
+	c.ringing = false
+	if len(c.alarms) > 0 {
 		c.setTimer(c.alarms[0].at)
 	}
 }
 
-// announceSuspend has the actors set their holds' timers again, if the machine has been
-// suspended since they last did. It reports whether it has, for which it let go of mu.
-func (c *alarmClock) announceSuspend() bool {
-	slept := c.registry.clock.Slept()
-	if slept == c.slept {
-		return false
-	}
+// announceSuspend has the actors set their holds' timers again, after a suspend. The caller
+// holds mu, which is unlocked meanwhile.
+func (c *alarmClock) announceSuspend(slept time.Duration) {
 	c.slept = slept
 	c.mu.Unlock() // the actors run on this goroutine
 	c.registry.broadcast(suspendEnded{})
 	c.mu.Lock()
-	return true
 }
 
-// stop is for when no actor is left.
+// stop stops the timer. No actor may be left.
 func (c *alarmClock) stop() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -118,7 +121,7 @@ func (c *alarmClock) stop() {
 	}
 }
 
-// alarmHeap implements heap.Interface, hence any.
+// An alarmHeap implements heap.Interface, and keeps each actor's alarmIndex up to date.
 type alarmHeap []alarm
 
 func (h alarmHeap) Len() int           { return len(h) }
@@ -126,13 +129,15 @@ func (h alarmHeap) Less(i, j int) bool { return h[i].at < h[j].at }
 
 func (h alarmHeap) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
-	h[i].actor.alarmIndex, h[j].actor.alarmIndex = i, j
+	h[i].actor.alarmIndex = i
+	h[j].actor.alarmIndex = j
 }
 
 // Push takes an actor, since to pass an alarm as any would allocate.
 func (h *alarmHeap) Push(x any) {
 	a := x.(*lockActor)
-	a.alarmIndex, *h = len(*h), append(*h, alarm{actor: a})
+	a.alarmIndex = len(*h)
+	*h = append(*h, alarm{actor: a})
 }
 
 // Pop returns nil, which saves an allocation that no caller needs.

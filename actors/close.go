@@ -15,17 +15,19 @@ const slowClose = 10 * time.Second
 // Closed reports whether Close has been called.
 func (r *Registry) Closed() bool { return r.closed.Load() }
 
-// Close dismisses waiters, and waits for holders to release. If ctx ends first,
+// Close rejects waiters, and waits for holders to release. If ctx ends first,
 // it leaves their keys to expire and returns ctx's error.
 func (r *Registry) Close(ctx context.Context) error {
 	r.mu.Lock()
-	if !r.closed.Swap(true) {
+	already := r.closed.Swap(true)
+	if !already {
 		r.stopIfDrained()
 	}
 	r.mu.Unlock()
 
 	r.broadcast(lock.Closing{})
-	for slow := time.After(slowClose); ctx.Err() == nil; {
+	slow := time.After(slowClose)
+	for ctx.Err() == nil {
 		select {
 		case <-r.stopped:
 			return nil
@@ -44,7 +46,7 @@ func (r *Registry) Close(ctx context.Context) error {
 	return fmt.Errorf("left %s to expire: %w", keys, ctx.Err())
 }
 
-// describeKeys names a few of the keys that have an actor, or is empty if none has.
+// describeKeys names, for a message, a few of the keys that have an actor. It returns "" if none has.
 func (r *Registry) describeKeys() string {
 	const shown = 3
 	keys := r.keys()
@@ -58,7 +60,8 @@ func (r *Registry) describeKeys() string {
 	return fmt.Sprintf("%.100q", keys)
 }
 
-// stopIfDrained needs mu. No actor starts after Close, so it fires once.
+// stopIfDrained shuts the registry down if it is closed and has no actor left. No actor starts
+// after Close, so that happens only once. The caller holds mu.
 func (r *Registry) stopIfDrained() {
 	if !r.Closed() || len(r.actors) > 0 {
 		return

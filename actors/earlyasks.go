@@ -17,24 +17,25 @@ const (
 	earlyHalfAge = 100 * time.Millisecond
 )
 
-// A earlyAskLimiter limits the asks that a process makes before their Recheck, for all its names together.
+// An earlyAskLimiter limits the asks that a process makes before their Recheck, for all its names
+// together. It is a token bucket that keeps its level as a time: each ask takes one earlyGap.
 //
 // The older a wait is, the more it must leave for others. So when there is too little, the
 // newest waits get it: they are the likeliest to end soon, and to have a deadline.
 type earlyAskLimiter struct {
-	mu     sync.Mutex
-	fullAt lock.Instant // when all that has been taken will have come back
+	mu     sync.Mutex   // guards fullAt
+	fullAt lock.Instant // when all that has been taken will have come back. In the past, the bucket is full.
 }
 
-// take reports whether a wait of that age may ask now.
-func (r *earlyAskLimiter) take(now lock.Instant, age time.Duration) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	missing := max(time.Duration(r.fullAt-now), 0)
+// take reports whether a wait of that age may ask now, and if so counts the ask.
+func (l *earlyAskLimiter) take(now lock.Instant, age time.Duration) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	used := max(time.Duration(l.fullAt-now), 0)
 	mayUse := (earlyBurst - 1) * earlyGap * earlyHalfAge / (earlyHalfAge + age)
-	if missing > mayUse {
+	if used > mayUse {
 		return false
 	}
-	r.fullAt = now + lock.Instant(missing+earlyGap)
+	l.fullAt = now + lock.Instant(used+earlyGap)
 	return true
 }

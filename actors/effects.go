@@ -9,28 +9,30 @@ import (
 	"github.com/actorlock/actorlock/internal/errs"
 )
 
-// perform carries out an effect, and returns what the lock must hear of that, if anything.
+// perform carries out an effect. It returns the event that the lock must hear as a result, or nil.
 func (a *lockActor) perform(effect lock.Effect) lock.Event {
 	switch e := effect.(type) {
 	case lock.Submit:
-		e.Call.Key, e.Call.Shell = a.key, a
-		a.slept = a.registry.clock.Slept()
+		e.Call.Key = a.key
+		e.Call.Shell = a
+		a.sleptAtSubmit = a.registry.clock.Slept()
 		a.pending = a.registry.store.Submit(&e.Call.Request, e.Call.Class, (*receiver)(e.Call))
 	case lock.Recall:
-		if a.pending != nil && a.pending.Recall() {
-			a.pending = nil
+		if a.recall() {
 			return lock.Recalled{Call: e.Call}
 		}
 	case lock.Grant:
-		callerOf(e.Claim).deadline = e.Claim.Deadline // with no mutex: the caller looks only once it is answered
-		callerOf(e.Claim).answers <- nil
+		caller := callerOf(e.Claim)
+		caller.deadline = e.Claim.Deadline // with no mutex: the caller looks only once it is answered
+		caller.answers <- nil
 	case lock.Prolong:
-		if !callerOf(e.Claim).prolong(a.registry.now(), e.Claim.Deadline) {
+		inTime := callerOf(e.Claim).prolong(a.registry.now(), e.Claim.Deadline)
+		if !inTime {
 			return lock.Lapsed{Claim: e.Claim}
 		}
 	case lock.Cancel:
 		if errors.Is(e.Err, errs.ErrClosed) {
-			callerOf(e.Claim).close()
+			callerOf(e.Claim).announceClose()
 		} else {
 			callerOf(e.Claim).end(errs.Lost)
 		}
@@ -38,20 +40,41 @@ func (a *lockActor) perform(effect lock.Effect) lock.Event {
 		wanted, _ := callerOf(e.Claim).wantedChannel()
 		close(wanted)
 	case lock.Release:
-		if c := callerOf(e.Claim); !c.releasing.Swap(false) {
-			c.answers <- nil
+		caller := callerOf(e.Claim)
+		stillInRelease := caller.releasing.Swap(false)
+		if !stillInRelease { // otherwise Release sees that the flag is gone, and needs no answer
+			caller.answers <- nil
 		}
 	case lock.Refuse:
-		callerOf(e.Claim).answers <- a.explain(a.correctSince(e.Err))
+		callerOf(e.Claim).answers <- a.addHoldup(a.correctSince(e.Err))
 	case lock.Extend:
-		select {
-		case e.Extension.Shell.(chan error) <- cmp.Or(e.Err, callerOf(e.Extension.Claim).Err()):
-		default: // it was answered just before a panic
-		}
+		answerExtension(e.Extension, e.Err)
 	case lock.Incident:
-		a.registry.report(a.key, e)
+		a.registry.recordIncident(a.key, e)
 	}
 	return nil
+}
+
+// recall drops the call in flight if none of it has been sent, and reports whether it did.
+func (a *lockActor) recall() bool {
+	if a.pending == nil {
+		return false
+	}
+	dropped := a.pending.Recall()
+	if dropped {
+		a.pending = nil
+	}
+	return dropped
+}
+
+// answerExtension tells the caller of Extend the outcome. That is no success if the hold has ended.
+func answerExtension(x *lock.Extension, err error) {
+	result := x.Shell.(chan error)
+	outcome := cmp.Or(err, callerOf(x.Claim).Err())
+	select {
+	case result <- outcome:
+	default: // it was answered just before a panic
+	}
 }
 
 // correctSince makes a local holder's Since fit to be compared with time.Now. The lock
@@ -70,12 +93,18 @@ func (a *lockActor) correctSince(err error) error {
 	return &corrected
 }
 
-// explain adds to a silence why the call has not even been sent, if it has not.
-func (a *lockActor) explain(err error) error {
-	if a.pending != nil && (errors.Is(err, lock.ErrNoAnswer) || errors.Is(err, lock.ErrNoRelease)) {
-		if holdup, ok := errors.AsType[*errs.Fault](a.pending.Holdup()); ok {
-			return fmt.Errorf("%w: %w", err, holdup.Err)
-		}
+// addHoldup improves an error that says that Redis has not answered. If the call has not
+// even left this process, it adds why.
+func (a *lockActor) addHoldup(err error) error {
+	if a.pending == nil {
+		return err
+	}
+	unanswered := errors.Is(err, lock.ErrNoAnswer) || errors.Is(err, lock.ErrNoRelease)
+	if !unanswered {
+		return err
+	}
+	if holdup, ok := errors.AsType[*errs.Fault](a.pending.Holdup()); ok {
+		return fmt.Errorf("%w: %w", err, holdup.Err)
 	}
 	return err
 }

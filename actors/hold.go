@@ -16,19 +16,33 @@ import (
 //
 // Once anyone has seen it end, it stays ended.
 type hold struct {
-	mu        sync.Mutex
-	deadline  lock.Instant
-	ended     errs.Ending
-	closed    bool        // the manager was, before the hold ended
-	releasing atomic.Bool // whoever clears it first, Release or the actor, says who waits for whom
-	signals   *signals
+	// mu guards every field but releasing, and all that is in signals.
+	mu sync.Mutex
+	// deadline is the first instant at which the hold is not valid. It is 0 before the grant.
+	deadline lock.Instant
+	// ended is why the hold has ended. It is 0 until someone finds that it has, and then never changes.
+	ended errs.Ending
+	// closed says that the manager was closed while the hold had not ended.
+	closed bool
+	// releasing is set while the caller is in Claim.Release, and saves a quick release its answer.
+	// If the actor clears it first, the release has succeeded, and Release returns no channel.
+	// If Release clears it first, the actor answers on the channel.
+	releasing atomic.Bool
+	// signals is nil until somebody wants to hear of the hold, as for most holds nobody does.
+	signals *signals
 }
 
-// listeners are whoever wants to hear of a hold. Most holds have none.
+// signals are the ways in which a hold tells its caller that something has happened.
 type signals struct {
-	first  *context.CancelCauseFunc
+	// first cancels the first context that was bound, which so needs no map. It is nil once
+	// that has been unbound, or the hold has ended.
+	first *context.CancelCauseFunc
+	// others cancel the contexts that were bound later. It is nil until there is one.
 	others map[*context.CancelCauseFunc]struct{}
-	timer  *time.Timer // tells them at the deadline, whatever the actor is doing
+	// timer ends the hold at its deadline, whatever the actor is doing. It is nil until a
+	// context is bound to the valid hold.
+	timer *time.Timer
+	// wanted is closed by the actor once another caller waits. It is nil until it is asked for.
 	wanted chan struct{}
 }
 
@@ -36,17 +50,18 @@ type signals struct {
 func (h *hold) left(now lock.Instant) (time.Duration, errs.Ending) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.checkLocked(now) != 0 {
+	h.endIfDueLocked(now)
+	if h.ended != 0 {
 		return 0, h.ended
 	}
 	return time.Duration(h.deadline - now), 0
 }
 
-func (h *hold) checkLocked(now lock.Instant) errs.Ending {
+// endIfDueLocked ends the hold as lost if its deadline has come.
+func (h *hold) endIfDueLocked(now lock.Instant) {
 	if now >= h.deadline {
 		h.endLocked(errs.Lost)
 	}
-	return h.ended
 }
 
 // prolong moves the deadline out, and reports false if it comes too late for that:
@@ -56,12 +71,12 @@ func (h *hold) checkLocked(now lock.Instant) errs.Ending {
 func (h *hold) prolong(now, deadline lock.Instant) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	lost := h.checkLocked(now) == errs.Lost
+	h.endIfDueLocked(now)
 	h.deadline = deadline
-	return !lost
+	return h.ended != errs.Lost
 }
 
-// end reports whether the hold is lost.
+// end ends the hold, unless it has ended already, and reports whether it has ended as lost.
 func (h *hold) end(why errs.Ending) (lost bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -70,30 +85,35 @@ func (h *hold) end(why errs.Ending) (lost bool) {
 }
 
 func (h *hold) endLocked(why errs.Ending) {
-	if h.ended == 0 {
-		h.ended = why
-		h.tellLocked(why.Err())
-		if l := h.signals; l != nil && l.timer != nil {
-			l.timer.Stop()
-			l.first, l.others = nil, nil
-		}
+	if h.ended != 0 {
+		return
+	}
+	h.ended = why
+	h.cancelContextsLocked(why.Err())
+	if s := h.signals; s != nil && s.timer != nil {
+		s.timer.Stop()
+		s.first = nil
+		s.others = nil
 	}
 }
 
-// close tells the listeners of Close. The hold goes on, and they will hear of its end too.
-func (h *hold) close() {
+// announceClose cancels the bound contexts, since the manager is closing. The hold goes on, and
+// they stay bound, so their cancel functions are called again when it ends.
+func (h *hold) announceClose() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.closed = h.closed || h.ended == 0
-	h.tellLocked(errs.ErrClosed)
+	if h.ended == 0 {
+		h.closed = true
+	}
+	h.cancelContextsLocked(errs.ErrClosed)
 }
 
-// tellLocked tells the listeners under the mutex, so that whoever finds the hold ended
-// finds its contexts ended too.
-func (h *hold) tellLocked(why error) {
-	if l := h.signals; l != nil {
-		cancelSafely(l.first, why)
-		for cancel := range l.others {
+// cancelContextsLocked cancels the bound contexts. It does so under the mutex, so that whoever
+// finds the hold ended finds its contexts ended too.
+func (h *hold) cancelContextsLocked(why error) {
+	if s := h.signals; s != nil {
+		cancelSafely(s.first, why)
+		for cancel := range s.others {
 			cancelSafely(cancel, why)
 		}
 	}
@@ -108,6 +128,7 @@ func cancelSafely(cancel *context.CancelCauseFunc, why error) {
 	}
 }
 
+// signalsLocked returns the hold's signals, which it makes if there are none.
 func (h *hold) signalsLocked() *signals {
 	if h.signals == nil {
 		h.signals = new(signals)
@@ -115,23 +136,27 @@ func (h *hold) signalsLocked() *signals {
 	return h.signals
 }
 
+// bind does the work of Claim.Bind. If the manager has closed or the hold has ended, it calls
+// *cancel at once.
 func (h *hold) bind(r *Registry, cancel *context.CancelCauseFunc) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	now := r.now() // under the mutex: see setTimerAgain
-	l := h.signalsLocked()
+	s := h.signalsLocked()
 	if h.closed {
 		cancelSafely(cancel, errs.ErrClosed)
 	}
+	h.endIfDueLocked(now)
 	switch {
-	case h.checkLocked(now) != 0:
+	case h.ended != 0:
 		cancelSafely(cancel, h.ended.Err())
-	case l.timer == nil:
-		l.first, l.timer = cancel, time.AfterFunc(time.Duration(h.deadline-now), func() { h.setTimerAgain(r) })
-	case l.others == nil:
-		l.others = map[*context.CancelCauseFunc]struct{}{cancel: {}}
+	case s.timer == nil:
+		s.first = cancel
+		s.timer = time.AfterFunc(time.Duration(h.deadline-now), func() { h.setTimerAgain(r) })
+	case s.others == nil:
+		s.others = map[*context.CancelCauseFunc]struct{}{cancel: {}}
 	default:
-		l.others[cancel] = struct{}{}
+		s.others[cancel] = struct{}{}
 	}
 }
 
@@ -139,10 +164,14 @@ func (h *hold) bind(r *Registry, cancel *context.CancelCauseFunc) {
 func (h *hold) Unbind(cancel *context.CancelCauseFunc) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if l := h.signals; l != nil && l.first == cancel {
-		l.first = nil
-	} else if l != nil {
-		delete(l.others, cancel)
+	s := h.signals
+	if s == nil {
+		return
+	}
+	if s.first == cancel {
+		s.first = nil
+	} else {
+		delete(s.others, cancel)
 	}
 }
 
@@ -159,17 +188,21 @@ func (h *hold) setTimerAgain(r *Registry) {
 	if h.signals == nil || h.signals.timer == nil {
 		return // nobody waits to be told
 	}
-	if now := r.now(); h.checkLocked(now) == 0 {
+	now := r.now()
+	h.endIfDueLocked(now)
+	if h.ended == 0 {
 		h.signals.timer.Reset(time.Duration(h.deadline - now))
 	}
 }
 
+// wantedChannel returns the channel of Claim.Wanted, and whether this call was the first, and made it.
 func (h *hold) wantedChannel() (wanted chan struct{}, first bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	l := h.signalsLocked()
-	if first = l.wanted == nil; first {
-		l.wanted = make(chan struct{})
+	s := h.signalsLocked()
+	first = s.wanted == nil
+	if first {
+		s.wanted = make(chan struct{})
 	}
-	return l.wanted, first
+	return s.wanted, first
 }

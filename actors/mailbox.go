@@ -9,7 +9,8 @@ import (
 	"github.com/actorlock/actorlock/actors/internal/lock"
 )
 
-// inlineBudget is how many messages of others a sender may be kept for.
+// inlineBudget is how many messages from the backlog a sending goroutine handles, at most,
+// before it gets on with its own work.
 const inlineBudget = 8
 
 // A mailbox runs an idle actor on the goroutine of whoever sends to it.
@@ -19,34 +20,49 @@ const inlineBudget = 8
 // same, but keeps the sender for as long as others go on sending, which would
 // break a caller's wait budget. Here a backlog moves to a goroutine of its own.
 //
-// protoactor's messages are untyped, hence any.
+// Unlike protoactor's own mailbox, it does not recover from a panic: see lockActor.recoverFrom.
+//
+// It implements actor.Mailbox, whose messages are untyped.
 type mailbox struct {
+	// invoker is protoactor's way into the actor. It is set once, as the process is spawned.
 	invoker actor.MessageInvoker
 
-	state atomic.Int32 // so that a message to an idle actor takes no mutex
+	// state is idle, running or backlogged. Whoever moves it out of idle runs the actor, until
+	// take finds nothing. It is atomic so that a message to an idle actor takes no mutex.
+	state atomic.Int32
 
-	mu      sync.Mutex
-	backlog []any
+	mu      sync.Mutex // guards backlog, and every change of state to or from backlogged
+	backlog []any      // the messages that wait, oldest first
 }
 
+// The states of a mailbox.
 const (
-	idle int32 = iota
-	running
-	backlogged // running, with more to come
+	idle       int32 = iota // nobody runs the actor, and the backlog is empty
+	running                 // a goroutine runs the actor, and the backlog is empty
+	backlogged              // a goroutine runs the actor, and has yet to take the backlog
 )
 
+// PostUserMessage runs the actor with the message, or leaves the message to the goroutine that
+// is running the actor already.
 func (m *mailbox) PostUserMessage(message any) {
 	if m.state.CompareAndSwap(idle, running) {
 		m.invoke(message)
-	} else if !m.enqueue(message) {
-		return
+	} else {
+		mustRun := m.enqueue(message)
+		if !mustRun {
+			return
+		}
 	}
-	for budget := inlineBudget; ; {
+
+	// This goroutine runs the actor, and so must see to whatever has come meanwhile.
+	budget := inlineBudget
+	for {
 		batch := m.take()
 		if len(batch) == 0 {
 			return
 		}
-		if budget -= len(batch); budget < 0 {
+		budget -= len(batch)
+		if budget < 0 {
 			go m.drain(batch)
 			return
 		}
@@ -54,13 +70,15 @@ func (m *mailbox) PostUserMessage(message any) {
 	}
 }
 
-// PostSystemMessage needs no lane of its own: the only ones are Started, which
+// PostSystemMessage needs no queue of its own: the only such messages are Started, which
 // comes first, and Stop, which comes last.
 func (m *mailbox) PostSystemMessage(message any) { m.PostUserMessage(message) }
 
+// drain runs the actor with batch, and then until the backlog is empty.
 func (m *mailbox) drain(batch []any) {
-	for ; len(batch) > 0; batch = m.take() {
+	for len(batch) > 0 {
 		m.invoke(batch...)
+		batch = m.take()
 	}
 }
 
@@ -77,14 +95,16 @@ func (m *mailbox) take() []any {
 	return batch
 }
 
-// enqueue reports whether the actor had just gone idle, so that the caller must run it.
-func (m *mailbox) enqueue(message any) bool {
+// enqueue adds a message to the backlog. It reports whether the actor had just gone idle, so
+// that the caller must run it.
+func (m *mailbox) enqueue(message any) (mustRun bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.backlog = append(m.backlog, message)
 	return m.state.Swap(backlogged) == idle
 }
 
+// invoke passes messages to protoactor. Any that is not an event is one of protoactor's own.
 func (m *mailbox) invoke(messages ...any) {
 	for _, message := range messages {
 		if _, ok := message.(lock.Event); ok {
@@ -95,6 +115,7 @@ func (m *mailbox) invoke(messages ...any) {
 	}
 }
 
+// RegisterHandlers ignores the dispatcher, since the mailbox itself picks the goroutine.
 func (m *mailbox) RegisterHandlers(invoker actor.MessageInvoker, _ actor.Dispatcher) {
 	m.invoker = invoker
 }

@@ -12,16 +12,17 @@ import (
 // maxSpareProtoProcesses is enough for the names that a busy process has in use at once.
 const maxSpareProtoProcesses = 1024
 
-// usualEffects is the most room that a protoProcess keeps. A step that answers a whole queue needs more.
+// usualEffects is for how many effects a protoProcess keeps room. A step that answers a whole
+// queue needs more, and that is given back.
 const usualEffects = 8
 
-// system is shared by all registries. It has no goroutine, so it needs no shutdown.
+// system returns the actor system, which all registries share. It has no goroutine, so it needs no shutdown.
 var system = sync.OnceValue(func() *actor.ActorSystem {
 	s := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger {
 		return slog.New(slog.DiscardHandler)
 	}))
-	// With more than one bucket, protoactor computes a negative index on 32-bit
-	// platforms. The one that stays is itself sharded; the rest took 2.8 MiB.
+	// Keep only the first bucket of protoactor's table of processes. With more, it computes a negative
+	// index on 32-bit platforms. The one that stays is itself sharded; the rest took 2.8 MiB.
 	pids := s.ProcessRegistry.LocalPIDs
 	pids.LocalPIDs = append(pids.LocalPIDs[:0:0], pids.LocalPIDs[0])
 	return s
@@ -30,65 +31,88 @@ var system = sync.OnceValue(func() *actor.ActorSystem {
 // A protoProcess is the protoactor process in which a lockActor runs. To spawn and stop
 // one costs as much as all the rest of an uncontended lock, so it serves one name
 // after another. A retired lockActor takes no more events, so none can reach the next.
+//
+// Registry.mu is held while it changes tenant. In between, lock and effects are the tenant's.
 type protoProcess struct {
-	pid     *actor.PID
+	pid     *actor.PID // its address in protoactor
 	mailbox mailbox
-	tenant  *lockActor
+	tenant  *lockActor    // the actor that it serves; nil while it is spare
 	lock    lock.Lock     // the tenant's. It is here so that a new name allocates none.
-	effects []lock.Effect // room for those of one step
+	effects []lock.Effect // of the event at hand. It is empty between events.
 }
 
-// Receive implements actor.Actor.
-func (s *protoProcess) Receive(ctx actor.Context) {
+// Receive implements actor.Actor. It ignores protoactor's own messages.
+func (p *protoProcess) Receive(ctx actor.Context) {
 	if e, ok := ctx.Message().(lock.Event); ok {
-		s.tenant.receive(e)
+		p.tenant.receive(e)
 	}
 }
 
-// A protoProcessPool is not global, since a goroutine that is still in a protoProcess's mailbox
-// could then run an event from another synctest bubble. Registry.mu guards it.
+// clearEffects empties effects, and keeps its room unless that is unusually large.
+func (p *protoProcess) clearEffects() {
+	p.effects = p.effects[:0]
+	if cap(p.effects) > usualEffects {
+		p.effects = nil
+	}
+}
+
+// A protoProcessPool has the spare protoProcesses of one registry. Registry.mu guards it.
+//
+// It is not global, since a goroutine that is still in a process's mailbox could then run an
+// event from another synctest bubble.
 type protoProcessPool struct {
-	spares []*protoProcess
+	spares []*protoProcess // at most maxSpareProtoProcesses
 
-	// protoactor's props take no arguments and are large, so one set serves all.
+	// props tell protoactor how to make a process. They are large, so one set serves all. It is
+	// nil until the first spawn.
 	props *actor.Props
-	next  *protoProcess
+	// spawning is the process that props hand to protoactor, since they take no arguments.
+	// It is nil outside spawn.
+	spawning *protoProcess
 }
 
-func (p *protoProcessPool) take(tenant *lockActor) (s *protoProcess) {
-	if n := len(p.spares); n > 0 {
-		s, p.spares = p.spares[n-1], p.spares[:n-1]
+// take returns a spare or new process, which then serves tenant.
+func (pool *protoProcessPool) take(tenant *lockActor) *protoProcess {
+	var p *protoProcess
+	if n := len(pool.spares); n > 0 {
+		p = pool.spares[n-1]
+		pool.spares = pool.spares[:n-1]
 	} else {
-		s = p.spawn()
+		p = pool.spawn()
 	}
-	s.tenant = tenant
-	return s
+	p.tenant = tenant
+	return p
 }
 
-func (p *protoProcessPool) spawn() *protoProcess {
-	if p.props == nil {
-		p.props = actor.PropsFromProducer(
-			func() actor.Actor { return p.next },
-			actor.WithMailbox(func() actor.Mailbox { return &p.next.mailbox }),
+func (pool *protoProcessPool) spawn() *protoProcess {
+	if pool.props == nil {
+		pool.props = actor.PropsFromProducer(
+			func() actor.Actor { return pool.spawning },
+			actor.WithMailbox(func() actor.Mailbox { return &pool.spawning.mailbox }),
 		)
 	}
-	s := &protoProcess{}
-	p.next = s
-	s.pid, p.next = system().Root.Spawn(p.props), nil
-	return s
+	p := &protoProcess{}
+	pool.spawning = p
+	p.pid = system().Root.Spawn(pool.props)
+	pool.spawning = nil
+	return p
 }
 
-func (p *protoProcessPool) give(s *protoProcess) {
-	if s.tenant, s.lock = nil, (lock.Lock{}); len(p.spares) < maxSpareProtoProcesses {
-		p.spares = append(p.spares, s)
+// put takes back a process whose tenant has retired, or stops it if there are enough spares.
+func (pool *protoProcessPool) put(p *protoProcess) {
+	p.tenant = nil
+	p.lock = lock.Lock{}
+	if len(pool.spares) < maxSpareProtoProcesses {
+		pool.spares = append(pool.spares, p)
 	} else {
-		system().Root.Stop(s.pid)
+		system().Root.Stop(p.pid)
 	}
 }
 
-func (p *protoProcessPool) close() {
-	for _, s := range p.spares {
-		system().Root.Stop(s.pid)
+// close stops the spare processes.
+func (pool *protoProcessPool) close() {
+	for _, p := range pool.spares {
+		system().Root.Stop(p.pid)
 	}
-	p.spares = nil
+	pool.spares = nil
 }

@@ -18,28 +18,35 @@ import (
 // A Registry has the actors of one manager. It starts one when a key is first
 // claimed, and each retires by itself when it is idle.
 type Registry struct {
-	cfg   Config
-	store store.Store
+	cfg   Config       // shared by all its locks, and never changed after the first claim
+	store store.Store  // where its locks are kept
 	clock *clock.Clock // of which every lock.Instant is a reading
 
 	onlyKeepsOrder func(key string) bool // see NewRegistry
 
-	hearsNotices atomic.Bool // by notices
-	spareAnswers sync.Pool   // for answers. It is not global, since a channel cannot leave a synctest bubble.
+	// hearsNotices is set, for good, by the actor that has the store subscribe to notices.
+	hearsNotices atomic.Bool
+	// spareAnswers has empty channels for Claim.answers. It is not global, since a channel cannot
+	// leave a synctest bubble.
+	spareAnswers sync.Pool
 	alarms       alarmClock
 	counts
 	logbook
 
-	closed  atomic.Bool // set under mu
-	stopped chan struct{}
+	closed  atomic.Bool   // says that Close has been called. It is set under mu.
+	stopped chan struct{} // is closed once the last actor has retired after Close, and the store has closed
 
-	// Callers that must wait for mu line up for arrivalsMu first. A flood of them would else keep
-	// the store's goroutines, which retire actors, from sending any renewal for seconds.
+	// arrivalsMu is taken first by new claims that must wait for mu, so that only one of them
+	// at a time contends for it. The store's goroutines need mu to retire actors, and a flood of
+	// claims would otherwise keep them from sending any renewal for seconds.
 	arrivalsMu sync.Mutex
-	mu         sync.Mutex
-	actors     map[string]*lockActor
-	protos     protoProcessPool
-	serial     int64 // the highest of any actor that has retired, which the next of its name must start above
+
+	mu     sync.Mutex            // guards the rest
+	actors map[string]*lockActor // by key. One that has just retired stays until forget.
+	protos protoProcessPool      // the protoactor processes that serve no name now
+	// serial is the highest that any retired actor has used. A new actor starts above it, and so
+	// above any earlier actor of its name.
+	serial int64
 }
 
 // NewRegistry returns a registry that keeps its locks in s, and closes s at
@@ -53,31 +60,43 @@ func NewRegistry(s store.Store, cfg Config, logger *slog.Logger, onlyKeepsOrder 
 	cfg.Jitter = func(d time.Duration) time.Duration { return d - rand.N(d/2+1) }
 	cfg.Blank = func() *lock.Call { return spareCalls.Get().(*lock.Call) }
 	cfg.MayAskEarly = new(earlyAskLimiter).take
-	r := &Registry{cfg: cfg, store: s, logbook: logbook{logger: logger}, stopped: make(chan struct{}), actors: map[string]*lockActor{}}
-	r.onlyKeepsOrder = onlyKeepsOrder
+	r := &Registry{
+		cfg:            cfg,
+		store:          s,
+		onlyKeepsOrder: onlyKeepsOrder,
+		logbook:        logbook{logger: logger},
+		stopped:        make(chan struct{}),
+		actors:         map[string]*lockActor{},
+	}
 	r.setClock(clock.New())
 	r.alarms = alarmClock{registry: r, ringsAt: lock.Never}
 	s.Serve(store.Holders{Held: r.held, InUse: r.keys, Notice: r.notice})
 	return r
 }
 
-// Claim has c, whose Request is set, join the queue of a key. It does not wait.
+// Claim has c, whose Request is set, join the queue of a key. It does not wait: the outcome
+// comes from c.Answer. It fails only if the registry is closed.
 func (r *Registry) Claim(key string, c *Claim) error {
-	if c.answers, _ = r.spareAnswers.Get().(chan error); c.answers == nil {
+	c.answers, _ = r.spareAnswers.Get().(chan error)
+	if c.answers == nil {
 		c.answers = make(chan error, 1)
 	}
-	for c.Shell = c; ; {
-		if c.actor = r.actorFor(key); c.actor == nil {
+	c.Shell = c
+	for {
+		c.actor = r.actorFor(key)
+		if c.actor == nil {
 			return errs.ErrClosed
 		}
-		if c.actor.send(lock.Arrived{Claim: &c.Claim}) {
+		sent := c.actor.send(lock.Arrived{Claim: &c.Claim})
+		if sent {
 			return nil
 		}
 		r.forget(c.actor) // it has just retired, and may not have said so yet
 	}
 }
 
-// actorFor returns nil once the registry is closed.
+// actorFor returns the actor of a key, which it starts if there is none. It returns nil once the
+// registry is closed.
 func (r *Registry) actorFor(key string) *lockActor {
 	if !r.mu.TryLock() {
 		r.arrivalsMu.Lock()
@@ -91,48 +110,52 @@ func (r *Registry) actorFor(key string) *lockActor {
 	a := r.actors[key]
 	if a == nil {
 		a = &lockActor{registry: r, key: key, tickBy: lock.Never, alarmIndex: unset}
-		r.actors[key], a.proto = a, r.protos.take(a)
-		a.lock, a.proto.lock = &a.proto.lock, lock.New(&r.cfg, r.serial)
+		a.proto = r.protos.take(a)
+		a.proto.lock = lock.New(&r.cfg, r.serial)
+		a.lock = &a.proto.lock
+		r.actors[key] = a
 	}
 	return a
 }
 
+// find returns the actor of a key, or nil if it has none.
 func (r *Registry) find(key string) *lockActor {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.actors[key]
 }
 
+// forget removes an actor that has retired. The actor calls it, and so does a claim that finds
+// the actor retired. Only the first call does anything.
 func (r *Registry) forget(a *lockActor) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.actors[a.key] == a {
-		delete(r.actors, a.key)
-		r.serial = max(r.serial, a.lock.Serial())
-		r.protos.give(a.proto)
-		r.stopIfDrained()
+	if r.actors[a.key] != a {
+		return
 	}
+	delete(r.actors, a.key)
+	r.serial = max(r.serial, a.lock.Serial())
+	r.protos.put(a.proto)
+	r.stopIfDrained()
 }
 
 // Removed ends the holds of a key that is known to be gone from Redis, unless
 // they began under a higher serial. They have ended when Removed returns.
 func (r *Registry) Removed(key string, serial int64) {
-	done := make(chan struct{})
-	if a := r.find(key); a != nil && a.send(awaited{lock.Removed{Serial: serial}, done}) {
-		<-done
+	if a := r.find(key); a != nil {
+		a.sendAndWait(lock.Removed{Serial: serial})
 	}
 }
 
-// CollectReports has the Reporter of each claim that waits or holds say so, one at a time.
+// CollectReports calls the Reporter of each claim that waits or holds, one at a time, and
+// returns after the last.
 func (r *Registry) CollectReports() {
 	for _, a := range r.snapshot() {
-		if done := make(chan struct{}); a.send(awaited{reportRequest{}, done}) {
-			<-done
-		}
+		a.sendAndWait(reportRequest{})
 	}
 }
 
-// setClock must come before the first claim.
+// setClock sets the clock that the locks go by. It must come before the first claim.
 func (r *Registry) setClock(c *clock.Clock) {
 	r.clock = c
 	r.cfg.Epoch = c.Epoch()
@@ -141,13 +164,7 @@ func (r *Registry) setClock(c *clock.Clock) {
 func (r *Registry) now() lock.Instant               { return lock.Instant(r.clock.Now()) }
 func (r *Registry) timeOf(t lock.Instant) time.Time { return r.clock.TimeOf(time.Duration(t)) }
 
-func (r *Registry) hearNotices() {
-	if !r.hearsNotices.Swap(true) {
-		r.store.SubscribeToNotices()
-	}
-}
-
-// notice takes "" for all keys.
+// notice has the holder of a key ask Redis whether it still holds. The key "" stands for all.
 func (r *Registry) notice(key string) {
 	if key == "" {
 		go r.broadcast(lock.Noticed{}) // not on the socket's reader, which every name shares
@@ -173,12 +190,14 @@ func (r *Registry) keys() []string {
 	return slices.Collect(maps.Keys(r.actors))
 }
 
+// snapshot returns the actors, so that they can be sent to without mu. Any may retire meanwhile.
 func (r *Registry) snapshot() []*lockActor {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Collect(maps.Values(r.actors))
 }
 
+// broadcast sends an event to every actor.
 func (r *Registry) broadcast(e lock.Event) {
 	for _, a := range r.snapshot() {
 		a.send(e)

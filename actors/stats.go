@@ -10,31 +10,43 @@ import (
 	"github.com/actorlock/actorlock/actors/internal/lock"
 )
 
+// oldestHolds is how many holds Stats.Oldest has at most.
 const oldestHolds = 10
 
+// counts are what a registry's actors count together.
 type counts struct {
-	incidents     [lock.Incidents]atomic.Int64
-	calls         atomic.Int64
-	subscriptions atomic.Int64
+	incidents     [lock.Incidents]atomic.Int64 // so far, by lock.Incident
+	calls         atomic.Int64                 // that have been answered or have failed so far
+	subscriptions atomic.Int64                 // that actors have now
 }
 
 // Stats is what a registry has counted, and what it has now.
 type Stats struct {
-	Calls, Grants, Handoffs, FailedRenewals, Lost int64
-	Actors, Subscriptions                         int
-	Waiters                                       map[string]int // by key, where there are any
-	Oldest                                        []Holding      // up to ten, oldest first
+	// These count from the registry's start.
+	Calls          int64 // locks' requests that were answered or failed
+	Grants         int64 // by Redis
+	Handoffs       int64 // admissions that needed no call
+	FailedRenewals int64
+	Lost           int64 // times that a lease ran out, or a key was removed
+
+	// These are of the present.
+	Actors        int            // one for each name in use
+	Subscriptions int            // to the channels on which waiters hear of a release
+	Waiters       map[string]int // by key, where there are any
+	Oldest        []Holding      // up to ten, oldest first
 }
 
 // A Holding is the oldest hold of a key.
 type Holding struct {
-	Key, Note string
-	Since     time.Time
-	Site      lock.Site
-	Holds     int // how many the key has, of which this is one
+	Key   string
+	Note  string    // as its caller gave it
+	Since time.Time // when it was granted
+	Site  lock.Site // where its caller called from
+	Holds int       // how many the key has, of which this is one
 }
 
-// Stats takes time in proportion to the number of actors.
+// Stats returns the counts and the present state. It takes time in proportion to the number of
+// actors, and sends them no message.
 func (r *Registry) Stats() Stats {
 	count := func(what lock.Incident) int64 { return r.incidents[what].Load() }
 	actors := r.snapshot()
@@ -59,6 +71,7 @@ func (r *Registry) Stats() Stats {
 	return s
 }
 
+// insertByAge puts h in its place in oldest, and keeps only the first oldestHolds.
 func insertByAge(oldest []Holding, h Holding) []Holding {
 	i, _ := slices.BinarySearchFunc(oldest, h, func(a, b Holding) int {
 		return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Key, b.Key))
@@ -67,8 +80,15 @@ func insertByAge(oldest []Holding, h Holding) []Holding {
 	return oldest[:min(len(oldest), oldestHolds)]
 }
 
+// holding describes c, which was read from a.oldest. Any goroutine may call it.
 func (a *lockActor) holding(c *lock.Claim) Holding {
-	return Holding{Key: a.key, Note: c.Note, Since: a.registry.timeOf(c.Since), Site: c.Site, Holds: int(a.holders.Load())}
+	return Holding{
+		Key:   a.key,
+		Note:  c.Note,
+		Since: a.registry.timeOf(c.Since),
+		Site:  c.Site,
+		Holds: int(a.holders.Load()),
+	}
 }
 
 // Holdings returns the oldest hold of each key that has one, in no order.
@@ -99,8 +119,10 @@ func (r *Registry) Waiters(key string) int {
 	return 0
 }
 
-func (r *Registry) report(key string, what lock.Incident) {
-	if (what == lock.FixedLeaseRanOut || what == lock.KeyRemoved) && r.onlyKeepsOrder(key) {
+// recordIncident counts an incident, and logs it if it is a loss.
+func (r *Registry) recordIncident(key string, what lock.Incident) {
+	mayBeHarmless := what == lock.FixedLeaseRanOut || what == lock.KeyRemoved
+	if mayBeHarmless && r.onlyKeepsOrder(key) {
 		return
 	}
 	r.incidents[what].Add(1)

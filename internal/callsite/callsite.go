@@ -12,11 +12,11 @@ import (
 )
 
 // A Site is the return addresses of a call and of its callers, innermost first, and then
-// zeros. Four reach past an adapter and two layers of a library. Each adds to every handoff.
+// zeros. Four reach past an adapter and two layers of a library. Each one more would slow every handoff.
 type Site = [4]uintptr
 
-// Record returns where a function was called from: for an up of 1 the one that
-// calls Record, and for 2 its caller. It allocates nothing.
+// Record returns where a function was called from. With an up of 1 that function is the one
+// that calls Record, with 2 it is that one's caller, and so on. It allocates nothing.
 func Record(up int) (site Site) {
 	runtime.Callers(up+2, site[:])
 	return site
@@ -27,15 +27,17 @@ func Text(site Site) string {
 	var lines []string
 	addresses := slices.DeleteFunc(site[:], func(address uintptr) bool { return address == 0 })
 	frames := runtime.CallersFrames(addresses)
-	for more := len(addresses) > 0; more; {
+	more := len(addresses) > 0
+	for more {
 		var frame runtime.Frame
 		frame, more = frames.Next()
-		if frame.Function != "runtime.main" && frame.Function != "runtime.goexit" { // with which stacks begin
+		beginsStack := frame.Function == "runtime.main" || frame.Function == "runtime.goexit"
+		if !beginsStack {
 			lines = append(lines, fmt.Sprintf("%s:%d", frame.File, frame.Line))
 		}
 	}
 	if len(lines) == 0 {
-		return "a go statement" // that calls the lock itself, and so leaves no frame
+		return "a go statement" // as in "go m.Lock(...)", which leaves no frame of the caller's
 	}
 	return strings.Join(lines, " < ")
 }

@@ -5,6 +5,8 @@
 // The system has a clock that goes on, but to read it takes a system call. So a
 // Clock reads Go's, and adds how far the system's had got ahead when it last compared
 // the two. The wall clock decides nothing, so a step of it is never taken for a suspend.
+//
+// clock.go has the Clock. The uptime files read the system's clock, on each platform.
 package clock
 
 import (
@@ -14,7 +16,7 @@ import (
 )
 
 const (
-	// compareEvery is for how long, on Go's clock, one comparison stands. A busy process so
+	// compareEvery is for how long, on Go's clock, one comparison stands. So a busy process
 	// makes one system call for hundreds of readings. A reading misses a suspend only if
 	// the machine went down and came up again in less running time than this, and
 	// to stop and start its devices takes far longer.
@@ -25,10 +27,10 @@ const (
 	Nap = 200 * time.Millisecond
 
 	// shortestSuspend keeps the noise of a comparison from passing for a suspend.
-	// A lead below it is not lost, since the next comparison finds it again.
+	// A smaller lead of the system's clock is not lost, since the next comparison finds it again.
 	shortestSuspend = 100 * time.Microsecond
 
-	// leastReading keeps the first reading above 0.
+	// leastReading is how far the epoch is put in the past, so that even the first reading is above 0.
 	leastReading = time.Microsecond
 )
 
@@ -44,11 +46,11 @@ type Clock struct {
 	uptime        func() time.Duration // nil if Go's clock is all that there is
 	uptimeAtEpoch time.Duration        // the uptime at the epoch
 
-	// These two are Durations.
+	// These two hold a time.Duration.
 	slept          atomic.Int64 // how far uptime is known to have got ahead of Go's clock. It only rises.
 	nextComparison atomic.Int64 // on Go's clock, since the epoch: when to compare again
 
-	mu     sync.Mutex                // for whoever notes a suspend
+	mu     sync.Mutex                // is held while origin and slept are raised
 	origin atomic.Pointer[time.Time] // reading 0, by Go's clocks as they stand since the latest suspend
 }
 
@@ -61,7 +63,8 @@ func New() *Clock {
 	return Following(Uptime)
 }
 
-// inBubble goes by this: only there does time.Now have no monotonic reading for Round to strip.
+// inBubble reports whether the goroutine is in a synctest bubble. Only there does time.Now have no
+// monotonic reading for Round to strip.
 func inBubble() bool {
 	now := time.Now()
 	return now == now.Round(0) //nolint:staticcheck // Equal would ignore the very difference
@@ -71,8 +74,8 @@ func inBubble() bool {
 func Following(uptime func() time.Duration) *Clock {
 	c := &Clock{uptime: uptime}
 	if uptime != nil {
-		// Before the epoch. A pause between the two then passes for a suspend before the
-		// first reading, which is harmless. The other way round, it would hide part of a real one.
+		// Uptime is read before the epoch is. A pause between the two then passes for a suspend before
+		// the first reading, which is harmless. The other way round, it would hide part of a real one.
 		c.uptimeAtEpoch = uptime() - leastReading
 	}
 	c.epoch = time.Now().Add(-leastReading)
@@ -96,17 +99,19 @@ func (c *Clock) Now() time.Duration {
 // compare looks for a suspend. It takes a reading of Go's clock, and returns a later one.
 func (c *Clock) compare(before time.Duration) (after time.Duration) {
 	// Uptime is read first, so that a pause between the two makes the lead too small and
-	// never too large. The trust counts from before that pause, so the next reading mends it.
+	// never too large. The next comparison is timed from before that pause, so after a long one the
+	// next reading compares again, and mends the lead.
 	passed := c.uptime() - c.uptimeAtEpoch
 	after = time.Since(c.epoch)
 	if lead := passed - after; lead >= c.Slept()+shortestSuspend {
 		c.noteSuspend(lead)
 	}
-	// Last, or another goroutine would trust a lead that is about to rise.
+	// This comes last, or another goroutine would skip its comparison, and use a lead that is about to rise.
 	c.nextComparison.Store(int64(before + compareEvery))
 	return after
 }
 
+// noteSuspend records that uptime has got ahead of Go's clock by lead, in all.
 func (c *Clock) noteSuspend(lead time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -114,6 +119,7 @@ func (c *Clock) noteSuspend(lead time.Duration) {
 		return // another goroutine has seen it too
 	}
 	// The wall clock went on and the monotonic one did not, so no shift of the epoch suits both.
+	// The origin is therefore counted back from a fresh time.Now.
 	now := time.Now()
 	origin := now.Add(-now.Sub(c.epoch) - lead)
 	c.origin.Store(&origin)

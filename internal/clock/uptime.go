@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// systemUptime returns nil in a sandbox that refuses the clock.
+// systemUptime returns a function that reads the continuous clock, or nil in a sandbox that denies it.
 func systemUptime() func() time.Duration {
 	if unix.ClockGettime(continuous, new(unix.Timespec)) != nil {
 		return nil

@@ -4,5 +4,5 @@ package clock
 
 import "time"
 
-// systemUptime leaves it to Go's clock here. On Windows that goes on during a suspend.
+// systemUptime returns nil, so that only Go's clock is used. On Windows that goes on during a suspend.
 func systemUptime() func() time.Duration { return nil }

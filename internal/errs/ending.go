@@ -6,8 +6,8 @@ type Ending uint8
 
 // The endings.
 const (
-	Lost Ending = iota + 1
-	Released
+	Lost     Ending = iota + 1 // its lease ran out, or its key was removed
+	Released                   // its caller ended it
 )
 
 // Err returns nil, ErrLost or ErrReleased.

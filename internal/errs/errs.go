@@ -1,5 +1,8 @@
 // Package errs declares the errors that every layer shares. Package manager
 // exports and documents them.
+//
+// errs.go has the errors that users see, fault.go a store's failure to get an answer, and
+// ending.go why a hold has ended.
 package errs
 
 import (

@@ -5,12 +5,17 @@ import (
 	"time"
 )
 
-// A Fault is a request that got no answer from the lock. It alone says whether the
-// request may have run: unless Unsent, it has, or may yet, and must be undone.
+// A Fault is the error of a request that got no answer from the lock's script. It matches
+// ErrUnavailable. It alone says whether the request may have run: unless Unsent is set, the request
+// has run, or may yet, and must be undone.
 type Fault struct {
-	Err     error
-	Lasting bool // trying again will not help
-	Unsent  bool // it never left this process, or Redis is known to have refused every copy
+	// Err is the cause. It is never nil.
+	Err error
+	// Lasting says that trying again will not help.
+	Lasting bool
+	// Unsent says that the request changed nothing. It never left this process, or Redis is known
+	// to have answered every copy with an error reply, and not run it.
+	Unsent bool
 
 	// HeldBack is positive if nothing has failed: the request was kept from a server that is
 	// not ready for it, and is to be made again after so long.
@@ -22,7 +27,7 @@ type Fault struct {
 func (f *Fault) Error() string   { return ErrUnavailable.Error() + ": " + f.Err.Error() }
 func (f *Fault) Unwrap() []error { return []error{ErrUnavailable, f.Err} }
 
-// Lasting reports whether a store's error would only come again.
+// Lasting reports whether a store's error would only come again. Any that is not a Fault would.
 func Lasting(err error) bool {
 	fault, ok := errors.AsType[*Fault](err)
 	return !ok || fault.Lasting
@@ -48,7 +53,8 @@ func Deposed(err error) bool {
 	return ok && fault.Deposed
 }
 
-// WithUnsent returns a store's error with Unsent set as given.
+// WithUnsent returns a store's error with Unsent set as given. It changes a copy, and
+// returns an error that is not a Fault as it is.
 func WithUnsent(err error, unsent bool) error {
 	if fault, ok := errors.AsType[*Fault](err); ok {
 		changed := *fault

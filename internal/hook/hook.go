@@ -18,8 +18,9 @@ var (
 	// Undo is Unlock for a hold under which nothing was done: no minimum hold follows.
 	Undo func(h Hold) error
 
-	// SlowToStop has a broken lock pass on only after the half second that a dead
-	// holder gets, and not as soon as the hold has ended.
+	// SlowToStop is for a holder that needs a moment to stop. If its lock is broken, the lock
+	// passes on only after the half second that a dead holder gets, and not as soon as the
+	// hold has ended.
 	SlowToStop Option
 
 	// Removed tells m that the key of a name is gone from under an owner. If that

@@ -17,17 +17,20 @@ const capacity = 1024
 // A Queue passes lines to a handler in order. It has one goroutine while lines
 // wait, and none otherwise. When it is full it drops lines, and says so later.
 type Queue struct {
-	to slog.Handler
+	to slog.Handler // the user's handler
 
-	mu      sync.Mutex
-	lines   []line
-	dropped int
-	drained chan struct{} // nil while there is no goroutine
+	mu      sync.Mutex    // guards the rest
+	lines   []line        // that wait, oldest first; at most capacity
+	dropped int           // lines above debug level that found no room, and have yet to be reported
+	drained chan struct{} // is closed when the goroutine ends, and nil while there is none
 }
 
+// A line is a record that waits for its handler.
 type line struct {
-	ctx     context.Context
-	record  slog.Record
+	ctx    context.Context // that it was logged with
+	record slog.Record
+	// handler returns the user's handler, with the attributes and groups of the line's logger.
+	// Only the queue's goroutine calls it.
 	handler func() slog.Handler
 }
 
@@ -35,8 +38,9 @@ type line struct {
 func New(to slog.Handler) *Queue { return &Queue{to: to} }
 
 // Logger returns a logger that writes to the queue.
-func (q *Queue) Logger() *slog.Logger { return slog.New(front{q, q.root}) }
+func (q *Queue) Logger() *slog.Logger { return slog.New(front{queue: q, handler: q.root}) }
 
+// root returns the user's handler, with no attributes or groups added.
 func (q *Queue) root() slog.Handler { return q.to }
 
 // Flush waits until no line is left, or ctx ends.
@@ -52,6 +56,7 @@ func (q *Queue) Flush(ctx context.Context) {
 	}
 }
 
+// push queues a line if there is room, and starts the goroutine if there is none.
 func (q *Queue) push(l line) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -69,34 +74,43 @@ func (q *Queue) push(l line) {
 	}
 }
 
-// pop reports false when no line is left, and the goroutine must then end.
+// pop returns the next line. After the last comes a warning, if any were dropped. It reports false
+// when nothing is left, and the goroutine must then end.
 func (q *Queue) pop() (l line, ok bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	switch {
 	case len(q.lines) > 0:
-		l, q.lines = q.lines[0], q.lines[1:]
+		l = q.lines[0]
+		q.lines = q.lines[1:]
+		return l, true
 	case q.dropped > 0:
-		l = line{context.Background(), slog.NewRecord(time.Now(), slog.LevelWarn, "actorlock: the log handler fell behind", 0), q.root}
-		l.record.AddAttrs(slog.Int("dropped", q.dropped))
+		record := slog.NewRecord(time.Now(), slog.LevelWarn, "actorlock: the log handler fell behind", 0)
+		record.AddAttrs(slog.Int("dropped", q.dropped))
 		q.dropped = 0
-	default:
-		close(q.drained)
-		q.lines, q.drained = nil, nil
-		return line{}, false
+		return line{ctx: context.Background(), record: record, handler: q.root}, true
 	}
-	return l, true
+	close(q.drained)
+	q.drained = nil
+	q.lines = nil
+	return line{}, false
 }
 
+// drain is the queue's goroutine. If the handler panics or calls runtime.Goexit, that line is
+// lost, and a new goroutine goes on with the next.
 func (q *Queue) drain() {
 	finished := false
 	defer func() {
-		if !finished { // the handler panicked or called runtime.Goexit, which costs that line
+		if !finished {
 			_ = recover()
 			go q.drain()
 		}
 	}()
-	for l, ok := q.pop(); ok; l, ok = q.pop() {
+	for {
+		l, ok := q.pop()
+		if !ok {
+			break
+		}
 		if h := l.handler(); h.Enabled(l.ctx, l.record.Level) {
 			_ = h.Handle(l.ctx, l.record) // slog.Logger ignores it too
 		}
@@ -108,20 +122,23 @@ func (q *Queue) drain() {
 // left to the queue's goroutine.
 type front struct {
 	queue   *Queue
-	handler func() slog.Handler
+	handler func() slog.Handler // becomes the handler of each line
 }
 
+// Enabled is always true, since only the queue's goroutine may ask the user's handler.
 func (front) Enabled(context.Context, slog.Level) bool { return true }
 
 func (f front) Handle(ctx context.Context, record slog.Record) error {
-	f.queue.push(line{ctx, record.Clone(), f.handler})
+	f.queue.push(line{ctx: ctx, record: record.Clone(), handler: f.handler})
 	return nil
 }
 
 func (f front) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return front{f.queue, sync.OnceValue(func() slog.Handler { return f.handler().WithAttrs(attrs) })}
+	derive := sync.OnceValue(func() slog.Handler { return f.handler().WithAttrs(attrs) })
+	return front{queue: f.queue, handler: derive}
 }
 
 func (f front) WithGroup(name string) slog.Handler {
-	return front{f.queue, sync.OnceValue(func() slog.Handler { return f.handler().WithGroup(name) })}
+	derive := sync.OnceValue(func() slog.Handler { return f.handler().WithGroup(name) })
+	return front{queue: f.queue, handler: derive}
 }

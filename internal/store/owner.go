@@ -10,6 +10,13 @@ import (
 	"github.com/actorlock/actorlock/scripts"
 )
 
+// The field of a share is "<process>:<first serial>/<latest serial>/<permits>/<expiry>". That
+// of an exclusive lock is "<process>:<serial>".
+const (
+	shareParts        = 4 // after the last colon
+	shareLatestSerial = 1 // the index of that part
+)
+
 // NewProcessID returns a name for one manager that no other has. It shows the
 // host and the process id, for whoever has to find a holder.
 func NewProcessID() string {
@@ -23,18 +30,20 @@ func Owner(process string, serial int64) string {
 	return process + ":" + string(strconv.AppendInt(digits[:0], serial, 10))
 }
 
-// OwnerIn returns the owner that a field stands for. That of a share leaves out
-// what changes while the process holds on.
+// OwnerIn returns the owner that a field stands for. For a share, that is the field up to its
+// first serial, since the rest changes while the process holds on. Any other field is its own owner.
 func OwnerIn(field string) string {
-	colon := strings.LastIndexByte(field, ':') + 1
-	if strings.HasPrefix(field, scripts.OwnerPrefix) && strings.Count(field[colon:], "/") == 3 {
-		return field[:colon+strings.IndexByte(field[colon:], '/')]
+	afterColon := strings.LastIndexByte(field, ':') + 1
+	numbers := field[afterColon:]
+	isShare := strings.HasPrefix(field, scripts.OwnerPrefix) && strings.Count(numbers, "/") == shareParts-1
+	if !isShare {
+		return field
 	}
-	return field
+	return field[:afterColon+strings.IndexByte(numbers, '/')]
 }
 
 // ParseOwner reads an owner, or the field of a share, and returns the serial
-// that last wrote it. It reports false for a bar, a broken stake, and another
+// that last wrote it. It reports false for a stand-in, a broken stake, and another
 // client's field.
 func ParseOwner(field string) (process string, serial int64, ok bool) {
 	colon := strings.LastIndexByte(field, ':')
@@ -42,8 +51,8 @@ func ParseOwner(field string) (process string, serial int64, ok bool) {
 		return "", 0, false
 	}
 	number := field[colon+1:]
-	if parts := strings.Split(number, "/"); len(parts) == 4 { // since/serial/permits/expiry
-		number = parts[1]
+	if parts := strings.Split(number, "/"); len(parts) == shareParts {
+		number = parts[shareLatestSerial]
 	}
 	serial, err := strconv.ParseInt(number, 10, 64)
 	if err != nil || serial <= 0 {

@@ -8,15 +8,19 @@ import (
 // A Peer is what is known of whatever is at the other end of a connection. The
 // zero Peer has told nothing, and calls for the most care.
 type Peer struct {
-	Kind    Kind
-	RunID   string    // changes when the server restarts; "" if it will not say
-	Started time.Time // when that run began, on this process's clock; zero if it will not say
-	Keeps   bool      // it has said that it evicts no keys
+	// Kind says which keys may share a script call.
+	Kind Kind
+	// RunID names the server's incarnation, and so changes when it restarts. It is "" if the peer will not say.
+	RunID string
+	// Started is when that incarnation began, on this process's clock. It is zero if the peer will not say.
+	Started time.Time
+	// Keeps says that the peer is known to evict no keys.
+	Keeps bool
 
 	// EvictsLocksFirst says that its policy is volatile-ttl. Locks expire sooner than most of a cache.
 	EvictsLocksFirst bool
 
-	// Front stands in for RunID where the id may outlast a restart, as that of a proxy
+	// Front is set in place of RunID where the id may outlast a restart, as that of a proxy
 	// does. It tells only whether two addresses lead to the same place.
 	Front string
 }

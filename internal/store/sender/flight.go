@@ -14,45 +14,53 @@ import (
 	"github.com/actorlock/actorlock/internal/store/wire"
 )
 
-// urgentRenewal is how little may be left of a hold before its renewal cannot be held back.
+// urgentRenewal is the time left of a hold below which the link must not hold its renewal back.
 const urgentRenewal = 500 * time.Millisecond
 
-// A flight is the entries that leave together. Its worker uses its slices again.
+// A flight is the entries that leave together. It belongs to one worker, which uses it and its
+// slices again for each flight that it sends.
+//
+// The link knows each entry as a "name", which is its index in entries. It decides which names
+// share a script call, and calls back encode, receive, need, joins and wrote.
 type flight struct {
 	sender  *Sender
 	confirm bool // replicas must confirm its writes
 
-	entries []*entry
-	carried load             // what the entries weigh
-	batch   link.Batch       // whose names are positions in entries
-	reqs    []*store.Request // of the call at hand
-	queries []*wire.Query    // likewise
-	codec   wire.Codec
-	sent    time.Time // no later than the write
-	fault   error     // set if the server is failing
+	entries []*entry         // what it carries
+	carried load             // what the entries weighed when it left
+	batch   link.Batch       // the entries as the link takes them
+	reqs    []*store.Request // room for the requests of the script call at hand
+	queries []*wire.Query    // room for the queries of the script call at hand
+	codec   wire.Codec       // suits the server that the link was connected to when it left
+	sent    time.Time        // is no later than the write
+	fault   error            // shows that the server is failing; nil if nothing has
 }
 
-// fly sends the entries, unless connecting failed, and answers each. It returns
-// an error if the server is failing.
-func (f *flight) fly(traits link.Traits, unconnected error) (fault error) {
+// fly sends the entries and answers each. If connectErr is not nil, it sends nothing, and that
+// is their answer. It returns an error if the server is failing.
+func (f *flight) fly(traits link.Traits, connectErr error) (fault error) {
 	f.codec = wire.Codec{Process: f.sender.process, FenceExpiry: f.sender.fenceExpiry, Traits: traits}
-	f.fault = unconnected
-	f.rejectUnsendable(unconnected)
+	f.fault = connectErr
+	f.rejectUnsendable(connectErr)
 	f.sent = time.Now()
 	ctx := f.sender.timeoutContext()
 	renewals := f.sendRenewals()
 	f.send(ctx)
 	if renewals != nil {
-		f.fault = cmp.Or(renewals.await(ctx), f.fault)
+		renewalsFault := renewals.await(ctx)
+		f.fault = cmp.Or(renewalsFault, f.fault)
 	}
 	return f.fault
 }
 
-// send returns when each entry has had its answer.
+// send gives the entries to the link, and returns when each has had its answer.
 func (f *flight) send(ctx context.Context) {
 	b := &f.batch
-	if b.Encode == nil {
-		b.Encode, b.Receive, b.Need, b.Joins = f.encode, f.receive, f.need, f.joins
+	if b.Encode == nil { // only once, since each method value allocates
+		b.Encode = f.encode
+		b.Receive = f.receive
+		b.Need = f.need
+		b.Joins = f.joins
 		if f.confirm {
 			b.Wrote = f.wrote
 		}
@@ -70,10 +78,10 @@ func (f *flight) send(ctx context.Context) {
 	clear(f.queries)
 }
 
-// rejectUnsendable answers the entries that cannot be sent, and takes them out of the flight.
-func (f *flight) rejectUnsendable(unconnected error) {
+// rejectUnsendable fails the entries that cannot be sent, and takes them out of the flight.
+func (f *flight) rejectUnsendable(connectErr error) {
 	f.entries = slices.DeleteFunc(f.entries, func(e *entry) bool {
-		err := unconnected
+		err := connectErr
 		if err == nil && e.req != nil {
 			err = f.codec.Check(e.req)
 		}
@@ -84,6 +92,7 @@ func (f *flight) rejectUnsendable(unconnected error) {
 	})
 }
 
+// fail answers the entry with an error.
 func (e *entry) fail(err error) {
 	if e.query != nil {
 		e.query.answer(link.Result{Err: err})
@@ -114,11 +123,13 @@ func (f *flight) arrangeQueries() {
 	})
 }
 
+// joins reports whether two neighboring entries may share a script call.
 func (f *flight) joins(name, next int) bool {
 	form := f.entries[name].form()
 	return form == f.entries[next].form() && form.TakesMany()
 }
 
+// requests returns the requests of some entries, in a slice that is good until the next call.
 func (f *flight) requests(names []int) []*store.Request {
 	clear(f.reqs)
 	f.reqs = f.reqs[:0]
@@ -128,6 +139,7 @@ func (f *flight) requests(names []int) []*store.Request {
 	return f.reqs
 }
 
+// encode makes one call for some entries, which are all requests or all queries of one form.
 func (f *flight) encode(call *link.Call, names []int) {
 	if f.entries[names[0]].query == nil {
 		f.codec.Encode(call, f.requests(names))
@@ -158,53 +170,61 @@ func (f *flight) need(name int) trust.Need {
 	case store.Check:
 		return trust.Read
 	}
-	if waited := time.Since(f.sender.epoch) - e.submitted; e.req.Valid-waited < urgentRenewal {
+	waited := time.Since(f.sender.epoch) - e.submitted
+	if e.req.Valid-waited < urgentRenewal {
 		return trust.UrgentRenewal
 	}
 	return trust.Renewal
 }
 
+// wrote reports whether a call wrote anything that replicas must confirm.
 func (f *flight) wrote(names []int, result link.Result) (wrote bool) {
 	if f.entries[names[0]].query != nil {
-		return true // only a ping takes such a flight
+		return true // the only query in a flight that replicas confirm is a ping
 	}
 	// A call that failed has nothing to confirm.
 	_ = wire.Decode(f.requests(names), result, func(i int, reply store.Reply, err error) {
-		wrote = wrote || (err == nil && f.reqs[i].Counts(reply.Outcome))
+		if err == nil && f.reqs[i].Counts(reply.Outcome) {
+			wrote = true
+		}
 	})
 	return wrote
 }
 
+// receive answers some entries with the result of their call.
 func (f *flight) receive(names []int, result link.Result) {
 	f.fault = cmp.Or(result.Unconfirmed, f.fault)
 	first := f.entries[names[0]]
 	switch {
 	case result.Err != nil: // it may be for several calls, of any forms
-		f.failAll(names, result)
+		f.failAll(names, result.Err)
 	case first.query != nil:
-		wire.Split(first.form(), len(names), result, func(i int, part link.Result) { f.entries[names[i]].query.answer(part) })
+		wire.Split(first.form(), len(names), result, func(i int, part link.Result) {
+			f.entries[names[i]].query.answer(part)
+		})
 	default:
 		f.reply(names, result)
 	}
 }
 
-// reply answers the requests of one call.
+// reply answers the requests of one call. A write that too few replicas have confirmed is an error.
 func (f *flight) reply(names []int, result link.Result) {
-	result.Err = wire.Decode(f.requests(names), result, func(i int, reply store.Reply, err error) {
+	err := wire.Decode(f.requests(names), result, func(i int, reply store.Reply, err error) {
 		e := f.entries[names[i]]
 		if err == nil && result.Unconfirmed != nil && e.req.Counts(reply.Outcome) {
-			reply, err = store.Reply{}, result.Unconfirmed
+			reply = store.Reply{}
+			err = result.Unconfirmed
 		}
 		reply.Sent = f.sent
 		e.to.Receive(reply, err)
 	})
-	if result.Err != nil {
-		f.failAll(names, result)
+	if err != nil {
+		f.failAll(names, err)
 	}
 }
 
-func (f *flight) failAll(names []int, result link.Result) {
-	err := result.Err
+// failAll answers some entries with an error. One that may pass is a sign that the server is failing.
+func (f *flight) failAll(names []int, err error) {
 	if !errs.Lasting(err) {
 		f.fault = err
 	}

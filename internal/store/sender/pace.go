@@ -8,13 +8,13 @@ import (
 )
 
 const (
-	// A flight that takes busyAfter times the link's own round trip has spent most of that
-	// in a queue, so Redis or this process is short of CPU. Only then do a few requests
-	// wait for the flight before them, since a call costs both as much as several names.
-	// They wait for flightGap at most. A fullFlight never does, so that Redis has work
-	// while this process reads replies.
-	busyAfter  = 3
-	flightGap  = 2 * time.Millisecond
+	// The link is busy if flights take more than busyAfter times its own round trip. They have then
+	// spent most of their time in a queue, so Redis or this process is short of CPU.
+	busyAfter = 3
+	// On a busy link, and only there, a few requests wait for the flight before them, since a call
+	// costs both sides as much as several names do. They wait until flightGap after it left, at most.
+	flightGap = 2 * time.Millisecond
+	// As many as fullFlight requests never wait so, so that Redis has work while this process reads replies.
 	fullFlight = 64
 
 	// A flight is late if it takes this much more than two of the link's round trips.
@@ -33,20 +33,35 @@ type load [store.Classes]int
 //
 // Any flight may carry any class. If holders had flights to themselves, then on a slow link
 // a steady stream of renewals would refill each flight as it landed, and nobody else would leave.
+//
+// Sender.mu guards it.
 type pace struct {
-	limit  int // on flights in the air. The last leaves only when a holder needs it.
-	window int // on the load in the air of all but holders. It is one full flight at least.
+	// limit is the most flights in the air. The last of them leaves only when a holder needs it.
+	limit int
+	// window is the most load that all classes but Holding may have in the air together, unless a
+	// class is within its classShare. It lies between flightSize and maxWindow.
+	window int
 
-	flights   int       // in the air
+	flights   int       // how many are in the air
 	inAir     load      // what those carry
-	lastLeft  time.Time // when the latest left
-	manyInAir bool      // more than one request was in the air then
+	lastLeft  time.Time // when the latest flight left
+	manyInAir bool      // more than one request was in the air once it had left
 
-	roundTrip time.Duration // of the link alone: the least that a flight has taken, or 0
-	usual     time.Duration // what the latest flights have taken
+	// roundTrip is what the link alone takes: the least that a flight has taken, raised slowly if
+	// the link seems to have slowed. It is 0 until a flight has succeeded.
+	roundTrip time.Duration
+	// usual is a moving average of what the latest flights have taken.
+	usual time.Duration
 }
 
-func newPace(limit int) pace { return pace{limit: limit, window: (limit - 1) * flightSize} }
+func newPace(limit int) pace {
+	p := pace{limit: limit}
+	p.window = p.maxWindow()
+	return p
+}
+
+// maxWindow is what fills all flights but the one that is kept for holders.
+func (p *pace) maxWindow() int { return (p.limit - 1) * flightSize }
 
 // windowLeft returns how much more the classes below holders may send together. It may be negative.
 func (p *pace) windowLeft() int {
@@ -79,14 +94,18 @@ func (p *pace) hasRoom(waiting *load) bool {
 // allot returns how much of each class the next flight takes. Each gets its share
 // first, so that none starves. The rest of the flight goes to the most urgent.
 func (p *pace) allot(waiting *load) (taken load) {
-	room, window := flightSize, p.windowLeft()
+	room := flightSize
+	window := p.windowLeft()
 	for class := store.Holding + 1; class < store.Classes; class++ {
 		taken[class] = min(waiting[class], p.shareLeft(class))
 		room -= taken[class]
 		window -= taken[class]
 	}
+
 	taken[store.Holding] = min(waiting[store.Holding], room)
-	room = max(min(room-taken[store.Holding], window), 0)
+	room -= taken[store.Holding]
+
+	room = max(min(room, window), 0) // the window binds all but holders
 	for class := store.Holding + 1; class < store.Classes; class++ {
 		more := min(waiting[class]-taken[class], room)
 		taken[class] += more
@@ -95,18 +114,20 @@ func (p *pace) allot(waiting *load) (taken load) {
 	return taken
 }
 
+// busy reports whether Redis or this process seems short of CPU: see busyAfter.
 func (p *pace) busy() bool { return p.usual > busyAfter*p.roundTrip }
 
 // expectsMore reports whether a worker should let other goroutines run before it takes a flight.
 //
 // Go runs a worker as soon as the first caller has woken it. Of callers that wake together, as at
 // a tick or a reply, each would then get a flight and a system call of its own. A lone caller has
-// nobody to wait for, a renewal must not, and on a busy link the gap gathers them.
+// nobody to wait for, a renewal must not, and on a busy link flightGap gathers them.
 func (p *pace) expectsMore(waiting *load) bool {
 	return p.manyInAir && waiting[store.Holding] == 0 && !p.busy()
 }
 
-// delay returns how much longer so many requests should wait for more, if that is positive.
+// delay returns how much longer the queued requests should wait for more to join them. If it is
+// not positive, they may leave now.
 func (p *pace) delay(queued int) time.Duration {
 	if p.flights == 0 || queued >= fullFlight || !p.busy() {
 		return 0
@@ -114,6 +135,7 @@ func (p *pace) delay(queued int) time.Duration {
 	return flightGap - time.Since(p.lastLeft)
 }
 
+// leave records that a flight has left.
 func (p *pace) leave(now time.Time, carried *load) {
 	p.flights++
 	p.lastLeft = now
@@ -125,21 +147,23 @@ func (p *pace) leave(now time.Time, carried *load) {
 	p.manyInAir = total > 1
 }
 
+// land records that a flight has landed, and adjusts the window by how long it took.
 func (p *pace) land(carried *load, took time.Duration, failed bool) {
 	p.flights--
 	for class, n := range carried {
 		p.inAir[class] -= n
 	}
-	switch {
-	case failed: // its time says nothing of the load
-		return
-	case p.roundTrip > 0 && took > 2*p.roundTrip+lateAfter:
+	if failed {
+		return // its time says nothing of the load
+	}
+	late := p.roundTrip > 0 && took > 2*p.roundTrip+lateAfter
+	if late {
 		if p.window == flightSize { // little of ours was in its way, so the link itself may have slowed
 			p.roundTrip += (took - p.roundTrip) / 32
 		}
 		p.window = max(p.window/2, flightSize)
-	default:
-		p.window = min(p.window+flightSize, (p.limit-1)*flightSize)
+	} else {
+		p.window = min(p.window+flightSize, p.maxWindow())
 		p.roundTrip = min(cmp.Or(p.roundTrip, took), took)
 	}
 	p.usual += (took - p.usual) / 8

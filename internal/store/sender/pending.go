@@ -7,6 +7,7 @@ import (
 	"github.com/actorlock/actorlock/internal/errs"
 )
 
+// errConnecting is the holdup of an entry whose link has yet to connect.
 var errConnecting = errors.New("no connection yet")
 
 // Recall implements store.Pending.
@@ -14,7 +15,7 @@ func (e *entry) Recall() bool {
 	s := e.route.sender
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if e.next != nil {
+	if e.queued() {
 		e.route.queue.remove(e)
 		return true
 	}
@@ -30,7 +31,7 @@ func (e *entry) Holdup() error {
 	r := e.route
 	r.sender.mu.Lock()
 	defer r.sender.mu.Unlock()
-	if e.next == nil {
+	if !e.queued() {
 		return nil
 	}
 	cause := errConnecting

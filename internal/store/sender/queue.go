@@ -7,25 +7,31 @@ import (
 )
 
 // A queue has the unsent entries of each class, in order of arrival. They are linked
-// in a ring, so that a recall needs no search and a push no allocation.
+// in a ring, so that a recall needs no search and a push no allocation. Sender.mu guards it.
 type queue struct {
-	rings   [store.Classes]entry // each stands before its first entry, and after its last
-	waiting load                 // the weights of the entries
-	len     int                  // how many entries there are
+	// rings has a dummy entry for each class, which stands before the class's first entry and after
+	// its last. A dummy's links are nil until the first push.
+	rings   [store.Classes]entry
+	waiting load // what the entries of each class weigh
+	len     int  // how many entries there are
 }
 
 func (q *queue) push(e *entry) {
 	ring := &q.rings[e.class]
 	last := cmp.Or(ring.prev, ring)
-	e.prev, e.next = last, ring
-	last.next, ring.prev = e, e
+	e.prev = last
+	e.next = ring
+	last.next = e
+	ring.prev = e
 	q.waiting[e.class] += e.weight()
 	q.len++
 }
 
 func (q *queue) remove(e *entry) {
-	e.prev.next, e.next.prev = e.next, e.prev
-	e.prev, e.next = nil, nil
+	e.prev.next = e.next
+	e.next.prev = e.prev
+	e.prev = nil
+	e.next = nil
 	q.waiting[e.class] -= e.weight()
 	q.len--
 }

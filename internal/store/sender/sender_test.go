@@ -159,12 +159,12 @@ func TestAHolderPassesWhatWaitsAndTheRestLeavesInFewCalls(t *testing.T) {
 	require.ErrorContains(t, arrivals[0].Holdup(), "overload")
 	require.True(t, errs.Unsent(arrivals[0].Holdup()))
 
-	boarding := time.Now()
+	leaving := time.Now()
 	holder := launch(t, s, acquire("holder"), store.Holding) // on the flight that is kept for it
 	require.Equal(t, flightSize+1, s.Backlog().Unsent, "others ride with it")
 	server.Thaw()
 	requireDone(t, append(append(rechecks, arrivals...), holder))
-	require.True(t, arrivals[0].reply.Sent.After(boarding), "validity counts from the write")
+	require.True(t, arrivals[0].reply.Sent.After(leaving), "validity counts from the write")
 	require.Equal(t, maxFlights-1+2*flightSize/link.CallSize+1, scriptCalls(t, server)-before)
 	require.Zero(t, s.Backlog().Unsent)
 	require.Positive(t, s.Backlog().Waited)
