@@ -18,23 +18,23 @@ func (b *Batch) admit(ctx context.Context, a attempt, names []int) (admitted []i
 	if err != nil {
 		return nil, nil, err
 	}
-	m := a.node.memory()
-	a.node.reach(m, shared)
+	m := a.node.primaryRecord()
+	a.node.recordConnection(m, shared)
 	if a.node.session.Cluster && b.has(names, trust.Lock) {
 		m.awaitServing(ctx, shared, b.Keys[names[0]])
 	}
 	l := a.node.session.link
-	if l.refusal(m, trust.Lock) == nil {
+	if l.admissionError(m, trust.Lock) == nil {
 		return names, shared, nil
 	}
-	return b.turnAway(a, names, func(need trust.Need) error { return l.refusal(m, need) }), shared, nil
+	return b.reject(a, names, func(need trust.Need) error { return l.admissionError(m, need) }), shared, nil
 }
 
 // connection returns the node's shared connection. What keeps or frees a lock is sent even
 // while that is quiet, since the server may only be slow.
 func (b *Batch) connection(ctx context.Context, n *Node, names []int) (*Conn, error) {
 	conn := n.shared.Load()
-	if conn.lull() != nil && conn.alive() && b.has(names, trust.Renewal, trust.UrgentRenewal, trust.Release) {
+	if conn.quietSpell() != nil && conn.alive() && b.has(names, trust.Renewal, trust.UrgentRenewal, trust.Release) {
 		n.replacing.start()
 		return conn, nil
 	}
@@ -42,7 +42,7 @@ func (b *Batch) connection(ctx context.Context, n *Node, names []int) (*Conn, er
 }
 
 // refusal returns why a call may not be sent to a primary now, or nil.
-func (l *Link) refusal(m *memory, need trust.Need) error {
+func (l *Link) admissionError(m *primaryRecord, need trust.Need) error {
 	m.mu.Lock()
 	now := time.Now()
 	err := m.primary.Admit(now, need)
@@ -61,8 +61,8 @@ func (l *Link) refusal(m *memory, need trust.Need) error {
 	return err
 }
 
-// turnAway gives their results to those of names that refusal has an error for, and returns the rest.
-func (b *Batch) turnAway(a attempt, names []int, refusal func(trust.Need) error) (admitted []int) {
+// reject gives their results to those of names that refusal has an error for, and returns the rest.
+func (b *Batch) reject(a attempt, names []int, errorFor func(trust.Need) error) (admitted []int) {
 	var byNeed [trust.Needs][]int
 	for _, name := range names {
 		need := b.need(name)
@@ -72,7 +72,7 @@ func (b *Batch) turnAway(a attempt, names []int, refusal func(trust.Need) error)
 		if len(some) == 0 {
 			continue
 		}
-		if err := refusal(trust.Need(need)); err != nil {
+		if err := errorFor(trust.Need(need)); err != nil {
 			b.fail(a, some, err)
 		} else {
 			admitted = append(admitted, some...)

@@ -119,18 +119,18 @@ func TestAWriteIsConfirmedThoughTheCallsBehindItWroteNothing(t *testing.T) {
 	t.Parallel()
 	server := redistest.NewServer(t)
 	l := open(t, server.URL(), Config{Replicas: 1})
-	// A WAIT that is refused shows at once that it was sent.
+	// A WAIT that is denied shows at once that it was sent.
 	require.NoError(t, server.Do("ACL", "SETUSER", "default", "-wait").Error())
 	results := sendSingly(t.Context(), l, sets("", 3), func(names []int, _ Result) bool { return names[0] == 0 })
 	require.ErrorContains(t, results[0].Unconfirmed, "WAIT")
 }
 
-func TestOnlyARefusalBeforeTheScriptProvesThatNothingRan(t *testing.T) {
+func TestOnlyAnErrorReplyBeforeTheScriptProvesThatNothingRan(t *testing.T) {
 	t.Parallel()
 	l := open(t, redistest.NewServer(t).URL(), Config{})
-	refusing := func(text string) *scripts.Script { return script(`return redis.error_reply('` + text + `')`) }
+	replying := func(text string) *scripts.Script { return script(`return redis.error_reply('` + text + `')`) }
 	for _, text := range []string{"NOPERM no access to a key", "NOPERM no right to a command script: 1f, on @user_script:9."} {
-		err := runAll(t.Context(), l, []Call{{Script: refusing(text), Keys: []string{"job"}}})[0].Err
+		err := runAll(t.Context(), l, []Call{{Script: replying(text), Keys: []string{"job"}}})[0].Err
 		require.ErrorContains(t, err, text)
 		require.Equal(t, !strings.Contains(text, "user_script"), errs.Unsent(err), text)
 	}

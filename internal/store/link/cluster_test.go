@@ -89,7 +89,7 @@ func TestEachPrimaryIsAPeerOfItsOwn(t *testing.T) {
 		for i, result := range runAll(t.Context(), l, calls) {
 			primary, err := cluster.Primary(calls[i].Keys[0])
 			require.NoError(t, errors.Join(err, result.Err))
-			require.Equal(t, store.Peer{Kind: store.ClusterNode, RunID: runOf(t, primary), Started: result.Peer.Started, Keeps: primary != evicting}, *result.Peer)
+			require.Equal(t, store.Peer{Kind: store.ClusterNode, RunID: runIDOf(t, primary), Started: result.Peer.Started, Keeps: primary != evicting}, *result.Peer)
 		}
 	}
 }

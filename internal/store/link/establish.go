@@ -18,20 +18,20 @@ func (n *Node) dial() (*Conn, error) {
 	l := n.session.link
 	conn := &Conn{addr: n.Addr, dialPolicy: n.dialPolicy, beganAt: time.Now()}
 	conn.ctx, conn.cancel = context.WithCancelCause(n.ctx)
-	if last := n.shared.Load(); last != nil && last.lull() == nil {
+	if last := n.shared.Load(); last != nil && last.quietSpell() == nil {
 		conn.ip = last.ip
 	}
 	err := n.establish(conn)
 	if err == nil && conn.alive() {
 		n.dialPolicy.succeeded()
-		l.relented(n.Addr)
+		l.clearWarning(n.Addr)
 		return conn, nil
 	}
 	conn.Close()
 	l.RefreshLayout()
 	switch cause := context.Cause(conn.ctx); {
 	case n.ctx.Err() != nil:
-		return nil, errDeposed
+		return nil, errNodeGone
 	case l.fallBackToRESP2(conn, err):
 		return n.dial()
 	case !errors.Is(cause, context.Canceled):
@@ -39,7 +39,7 @@ func (n *Node) dial() (*Conn, error) {
 	}
 	err = Classify(cmp.Or(err, io.EOF))
 	n.dialPolicy.failed(time.Now(), err, rand.Float64())
-	l.complain(n.Addr, err)
+	l.warnIfLasting(n.Addr, err)
 	return nil, err
 }
 
@@ -57,51 +57,51 @@ func (n *Node) establish(conn *Conn) error {
 		err = n.accept(ctx, conn)
 	}
 	// This runs on one of the link's goroutines, so it is not too late to add another.
-	n.session.link.running.Go(func() { n.lookAfter(conn) })
+	n.session.link.running.Go(func() { n.supervise(conn) })
 	return err
 }
 
-// complain logs an error that will last, unless it has logged one whose server has not relented since.
-func (l *Link) complain(addr string, err error) {
-	if errs.Lasting(err) && l.ctx.Err() == nil && l.refuser.CompareAndSwap(nil, &addr) {
+// warnIfLasting logs an error that will last, unless it has logged one whose server has not relented since.
+func (l *Link) warnIfLasting(addr string, err error) {
+	if errs.Lasting(err) && l.ctx.Err() == nil && l.warnedAddr.CompareAndSwap(nil, &addr) {
 		l.Logger.Warn("actorlock: cannot connect, for a reason that will not pass by itself", "server", addr, "error", err)
 	}
 }
 
-// relented notes that addr no longer refuses, or is no longer dialled.
-func (l *Link) relented(addr string) {
-	if refuser := l.refuser.Load(); refuser != nil && *refuser == addr {
-		l.refuser.CompareAndSwap(refuser, nil)
+// clearWarning notes that addr no longer refuses, or is no longer dialled.
+func (l *Link) clearWarning(addr string) {
+	if warnedAddr := l.warnedAddr.Load(); warnedAddr != nil && *warnedAddr == addr {
+		l.warnedAddr.CompareAndSwap(warnedAddr, nil)
 	}
 }
 
 // accept returns why the peer of a new connection may not be used, or nil.
 func (n *Node) accept(ctx context.Context, conn *Conn) error {
-	conn.dialledAt = time.Now()
+	conn.dialedAt = time.Now()
 	if conn.knowsRole() && isReplica(conn.role) && n.session.routes.Load() == nil {
 		if !n.connected() { // or else the address leads to several servers, and calls still have the primary
 			n.leaveReplica()
 		}
 		return errReplica
 	}
-	if err := n.prove(ctx, conn); err != nil {
+	if err := n.proveMembership(ctx, conn); err != nil {
 		return err
 	}
-	return n.enrol(conn)
+	return n.enroll(conn)
 }
 
-// enrol adds conn to the node's connections, which all lead to one run of one server. If the
+// enroll adds conn to the node's connections, which all lead to one run of one server. If the
 // address has moved on, nothing may be locked or listened for where it used to lead.
-func (n *Node) enrol(conn *Conn) error {
+func (n *Node) enroll(conn *Conn) error {
 	n.enrolling.Lock()
 	defer n.enrolling.Unlock()
 	for other := range n.conns {
-		if otherRuns(other, conn) && other.alive() && other.beganAt.After(conn.beganAt) {
+		if otherIncarnations(other, conn) && other.alive() && other.beganAt.After(conn.beganAt) {
 			return errOutdated
 		}
 	}
 	for other := range n.conns {
-		if otherRuns(other, conn) {
+		if otherIncarnations(other, conn) {
 			other.sever()
 		}
 	}
@@ -110,7 +110,7 @@ func (n *Node) enrol(conn *Conn) error {
 	return nil
 }
 
-// otherRuns reports whether two connections are known to lead to different servers, or to different runs of one.
-func otherRuns(a, b *Conn) bool {
+// otherIncarnations reports whether two connections are known to lead to different servers, or to different runs of one.
+func otherIncarnations(a, b *Conn) bool {
 	return a.Peer().RunID != b.Peer().RunID && a.Peer().RunID != "" && b.Peer().RunID != ""
 }

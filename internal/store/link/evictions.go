@@ -11,7 +11,7 @@ import (
 
 // Vanished is told of a valid lock that was gone from its server, and had not been broken.
 func (l *Link) Vanished(key string) {
-	m := l.memoryOf(l.Route(key))
+	m := l.recordOf(l.Route(key))
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	conn := m.conn

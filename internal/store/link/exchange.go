@@ -24,13 +24,13 @@ func (b *Batch) exchange(ctx context.Context, conn *Conn, a attempt, calls [][]i
 		commands = append(commands, command(conn, &b.call, a.source == everySource || (a.source == firstSource && i == 0)))
 	}
 	b.mu.Unlock()
-	each, withPolicy := len(commands)/len(calls), conn.mustAskPolicy()
+	each, withPolicy := len(commands)/len(calls), conn.mustAskEvictionPolicy()
 	roleAt := len(commands)
 	if withRole {
-		commands = append(commands, askHello(conn))
+		commands = append(commands, helloCommand(conn))
 	}
 	if withPolicy {
-		commands = append(commands, askPolicy(conn))
+		commands = append(commands, evictionPolicyCommand(conn))
 	}
 
 	var replies []rueidis.RedisResult
@@ -45,7 +45,7 @@ func (b *Batch) exchange(ctx context.Context, conn *Conn, a attempt, calls [][]i
 		}
 	}
 	if last := &replies[len(replies)-1]; withPolicy && last.Error() == nil {
-		a.node.learnPolicy(conn, *conn.Peer(), *last)
+		a.node.learnEvictionPolicy(conn, *conn.Peer(), *last)
 	}
 	demoted := withRole && !a.node.confirmRole(conn, replies[roleAt])
 
@@ -89,7 +89,7 @@ func unpack(reply rueidis.RedisResult) (rueidis.RedisMessage, error) {
 		// A script for many names replies with each one's error. A replica's holds for them all.
 		parts, _ := message.ToArray()
 		for i := range parts {
-			if refused := parts[i].Error(); refused != nil && demoted(refused) {
+			if refused := parts[i].Error(); refused != nil && saysReplica(refused) {
 				return message, refused
 			}
 		}
@@ -116,7 +116,7 @@ func (l *Link) awaitReplicas(ctx context.Context, conn *Conn, took time.Duration
 	}
 	switch {
 	case err != nil:
-		if refusal(err) == "" {
+		if errorReply(err) == "" {
 			conn.Close()
 		}
 		return Classify(fmt.Errorf("WAIT, which Config.Replicas needs: %w", err))

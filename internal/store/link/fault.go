@@ -22,11 +22,11 @@ var ErrCrossSlot = errors.New("the keys lie in different slots")
 var (
 	// errTimeout stands in for context.DeadlineExceeded, which would tell a caller
 	// that its own context had ended.
-	errTimeout = fmt.Errorf("no reply in time: %w", os.ErrDeadlineExceeded)
-	errClosed  = &errs.Fault{Err: rueidis.ErrClosing, Lasting: true, Unsent: true}
-	errHTTP    = &errs.Fault{Err: errors.New("the server speaks HTTP, and is no Redis; check the port, and any proxy before it"), Lasting: true}
-	errSevered = errors.New("the connection has been replaced")
-	errDeposed = errors.New("the server is no longer the primary")
+	errTimeout  = fmt.Errorf("no reply in time: %w", os.ErrDeadlineExceeded)
+	errClosed   = &errs.Fault{Err: rueidis.ErrClosing, Lasting: true, Unsent: true}
+	errHTTP     = &errs.Fault{Err: errors.New("the server speaks HTTP, and is no Redis; check the port, and any proxy before it"), Lasting: true}
+	errSevered  = errors.New("the connection has been replaced")
+	errNodeGone = errors.New("the server is no longer the primary")
 )
 
 // Before Redis 7 a script buries a refusal in its own message, so some of these
@@ -46,8 +46,8 @@ var (
 	redirection = regexp.MustCompile(`^(ASK|MOVED) \d+ \[?(\S*?)\]?:(\d+)$`)
 	// notReady matches those that leave a new connection of no use.
 	notReady = regexp.MustCompile(`^(BUSY|LOADING|NOAUTH|WRONGPASS)\b`)
-	// turnedAway matches the first sentence of what a server says unasked before it hangs up.
-	turnedAway = regexp.MustCompile(`^-((?:DENIED|ERR max number of clients)[^.\r]*)`)
+	// unaskedError matches the first sentence of what a server says unasked before it hangs up.
+	unaskedError = regexp.MustCompile(`^-((?:DENIED|ERR max number of clients)[^.\r]*)`)
 	// noSelect matches a sentinel's answer to a URL with a database number.
 	noSelect = regexp.MustCompile(`(?i)unknown command .select`)
 )
@@ -58,7 +58,7 @@ func Classify(err error) error {
 	if _, done := errors.AsType[*errs.Fault](err); done || err == nil || errors.Is(err, errs.ErrInvalid) {
 		return err
 	}
-	if text := refusal(err); text != "" {
+	if text := errorReply(err); text != "" {
 		if strings.HasPrefix(text, "CROSSSLOT") {
 			err = fmt.Errorf("%w: %w", ErrCrossSlot, err)
 		}
@@ -73,46 +73,46 @@ func Classify(err error) error {
 	} else if errors.Is(err, rueidis.ErrDedicatedClientRecycled) {
 		err = net.ErrClosed
 	}
-	return &errs.Fault{Err: err, Lasting: alert(err) || errors.As(err, new(*tls.CertificateVerificationError))}
+	return &errs.Fault{Err: err, Lasting: certificateRejected(err) || errors.As(err, new(*tls.CertificateVerificationError))}
 }
 
 // ranNothing reports whether the reply to a call proves that it changed nothing. Any
 // other error proves nothing: a proxy may send one of its own after the script has run.
 func ranNothing(err error) bool {
-	text := refusal(err)
-	return demoted(err) || (beforeScript.MatchString(text) && !strings.Contains(text, "user_script"))
+	text := errorReply(err)
+	return saysReplica(err) || (beforeScript.MatchString(text) && !strings.Contains(text, "user_script"))
 }
 
 // SlotIsMoving reports whether a call was refused because only some of its keys have moved.
-func SlotIsMoving(err error) bool { return !denied(err) && movingSlot.MatchString(refusal(err)) }
+func SlotIsMoving(err error) bool { return !denied(err) && movingSlot.MatchString(errorReply(err)) }
 
-// alert reports whether the server has refused this client's certificate, or the lack of one.
-func alert(err error) bool {
+// certificateRejected reports whether the server has refused this client's certificate, or the lack of one.
+func certificateRejected(err error) bool {
 	op, ok := errors.AsType[*net.OpError](err)
 	return ok && op.Op == "remote error" && strings.Contains(op.Err.Error(), "certificate")
 }
 
-// saidFirst is a refusal that a server sent before any command.
-type saidFirst string
+// unaskedReply is a refusal that a server sent before any command.
+type unaskedReply string
 
-func (e saidFirst) Error() string { return string(e) }
+func (e unaskedReply) Error() string { return string(e) }
 
 // refusal returns what the server said, or "" if err is not its reply.
-func refusal(err error) string {
+func errorReply(err error) string {
 	if reply, ok := errors.AsType[*rueidis.RedisError](err); ok {
 		return reply.Error()
 	}
-	words, _ := errors.AsType[saidFirst](err)
+	words, _ := errors.AsType[unaskedReply](err)
 	return string(words)
 }
 
 // denied reports an ACL's refusal. It may quote a lock's name, which may be any word.
 func denied(err error) bool {
-	text := refusal(err)
+	text := errorReply(err)
 	return strings.HasPrefix(text, "NOPERM") || strings.Contains(text, "ACL failure")
 }
 
-func demoted(err error) bool { return !denied(err) && fromReplica.MatchString(refusal(err)) }
+func saysReplica(err error) bool { return !denied(err) && fromReplica.MatchString(errorReply(err)) }
 
 // unsent classifies an error that came before any call was sent.
 func unsent(err error) error { return errs.WithUnsent(Classify(err), true) }

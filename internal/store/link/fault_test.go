@@ -9,7 +9,7 @@ import (
 	"github.com/actorlock/actorlock/internal/errs"
 )
 
-func TestWhichRefusalsPass(t *testing.T) {
+func TestWhichErrorRepliesPass(t *testing.T) {
 	t.Parallel()
 	server := miniredis.RunT(t)
 	l := open(t, server.Addr()+"/1", Config{})

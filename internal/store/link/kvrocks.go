@@ -49,7 +49,7 @@ func identifyKvrocks(ctx context.Context, c *Conn, info, clientID rueidis.RedisR
 // with err for speaking RESP3. If so, all of the link's dials ask for RESP2 from now on.
 func (l *Link) fallBackToRESP2(c *Conn, err error) bool {
 	_, own := l.source.(*ownSource)
-	unwelcome := strings.HasPrefix(refusal(err), "NOPROTO") || errors.Is(err, errKvrocksRESP3)
+	unwelcome := strings.HasPrefix(errorReply(err), "NOPROTO") || errors.Is(err, errKvrocksRESP3)
 	if !own || c.resp2 || !unwelcome {
 		return false
 	}

@@ -19,15 +19,15 @@ func TestKvrocksIsOneServerThatEvictsNothing(t *testing.T) {
 
 func TestAProxyInFrontOfKvrocksDoesNotPassForIt(t *testing.T) {
 	t.Parallel()
-	const refused = "-ERR unknown command\r\n"
+	const unknownCommand = "-ERR unknown command\r\n"
 	for what, c := range map[string]struct {
 		replies map[string]string // to CLIENT
 		want    store.Kind
 	}{
 		"the server":     {map[string]string{"ID": ":7\r\n", "INFO": "+id=7 fd=5\r\n"}, store.OneServer},
 		"an id made up":  {map[string]string{"ID": ":7\r\n", "INFO": "+id=72 fd=5\r\n"}, store.Unknown},
-		"no CLIENT INFO": {map[string]string{"ID": ":7\r\n", "INFO": refused}, store.Unknown},
-		"no CLIENT ID":   {map[string]string{"ID": refused, "INFO": "+id=0 fd=5\r\n"}, store.Unknown},
+		"no CLIENT INFO": {map[string]string{"ID": ":7\r\n", "INFO": unknownCommand}, store.Unknown},
+		"no CLIENT ID":   {map[string]string{"ID": unknownCommand, "INFO": "+id=0 fd=5\r\n"}, store.Unknown},
 	} {
 		front := miniredis.RunT(t)
 		front.Server().SetPreHook(func(p *server.Peer, command string, args ...string) bool {

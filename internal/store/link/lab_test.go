@@ -44,7 +44,7 @@ type lab struct {
 }
 
 type conditions struct {
-	run      string        // of the server
+	runID    string        // of the server
 	late     time.Duration // each reply
 	dialTime time.Duration
 	dialErr  error
@@ -65,7 +65,7 @@ type wire struct {
 func inLab(t *testing.T, f func(*testing.T, *lab)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		b := &lab{redis: miniredis.NewMiniRedis(), state: conditions{run: "first", holding: true}}
+		b := &lab{redis: miniredis.NewMiniRedis(), state: conditions{runID: "first", holding: true}}
 		conn, err := b.redis.Dial() // the only way to start it with no port
 		require.NoError(t, err)
 		require.NoError(t, conn.Close())
@@ -104,7 +104,7 @@ func inConnectedLab(t *testing.T, f func(*testing.T, *lab)) {
 func (b *lab) intercept(peer *server.Peer, command string, _ ...string) bool {
 	switch command {
 	case "INFO":
-		peer.WriteBulk("run_id:" + b.now().run + "\r\nuptime_in_seconds:1000\r\n")
+		peer.WriteBulk("run_id:" + b.now().runID + "\r\nuptime_in_seconds:1000\r\n")
 	case "WAIT":
 		peer.WriteInt(1)
 	default:

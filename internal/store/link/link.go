@@ -59,15 +59,15 @@ type Link struct {
 	opening    pacer
 	dialPolicy *dialPolicy // of opening
 
-	memories   sync.Map // *memory, by route
-	redialling chore
-	checking   chore // has every hold checked
+	records   sync.Map // *memory, by route
+	redialing backgroundJob
+	checking  backgroundJob // has every hold checked
 
 	crossSlot atomic.Bool // a peer has answered CROSSSLOT, whatever it says that it is
 	onlyRESP2 atomic.Bool // a peer has refused RESP3, or gets it wrong
 	evicting  atomic.Bool // a peer has said that it evicts, and the log has been told
 
-	refuser atomic.Pointer[string] // the address whose lasting refusal the log has been told of, until it relents
+	warnedAddr atomic.Pointer[string] // the address whose lasting refusal the log has been told of, until it relents
 
 	ctx     context.Context // ends at Close
 	cancel  context.CancelFunc
@@ -105,9 +105,9 @@ func newLink(cfg Config) *Link {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	l := &Link{Config: cfg}
 	l.dialPolicy = &dialPolicy{timeout: cfg.Timeout, maxTolerance: cfg.Lease / 3}
-	l.opening = pacer{link: l, work: l.open, met: l.connected, pause: dialPause, dialPolicy: l.dialPolicy}
-	l.redialling = chore{link: l, work: l.redial}
-	l.checking = chore{link: l, work: l.checkHolds}
+	l.opening = pacer{link: l, work: l.open, needless: l.connected, pause: dialPause, dialPolicy: l.dialPolicy}
+	l.redialing = backgroundJob{link: l, work: l.redial}
+	l.checking = backgroundJob{link: l, work: l.checkHolds}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	return l
 }

@@ -28,9 +28,9 @@ type Node struct {
 	shared    atomic.Pointer[Conn]
 	replacing pacer
 
-	stocking pacer         // dials every other connection
-	idle     chan *Conn    // just dialled, or kept for the next WAIT
-	waits    chan struct{} // has a token for each connection in use for WAIT
+	dialingSpare pacer         // dials every other connection
+	idle         chan *Conn    // just dialled, or kept for the next WAIT
+	waits        chan struct{} // has a token for each connection in use for WAIT
 
 	enrolling sync.Mutex // held to add to open
 	open      sync.Map   // has each *Conn that has been accepted as a key, until it ends
@@ -41,8 +41,8 @@ func newNode(s *session, addr string) *Node {
 	n := &Node{Addr: addr, session: s, idle: make(chan *Conn, maxWaits+1), waits: make(chan struct{}, maxWaits)}
 	n.ctx, n.cancel = context.WithCancel(s.ctx)
 	n.dialPolicy = s.link.dialPolicy.fresh()
-	n.replacing = pacer{link: s.link, work: n.replace, met: n.connected, pause: dialPause, dialPolicy: n.dialPolicy}
-	n.stocking = pacer{link: s.link, work: n.stock, dialPolicy: n.dialPolicy}
+	n.replacing = pacer{link: s.link, work: n.replace, needless: n.connected, pause: dialPause, dialPolicy: n.dialPolicy}
+	n.dialingSpare = pacer{link: s.link, work: n.dialSpare, dialPolicy: n.dialPolicy}
 	return n
 }
 
@@ -64,20 +64,20 @@ func (n *Node) Conn(ctx context.Context) (*Conn, error) {
 		return conn, nil
 	}
 	if err := n.dialPolicy.standingError(time.Now()); err != nil {
-		return nil, n.blame(unsent(err))
+		return nil, n.hintWhoNamed(unsent(err))
 	}
 	return n.awaitShared(ctx)
 }
 
-// blame adds to a failure to connect who named the address, unless the user did.
-func (n *Node) blame(err error) error {
+// hintWhoNamed adds to a failure to connect who named the address, unless the user did.
+func (n *Node) hintWhoNamed(err error) error {
 	s := n.session
 	switch known := s.routes.Load(); {
 	case err == nil:
 	case known != nil && !slices.Contains(s.seeds, n.Addr):
 		return Hint(err, known.namedBy+" names "+n.Addr+" as a node")
 	case s.link.sentinels != nil && s != s.link.sentinels.session:
-		return s.link.sentinels.blame(err)
+		return s.link.sentinels.hintWhoNamed(err)
 	}
 	return err
 }
@@ -99,7 +99,7 @@ func (n *Node) Dial(ctx context.Context) (*Conn, error) {
 	if !Sleep(ctx, n.dialPolicy.pauseForOthers(time.Now())) {
 		return nil, unsent(ctx.Err())
 	}
-	conn, err := n.spare(ctx, n.stocking.do)
+	conn, err := n.spare(ctx, n.dialingSpare.do)
 	if err == nil {
 		conn.listens.Store(true)
 	}
@@ -122,8 +122,8 @@ func (n *Node) spare(ctx context.Context, restock func(context.Context) error) (
 	}
 }
 
-// stock dials a connection, unless one is idle.
-func (n *Node) stock() error {
+// dialSpare dials a connection, unless one is idle.
+func (n *Node) dialSpare() error {
 	if len(n.idle) > 0 {
 		return nil
 	}
@@ -151,28 +151,28 @@ func (n *Node) drop(conn *Conn) {
 	}
 }
 
-// take returns a connection for calls that a WAIT is to follow, to the same server as
+// borrowForWait returns a connection for calls that a WAIT is to follow, to the same server as
 // shared. It is theirs alone until giveBack.
-func (n *Node) take(ctx context.Context, shared *Conn) (*Conn, error) {
+func (n *Node) borrowForWait(ctx context.Context, shared *Conn) (*Conn, error) {
 	select {
 	case n.waits <- struct{}{}:
 	case <-ctx.Done():
 		return nil, unsent(ctx.Err())
 	}
-	conn, err := n.spare(ctx, n.stocking.ask)
+	conn, err := n.spare(ctx, n.dialingSpare.doForCall)
 	if err == nil && !shared.alive() {
 		n.drop(conn)
-		err = unsent(errDeposed)
+		err = unsent(errNodeGone)
 	}
 	if err != nil {
 		<-n.waits
-		return nil, n.blame(err)
+		return nil, n.hintWhoNamed(err)
 	}
 	return conn, nil
 }
 
-// giveBack keeps conn for the next WAIT, if it is alive.
-func (n *Node) giveBack(conn *Conn) {
+// returnFromWait keeps conn for the next WAIT, if it is alive.
+func (n *Node) returnFromWait(conn *Conn) {
 	if conn.alive() {
 		n.idle <- conn
 	}

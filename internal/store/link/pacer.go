@@ -13,10 +13,10 @@ import (
 // one run of it, which goes on if they leave: so a dial gets all of its time, and not
 // what one call had left. Runs are a pause apart.
 type pacer struct {
-	link  *Link
-	work  func() error
-	met   func() bool   // if set, whether the work is needless, as for a caller that came just as a run ended
-	pause time.Duration // after each run
+	link     *Link
+	work     func() error
+	needless func() bool   // if set, whether the work is needless, as for a caller that came just as a run ended
+	pause    time.Duration // after each run
 	// dialPolicy, if it is set, may make the pause longer. The work tells it how each dial has ended.
 	dialPolicy *dialPolicy
 
@@ -41,7 +41,7 @@ func (p *pacer) start() <-chan struct{} {
 func (p *pacer) run() {
 	var err error
 	began := time.Now()
-	if p.met == nil || !p.met() {
+	if p.needless == nil || !p.needless() {
 		err = errClosed
 		if p.sitOutPause() {
 			began = p.begin()
@@ -79,7 +79,7 @@ func (p *pacer) begin() time.Time {
 }
 
 // ask is do for a call, which would rather have the latest error than sit out a long pause.
-func (p *pacer) ask(ctx context.Context) error {
+func (p *pacer) doForCall(ctx context.Context) error {
 	if _, isCall := ctx.Deadline(); isCall {
 		if err := p.dialPolicy.standingError(time.Now()); err != nil {
 			return unsent(err)

@@ -16,12 +16,12 @@ func TestADialWithAnOldPasswordFailsOnlyThoseWhoCameBeforeIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newLink(Config{Timeout: 2 * time.Second})
 		defer l.Close()
-		refusals := make(chan error, 1)
-		refusals <- &errs.Fault{Err: errors.New("WRONGPASS"), Lasting: true}
-		close(refusals)
+		errorReplies := make(chan error, 1)
+		errorReplies <- &errs.Fault{Err: errors.New("WRONGPASS"), Lasting: true}
+		close(errorReplies)
 		p := &pacer{link: l, pause: dialPause, work: func() error {
 			time.Sleep(10 * time.Millisecond)
-			return <-refusals
+			return <-errorReplies
 		}}
 
 		go func() { assert.ErrorContains(t, p.do(t.Context()), "WRONGPASS") }()
@@ -35,7 +35,7 @@ func TestACallerThatJustMissedTheConnectingWaitsForNoPause(t *testing.T) {
 		l := newLink(Config{})
 		defer l.Close()
 		runs, began := 0, time.Now()
-		p := &pacer{link: l, pause: dialPause, work: func() error { runs++; return nil }, met: func() bool { return runs > 0 }}
+		p := &pacer{link: l, pause: dialPause, work: func() error { runs++; return nil }, needless: func() bool { return runs > 0 }}
 		require.NoError(t, p.do(t.Context()))
 		require.NoError(t, p.do(t.Context()))
 		require.Equal(t, 1, runs)

@@ -12,9 +12,9 @@ import (
 	"github.com/actorlock/actorlock/internal/store"
 )
 
-// policyLife is how long an eviction policy is believed. Then the next calls take
+// evictionPolicyLife is how long an eviction policy is believed. Then the next calls take
 // the question along, so that an idle connection asks nothing.
-const policyLife = 5 * time.Second
+const evictionPolicyLife = 5 * time.Second
 
 // enterpriseBuild is the build id that Redis Enterprise and Redis Cloud give. They answer
 // INFO at a proxy, whose uptime goes on when the server behind it restarts empty.
@@ -26,9 +26,9 @@ var kinds = map[string]store.Kind{"standalone": store.OneServer, "cluster": stor
 // no error, but one that is too busy to say is.
 func (n *Node) identify(ctx context.Context, c *Conn) error {
 	// INFO goes before HELLO, so that its reply shows which protocol the client chose.
-	replies := c.DoMulti(ctx, c.B().Info().Section("server").Build(), askHello(c), c.B().ClientId().Build(), askPolicy(c))
+	replies := c.DoMulti(ctx, c.B().Info().Section("server").Build(), helloCommand(c), c.B().ClientId().Build(), evictionPolicyCommand(c))
 	for _, reply := range replies {
-		if err := reply.Error(); reply.NonRedisError() != nil || notReady.MatchString(refusal(err)) {
+		if err := reply.Error(); reply.NonRedisError() != nil || notReady.MatchString(errorReply(err)) {
 			return err
 		}
 	}
@@ -41,10 +41,10 @@ func (n *Node) identify(ctx context.Context, c *Conn) error {
 		return identifyKvrocks(ctx, c, server, clientID)
 	}
 	var peer store.Peer // a proxy's INFO is one shard's, or a sum over them
-	if direct(hello, clientID, info["run_id"] != "") {
+	if isDirect(hello, clientID, info["run_id"] != "") {
 		peer = describe(kinds[c.mode], info)
 	}
-	n.learnPolicy(c, peer, policy)
+	n.learnEvictionPolicy(c, peer, policy)
 	return nil
 }
 
@@ -59,27 +59,27 @@ func describe(kind store.Kind, info map[string]string) store.Peer {
 	return store.Peer{Kind: kind, RunID: info["run_id"], Started: started}
 }
 
-// askHello repeats the version that rueidis asked for, so that the question changes nothing.
+// helloCommand repeats the version that rueidis asked for, so that the question changes nothing.
 // Dragonfly takes a HELLO with no version for HELLO 2, and rueidis then panics at a message.
 //
 // A lent client does not tell its version, and is asked with 3. If it speaks RESP2 it can
 // read RESP3 all the same, and it subscribes on another connection.
-func askHello(c *Conn) rueidis.Completed {
+func helloCommand(c *Conn) rueidis.Completed {
 	if c.resp2 {
 		return c.B().Hello().Protover(2).Build()
 	}
 	return c.B().Hello().Protover(3).Build()
 }
 
-// direct reports whether a reply to HELLO is that of a server at the end of this very
+// isDirect reports whether a reply to HELLO is that of a server at the end of this very
 // connection. Its "standalone" is no proof, since proxies say that too:
 //
 //   - Envoy answers under a name of its own, or passes on its servers' answer without the id.
 //   - Camellia answers as Redis does, in RESP2, with a made-up id.
 //
 // So CLIENT ID must agree, or be denied as only a server's ACL does. Some services
-// take CLIENT away, and for them RESP3 and a run id will do.
-func direct(hello map[string]rueidis.RedisMessage, clientID rueidis.RedisResult, hasRun bool) bool {
+// borrowForWait CLIENT away, and for them RESP3 and a run id will do.
+func isDirect(hello map[string]rueidis.RedisMessage, clientID rueidis.RedisResult, hasRunID bool) bool {
 	name, id, proto := text(hello["server"]), hello["id"], hello["proto"]
 	claimed, errClaimed := id.ToInt64()
 	if errClaimed != nil || !slices.Contains([]string{"redis", "valkey"}, name) {
@@ -90,19 +90,19 @@ func direct(hello map[string]rueidis.RedisMessage, clientID rueidis.RedisResult,
 		return actual == claimed
 	}
 	version, _ := proto.ToInt64()
-	return denied(err) || (version == 3 && hasRun)
+	return denied(err) || (version == 3 && hasRunID)
 }
 
-func askPolicy(c *Conn) rueidis.Completed { return c.B().Info().Section("memory").Build() }
+func evictionPolicyCommand(c *Conn) rueidis.Completed { return c.B().Info().Section("memory").Build() }
 
-// mustAskPolicy reports true to one caller, each time that the policy has grown old.
-func (c *Conn) mustAskPolicy() bool {
-	due, now := c.policyDue.Load(), time.Now().UnixNano()
-	return due != 0 && now >= due && c.policyDue.CompareAndSwap(due, now+int64(policyLife))
+// mustAskEvictionPolicy reports true to one caller, each time that the policy has grown old.
+func (c *Conn) mustAskEvictionPolicy() bool {
+	due, now := c.evictionPolicyDue.Load(), time.Now().UnixNano()
+	return due != 0 && now >= due && c.evictionPolicyDue.CompareAndSwap(due, now+int64(evictionPolicyLife))
 }
 
-// learnPolicy makes peer c's, with what it has replied to askPolicy.
-func (n *Node) learnPolicy(c *Conn, peer store.Peer, reply rueidis.RedisResult) {
+// learnEvictionPolicy makes peer c's, with what it has replied to askPolicy.
+func (n *Node) learnEvictionPolicy(c *Conn, peer store.Peer, reply rueidis.RedisResult) {
 	info := fields(reply)
 	policy := info["maxmemory_policy"]
 	keeps := policy == "noeviction" || info["maxmemory"] == "0"
@@ -110,7 +110,7 @@ func (n *Node) learnPolicy(c *Conn, peer store.Peer, reply rueidis.RedisResult) 
 	peer.EvictsLocksFirst = !keeps && policy == "volatile-ttl" && peer.Kind != store.Unknown
 	c.peer.Store(&peer)
 	if policy != "" {
-		c.policyDue.Store(time.Now().Add(policyLife).UnixNano())
+		c.evictionPolicyDue.Store(time.Now().Add(evictionPolicyLife).UnixNano())
 	}
 	if l := n.session.link; policy != "" && !keeps && !l.evicting.Swap(true) {
 		l.Logger.Warn("actorlock: Redis may evict a held lock when its memory is full; "+

@@ -34,21 +34,21 @@ func peerOf(t *testing.T, l *Link, key string) store.Peer {
 	return *result.Peer
 }
 
-func runOf(t *testing.T, s *redistest.Server) string {
+func runIDOf(t *testing.T, s *redistest.Server) string {
 	t.Helper()
 	info, err := s.Info("server")
 	require.NoError(t, err)
 	return info["run_id"]
 }
 
-func TestAReplyNamesTheRunThatGaveIt(t *testing.T) {
+func TestAReplyNamesTheIncarnationThatGaveIt(t *testing.T) {
 	t.Parallel()
 	s := redistest.NewServer(t)
 	links := []*Link{open(t, s.URL(), Config{}), open(t, s.URL()+"?protocol=2", Config{}), lend(t, s.Addr())}
 	for range 2 {
 		for _, l := range links {
 			peer := peerOf(t, l, "key")
-			require.Equal(t, store.Peer{Kind: store.OneServer, RunID: runOf(t, s), Started: peer.Started, Keeps: true}, peer)
+			require.Equal(t, store.Peer{Kind: store.OneServer, RunID: runIDOf(t, s), Started: peer.Started, Keeps: true}, peer)
 			require.WithinDuration(t, time.Now(), peer.Started, time.Minute)
 
 			results, _ := confirmed(t.Context(), l, sets("", 1), false)
@@ -88,8 +88,8 @@ func TestAPeerThatWillNotSayIsTreatedWithCare(t *testing.T) {
 
 func TestAProxyDoesNotPassForOneServer(t *testing.T) {
 	t.Parallel()
-	const refused = "-ERR unknown command\r\n"
-	type answers struct{ name, proto, id, clientID, run string }
+	const unknownCommand = "-ERR unknown command\r\n"
+	type answers struct{ name, proto, id, clientID, runID string }
 	for what, c := range map[string]struct {
 		answers
 		want store.Kind
@@ -98,8 +98,8 @@ func TestAProxyDoesNotPassForOneServer(t *testing.T) {
 		"a name of its own":          {answers{"envoy-redis-proxy", "3", ":0", ":0\r\n", "abc"}, store.Unknown},
 		"passed on without the id":   {answers{"redis", "2", "$-1", "-NOPERM no\r\n", "abc"}, store.Unknown},
 		"a made-up id":               {answers{"redis", "2", ":194", ":7\r\n", "abc"}, store.Unknown},
-		"only HELLO and INFO passed": {answers{"redis", "2", ":7", refused, "abc"}, store.Unknown},
-		"only HELLO passed, RESP3":   {answers{"redis", "3", ":7", refused, ""}, store.Unknown},
+		"only HELLO and INFO passed": {answers{"redis", "2", ":7", unknownCommand, "abc"}, store.Unknown},
+		"only HELLO passed, RESP3":   {answers{"redis", "3", ":7", unknownCommand, ""}, store.Unknown},
 	} {
 		front := miniredis.RunT(t)
 		front.Server().SetPreHook(func(p *server.Peer, command string, args ...string) bool {
@@ -109,7 +109,7 @@ func TestAProxyDoesNotPassForOneServer(t *testing.T) {
 			case command == "CLIENT" && args[0] == "ID":
 				p.WriteRaw(c.clientID)
 			case command == "INFO":
-				p.WriteBulk("run_id:" + c.run + "\r\nmaxmemory_policy:noeviction\r\n")
+				p.WriteBulk("run_id:" + c.runID + "\r\nmaxmemory_policy:noeviction\r\n")
 			default:
 				return false
 			}
@@ -122,15 +122,15 @@ func TestAProxyDoesNotPassForOneServer(t *testing.T) {
 	require.Equal(t, store.OneServer, peerOf(t, open(t, miniredis.RunT(t).Addr(), Config{}), "key").Kind)
 }
 
-func TestAPeerThatRefusesRESP3GetsRESP2(t *testing.T) {
+func TestAPeerThatRejectsRESP3GetsRESP2(t *testing.T) {
 	t.Parallel()
 	front := miniredis.RunT(t)
 	front.Server().SetPreHook(func(p *server.Peer, command string, args ...string) bool {
-		refuse := command == "HELLO" && len(args) > 0 && args[0] == "3"
-		if refuse {
+		reject := command == "HELLO" && len(args) > 0 && args[0] == "3"
+		if reject {
 			p.WriteError("NOPROTO unsupported protocol version")
 		}
-		return refuse
+		return reject
 	})
 	peerOf(t, open(t, front.Addr(), Config{}), "key")
 }
@@ -184,7 +184,7 @@ func TestAChangeOfPolicyIsNoticedAndWarnedOfOnce(t *testing.T) {
 		require.NoError(t, s.Do("CONFIG", "SET", "maxmemory", limit).Error())
 		conn := l.session.Load().home.shared.Load()
 		require.Equal(t, limit != "0", peerOf(t, l, "key").Keeps, "not every call asks")
-		conn.policyDue.Add(-int64(policyLife))
+		conn.evictionPolicyDue.Add(-int64(evictionPolicyLife))
 		require.Equal(t, limit == "0", peerOf(t, l, "key").Keeps)
 	}
 	require.NoError(t, ping(t.Context(), l, "ping"))

@@ -15,25 +15,25 @@ import (
 //
 // A lent client's connections are never quiet: its own timeouts close them.
 
-// lookAfter sees to each lull of a connection, and in the end closes its client.
-func (n *Node) lookAfter(conn *Conn) {
+// supervise sees to each lull of a connection, and in the end closes its client.
+func (n *Node) supervise(conn *Conn) {
 	defer conn.DedicatedClient.Close()
 	if conn.socket == nil {
 		<-conn.ctx.Done()
 		return
 	}
 	limits := func() (owing, silent time.Duration) { return n.limits(conn) }
-	for lull := conn.socket.awaitLull(limits); lull != nil; lull = conn.socket.awaitLull(limits) {
+	for quietSpell := conn.socket.awaitQuiet(limits); quietSpell != nil; quietSpell = conn.socket.awaitQuiet(limits) {
 		switch {
 		case conn == n.shared.Load():
 			n.leaveIfSuperseded()
-			n.session.link.redialling.start()
-		case conn.listens.Load() || n.answersWithout(lull):
+			n.session.link.redialing.start()
+		case conn.listens.Load() || n.answersWithout(quietSpell):
 			conn.sever()
 		}
-		<-lull.ctx.Done()
+		<-quietSpell.ctx.Done()
 	}
-	if conn.lull() != nil {
+	if conn.quietSpell() != nil {
 		_ = conn.socket.Close() // rueidis would wait a second for a last reply
 	}
 }
@@ -55,18 +55,18 @@ func (n *Node) limits(conn *Conn) (owing, silent time.Duration) {
 }
 
 // answersWithout reports whether the server answers on the shared connection while another's lull goes on.
-func (n *Node) answersWithout(lull *lull) bool {
-	for lull.ctx.Err() == nil {
+func (n *Node) answersWithout(quietSpell *quietSpell) bool {
+	for quietSpell.ctx.Err() == nil {
 		asked := time.Now()
-		shared, err := n.awaitShared(lull.ctx)
+		shared, err := n.awaitShared(quietSpell.ctx)
 		if err == nil {
 			asked = time.Now()
-			err = shared.Do(lull.ctx, shared.B().Ping().Build()).NonRedisError()
+			err = shared.Do(quietSpell.ctx, shared.B().Ping().Build()).NonRedisError()
 		}
 		if err == nil {
-			return Sleep(lull.ctx, time.Since(asked)) // a busy process reads its sockets in any order
+			return Sleep(quietSpell.ctx, time.Since(asked)) // a busy process reads its sockets in any order
 		}
-		Sleep(lull.ctx, dialPause-time.Since(asked))
+		Sleep(quietSpell.ctx, dialPause-time.Since(asked))
 	}
 	return false
 }
@@ -77,11 +77,11 @@ func (n *Node) awaitShared(ctx context.Context) (*Conn, error) {
 	if conn.answering() {
 		return conn, nil
 	}
-	if lull := conn.lull(); lull != nil {
+	if quietSpell := conn.quietSpell(); quietSpell != nil {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithCancel(ctx)
 		defer cancel()
-		stop := context.AfterFunc(lull.ctx, func() {
+		stop := context.AfterFunc(quietSpell.ctx, func() {
 			if conn.alive() { // it has answered, so its successor is not needed
 				cancel()
 			}
@@ -92,7 +92,7 @@ func (n *Node) awaitShared(ctx context.Context) (*Conn, error) {
 	if latest := n.shared.Load(); err == nil || latest.answering() {
 		return latest, nil
 	}
-	return nil, n.blame(err)
+	return nil, n.hintWhoNamed(err)
 }
 
 // replace dials a successor for the shared connection, which has ended or is quiet. If the old
@@ -102,12 +102,12 @@ func (n *Node) replace() error {
 		return nil
 	}
 	old := n.shared.Load()
-	lull := old.lull()
+	quietSpell := old.quietSpell()
 	conn, err := n.dial()
 	if err != nil {
 		return err
 	}
-	if old.alive() && (lull == nil || lull.ctx.Err() != nil) {
+	if old.alive() && (quietSpell == nil || quietSpell.ctx.Err() != nil) {
 		conn.Close()
 		return nil
 	}
@@ -117,7 +117,7 @@ func (n *Node) replace() error {
 	n.dialPolicy.connected(time.Now(), conn.took, rand.Float64())
 	n.shared.Store(conn)
 	if n.session == n.session.link.session.Load() && n.used.Load() {
-		n.reach(n.memory(), conn)
+		n.recordConnection(n.primaryRecord(), conn)
 	}
 	return nil
 }

@@ -38,7 +38,7 @@ func TestASlowServerKeepsItsConnection(t *testing.T) {
 			time.Sleep(2 * time.Second)
 		}
 		require.Equal(t, []int{0}, b.openWires())
-		require.Less(t, slices.MaxFunc(read(b, &b.dials), time.Time.Compare).Sub(slowed), 12*time.Second, "only the first lull has a successor")
+		require.Less(t, slices.MaxFunc(read(b, &b.dials), time.Time.Compare).Sub(slowed), 12*time.Second, "only the first quiet spell has a successor")
 	})
 }
 
@@ -70,14 +70,14 @@ func TestADeadConnectionIsReplacedUnaskedOnlyForAHolder(t *testing.T) {
 	}
 }
 
-func TestARefusedSuccessorClosesNothing(t *testing.T) {
-	for name, refuse := range map[string]func(*conditions){
+func TestAFailedSuccessorClosesNothing(t *testing.T) {
+	for name, reject := range map[string]func(*conditions){
 		"no listener": func(c *conditions) { c.dialErr = syscall.ECONNREFUSED },
 		"maxclients":  func(c *conditions) { c.greeting = "-ERR max number of clients reached\r\n" },
 	} {
 		t.Run(name, func(t *testing.T) {
 			inConnectedLab(t, func(t *testing.T, b *lab) {
-				b.set(refuse)
+				b.set(reject)
 				b.set(func(c *conditions) { c.late = 10 * time.Second })
 				time.AfterFunc(time.Second, func() { b.set(func(c *conditions) { c.late = 0 }) })
 				require.NoError(t, b.call(trust.Renewal, "job", lease).Err)
@@ -101,9 +101,9 @@ func TestOnlyHoldersUseAQuietConnection(t *testing.T) {
 	})
 }
 
-func TestASuccessorAtAnotherRunWinsThoughItAnswersLast(t *testing.T) {
+func TestASuccessorAtAnotherIncarnationWinsThoughItAnswersLast(t *testing.T) {
 	inConnectedLab(t, func(t *testing.T, b *lab) {
-		b.set(func(c *conditions) { c.late, c.dialTime, c.run = 4*time.Second, 1500*time.Millisecond, "second" })
+		b.set(func(c *conditions) { c.late, c.dialTime, c.runID = 4*time.Second, 1500*time.Millisecond, "second" })
 		require.Equal(t, "first", b.call(trust.Renewal, "before", lease).Peer.RunID)
 		// The successor is half a second from its greeting. This reply is behind that of a ping.
 		b.set(func(c *conditions) { c.late = 0 })
@@ -164,14 +164,14 @@ func TestAQuietConnectionForSubscriptionsIsClosed(t *testing.T) {
 	})
 }
 
-func TestASlowDialDoesNotLeadBackToAnEarlierRun(t *testing.T) {
+func TestASlowDialDoesNotLeadBackToAnEarlierIncarnation(t *testing.T) {
 	inConnectedLab(t, func(t *testing.T, b *lab) {
 		node := b.session.Load().home
 		b.set(func(c *conditions) { c.late = 500 * time.Millisecond })
 		dialled := make(chan error)
-		go func() { dialled <- node.stock() }()
-		time.Sleep(600 * time.Millisecond) // the first run's INFO is on its way
-		b.set(func(c *conditions) { c.late, c.run = 0, "second" })
+		go func() { dialled <- node.dialSpare() }()
+		time.Sleep(600 * time.Millisecond) // the first incarnation's INFO is on its way
+		b.set(func(c *conditions) { c.late, c.runID = 0, "second" })
 		node.shared.Load().Close()
 		require.Equal(t, "second", b.call(trust.Renewal, "job", lease).Peer.RunID)
 		require.ErrorIs(t, <-dialled, errOutdated)

@@ -4,7 +4,7 @@ package link
 // a renewal ten seconds from now: if the server has forgotten its keys, the holders must hear first.
 func (l *Link) redial() {
 	for {
-		dials := l.missing()
+		dials := l.missingDials()
 		if len(dials) == 0 {
 			return
 		}
@@ -18,8 +18,8 @@ func (l *Link) redial() {
 	}
 }
 
-// missing returns the dials of the primaries that have locks in use, and no connection that answers.
-func (l *Link) missing() (dials []*pacer) {
+// missingDials returns the dials of the primaries that have locks in use, and no connection that answers.
+func (l *Link) missingDials() (dials []*pacer) {
 	keys := l.inUse()
 	if len(keys) > 0 && !l.connected() {
 		return []*pacer{&l.opening}

@@ -30,7 +30,7 @@ func (c *Conn) knowsRole() bool { return c.role != "" && c.Peer().Kind == store.
 
 // mustAskRole reports whether a pipeline for names must end with the question.
 func (b *Batch) mustAskRole(c *Conn, names []int) bool {
-	age := time.Since(c.dialledAt) - time.Duration(c.primaryAt.Load())
+	age := time.Since(c.dialedAt) - time.Duration(c.primaryAt.Load())
 	if age < roleLife || !c.knowsRole() {
 		return false
 	}
@@ -49,7 +49,7 @@ func (n *Node) confirmRole(c *Conn, reply rueidis.RedisResult) bool {
 		return false
 	}
 	if role != "" {
-		c.primaryAt.Store(int64(time.Since(c.dialledAt)))
+		c.primaryAt.Store(int64(time.Since(c.dialedAt)))
 	}
 	return true
 }
@@ -59,7 +59,7 @@ func (n *Node) confirmRole(c *Conn, reply rueidis.RedisResult) bool {
 func (n *Node) leaveReplica() {
 	open := n.session.link.session.Load()
 	if open != nil {
-		open.link.memoryOf("").tell((*trust.Primary).Succeed)
+		open.link.recordOf("").tell((*trust.Primary).Succeed)
 	}
 	if open == n.session {
 		open.leave()

@@ -25,7 +25,7 @@ type attempt struct {
 	singly bool // one name a call
 
 	redirections int
-	redialled    bool
+	redialed     bool
 	resent       bool // an earlier copy may have run
 }
 
@@ -42,7 +42,7 @@ const (
 func (l *Link) send(ctx context.Context, b *Batch, a attempt, names []int) {
 	more := map[attempt][]int{}
 	names, err := l.try(ctx, b, a, names, more)
-	if errors.Is(err, errDeposed) && !a.redialled {
+	if errors.Is(err, errNodeGone) && !a.redialed {
 		more[a.redial()] = names
 	} else if err != nil {
 		b.fail(a, names, err)
@@ -59,7 +59,7 @@ func (l *Link) send(ctx context.Context, b *Batch, a attempt, names []int) {
 // try sends names in one pipeline. It hands over their results, but for those that it
 // adds to more. An error means that it has sent nothing, and comes with the names that it is for.
 func (l *Link) try(ctx context.Context, b *Batch, a attempt, names []int, more map[attempt][]int) (unsent []int, err error) {
-	if l.refuser.Load() != nil && b.has(names, trust.UrgentRenewal) {
+	if l.warnedAddr.Load() != nil && b.has(names, trust.UrgentRenewal) {
 		l.hurry(b.Keys[names[0]])
 	}
 	if a.moved {
@@ -93,7 +93,7 @@ func (l *Link) try(ctx context.Context, b *Batch, a attempt, names []int, more m
 		return nil, nil
 	}
 	if b.Wrote != nil {
-		if conn, err = a.node.take(ctx, conn); err != nil {
+		if conn, err = a.node.borrowForWait(ctx, conn); err != nil {
 			return names, err
 		}
 	}
@@ -111,11 +111,11 @@ func (l *Link) try(ctx context.Context, b *Batch, a attempt, names []int, more m
 	switch late := ctx.Err() != nil; {
 	case late && b.Wrote != nil:
 		conn.Close()
-	case !late && last != nil && refusal(last) == "":
+	case !late && last != nil && errorReply(last) == "":
 		a.node.drop(conn)
 	}
 	if b.Wrote != nil {
-		a.node.giveBack(conn)
+		a.node.returnFromWait(conn)
 	}
 
 	for i, result := range results {
@@ -137,13 +137,13 @@ func (l *Link) try(ctx context.Context, b *Batch, a attempt, names []int, more m
 // redial returns the attempt that follows a dead connection. There is only one.
 func (a attempt) redial() attempt {
 	a.node, a.asking, a.moved = nil, false, false
-	a.redialled = true
+	a.redialed = true
 	return a
 }
 
 // next learns from the error of a call for so many names, and says whether and how to send them again.
 func (a attempt) next(ctx context.Context, conn *Conn, err error, names int) (_ attempt, again bool) {
-	s, said, fault := a.node.session, refusal(err), Classify(err)
+	s, said, fault := a.node.session, errorReply(err), Classify(err)
 	a.resent = a.resent || !ranNothing(err)
 	if !errs.Lasting(fault) {
 		s.link.RefreshLayout()
@@ -172,8 +172,8 @@ func (a attempt) next(ctx context.Context, conn *Conn, err error, names int) (_ 
 		}
 		a.redirections++
 		return a, a.redirections <= maxRedirections
-	case said == "" || ((demoted(err) || to != nil) && s.leave()):
-		return a.redial(), !a.redialled
+	case said == "" || ((saysReplica(err) || to != nil) && s.leave()):
+		return a.redial(), !a.redialed
 	}
 	// The call may have been refused for the sake of one name, such as a key that the ACL denies.
 	a.singly = true

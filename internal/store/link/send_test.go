@@ -173,7 +173,7 @@ func TestAFailedRedialDoesNotHideThatTheFirstCopyRan(t *testing.T) {
 	require.True(t, errs.Unsent(runAll(t.Context(), l, calls)[0].Err), "the next call is held back")
 }
 
-func TestAReplicaIsLeftThoughAScriptCaughtItsRefusal(t *testing.T) {
+func TestAReplicaIsLeftThoughAScriptCaughtItsErrorReply(t *testing.T) {
 	t.Parallel()
 	old, promoted := redistest.NewServer(t), redistest.NewServer(t)
 	var network redistest.Network
@@ -187,7 +187,7 @@ func TestAReplicaIsLeftThoughAScriptCaughtItsRefusal(t *testing.T) {
 
 	result := runAll(t.Context(), l, calls)[0]
 	require.NoError(t, result.Err)
-	require.False(t, result.Resent, "a refused call has not run")
+	require.False(t, result.Resent, "a call that a replica rejected has not run")
 	require.NoError(t, promoted.Do("GET", "key").Error())
 }
 
@@ -248,7 +248,7 @@ func TestConfirmationKeepsToItsConnections(t *testing.T) {
 	require.LessOrEqual(t, network.Dials(server.Addr()), 1+maxWaits)
 }
 
-func TestAClosedLinkRefusesAtOnce(t *testing.T) {
+func TestAClosedLinkRejectsCallsAtOnce(t *testing.T) {
 	t.Parallel()
 	l := open(t, redistest.NewServer(t).URL(), Config{})
 	require.NoError(t, ping(t.Context(), l, "key"))

@@ -165,9 +165,9 @@ func (g *sentinels) follow(s *session) (string, error) {
 		return "", err
 	}
 	if before.Addr != "" && choice.Term != before.Term {
-		g.link.memoryOf("").tell((*trust.Primary).Succeed)
+		g.link.recordOf("").tell((*trust.Primary).Succeed)
 	}
-	g.link.Go(func() { g.keepLooking(s, choice) })
+	g.link.Go(func() { g.keepProving(s, choice) })
 	return choice.Addr, nil
 }
 
@@ -216,8 +216,8 @@ func (g *sentinels) failureLocked() (err error) {
 	return err
 }
 
-// blame adds to a failure to connect which primary was dialled, and who named it.
-func (g *sentinels) blame(err error) error {
+// hintWhoNamed adds to a failure to connect which primary was dialled, and who named it.
+func (g *sentinels) hintWhoNamed(err error) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.choice.Addr == "" {

@@ -72,13 +72,13 @@ func (s *session) forget(addr string) {
 	if n, known := s.nodes.LoadAndDelete(addr); known {
 		n.(*Node).cancel()
 	}
-	s.link.relented(addr)
+	s.link.clearWarning(addr)
 }
 
 // connect returns the session, and makes one if there is none.
 func (l *Link) connect(ctx context.Context) (*session, error) {
 	for !l.connected() {
-		if err := l.opening.ask(ctx); err != nil {
+		if err := l.opening.doForCall(ctx); err != nil {
 			return nil, l.source.explain(err)
 		}
 	}
@@ -98,13 +98,13 @@ func (l *Link) open() error {
 	s.began = time.Now()
 	replaces := s.Cluster && l.session.Load() != nil // and so it is another Cluster
 	if replaces {
-		s.succeed(s.cluster.Routes().Primaries)
+		s.noteTakeovers(s.cluster.Routes().Primaries)
 	}
 	l.session.Store(s)
 	if replaces {
 		l.checking.start()
 	}
-	s.home.use().reach(s.home.memory(), s.home.shared.Load())
+	s.home.use().recordConnection(s.home.primaryRecord(), s.home.shared.Load())
 	return nil
 }
 
@@ -114,7 +114,7 @@ func (s *session) begin() (err error) {
 	if s.seeds, mayBeCluster, err = s.link.source.seeds(s); err != nil {
 		return err
 	}
-	s.home, err = first(s.ctx, s.link, s.seeds, func(ctx context.Context, addr string) (*Node, error) {
+	s.home, err = firstAnswer(s.ctx, s.link, s.seeds, func(ctx context.Context, addr string) (*Node, error) {
 		return s.node(addr), s.node(addr).replacing.do(ctx)
 	}, func(*Node) {})
 	if err != nil {
@@ -136,9 +136,9 @@ func (s *session) begin() (err error) {
 		if !isNode {
 			return nil
 		}
-		found, err = first(ctx, s.link, s.seeds, func(ctx context.Context, addr string) (report, error) {
+		found, err = firstAnswer(ctx, s.link, s.seeds, func(ctx context.Context, addr string) (layoutReport, error) {
 			return s.node(addr).askLayout(ctx)
-		}, func(report) {})
+		}, func(layoutReport) {})
 	}
 	several := slices.ContainsFunc(found.layout, func(r trust.Range) bool { return r.Nodes[0] != found.layout[0].Nodes[0] })
 	switch {

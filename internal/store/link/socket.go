@@ -21,13 +21,13 @@ type socket struct {
 	heardAt atomic.Int64 // the latest read
 	askedAt atomic.Int64 // the first write since then, or nothingOwed
 
-	lull atomic.Pointer[lull] // nil unless the socket is quiet
+	quietSpell atomic.Pointer[quietSpell] // nil unless the socket is quiet
 }
 
 const nothingOwed = -1
 
-// A lull is a time in which a socket is quiet. Its context ends when the server speaks, or the socket closes.
-type lull struct {
+// A quietSpell is a time in which a socket is quiet. Its context ends when the server speaks, or the socket closes.
+type quietSpell struct {
 	ctx context.Context
 	end context.CancelFunc
 }
@@ -44,11 +44,11 @@ func (s *socket) Read(p []byte) (int, error) {
 		s.hear()
 	}
 	if !s.spoken.Load() && !s.spoken.Swap(true) {
-		if words := turnedAway.FindSubmatch(p[:n]); words != nil {
-			s.owner.end(saidFirst(words[1]))
+		if words := unaskedError.FindSubmatch(p[:n]); words != nil {
+			s.owner.end(unaskedReply(words[1]))
 		} else if bytes.HasPrefix(p[:n], []byte("HTTP/")) {
 			s.owner.end(errHTTP)
-		} else if alert(err) {
+		} else if certificateRejected(err) {
 			s.owner.end(err)
 		}
 	}
@@ -62,7 +62,7 @@ func (s *socket) hear() {
 	if took := now - time.Duration(askedAt); askedAt != nothingOwed && took > s.owner.opt.ConnWriteTimeout {
 		s.owner.conn.dialPolicy.answeredLate(time.Now(), took)
 	}
-	s.endLull()
+	s.endQuiet()
 }
 
 func (s *socket) Write(p []byte) (int, error) {
@@ -93,11 +93,11 @@ func (s *socket) reset() {
 	_ = bare.Close()
 }
 
-// awaitLull returns once the server has owed a reply for as long as limits allows, and has said
+// awaitQuiet returns once the server has owed a reply for as long as limits allows, and has said
 // nothing for as long. It returns nil when the socket has closed.
 //
 // rueidis pings an idle connection, so a server that has gone soon owes a reply.
-func (s *socket) awaitLull(limits func() (owing, silent time.Duration)) *lull {
+func (s *socket) awaitQuiet(limits func() (owing, silent time.Duration)) *quietSpell {
 	for {
 		owing, silent := limits()
 		wait := s.owner.opt.ConnWriteTimeout // no limit is shorter, and one may shrink meanwhile
@@ -105,7 +105,7 @@ func (s *socket) awaitLull(limits func() (owing, silent time.Duration)) *lull {
 			quietAt := max(time.Duration(askedAt)+owing, time.Duration(s.heardAt.Load())+silent)
 			wait = min(wait, quietAt-time.Since(s.opened))
 			if wait <= 0 {
-				return s.beginLull(askedAt)
+				return s.beginQuiet(askedAt)
 			}
 		}
 		if !Sleep(s.owner.ctx, wait) {
@@ -114,24 +114,24 @@ func (s *socket) awaitLull(limits func() (owing, silent time.Duration)) *lull {
 	}
 }
 
-func (s *socket) beginLull(askedAt int64) *lull {
+func (s *socket) beginQuiet(askedAt int64) *quietSpell {
 	if s.owner.ctx.Err() != nil {
 		return nil
 	}
-	l := new(lull)
+	l := new(quietSpell)
 	l.ctx, l.end = context.WithCancel(s.owner.ctx)
-	s.lull.Store(l)
+	s.quietSpell.Store(l)
 	if s.askedAt.Load() != askedAt { // a reply came just too early to find the lull
-		s.endLull()
+		s.endQuiet()
 	}
 	return l
 }
 
-func (s *socket) endLull() {
-	if s.lull.Load() == nil {
+func (s *socket) endQuiet() {
+	if s.quietSpell.Load() == nil {
 		return
 	}
-	if l := s.lull.Swap(nil); l != nil {
+	if l := s.quietSpell.Swap(nil); l != nil {
 		l.end()
 	}
 }

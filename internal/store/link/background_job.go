@@ -2,21 +2,21 @@ package link
 
 import "sync/atomic"
 
-// A chore is work that nobody waits for. It runs on one goroutine at a time, and once more if
+// A backgroundJob is work that nobody waits for. It runs on one goroutine at a time, and once more if
 // it was started during a run, which may have looked too early.
-type chore struct {
+type backgroundJob struct {
 	link   *Link
 	work   func()
 	starts atomic.Int64 // that no run has begun after
 }
 
-func (c *chore) start() {
+func (c *backgroundJob) start() {
 	if c.starts.Add(1) == 1 {
 		c.link.Go(c.run)
 	}
 }
 
-func (c *chore) run() {
+func (c *backgroundJob) run() {
 	for starts := c.starts.Load(); starts > 0; starts = c.starts.Add(-starts) {
 		c.work()
 	}

@@ -14,7 +14,7 @@ const askNextAfter = 100 * time.Millisecond
 // first returns the first answer that ask gets from any of addrs, or else the first
 // error. It moves on to the next address when one fails or is slow. Once it has
 // returned, the context of each ask has ended, and late answers go to discard.
-func first[T any](ctx context.Context, l *Link, addrs []string, ask func(context.Context, string) (T, error), discard func(T)) (none T, err error) {
+func firstAnswer[T any](ctx context.Context, l *Link, addrs []string, ask func(context.Context, string) (T, error), discard func(T)) (none T, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	answers, failures := make(chan T), make(chan error, len(addrs))

@@ -16,11 +16,11 @@ var errTwoClusters = &errs.Fault{Unsent: true, Err: errors.New("the URL's addres
 
 // askOtherSeeds returns a layout of the Cluster that most seeds lead to. The first to answer
 // may have the address of a node that has died, and a session would stay with it for good.
-func (s *session) askOtherSeeds(ctx context.Context, first report) (report, error) {
+func (s *session) askOtherSeeds(ctx context.Context, first layoutReport) (layoutReport, error) {
 	if _, lent := s.link.source.(lentSource); lent {
 		return first, nil // its seeds are the nodes of one layout
 	}
-	answers := make(chan report, len(s.seeds))
+	answers := make(chan layoutReport, len(s.seeds))
 	awaited := 0
 	for _, addr := range s.seeds {
 		if node := s.node(addr); node != first.from {
@@ -31,14 +31,14 @@ func (s *session) askOtherSeeds(ctx context.Context, first report) (report, erro
 			})
 		}
 	}
-	reports, layouts := []report{first}, []trust.Layout{first.layout}
+	reports, layouts := []layoutReport{first}, []trust.Layout{first.layout}
 	late := time.After(waitForSeeds)
 	for {
 		switch index, lead := trust.Lead(layouts); {
 		case lead > awaited:
 			return reports[index], nil
 		case awaited == 0:
-			return report{}, errTwoClusters
+			return layoutReport{}, errTwoClusters
 		}
 		select {
 		case found := <-answers:

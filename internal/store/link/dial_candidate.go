@@ -48,10 +48,10 @@ type candidate struct {
 	ctx    context.Context // ends with conn, or when a socket has closed
 	cancel context.CancelCauseFunc
 
-	accepted atomic.Bool // something listens at the address
-	shaking  atomic.Bool // a TLS handshake has begun, or may have
-	shaken   atomic.Bool // that is over
-	adopted  atomic.Bool // from now on, its end is conn's too
+	accepted       atomic.Bool // something listens at the address
+	handshakeBegun atomic.Bool // a TLS handshake has begun, or may have
+	handshakeDone  atomic.Bool // that is over
+	adopted        atomic.Bool // from now on, its end is conn's too
 
 	socket atomic.Pointer[socket] // the first that rueidis has been given
 
@@ -124,7 +124,7 @@ func (k *candidate) greet(race context.Context, opt rueidis.ClientOption) error 
 
 // closeWhenQuiet looks after the socket that carries subscriptions under RESP2.
 func (k *candidate) closeWhenQuiet(s *socket) {
-	if s.awaitLull(func() (owing, silent time.Duration) { return k.opt.ConnWriteTimeout, 0 }) != nil {
+	if s.awaitQuiet(func() (owing, silent time.Duration) { return k.opt.ConnWriteTimeout, 0 }) != nil {
 		k.end(errTimeout)
 		s.reset()
 	}
@@ -136,7 +136,7 @@ func (k *candidate) connect(options *net.Dialer, config *tls.Config) (net.Conn, 
 	defer cancel()
 	var conn net.Conn
 	var err error
-	k.shaking.Store(config != nil && k.custom())
+	k.handshakeBegun.Store(config != nil && k.custom())
 	switch {
 	case k.opt.DialCtxFn != nil:
 		conn, err = k.opt.DialCtxFn(k.ctx, k.addr, options, config) // a tunnel may last only as long as its context
@@ -155,9 +155,9 @@ func (k *candidate) connect(options *net.Dialer, config *tls.Config) (net.Conn, 
 		return nil, err
 	}
 	k.accepted.Store(true)
-	k.shaking.Store(config != nil)
+	k.handshakeBegun.Store(config != nil)
 	conn, err = finishHandshake(ctx, conn)
-	k.shaken.Store(config != nil && err == nil)
+	k.handshakeDone.Store(config != nil && err == nil)
 	return conn, err
 }
 

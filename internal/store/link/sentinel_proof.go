@@ -9,14 +9,14 @@ import (
 	"github.com/actorlock/actorlock/internal/store/trust"
 )
 
-// lookPause follows a look at the primary that could not be made, or got no answer.
-const lookPause = 100 * time.Millisecond
+// proofRetryPause follows a look at the primary that could not be made, or got no answer.
+const proofRetryPause = 100 * time.Millisecond
 
 // replicaLag matches the line of a replica that is online, in INFO replication.
 var replicaLag = regexp.MustCompile(`(?m)^slave\d+:.*\bstate=online\b.*\blag=(\d+)`)
 
-// keepLooking asks the primary of s about its replicas whenever the proof needs that, until s ends.
-func (g *sentinels) keepLooking(s *session, choice trust.Choice) {
+// keepProving asks the primary of s about its replicas whenever the proof needs that, until s ends.
+func (g *sentinels) keepProving(s *session, choice trust.Choice) {
 	node := s.node(choice.Addr)
 	for s.ctx.Err() == nil {
 		g.mu.Lock()
@@ -30,9 +30,9 @@ func (g *sentinels) keepLooking(s *session, choice trust.Choice) {
 			}
 			continue
 		}
-		look, answered := node.look()
+		look, answered := node.askAboutReplicas()
 		if !answered {
-			Sleep(s.ctx, lookPause)
+			Sleep(s.ctx, proofRetryPause)
 			continue
 		}
 		g.mu.Lock()
@@ -47,7 +47,7 @@ func (g *sentinels) keepLooking(s *session, choice trust.Choice) {
 
 // look dials nothing: a link with no connection has no holds to lose by it, or is redialling.
 // It waits as long as a renewal may, or a slow primary would keep its holds with no proof.
-func (n *Node) look() (look trust.Look, answered bool) {
+func (n *Node) askAboutReplicas() (look trust.Look, answered bool) {
 	conn := n.shared.Load()
 	if !conn.alive() {
 		return look, false

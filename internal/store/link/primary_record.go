@@ -13,9 +13,9 @@ import (
 	"github.com/actorlock/actorlock/internal/store/trust"
 )
 
-// A memory is what the link remembers of one primary, whatever becomes of its connections.
+// A primaryRecord is what the link remembers of one primary, whatever becomes of its connections.
 // This file tells a [trust.Primary] what happens, and has the holds checked when that says so.
-type memory struct {
+type primaryRecord struct {
 	mu      sync.Mutex
 	primary trust.Primary
 	conn    *Conn     // the latest shared connection to it
@@ -26,31 +26,31 @@ type memory struct {
 	startingUntil time.Time
 }
 
-// memoryOf takes an address as [Link.Route] gives it.
-func (l *Link) memoryOf(route string) *memory {
-	if m, known := l.memories.Load(route); known {
-		return m.(*memory)
+// recordOf takes an address as [Link.Route] gives it.
+func (l *Link) recordOf(route string) *primaryRecord {
+	if m, known := l.records.Load(route); known {
+		return m.(*primaryRecord)
 	}
-	m, _ := l.memories.LoadOrStore(route, &memory{primary: trust.Primary{Lease: l.Lease}})
-	return m.(*memory)
+	m, _ := l.records.LoadOrStore(route, &primaryRecord{primary: trust.Primary{Lease: l.Lease}})
+	return m.(*primaryRecord)
 }
 
-func (n *Node) memory() *memory {
+func (n *Node) primaryRecord() *primaryRecord {
 	if n.session.Cluster {
-		return n.session.link.memoryOf(n.Addr)
+		return n.session.link.recordOf(n.Addr)
 	}
-	return n.session.link.memoryOf("")
+	return n.session.link.recordOf("")
 }
 
 // tell passes some news on to the primary's record.
-func (m *memory) tell(news func(p *trust.Primary, now time.Time)) {
+func (m *primaryRecord) tell(news func(p *trust.Primary, now time.Time)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	news(&m.primary, time.Now())
 }
 
 // pausedLocked reports whether new locks are held back. To ask begins a pause that is due.
-func (m *memory) pausedLocked(now time.Time) bool {
+func (m *primaryRecord) pausedLocked(now time.Time) bool {
 	return errs.HeldBack(m.primary.Admit(now, trust.Lock)) > 0
 }
 
@@ -69,9 +69,9 @@ func (l *Link) inUse() []string {
 	return l.holders.InUse()
 }
 
-// reach notes that conn is now the node's shared connection, unless that is known. The
+// recordConnection notes that conn is now the node's shared connection, unless that is known. The
 // node's session must be open.
-func (n *Node) reach(m *memory, conn *Conn) {
+func (n *Node) recordConnection(m *primaryRecord, conn *Conn) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.conn == conn || !conn.alive() {
@@ -93,7 +93,7 @@ func (n *Node) reach(m *memory, conn *Conn) {
 	if l.sentinels != nil && old != nil && old.addr == n.Addr && old.Peer().RunID != peer.RunID {
 		l.sentinels.restarted()
 	}
-	l.Go(func() { n.attend(m, conn) })
+	l.Go(func() { n.monitorShared(m, conn) })
 }
 
 // contactWith gives the latest that the peer's run can have begun. Its uptime counts the whole
@@ -103,8 +103,8 @@ func contactWith(addr string, peer *store.Peer, broke time.Time) trust.Contact {
 	return trust.Contact{Addr: addr, RunID: peer.RunID, Started: peer.Started.Add(time.Second), Broke: broke}
 }
 
-// attend listens on a shared connection until it ends, and then has it replaced.
-func (n *Node) attend(m *memory, conn *Conn) {
+// monitorShared listens on a shared connection until it ends, and then has it replaced.
+func (n *Node) monitorShared(m *primaryRecord, conn *Conn) {
 	l := n.session.link
 	if conn.Peer().EvictsLocksFirst {
 		evictions := l.askEvictions(conn)
@@ -120,12 +120,12 @@ func (n *Node) attend(m *memory, conn *Conn) {
 		m.brokeAt = time.Now()
 	}
 	m.mu.Unlock()
-	l.redialling.start()
+	l.redialing.start()
 }
 
 // listenForFlushes has the holds checked when the server is emptied. A connection that tracks
 // keys hears of that, though with OPTIN it tracks none. The channel yields if conn breaks.
-func (l *Link) listenForFlushes(m *memory, conn *Conn) (broken <-chan error) {
+func (l *Link) listenForFlushes(m *primaryRecord, conn *Conn) (broken <-chan error) {
 	if conn.resp2 || conn.Peer().Kind == store.Unknown {
 		return nil
 	}
@@ -142,7 +142,7 @@ func (l *Link) listenForFlushes(m *memory, conn *Conn) (broken <-chan error) {
 }
 
 // awaitServing has the pause begin anew, if the node has restarted and has yet to be seen to serve key.
-func (m *memory) awaitServing(ctx context.Context, conn *Conn, key string) {
+func (m *primaryRecord) awaitServing(ctx context.Context, conn *Conn, key string) {
 	m.mu.Lock()
 	starting := time.Now().Before(m.startingUntil)
 	m.mu.Unlock()
@@ -152,7 +152,7 @@ func (m *memory) awaitServing(ctx context.Context, conn *Conn, key string) {
 	err := conn.Do(ctx, conn.B().Exists().Key(key).Build()).Error()
 	m.tell(func(p *trust.Primary, now time.Time) {
 		p.Succeed(now)
-		if !strings.HasPrefix(refusal(err), "CLUSTERDOWN") {
+		if !strings.HasPrefix(errorReply(err), "CLUSTERDOWN") {
 			m.startingUntil = time.Time{}
 		}
 	})

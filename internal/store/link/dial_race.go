@@ -20,7 +20,7 @@ const lookUpEvery = 2 * time.Second
 //
 // An address that stays silent has two candidates. The first goes on, since a slow server will
 // answer that one soonest. The second is replaced from time to time, and finds a server that is back.
-type race struct {
+type dialRace struct {
 	dialer
 	conn     *Conn
 	opt      rueidis.ClientOption // for each candidate
@@ -41,7 +41,7 @@ type race struct {
 func (d dialer) dial(c *Conn, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(c.ctx, limit)
 	defer cancel()
-	r := &race{dialer: d, conn: c, opt: d.optionsFor(c.addr, limit), expected: c.ip, ended: make(chan *candidate)}
+	r := &dialRace{dialer: d, conn: c, opt: d.optionsFor(c.addr, limit), expected: c.ip, ended: make(chan *candidate)}
 	r.period = min(lookUpEvery, d.opt.Dialer.Timeout)
 	c.resp2 = r.opt.AlwaysRESP2
 	ips, err := d.resolve(ctx, c.addr)
@@ -51,7 +51,7 @@ func (d dialer) dial(c *Conn, limit time.Duration) error {
 	return r.run(ctx, ips)
 }
 
-func (r *race) run(ctx context.Context, ips []string) error {
+func (r *dialRace) run(ctx context.Context, ips []string) error {
 	lookUps := make(chan []string)
 	r.link.Go(func() { r.keepResolving(ctx, ips, lookUps) })
 	r.plan(ips)
@@ -65,7 +65,7 @@ func (r *race) run(ctx context.Context, ips []string) error {
 		}
 		select {
 		case k := <-r.ended:
-			if k.err == nil || refusal(k.err) != "" {
+			if k.err == nil || errorReply(k.err) != "" {
 				return k.adopt() // a refusal is an answer, or each address would count a failed login
 			}
 			r.fail(k)
@@ -83,7 +83,7 @@ func (r *race) run(ctx context.Context, ips []string) error {
 }
 
 // keepResolving sends the host's addresses every period, or the ones before if it cannot find them in time.
-func (r *race) keepResolving(ctx context.Context, ips []string, to chan<- []string) {
+func (r *dialRace) keepResolving(ctx context.Context, ips []string, to chan<- []string) {
 	for Sleep(ctx, r.period) {
 		brief, cancel := context.WithTimeout(ctx, r.period)
 		found, err := r.resolve(brief, r.conn.addr)
@@ -96,7 +96,7 @@ func (r *race) keepResolving(ctx context.Context, ips []string, to chan<- []stri
 }
 
 // plan queues those of ips that have no candidate, or whose latest is overdue.
-func (r *race) plan(ips []string) {
+func (r *dialRace) plan(ips []string) {
 	if !slices.Contains(ips, r.expected) {
 		r.expected = ""
 	}
@@ -115,12 +115,12 @@ func (r *race) plan(ips []string) {
 // allowance returns how long the latest candidate at an address is waited for before another
 // is started. That is longer where another would cost the server a handshake, and longest once
 // the server has done one.
-func (r *race) allowance(first, latest *candidate) time.Duration {
+func (r *dialRace) allowance(first, latest *candidate) time.Duration {
 	timeout := r.dialer.opt.Dialer.Timeout
 	switch {
-	case first.shaken.Load() || latest.shaken.Load():
+	case first.handshakeDone.Load() || latest.handshakeDone.Load():
 		return 4 * timeout
-	case latest.shaking.Load():
+	case latest.handshakeBegun.Load():
 		return 2 * timeout
 	}
 	return timeout
@@ -128,18 +128,18 @@ func (r *race) allowance(first, latest *candidate) time.Duration {
 
 // awaitsExpected reports whether the other addresses must wait for a handshake at the one
 // that answered the latest time. They may well lead to the same server, which is then busy.
-func (r *race) awaitsExpected() bool {
+func (r *dialRace) awaitsExpected() bool {
 	at := r.at(r.expected)
-	return r.expected != "" && len(at) > 0 && at[0].shaking.Load() && at[0].waited < 2*r.dialer.opt.Dialer.Timeout
+	return r.expected != "" && len(at) > 0 && at[0].handshakeBegun.Load() && at[0].waited < 2*r.dialer.opt.Dialer.Timeout
 }
 
 // at returns the candidates at an address, oldest first.
-func (r *race) at(ip string) []*candidate {
+func (r *dialRace) at(ip string) []*candidate {
 	return slices.DeleteFunc(slices.Clone(r.running), func(k *candidate) bool { return k.ip != ip })
 }
 
 // start tries the next address of the queue, and reports false if the link has closed.
-func (r *race) start(ctx context.Context) bool {
+func (r *dialRace) start(ctx context.Context) bool {
 	k := newCandidate(r.conn, r.dialer, r.conn.addr, r.queue[0])
 	r.queue = r.queue[1:]
 	if at := r.at(k.ip); len(at) > 1 {
@@ -155,13 +155,13 @@ func (r *race) start(ctx context.Context) bool {
 	})
 }
 
-func (r *race) remove(k *candidate) {
+func (r *dialRace) remove(k *candidate) {
 	k.leave()
 	r.running = slices.DeleteFunc(r.running, func(other *candidate) bool { return other == k })
 }
 
 // fail takes k out of the race, with any older candidate at its address, of which k has later news.
-func (r *race) fail(k *candidate) {
+func (r *dialRace) fail(k *candidate) {
 	r.remove(k)
 	r.failure = cmp.Or(r.failure, k.err)
 	netErr, isNetError := errors.AsType[net.Error](k.err)

@@ -31,14 +31,14 @@ const (
 var (
 	// errNoSlots comes from a node that has been removed from its Cluster, or has yet to join one.
 	errNoSlots = &errs.Fault{Err: errors.New("the Cluster node knows of no slots"), Unsent: true}
-	// errStranger is no lasting fault, since the address may soon drop out of the layout.
-	errStranger = &errs.Fault{Err: errors.New("the server is a node of another Cluster"), Unsent: true}
+	// errOtherCluster is no lasting fault, since the address may soon drop out of the layout.
+	errOtherCluster = &errs.Fault{Err: errors.New("the server is a node of another Cluster"), Unsent: true}
 	// errNoNode is likewise what a server without CLUSTER SLOTS is, at the address of a node.
 	errNoNode = &errs.Fault{Err: errors.New("the server is no node of a Cluster"), Unsent: true}
 )
 
-// A report is a layout, with the node that gave it.
-type report struct {
+// A layoutReport is a layout, with the node that gave it.
+type layoutReport struct {
 	layout trust.Layout
 	from   *Node
 }
@@ -146,11 +146,11 @@ func (s *session) askNodesInUse() bool {
 	rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] })
 	ctx, cancel := context.WithTimeout(s.ctx, min(layoutPause, s.link.Timeout))
 	defer cancel()
-	found, err := first(ctx, s.link, addrs, func(ctx context.Context, addr string) (report, error) {
+	found, err := firstAnswer(ctx, s.link, addrs, func(ctx context.Context, addr string) (layoutReport, error) {
 		return s.node(addr).askLayout(ctx)
-	}, func(report) {})
+	}, func(layoutReport) {})
 	if err == nil {
-		s.hear(found)
+		s.adoptLayout(found)
 	}
 	return err == nil
 }
@@ -172,15 +172,15 @@ func (s *session) askAnyNode() error {
 		}
 	}
 	var strangers atomic.Int64 // at the URL's addresses
-	found, err := first(ctx, s.link, addrs, func(ctx context.Context, addr string) (report, error) {
+	found, err := firstAnswer(ctx, s.link, addrs, func(ctx context.Context, addr string) (layoutReport, error) {
 		found, err := s.node(addr).askLayout(ctx)
-		if errors.Is(err, errStranger.Err) && slices.Contains(s.seeds, addr) {
+		if errors.Is(err, errOtherCluster.Err) && slices.Contains(s.seeds, addr) {
 			strangers.Add(1)
 		}
 		return found, err
-	}, func(report) {})
+	}, func(layoutReport) {})
 	if err == nil {
-		s.hear(found)
+		s.adoptLayout(found)
 		return nil
 	}
 	s.mu.Lock()
@@ -193,7 +193,7 @@ func (s *session) askAnyNode() error {
 }
 
 // hear has the session route by a new layout.
-func (s *session) hear(found report) {
+func (s *session) adoptLayout(found layoutReport) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	old := s.cluster.Routes()
@@ -202,7 +202,7 @@ func (s *session) hear(found report) {
 		return
 	}
 	// Their pause is set before any call can find them, and their holds are checked once those can.
-	s.succeed(successors)
+	s.noteTakeovers(successors)
 	s.publish(found.from)
 	if len(successors) > 0 {
 		s.link.checking.start()
@@ -211,7 +211,7 @@ func (s *session) hear(found report) {
 	for _, addr := range old.Addrs {
 		if !slices.Contains(s.cluster.Routes().Addrs, addr) {
 			s.forget(addr)
-			s.link.memories.Delete(addr)
+			s.link.records.Delete(addr)
 		}
 	}
 	for _, addr := range s.cluster.Routes().Ceded(old) {
@@ -236,10 +236,10 @@ func (s *session) publish(from *Node) {
 	s.routes.Store(&routes{Routes: s.cluster.Routes(), seen: time.Now(), namedBy: from.Addr})
 }
 
-// succeed notes that the primaries at addrs have taken over from others.
-func (s *session) succeed(addrs []string) {
+// noteTakeovers notes that the primaries at addrs have taken over from others.
+func (s *session) noteTakeovers(addrs []string) {
 	for _, addr := range addrs {
-		s.link.memoryOf(addr).tell((*trust.Primary).Succeed)
+		s.link.recordOf(addr).tell((*trust.Primary).Succeed)
 	}
 }
 
@@ -254,21 +254,21 @@ func (s *session) followMove(ctx context.Context, target *Node) *Node {
 	if err != nil {
 		return target // which will fail likewise, and say why
 	}
-	s.hear(found)
+	s.adoptLayout(found)
 	return nil
 }
 
 // askLayout asks on the shared connection.
-func (n *Node) askLayout(ctx context.Context) (report, error) {
+func (n *Node) askLayout(ctx context.Context) (layoutReport, error) {
 	conn, err := n.Conn(ctx)
 	if err != nil {
-		return report{}, err
+		return layoutReport{}, err
 	}
 	layout, err := n.askLayoutOn(ctx, conn)
-	if n.session.routes.Load() != nil && (errors.Is(err, errStranger) || errors.Is(err, errNoSlots)) {
+	if n.session.routes.Load() != nil && (errors.Is(err, errOtherCluster) || errors.Is(err, errNoSlots)) {
 		n.drop(conn) // it has left our Cluster since it proved itself
 	}
-	return report{layout, n}, err
+	return layoutReport{layout, n}, err
 }
 
 // askLayoutOn fails unless the peer of conn belongs to the session's Cluster, if it has one yet.
@@ -281,13 +281,13 @@ func (n *Node) askLayoutOn(ctx context.Context, conn *Conn) (trust.Layout, error
 	case len(found) == 0:
 		return nil, errNoSlots
 	case known != nil && !known.Layout.SameCluster(found):
-		return nil, errStranger
+		return nil, errOtherCluster
 	}
 	return found, nil
 }
 
-// prove has the peer of a new connection show that it belongs to the session's Cluster.
-func (n *Node) prove(ctx context.Context, conn *Conn) error {
+// proveMembership has the peer of a new connection show that it belongs to the session's Cluster.
+func (n *Node) proveMembership(ctx context.Context, conn *Conn) error {
 	if n.session.routes.Load() == nil {
 		return nil
 	}

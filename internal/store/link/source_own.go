@@ -66,9 +66,9 @@ func (src *ownSource) seeds(s *session) (addrs []string, cluster bool, err error
 // explain guesses only until the link has connected once, which shows that the URL is right.
 func (src *ownSource) explain(err error) error {
 	if src.link.sentinels != nil {
-		err = src.link.sentinels.blame(err)
+		err = src.link.sentinels.hintWhoNamed(err)
 	}
-	opt, said := src.opt, refusal(err)
+	opt, said := src.opt, errorReply(err)
 	login := strings.HasPrefix(said, "WRONGPASS") || strings.HasPrefix(said, "NOAUTH")
 	switch {
 	case src.link.session.Load() != nil:
