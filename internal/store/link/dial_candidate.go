@@ -13,32 +13,6 @@ import (
 	"github.com/redis/rueidis"
 )
 
-// A dialer makes connections by a set of options.
-type dialer struct {
-	link *Link
-	opt  rueidis.ClientOption
-
-	// showsOtherName is set once a peer has been accepted under a name that it was not asked
-	// for. Later dials then expect that, and so need one handshake and not two.
-	showsOtherName *atomic.Bool
-}
-
-// custom reports whether the options have a dial function of their own.
-func (d dialer) custom() bool { return d.opt.DialCtxFn != nil || d.opt.DialFn != nil }
-
-// resolve returns the IP addresses of addr's host. A custom dial function is given the
-// name, which may mean nothing here, so for that there is one address: "".
-func (d dialer) resolve(ctx context.Context, addr string) ([]string, error) {
-	if d.custom() {
-		return []string{""}, nil
-	}
-	ips, err := d.opt.Dialer.Resolver.LookupHost(ctx, hostOf(addr))
-	if err != nil {
-		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: err}
-	}
-	return ips, nil
-}
-
 // A candidate is a connection to one IP address, which becomes its Conn's if it answers first.
 type candidate struct {
 	dialer
@@ -189,9 +163,4 @@ func (k *candidate) end(cause error) {
 	if k.adopted.Load() {
 		k.conn.cancel(cause)
 	}
-}
-
-func hostOf(addr string) string {
-	host, _, _ := net.SplitHostPort(addr)
-	return host
 }

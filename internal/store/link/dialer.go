@@ -1,6 +1,9 @@
 package link
 
 import (
+	"context"
+	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/rueidis"
@@ -44,4 +47,35 @@ func (d dialer) optionsFor(addr string, limit time.Duration) rueidis.ClientOptio
 		DisableCache:      true, // or the dial fails wherever CLIENT TRACKING is refused
 		DisableRetry:      true, // the link decides what may be sent again
 	}
+}
+
+// A dialer makes connections by a set of options.
+type dialer struct {
+	link *Link
+	opt  rueidis.ClientOption
+
+	// showsOtherName is set once a peer has been accepted under a name that it was not asked
+	// for. Later dials then expect that, and so need one handshake and not two.
+	showsOtherName *atomic.Bool
+}
+
+// custom reports whether the options have a dial function of their own.
+func (d dialer) custom() bool { return d.opt.DialCtxFn != nil || d.opt.DialFn != nil }
+
+// resolve returns the IP addresses of addr's host. A custom dial function is given the
+// name, which may mean nothing here, so for that there is one address: "".
+func (d dialer) resolve(ctx context.Context, addr string) ([]string, error) {
+	if d.custom() {
+		return []string{""}, nil
+	}
+	ips, err := d.opt.Dialer.Resolver.LookupHost(ctx, hostOf(addr))
+	if err != nil {
+		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: err}
+	}
+	return ips, nil
+}
+
+func hostOf(addr string) string {
+	host, _, _ := net.SplitHostPort(addr)
+	return host
 }

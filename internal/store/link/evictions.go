@@ -2,10 +2,11 @@ package link
 
 import (
 	"context"
-	"strconv"
-	"strings"
 	"time"
 
+	"github.com/redis/rueidis"
+
+	"github.com/actorlock/actorlock/internal/store"
 	"github.com/actorlock/actorlock/internal/store/trust"
 )
 
@@ -32,10 +33,31 @@ func (l *Link) askEvictions(conn *Conn) int64 {
 	return evictions
 }
 
-// EvictedKeys finds in a reply to INFO stats how many keys the server has evicted.
-func EvictedKeys(info string) (evictions int64, told bool) {
-	_, rest, _ := strings.Cut(info, "\nevicted_keys:")
-	number, _, _ := strings.Cut(rest, "\n")
-	evictions, err := strconv.ParseInt(strings.TrimSpace(number), 10, 64)
-	return evictions, err == nil
+// evictionPolicyLife is how long an eviction policy is believed. Then the next calls take
+// the question along, so that an idle connection asks nothing.
+const evictionPolicyLife = 5 * time.Second
+
+func evictionPolicyCommand(c *Conn) rueidis.Completed { return c.B().Info().Section("memory").Build() }
+
+// mustAskEvictionPolicy reports true to one caller, each time that the policy has grown old.
+func (c *Conn) mustAskEvictionPolicy() bool {
+	due, now := c.evictionPolicyDue.Load(), time.Now().UnixNano()
+	return due != 0 && now >= due && c.evictionPolicyDue.CompareAndSwap(due, now+int64(evictionPolicyLife))
+}
+
+// learnEvictionPolicy makes peer c's, with what it has replied to askPolicy.
+func (n *Node) learnEvictionPolicy(c *Conn, peer store.Peer, reply rueidis.RedisResult) {
+	info := fields(reply)
+	policy := info["maxmemory_policy"]
+	keeps := policy == "noeviction" || info["maxmemory"] == "0"
+	peer.Keeps = keeps && peer.Kind != store.Unknown
+	peer.EvictsLocksFirst = !keeps && policy == "volatile-ttl" && peer.Kind != store.Unknown
+	c.peer.Store(&peer)
+	if policy != "" {
+		c.evictionPolicyDue.Store(time.Now().Add(evictionPolicyLife).UnixNano())
+	}
+	if l := n.session.link; policy != "" && !keeps && !l.evicting.Swap(true) {
+		l.Logger.Warn("actorlock: Redis may evict a held lock when its memory is full; "+
+			"a server with maxmemory-policy noeviction would not", "server", n.Addr, "policy", policy)
+	}
 }

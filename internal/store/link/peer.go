@@ -4,17 +4,12 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/redis/rueidis"
 
 	"github.com/actorlock/actorlock/internal/store"
 )
-
-// evictionPolicyLife is how long an eviction policy is believed. Then the next calls take
-// the question along, so that an idle connection asks nothing.
-const evictionPolicyLife = 5 * time.Second
 
 // enterpriseBuild is the build id that Redis Enterprise and Redis Cloud give. They answer
 // INFO at a proxy, whose uptime goes on when the server behind it restarts empty.
@@ -91,46 +86,4 @@ func isDirect(hello map[string]rueidis.RedisMessage, clientID rueidis.RedisResul
 	}
 	version, _ := proto.ToInt64()
 	return denied(err) || (version == 3 && hasRunID)
-}
-
-func evictionPolicyCommand(c *Conn) rueidis.Completed { return c.B().Info().Section("memory").Build() }
-
-// mustAskEvictionPolicy reports true to one caller, each time that the policy has grown old.
-func (c *Conn) mustAskEvictionPolicy() bool {
-	due, now := c.evictionPolicyDue.Load(), time.Now().UnixNano()
-	return due != 0 && now >= due && c.evictionPolicyDue.CompareAndSwap(due, now+int64(evictionPolicyLife))
-}
-
-// learnEvictionPolicy makes peer c's, with what it has replied to askPolicy.
-func (n *Node) learnEvictionPolicy(c *Conn, peer store.Peer, reply rueidis.RedisResult) {
-	info := fields(reply)
-	policy := info["maxmemory_policy"]
-	keeps := policy == "noeviction" || info["maxmemory"] == "0"
-	peer.Keeps = keeps && peer.Kind != store.Unknown
-	peer.EvictsLocksFirst = !keeps && policy == "volatile-ttl" && peer.Kind != store.Unknown
-	c.peer.Store(&peer)
-	if policy != "" {
-		c.evictionPolicyDue.Store(time.Now().Add(evictionPolicyLife).UnixNano())
-	}
-	if l := n.session.link; policy != "" && !keeps && !l.evicting.Swap(true) {
-		l.Logger.Warn("actorlock: Redis may evict a held lock when its memory is full; "+
-			"a server with maxmemory-policy noeviction would not", "server", n.Addr, "policy", policy)
-	}
-}
-
-// fields reads a reply to INFO. A refusal has none.
-func fields(reply rueidis.RedisResult) map[string]string {
-	all, _ := reply.ToString()
-	info := map[string]string{}
-	for line := range strings.Lines(all) {
-		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
-		info[name] = value
-	}
-	return info
-}
-
-// text returns "" for what is missing, or is no string.
-func text(m rueidis.RedisMessage) string {
-	s, _ := m.ToString()
-	return s
 }
