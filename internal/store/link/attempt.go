@@ -11,71 +11,117 @@ import (
 // maxRedirections ends the chase after a slot on which the nodes disagree.
 const maxRedirections = 4
 
-// An attempt is a way of sending some names. Every reason to send a name again is in
-// [attempt.next], and each moves a field that only goes one way, so the resending ends.
+// An attempt is a way of sending some names. The zero attempt is the first. It is passed by value,
+// and names whose attempts are equal share a pipeline.
+//
+// Every reason to send a name again is in [attempt.next], and each moves a field that only goes
+// one way, so the resending ends.
 type attempt struct {
-	node   *Node // nil for whichever serves each name
-	asking bool  // the node is still importing their slot
-	moved  bool  // a redirection has said that the node serves their slot, which the layout may not
-	source sourceRule
-	singly bool // one name a call
-
+	// node is where to send. It is nil for whichever node serves each name.
+	node *Node
+	// asking says that node is still importing the names' slot, so ASKING goes before each call.
+	asking bool
+	// moved says that a redirection has named node as serving the slot, which the layout may not know yet.
+	moved bool
+	// scriptSource says which calls carry their script's source. It only rises, until a redirection resets it.
+	scriptSource scriptSourceRule
+	// singly says that each call has one name. It is never cleared.
+	singly bool
+	// redirections counts those that have been followed. No attempt is made with more than maxRedirections.
 	redirections int
-	redialed     bool
-	resent       bool // an earlier copy may have run
+	// redialed says that the names have had their one attempt after a dead connection. It is never cleared.
+	redialed bool
+	// resent says that an earlier copy of the call may have run. It is never cleared.
+	resent bool
 }
 
-// A sourceRule says which calls carry their script's source, and not its digest.
-type sourceRule uint8
+// A scriptSourceRule says which calls of a pipeline carry their script's source, and not its digest.
+// Each NOSCRIPT leads to the next rule.
+type scriptSourceRule uint8
 
 const (
-	noSource    sourceRule = iota
-	firstSource            // the calls behind the first find the script there
-	everySource            // unless that first one was refused
+	sourceInNone  scriptSourceRule = iota
+	sourceInFirst                  // the calls behind the first then find the script there
+	sourceInEvery                  // they did not, since the first call was denied or failed
 )
 
-// redial returns the attempt that follows a dead connection. There is only one.
-func (a attempt) redial() attempt {
-	a.node, a.asking, a.moved = nil, false, false
-	a.redialed = true
-	return a
+// covers reports whether the call at a position in its pipeline carries the source.
+func (r scriptSourceRule) covers(position int) bool {
+	return r == sourceInEvery || (r == sourceInFirst && position == 0)
 }
 
-// next learns from the error of a call for so many names, and says whether and how to send them again.
+// next takes the error of a call for so many names on conn, and says whether and how to send them
+// again. It also has the link learn what it can from the error.
 func (a attempt) next(ctx context.Context, conn *Conn, err error, names int) (_ attempt, again bool) {
-	s, said, fault := a.node.session, errorReply(err), Classify(err)
-	a.resent = a.resent || !ranNothing(err)
-	if !errs.Lasting(fault) {
-		s.link.RefreshLayout()
-	}
-	if errors.Is(fault, ErrCrossSlot) {
-		s.link.crossSlot.Store(true)
-	}
-	switch to := redirection.FindStringSubmatch(said); {
-	case ctx.Err() != nil:
+	s := a.node.session
+	fault := Classify(err)
+	s.link.learnFrom(fault)
+	if ctx.Err() != nil {
 		return a, false
-	case strings.HasPrefix(said, "NOSCRIPT"):
-		a.source++
-		return a, a.source <= everySource
-	case to != nil && s.Cluster && to[1] == "ASK" && names > 1:
-		// Redis 6.2 says so if any one key has left. The other node would call the rest lost.
-		a.singly = true
-		return a, true
-	case to != nil && s.Cluster:
-		addr := a.node.addressOf(to[2], to[3])
-		if addr == a.node.Addr { // its name leads to another server by now
-			a.node.drop(conn)
-		}
-		a.node, a.asking, a.source = s.node(addr), to[1] == "ASK", noSource
-		if a.moved = !a.asking; a.moved {
-			conn.redirected.Store(true)
-		}
-		a.redirections++
-		return a, a.redirections <= maxRedirections
-	case said == "" || ((saysReplica(err) || to != nil) && s.leave()):
-		return a.redial(), !a.redialed
 	}
-	// The call may have been refused for the sake of one name, such as a key that the ACL denies.
+	if !ranNothing(err) {
+		a.resent = true
+	}
+
+	reply := errorReply(err)
+	to, redirected := parseRedirection(reply)
+	switch {
+	case reply == "": // the connection has failed
+		return a.redial(), !a.redialed
+	case strings.HasPrefix(reply, "NOSCRIPT"):
+		a.scriptSource++
+		return a, a.scriptSource <= sourceInEvery
+	case redirected && s.Cluster:
+		return a.follow(conn, to, names)
+	case redirected, saysReplica(err): // the server is not the primary
+		if ended := s.leave(); ended {
+			return a.redial(), !a.redialed
+		}
+	}
+
+	// The call may have failed for the sake of one name, such as a key that the ACL denies.
 	a.singly = true
 	return a, names > 1 && (errs.Lasting(fault) || SlotIsMoving(err))
+}
+
+// learnFrom takes the classified error of a call, which may show that the link routes or groups names wrongly.
+func (l *Link) learnFrom(fault error) {
+	if !errs.Lasting(fault) {
+		l.RefreshLayout()
+	}
+	if errors.Is(fault, ErrCrossSlot) {
+		l.crossSlot.Store(true)
+	}
+}
+
+// follow is next for a call that a Cluster has redirected.
+func (a attempt) follow(conn *Conn, to redirection, names int) (_ attempt, again bool) {
+	if to.ask && names > 1 {
+		// Redis 6.2 says ASK if any one key has left. The other node would call the rest lost.
+		a.singly = true
+		return a, true
+	}
+	addr := a.node.addressOf(to.host, to.port)
+	if addr == a.node.Addr {
+		// A node does not redirect to itself, so this address leads to another server by now.
+		a.node.drop(conn)
+	}
+	a.node = a.node.session.node(addr)
+	a.asking = to.ask
+	a.moved = !to.ask
+	a.scriptSource = sourceInNone
+	a.redirections++
+	if a.moved {
+		conn.redirected.Store(true)
+	}
+	return a, a.redirections <= maxRedirections
+}
+
+// redial returns the attempt that follows a dead connection, which finds its node anew. There is only one.
+func (a attempt) redial() attempt {
+	a.node = nil
+	a.asking = false
+	a.moved = false
+	a.redialed = true
+	return a
 }

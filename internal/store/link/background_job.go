@@ -2,22 +2,29 @@ package link
 
 import "sync/atomic"
 
-// A backgroundJob is work that nobody waits for. It runs on one goroutine at a time, and once more if
-// it was started during a run, which may have looked too early.
+// A backgroundJob is work that nobody waits for. It runs on one goroutine at a time. If it is
+// started while it runs, it runs once more, since it may have looked too early.
 type backgroundJob struct {
-	link   *Link
-	work   func()
-	starts atomic.Int64 // that no run has begun after
+	// link provides the goroutine. It never changes.
+	link *Link
+	// work does the job. It never changes.
+	work func()
+	// starts counts the calls of start that no finished work has yet covered. It is 0 while the job is idle.
+	starts atomic.Int64
 }
 
-func (c *backgroundJob) start() {
-	if c.starts.Add(1) == 1 {
-		c.link.Go(c.run)
+// start has the work begin after this call, unless the link is closed. It does not wait.
+func (j *backgroundJob) start() {
+	starts := j.starts.Add(1)
+	if starts == 1 {
+		j.link.Go(j.run)
 	}
 }
 
-func (c *backgroundJob) run() {
-	for starts := c.starts.Load(); starts > 0; starts = c.starts.Add(-starts) {
-		c.work()
+func (j *backgroundJob) run() {
+	starts := j.starts.Load()
+	for starts > 0 {
+		j.work()
+		starts = j.starts.Add(-starts) // leaves those that came during the work
 	}
 }

@@ -24,31 +24,29 @@ import (
 // other ServerName is the user's choice, and does both jobs for every peer. With none, as
 // after tls_verify_node_host, each peer's own host does both.
 
+// errUnverified is the error of a custom dial function that has dropped our check of a certificate.
 var errUnverified = errors.New("the dial function has not run the check of the certificate that it was given")
+
+// A connectFunc opens a connection with the given TLS settings, or without TLS if they are nil.
+type connectFunc func(*tls.Config) (net.Conn, error)
 
 // namesURLHost reports whether config's ServerName is the one that opt's URL gave it.
 func namesURLHost(config *tls.Config, opt rueidis.ClientOption) bool {
-	return config != nil && config.ServerName != "" &&
-		len(opt.InitAddress) > 0 && config.ServerName == hostOf(opt.InitAddress[0])
+	if config == nil || config.ServerName == "" || len(opt.InitAddress) == 0 {
+		return false
+	}
+	return config.ServerName == hostOf(opt.InitAddress[0])
 }
 
 // secure calls connect with the TLS settings for addr, which are nil without TLS. It
 // calls it again only after a certificate for the wrong name: a router that has merely
 // lost this peer would lead a request for another name to another server.
-func (d dialer) secure(addr string, connect func(*tls.Config) (net.Conn, error)) (net.Conn, error) {
+func (d dialer) secure(addr string, connect connectFunc) (net.Conn, error) {
 	config := d.opt.TLSConfig
 	if !namesURLHost(config, d.opt) {
 		return connect(config)
 	}
-	host := hostOf(addr)
-	asked, other := host, config.ServerName
-	if _, err := netip.ParseAddr(host); err == nil {
-		asked, other = other, asked
-	}
-	accepted := []string{host}
-	for _, given := range d.opt.InitAddress {
-		accepted = append(accepted, hostOf(given))
-	}
+	asked, other, accepted := d.tlsNames(addr)
 
 	// crypto/tls verifies the name that it asks for. Leave it to do so wherever that is enough.
 	var conn net.Conn
@@ -79,11 +77,26 @@ func (d dialer) secure(addr string, connect func(*tls.Config) (net.Conn, error))
 	return connect(named(config, other))
 }
 
+// tlsNames returns the name to ask addr for, the name to ask for if that shows a wrong certificate,
+// and the names that its certificate may have.
+func (d dialer) tlsNames(addr string) (asked, other string, accepted []string) {
+	host := hostOf(addr)
+	accepted = []string{host}
+	for _, given := range d.opt.InitAddress {
+		accepted = append(accepted, hostOf(given))
+	}
+	urlHost := d.opt.TLSConfig.ServerName
+	if _, err := netip.ParseAddr(host); err == nil { // an IP address cannot be asked for
+		return urlHost, host, accepted
+	}
+	return host, urlHost, accepted
+}
+
 // connectAccepting asks for config's ServerName, and accepts a certificate for any of names.
 //
 // crypto/tls can only do so if its own check is switched off. So this makes the same check,
 // and then runs the user's, which see the verified chains as they would have.
-func connectAccepting(config *tls.Config, names []string, connect func(*tls.Config) (net.Conn, error)) (net.Conn, error) {
+func connectAccepting(config *tls.Config, names []string, connect connectFunc) (net.Conn, error) {
 	var verified atomic.Bool
 	checked := config.Clone()
 	checked.InsecureSkipVerify = true
@@ -95,7 +108,7 @@ func connectAccepting(config *tls.Config, names []string, connect func(*tls.Conf
 			return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
 		}
 		state.VerifiedChains = chains
-		err = runOwnChecks(config, state)
+		err = runUserChecks(config, state)
 		verified.Store(err == nil)
 		return err
 	}
@@ -109,10 +122,14 @@ func connectAccepting(config *tls.Config, names []string, connect func(*tls.Conf
 }
 
 // verify returns the chains by which config trusts a server that has shown certificates.
-// crypto/tls has refused a server that shows none.
+// crypto/tls has already rejected a server that shows none.
 func verify(config *tls.Config, certificates []*x509.Certificate, names []string) ([][]*x509.Certificate, error) {
 	leaf := certificates[0]
-	options := x509.VerifyOptions{Roots: config.RootCAs, Intermediates: x509.NewCertPool(), DNSName: config.ServerName}
+	options := x509.VerifyOptions{
+		Roots:         config.RootCAs,
+		Intermediates: x509.NewCertPool(),
+		DNSName:       config.ServerName,
+	}
 	for _, name := range names {
 		if leaf.VerifyHostname(name) == nil {
 			options.DNSName = name
@@ -127,8 +144,8 @@ func verify(config *tls.Config, certificates []*x509.Certificate, names []string
 	return leaf.Verify(options)
 }
 
-// runOwnChecks runs config's callbacks, in the order of crypto/tls.
-func runOwnChecks(config *tls.Config, state tls.ConnectionState) error {
+// runUserChecks runs config's callbacks, in the order of crypto/tls.
+func runUserChecks(config *tls.Config, state tls.ConnectionState) error {
 	if config.VerifyPeerCertificate != nil {
 		var raw [][]byte
 		for _, certificate := range state.PeerCertificates {
@@ -144,10 +161,15 @@ func runOwnChecks(config *tls.Config, state tls.ConnectionState) error {
 	return nil
 }
 
+// isForAny reports whether a certificate, which may be nil, is valid for one of names.
 func isForAny(certificate *x509.Certificate, names []string) bool {
-	return certificate != nil && slices.ContainsFunc(names, func(name string) bool { return certificate.VerifyHostname(name) == nil })
+	if certificate == nil {
+		return false
+	}
+	return slices.ContainsFunc(names, func(name string) bool { return certificate.VerifyHostname(name) == nil })
 }
 
+// named returns a copy of config that asks for name.
 func named(config *tls.Config, name string) *tls.Config {
 	config = config.Clone()
 	config.ServerName = name

@@ -8,22 +8,39 @@ import (
 	"github.com/actorlock/actorlock/internal/store/trust"
 )
 
+// When a Cluster node is trusted, and why.
+//
+// To answer at an address that our layout names proves nothing. Without more proof:
+//
+//  1. One of our nodes dies, and its address goes to a node of another Cluster with the same password.
+//  2. This process dials that address, and is granted a lock there.
+//  3. Another process is granted the same lock by our own Cluster.
+//
+// So each new connection is asked for CLUSTER SLOTS before it carries a call (Node.accept calls
+// proveMembership), and is used only if that layout shares a node id with the one that the session
+// has. [trust.Layout.SameCluster] makes the decision. The session's first layout has nothing to be
+// compared with: it is that of the Cluster to which most of the URL leads (see cluster_seeds.go).
+
+// None of these is a lasting fault, since the address may soon drop out of the layout.
 var (
 	// errNoSlots comes from a node that has been removed from its Cluster, or has yet to join one.
 	errNoSlots = &errs.Fault{Err: errors.New("the Cluster node knows of no slots"), Unsent: true}
-	// errOtherCluster is no lasting fault, since the address may soon drop out of the layout.
+	// errOtherCluster comes from a node whose layout has no node in common with ours.
 	errOtherCluster = &errs.Fault{Err: errors.New("the server is a node of another Cluster"), Unsent: true}
-	// errNoNode is likewise what a server without CLUSTER SLOTS is, at the address of a node.
+	// errNoNode comes from a server that has no CLUSTER SLOTS, at the address of a node.
 	errNoNode = &errs.Fault{Err: errors.New("the server is no node of a Cluster"), Unsent: true}
 )
 
-// A layoutReport is a layout, with the node that gave it.
+// A layoutReport is one node's answer to CLUSTER SLOTS.
 type layoutReport struct {
+	// layout says which nodes have which slots. It is empty only if the question failed.
 	layout trust.Layout
-	from   *Node
+	// from is the node that was asked. It may be nil if the question failed.
+	from *Node
 }
 
 // proveMembership has the peer of a new connection show that it belongs to the session's Cluster.
+// There is nothing to show outside a Cluster, or before the session has its first layout.
 func (n *Node) proveMembership(ctx context.Context, conn *Conn) error {
 	if n.session.routes.Load() == nil {
 		return nil
@@ -35,30 +52,41 @@ func (n *Node) proveMembership(ctx context.Context, conn *Conn) error {
 	return err
 }
 
-// askLayout asks on the shared connection.
+// askLayoutOn asks the peer of conn for its layout. It fails unless the peer belongs to the
+// session's Cluster, if the session has one yet.
+func (n *Node) askLayoutOn(ctx context.Context, conn *Conn) (trust.Layout, error) {
+	rows, err := conn.Do(ctx, conn.B().ClusterSlots().Build()).ToArray()
+	if err != nil {
+		return nil, Classify(err)
+	}
+	found := n.readLayout(rows)
+	if len(found) == 0 {
+		return nil, errNoSlots
+	}
+	if known := n.session.routes.Load(); known != nil && !known.Layout.SameCluster(found) {
+		return nil, errOtherCluster
+	}
+	return found, nil
+}
+
+// askLayout is askLayoutOn for the shared connection. It closes that connection if the peer has
+// left our Cluster since it proved its membership.
 func (n *Node) askLayout(ctx context.Context) (layoutReport, error) {
 	conn, err := n.Conn(ctx)
 	if err != nil {
 		return layoutReport{}, err
 	}
 	layout, err := n.askLayoutOn(ctx, conn)
-	if n.session.routes.Load() != nil && (errors.Is(err, errOtherCluster) || errors.Is(err, errNoSlots)) {
-		n.drop(conn) // it has left our Cluster since it proved itself
+	isOutside := errors.Is(err, errOtherCluster) || errors.Is(err, errNoSlots)
+	if isOutside && n.session.routes.Load() != nil {
+		n.drop(conn)
 	}
-	return layoutReport{layout, n}, err
+	return layoutReport{layout: layout, from: n}, err
 }
 
-// askLayoutOn fails unless the peer of conn belongs to the session's Cluster, if it has one yet.
-func (n *Node) askLayoutOn(ctx context.Context, conn *Conn) (trust.Layout, error) {
-	rows, err := conn.Do(ctx, conn.B().ClusterSlots().Build()).ToArray()
-	found, known := n.readLayout(rows), n.session.routes.Load()
-	switch {
-	case err != nil:
-		return nil, Classify(err)
-	case len(found) == 0:
-		return nil, errNoSlots
-	case known != nil && !known.Layout.SameCluster(found):
-		return nil, errOtherCluster
-	}
-	return found, nil
+// firstLayout returns the layout of the first of addrs to give one that askLayout accepts.
+func (s *session) firstLayout(ctx context.Context, addrs []string) (layoutReport, error) {
+	return firstAnswer(ctx, s.link, addrs, func(ctx context.Context, addr string) (layoutReport, error) {
+		return s.node(addr).askLayout(ctx)
+	})
 }

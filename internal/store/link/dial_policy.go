@@ -9,7 +9,7 @@ import (
 	"github.com/actorlock/actorlock/internal/errs"
 )
 
-// One policy for dialling.
+// One policy for dialing.
 //
 // A fleet that is cut off comes back all at once, and a TLS handshake costs the server
 // milliseconds. It does not recover if each process throws away a slow dial for a new one,
@@ -17,41 +17,54 @@ import (
 // time, pauses vary, and a server that has been slow is given room.
 
 const (
-	// dialPause is the least between two dials of a server that cannot be reached, or keeps
+	// dialPause is the least time between two dials of a server that cannot be reached, or keeps
 	// dropping its connections, however many callers need it.
 	dialPause = 200 * time.Millisecond
-	// maxPause keeps a holder within half a second of a server that is back, and so well
-	// within the pause that its rivals make.
+	// maxPause is the longest pause after an error that may pass. It brings a holder back within half a
+	// second of its server, and so well before its rivals take new locks there (see trust.Pause).
 	maxPause = 450 * time.Millisecond
-	// maxLastingPause follows an error that keeps coming, and that only a person can end.
+	// maxLastingPause is the longest pause after an error that keeps coming, and that only a person can end.
 	maxLastingPause = 10 * time.Second
 
-	// A first dial has as long as timeoutsPerDial calls. One that runs out of time doubles
-	// that for the next, up to maxDoublings times.
+	// timeoutsPerDial is how many times as long as a call a first dial may take.
 	timeoutsPerDial = 8
-	maxDoublings    = 4
+	// maxDoublings bounds how often that time is doubled, which each dial that runs out of it does for the next.
+	maxDoublings = 4
 )
 
-// A dialPolicy decides when a server is dialled, and how long it is waited for, from how it has
-// answered so far. All of a node's connections share one. It reads no clock and draws no
-// number, and is safe for concurrent use.
+// A dialPolicy decides when a server is dialed, and how long it is waited for, from how it has
+// answered so far. All of a node's connections share one. It is safe for concurrent use. It reads no
+// clock and draws no random number: its callers pass now, and a chance that lies in [0, 1).
 type dialPolicy struct {
-	timeout      time.Duration // in which a healthy server answers
-	maxTolerance time.Duration // bounds what lateness adds to the time that a dead connection is kept
+	// These are fixed before the first dial.
 
-	mu        sync.Mutex
-	err       error     // of the latest dial
-	failures  int       // dials in a row that have failed, for good or else not, as the latest has
-	doublings int       // of a dial's time, since the latest that succeeded
-	failedAt  time.Time // when the latest dial failed
-	dueAt     time.Time // no dial begins before then
-	othersAt  time.Time // no subscription dials before then
+	// timeout is the time in which a healthy server answers.
+	timeout time.Duration
+	// maxTolerance bounds how far late answers stretch the time for which a dead connection is kept.
+	maxTolerance time.Duration
 
-	lateBy    time.Duration // how long the slowest of the latest answers took
-	lateUntil time.Time     // until when the next may be as slow
+	// mu guards the fields below it.
+	mu sync.Mutex
+	// err is the error of the latest dial. It is nil if that succeeded, or there has been none.
+	err error
+	// failures counts the latest dials in a row that have failed, all with lasting errors or all with passing ones.
+	failures int
+	// doublings is how often a dial's time has been doubled since one succeeded, up to maxDoublings.
+	doublings int
+	// failedAt is when a dial last failed, or zero if none has.
+	failedAt time.Time
+	// dueAt is the time before which no dial begins. It is zero while err is nil.
+	dueAt time.Time
+	// othersAt is the time before which no subscription dials. It is zero until the shared connection
+	// has been slow to make.
+	othersAt time.Time
+	// lateBy is how long the slowest of the latest late answers took. It counts only until lateUntil.
+	lateBy time.Duration
+	// lateUntil is the time until which the next answer may be as slow. It is zero if none has been late.
+	lateUntil time.Time
 }
 
-// failed notes a dial's error, which has been through Classify. chance lies in [0, 1).
+// failed notes a dial's error, which has been through Classify, and sets the pause before the next dial.
 func (p *dialPolicy) failed(now time.Time, err error, chance float64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -61,11 +74,12 @@ func (p *dialPolicy) failed(now time.Time, err error, chance float64) {
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		p.doublings = min(p.doublings+1, maxDoublings)
 	}
-	longest := maxPause
+	ceiling := maxPause
 	if errs.Lasting(err) {
-		longest = maxLastingPause
+		ceiling = maxLastingPause
 	}
-	longest = min(longest, dialPause*3/2<<min(p.failures, 8))
+	// The pause doubles with each failure. Eight doublings pass any ceiling, and cannot overflow.
+	longest := min(ceiling, (dialPause*3/2)<<min(p.failures, 8))
 	p.dueAt = now.Add(between(longest*2/3, longest, chance))
 	p.failedAt = now
 	p.failures++
@@ -82,8 +96,8 @@ func (p *dialPolicy) succeeded() {
 	p.dueAt = time.Time{}
 }
 
-// connected notes how long it took to get the connection that renews. If that was long, other
-// processes are likely still waiting for theirs, and our subscriptions leave the server to them.
+// connected notes how long it took to get the shared connection, which renews. If that was long,
+// other processes are likely still waiting for theirs, and our subscriptions leave the server to them.
 func (p *dialPolicy) connected(now time.Time, took time.Duration, chance float64) {
 	if took <= p.timeout/2 {
 		return
@@ -115,21 +129,22 @@ func (p *dialPolicy) hurry() {
 	}
 }
 
-// pause returns how long the next dial must wait, if that is positive.
+// pause returns how long the next dial must wait. A result that is not positive means no wait.
 func (p *dialPolicy) pause(now time.Time) time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.dueAt.Sub(now)
 }
 
-// pauseForOthers returns how long a subscription must wait before it asks for a dial, if that is positive.
+// pauseForOthers returns how long a subscription must wait before it asks for a dial, which leaves the
+// server to other processes. A result that is not positive means no wait.
 func (p *dialPolicy) pauseForOthers(now time.Time) time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.othersAt.Sub(now)
 }
 
-// standingError returns the latest dial's error if the next dial is too far off to wait for.
+// standingError returns the latest dial's error if the next dial is too far off to wait for, or else nil.
 func (p *dialPolicy) standingError(now time.Time) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -146,7 +161,7 @@ func (p *dialPolicy) dialLimit() time.Duration { return timeoutsPerDial * p.step
 func (p *dialPolicy) stepLimit(greeting time.Duration) time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.timeout<<p.doublings + 3*greeting
+	return (p.timeout << p.doublings) + 3*greeting
 }
 
 // tolerance returns for how long a connection may owe a reply before it counts as quiet. After
@@ -163,13 +178,14 @@ func (p *dialPolicy) tolerance(now time.Time, usual time.Duration) time.Duration
 	return usual
 }
 
-// fresh returns a policy for a server that has not been dialled, whose first dial is as long as p's next.
+// fresh returns a policy for a server that has not been dialed, whose first dial is as long as p's next.
 func (p *dialPolicy) fresh() *dialPolicy {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return &dialPolicy{timeout: p.timeout, maxTolerance: p.maxTolerance, doublings: p.doublings}
 }
 
+// between returns the time that lies so far from least towards most as chance says.
 func between(least, most time.Duration, chance float64) time.Duration {
 	return least + time.Duration(chance*float64(most-least))
 }

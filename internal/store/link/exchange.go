@@ -10,25 +10,20 @@ import (
 	"github.com/actorlock/actorlock/internal/errs"
 )
 
-// exchange sends each of calls once, and appends their results, with the errors as
-// rueidis gave them. withRole has the server asked behind them whether it is a primary.
-// It reports whether any has a write to confirm.
-func (b *Batch) exchange(ctx context.Context, conn *Conn, a attempt, calls [][]int, withRole bool, results []Result) (_ []Result, wrote bool) {
-	commands := make(rueidis.Commands, 0, len(calls)+1)
-	b.mu.Lock()
-	for i, names := range calls {
-		b.Encode(&b.call, names)
-		if a.asking {
-			commands = append(commands, conn.B().Asking().Build())
-		}
-		commands = append(commands, command(conn, &b.call, a.source == everySource || (a.source == firstSource && i == 0)))
-	}
-	b.mu.Unlock()
-	each, withPolicy := len(commands)/len(calls), conn.mustAskEvictionPolicy()
-	roleAt := len(commands)
+// exchange sends each of calls once, in one pipeline, and appends their results to results, with
+// the errors as rueidis gave them. It reports whether any has a write to confirm.
+//
+// Two questions may ride behind the calls: whether the server is a primary, if withRole is set,
+// and then its eviction policy, if that is due.
+func (b *Batch) exchange(
+	ctx context.Context, conn *Conn, a attempt, calls [][]int, withRole bool, results []Result,
+) (_ []Result, wrote bool) {
+	commands := b.commandsFor(conn, a, calls)
+	callsEnd := len(commands)
 	if withRole {
 		commands = append(commands, helloCommand(conn))
 	}
+	withPolicy := conn.claimEvictionPolicyQuestion()
 	if withPolicy {
 		commands = append(commands, evictionPolicyCommand(conn))
 	}
@@ -44,53 +39,79 @@ func (b *Batch) exchange(ctx context.Context, conn *Conn, a attempt, calls [][]i
 			replies[i] = rueidis.NewErrorResult(errSevered)
 		}
 	}
+
 	if last := &replies[len(replies)-1]; withPolicy && last.Error() == nil {
 		a.node.learnEvictionPolicy(conn, *conn.Peer(), *last)
 	}
-	demoted := withRole && !a.node.confirmRole(conn, replies[roleAt])
+	stillPrimary := true
+	if withRole {
+		stillPrimary = a.node.confirmRole(conn, replies[callsEnd])
+	}
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	commandsPerCall := callsEnd / len(calls) // two with ASKING, and the call's own is the last
 	for i, names := range calls {
 		result := Result{Resent: a.resent}
-		result.Message, result.Err = unpack(replies[(i+1)*each-1])
-		if result.Err == nil && demoted {
+		result.Message, result.Err = unpack(replies[(i+1)*commandsPerCall-1])
+		if result.Err == nil && !stillPrimary {
 			result.Err = errReplica
 		}
 		if result.Err == nil {
 			result.Peer = conn.Peer()
 			result.Conn = conn
-			wrote = wrote || (b.Wrote != nil && b.Wrote(names, result))
+			if !wrote && b.Wrote != nil {
+				wrote = b.Wrote(names, result)
+			}
 		}
 		results = append(results, result)
 	}
 	return results, wrote
 }
 
+// commandsFor encodes calls, and leaves room for a question behind them.
+func (b *Batch) commandsFor(conn *Conn, a attempt, calls [][]int) rueidis.Commands {
+	commands := make(rueidis.Commands, 0, len(calls)+1)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for i, names := range calls {
+		b.Encode(&b.call, names)
+		if a.asking {
+			commands = append(commands, conn.B().Asking().Build())
+		}
+		commands = append(commands, command(conn, &b.call, a.scriptSource.covers(i)))
+	}
+	return commands
+}
+
+// command builds the command for c. A script is sent as its digest, unless withSource is set.
 func command(conn *Conn, c *Call, withSource bool) rueidis.Completed {
 	if len(c.Keys) == 0 {
 		return conn.B().Arbitrary(c.Command).Args(c.Args...).Build()
 	}
-	// A lent client may panic at keys from different slots. As arguments all but the
-	// first are the same bytes, and the server says CROSSSLOT.
-	n, key, rest := int64(len(c.Keys)), c.Keys[0], c.Keys[1:]
+	// A lent client may panic at keys from different slots. So it is given all but the first as
+	// arguments, which are the same bytes, and it is the server that says CROSSSLOT.
+	key := c.Keys[0]
+	rest := c.Keys[1:]
 	if c.Script == nil {
 		return conn.B().Arbitrary(c.Command).Keys(key).Args(rest...).Args(c.Args...).Build()
 	}
+	numKeys := int64(len(c.Keys))
 	if withSource {
-		return conn.B().Eval().Script(c.Script.Source).Numkeys(n).Key(key).Arg(rest...).Arg(c.Args...).Build()
+		return conn.B().Eval().Script(c.Script.Source).Numkeys(numKeys).Key(key).Arg(rest...).Arg(c.Args...).Build()
 	}
-	return conn.B().Evalsha().Sha1(c.Script.SHA).Numkeys(n).Key(key).Arg(rest...).Arg(c.Args...).Build()
+	return conn.B().Evalsha().Sha1(c.Script.SHA).Numkeys(numKeys).Key(key).Arg(rest...).Arg(c.Args...).Build()
 }
 
+// unpack returns a call's reply, and the error of the call as a whole. A nil reply is no error.
 func unpack(reply rueidis.RedisResult) (rueidis.RedisMessage, error) {
 	message, err := reply.ToMessage()
 	if err == nil && message.IsArray() {
-		// A script for many names replies with each one's error. A replica's holds for them all.
+		// A script for many names replies with each one's error. That of a replica holds for them all.
 		parts, _ := message.ToArray()
 		for i := range parts {
-			if refused := parts[i].Error(); refused != nil && saysReplica(refused) {
-				return message, refused
+			if partErr := parts[i].Error(); partErr != nil && saysReplica(partErr) {
+				return message, partErr
 			}
 		}
 	}
@@ -101,16 +122,17 @@ func unpack(reply rueidis.RedisResult) (rueidis.RedisMessage, error) {
 }
 
 // awaitReplicas returns nil once enough replicas have what conn has written. WAIT
-// speaks only for the writes of its own connection. took is how long those did.
-func (l *Link) awaitReplicas(ctx context.Context, conn *Conn, took time.Duration) error {
+// speaks only for the writes of its own connection. writesTook is how long those took.
+func (l *Link) awaitReplicas(ctx context.Context, conn *Conn, writesTook time.Duration) error {
 	if conn.socket == nil { // a lent client does not notice a connection that dies in a WAIT
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, l.Timeout+2*took)
+		ctx, cancel = context.WithTimeout(ctx, l.Timeout+2*writesTook)
 		defer cancel()
 	}
-	// Half the time, so that the count comes back before the call is given up.
-	limit := max(1, l.Timeout.Milliseconds()/2)
-	confirmed, err := conn.Do(ctx, conn.B().Wait().Numreplicas(int64(l.Replicas)).Timeout(limit).Build()).AsInt64()
+	// WAIT gets half the time, so that the count comes back before the call is given up.
+	limitMillis := max(1, l.Timeout.Milliseconds()/2)
+	wait := conn.B().Wait().Numreplicas(int64(l.Replicas)).Timeout(limitMillis).Build()
+	confirmed, err := conn.Do(ctx, wait).AsInt64()
 	if conn.severed.Load() {
 		err = errSevered
 	}

@@ -1,13 +1,3 @@
-// Package link keeps the connections to one standalone server, Sentinel group or
-// Cluster, and runs scripts on them. It asks the servers what they are, and leaves
-// it to package trust whom to believe, where to send and when to hold back.
-//
-// A [Link] has a session, which has a [Node] for each server, which has [Conn]s.
-// rueidis speaks the protocol on a Conn, and does nothing else. Left to redial and
-// to route, it would send a call to a peer that nobody has asked what it is, and
-// could not say which peer had replied.
-//
-// policy.go says when a node is dialled, race.go how, and quiet.go when a silent connection is given up.
 package link
 
 import (
@@ -23,55 +13,86 @@ import (
 	"github.com/actorlock/actorlock/internal/store"
 )
 
-// Config has the settings of a link, which its users read too.
+// Config has the settings of a link. The link's users read them too, and nobody changes them after Open or New.
 type Config struct {
-	Process   string        // the id of the manager
-	Timeout   time.Duration // of a call
-	KeepAlive time.Duration // for Open: how often an idle connection is tested
-	Replicas  int           // that must confirm a write
-	Lease     time.Duration // for which a lock that a server has forgotten may still have a holder
-	Recheck   time.Duration // a holder hears of an eviction within half of this
-	Redlock   bool          // the link is to one of Redlock's servers
-	Logger    *slog.Logger
-
+	// Process is the id of the manager.
+	Process string
+	// Timeout is how long a call may take.
+	Timeout time.Duration
+	// KeepAlive is how often an idle connection is tested. Only Open uses it.
+	KeepAlive time.Duration
+	// Replicas is how many replicas must confirm a write. With 0, none is waited for.
+	Replicas int
+	// Lease is for how long a lock that a server has forgotten may still have a holder.
+	Lease time.Duration
+	// Recheck is for the link's users: a holder hears of an eviction within half of it.
+	Recheck time.Duration
+	// Redlock says that the link is to one of Redlock's servers.
+	Redlock bool
+	// Logger gets the link's log. Nil stands for slog.Default.
+	Logger *slog.Logger
 	// FenceExpiry is how long an unused fencing counter is kept, or 0 for ever.
 	FenceExpiry time.Duration
-
-	// ClientOption has the last word on what Open passes to rueidis.
+	// ClientOption, if it is set, has the last word on what Open passes to rueidis.
 	ClientOption func(*rueidis.ClientOption)
 }
 
-// Traits are what a link has learnt of its servers as a whole.
+// Traits are what a link has learned of its servers as a whole. They are fixed for a session.
 type Traits struct {
+	// Cluster says that the servers are the nodes of a Cluster, so keys are routed by slot.
 	Cluster bool
-	Sharded bool // pub/sub
+	// Sharded says that the Cluster has sharded pub/sub. It is false outside a Cluster.
+	Sharded bool
 }
 
-// A Link is safe for concurrent use. Its errors match errs.ErrInvalid or are a
-// *errs.Fault.
+// A Link is the way to one deployment of Redis. It is safe for concurrent use. Its errors match
+// errs.ErrInvalid or are a *errs.Fault.
 type Link struct {
+	// These are fixed before the first use.
+
+	// Config has the settings. Its Logger is never nil.
 	Config
-	source    source
-	sentinels *sentinels    // nil unless the URL names them
-	holders   store.Holders // zero until Serve
+	// source makes the connections. It is never nil.
+	source source
+	// sentinels follows a Sentinel group. It is nil unless the link was opened with a master set.
+	sentinels *sentinels
+	// holders tells which keys are in use, and takes notices for them. It is zero until Serve.
+	holders store.Holders
+	// dialPolicy spaces the attempts to open a session. Each node begins with a fresh copy of it.
+	dialPolicy *dialPolicy
 
-	session    atomic.Pointer[session] // the latest, which may have ended
-	opening    pacer
-	dialPolicy *dialPolicy // of opening
+	// These guard themselves.
 
-	records   sync.Map // *memory, by route
+	// session is the latest that has opened, and may have ended since. It is nil until the first
+	// has opened. Only open stores it.
+	session atomic.Pointer[session]
+	// opening runs open, for all who need a session.
+	opening pacer
+	// records maps an address, as Route gives it, to its *primaryRecord. An entry is removed only
+	// when its node leaves a Cluster.
+	records sync.Map
+	// redialing runs redial.
 	redialing backgroundJob
-	checking  backgroundJob // has every hold checked
+	// checking runs checkHolds.
+	checking backgroundJob
+	// crossSlot is set for good once a peer has answered CROSSSLOT. From then on a call has the
+	// keys of one slot, whatever the peer says that it is.
+	crossSlot atomic.Bool
+	// onlyRESP2 is set for good once a peer has rejected RESP3, or is known to get it wrong.
+	onlyRESP2 atomic.Bool
+	// warnedOfEviction is set for good once the log has been told that a peer may evict locks.
+	warnedOfEviction atomic.Bool
+	// warnedAddr is the address whose lasting dial error has been logged. It is nil if there is
+	// none, and again once a dial of that address has succeeded or the address has been forgotten.
+	warnedAddr atomic.Pointer[string]
 
-	crossSlot atomic.Bool // a peer has answered CROSSSLOT, whatever it says that it is
-	onlyRESP2 atomic.Bool // a peer has refused RESP3, or gets it wrong
-	evicting  atomic.Bool // a peer has said that it evicts, and the log has been told
-
-	warnedAddr atomic.Pointer[string] // the address whose lasting refusal the log has been told of, until it relents
-
-	ctx     context.Context // ends at Close
-	cancel  context.CancelFunc
-	mu      sync.Mutex // so that nothing is added to running once Close waits for it
+	// ctx ends at Close, and takes every session with it.
+	ctx context.Context
+	// cancel ends ctx. It is called with mu held.
+	cancel context.CancelFunc
+	// mu orders Go and Close, so that Go adds nothing to running once Close waits for it.
+	mu sync.Mutex
+	// running counts the link's goroutines.
 	running sync.WaitGroup
 }
 
@@ -85,10 +106,11 @@ func Open(opt rueidis.ClientOption, cfg Config) *Link {
 // New returns a link that takes its connections from client, and leaves it open.
 func New(client rueidis.Client, cfg Config) *Link {
 	l := newLink(cfg)
-	l.source = lentSource{client}
+	l.source = lentSource{client: client}
 	return l
 }
 
+// newLink returns a link that lacks only its source.
 func newLink(cfg Config) *Link {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	l := &Link{Config: cfg}
@@ -100,7 +122,7 @@ func newLink(cfg Config) *Link {
 	return l
 }
 
-// Serve has holders told when a primary may have forgotten their keys. Call it before the first use.
+// Serve has the link tell holders when a primary may have forgotten their keys. Call it before the first use.
 func (l *Link) Serve(holders store.Holders) { l.holders = holders }
 
 // Connect connects if the link has not yet. A Fault from it is Unsent.
@@ -112,20 +134,21 @@ func (l *Link) Connect(ctx context.Context) (Traits, error) {
 	return s.Traits, nil
 }
 
-// Context ends at Close.
+// Context returns a context that ends at Close.
 func (l *Link) Context() context.Context { return l.ctx }
 
-// Go runs f on a goroutine that Close waits for, and reports false if it is too late for that.
+// Go runs f on a goroutine that Close waits for. Once Close has been called, it reports false and runs nothing.
 func (l *Link) Go(f func()) (started bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if started = l.ctx.Err() == nil; started {
-		l.running.Go(f)
+	if l.ctx.Err() != nil {
+		return false
 	}
-	return started
+	l.running.Go(f)
+	return true
 }
 
-// Close returns when the link's goroutines have ended.
+// Close closes the connections, and returns when the link's goroutines have ended.
 func (l *Link) Close() {
 	l.mu.Lock()
 	l.cancel()

@@ -8,49 +8,77 @@ import (
 	"time"
 )
 
-// A Node is one address, and a session's connections to it.
+// A Node is one address, and a session's connections to it. It is safe for concurrent use.
 type Node struct {
-	Addr    string
+	// These are fixed by newNode.
+
+	// Addr is the host and the port that are dialed.
+	Addr string
+	// session owns the node.
 	session *session
-	ctx     context.Context // its connections end with it
-	cancel  context.CancelFunc
+	// ctx ends with the node or its session, and takes every connection with it.
+	ctx context.Context
+	// cancel ends the node.
+	cancel context.CancelFunc
+	// dialPolicy serves all of the node's dials, whatever their connections are for.
+	dialPolicy *dialPolicy
 
-	dialPolicy *dialPolicy               // for all of its dials
-	used       atomic.Bool               // for more than a look at a Cluster's layout
-	cededAt    atomic.Pointer[time.Time] // when a layout last gave a slot of its to another; nil if none has
+	// These guard themselves.
 
-	// Calls share one connection, so that a release stays behind the timed-out
-	// acquire that it undoes.
-	shared    atomic.Pointer[Conn]
+	// used is set for good once the node is wanted for more than a Cluster's layout.
+	used atomic.Bool
+	// cededAt is when a layout last gave one of the node's slots to another node. It is nil if none has.
+	cededAt atomic.Pointer[time.Time]
+	// shared is the connection that calls share, so that a release stays behind the timed-out
+	// acquire that it undoes. It is nil until the first dial has succeeded, and may have ended or
+	// be quiet. Only replace stores it.
+	shared atomic.Pointer[Conn]
+	// replacing runs replace.
 	replacing pacer
+	// dialingSpare runs dialSpare, which makes every connection but the shared one.
+	dialingSpare pacer
+	// idle has the spare connections that nobody is using: just dialed, or kept for the next WAIT.
+	// They may have ended since.
+	idle chan *Conn
+	// waits has a token for each connection that is in use for WAIT, and so maxWaits at most.
+	waits chan struct{}
 
-	dialingSpare pacer         // dials every other connection
-	idle         chan *Conn    // just dialled, or kept for the next WAIT
-	waits        chan struct{} // has a token for each connection in use for WAIT
-
-	enrolling sync.Mutex // held to add to open
-	open      sync.Map   // has each *Conn that has been accepted as a key, until it ends
+	// enrolling is held to add to enrolled, so that two new connections are compared with each other.
+	enrolling sync.Mutex
+	// enrolled has as its keys each *Conn that has been accepted, until that ends. No two live
+	// ones are known to lead to different incarnations.
+	enrolled sync.Map
 }
 
 func newNode(s *session, addr string) *Node {
-	// A dial begins only while none is idle, so it finds room beside all that WAITs give back.
-	n := &Node{Addr: addr, session: s, idle: make(chan *Conn, maxWaits+1), waits: make(chan struct{}, maxWaits)}
+	n := &Node{
+		Addr:       addr,
+		session:    s,
+		dialPolicy: s.link.dialPolicy.fresh(),
+		// A dial begins only while none is idle, so it finds room beside all that WAITs give back.
+		idle:  make(chan *Conn, maxWaits+1),
+		waits: make(chan struct{}, maxWaits),
+	}
 	n.ctx, n.cancel = context.WithCancel(s.ctx)
-	n.dialPolicy = s.link.dialPolicy.fresh()
-	n.replacing = pacer{link: s.link, work: n.replace, needless: n.connected, pause: dialPause, dialPolicy: n.dialPolicy}
+	n.replacing = pacer{
+		link:       s.link,
+		work:       n.replace,
+		needless:   n.connected,
+		pause:      dialPause,
+		dialPolicy: n.dialPolicy,
+	}
 	n.dialingSpare = pacer{link: s.link, work: n.dialSpare, dialPolicy: n.dialPolicy}
 	return n
 }
 
-// use notes that the node is wanted for more than its layout.
-func (n *Node) use() *Node {
+// markUsed notes that the node is wanted for more than its layout.
+func (n *Node) markUsed() {
 	if !n.used.Load() {
 		n.used.Store(true)
 	}
-	return n
 }
 
-// Traits are those of the node's session.
+// Traits returns those of the node's session.
 func (n *Node) Traits() Traits { return n.session.Traits }
 
 // Conn returns the connection that calls share. Do not close it. While that is quiet,
@@ -65,19 +93,22 @@ func (n *Node) Conn(ctx context.Context) (*Conn, error) {
 	return n.awaitShared(ctx)
 }
 
-// hintWhoNamed adds to a failure to connect who named the address, unless the user did.
+// hintWhoNamed adds to a failure to connect who named the node's address, unless the user did.
 func (n *Node) hintWhoNamed(err error) error {
+	if err == nil {
+		return nil
+	}
 	s := n.session
-	switch known := s.routes.Load(); {
-	case err == nil:
-	case known != nil && !slices.Contains(s.seeds, n.Addr):
+	if known := s.routes.Load(); known != nil && !slices.Contains(s.seeds, n.Addr) {
 		return Hint(err, known.namedBy+" names "+n.Addr+" as a node")
-	case s.link.sentinels != nil && s != s.link.sentinels.session:
-		return s.link.sentinels.hintWhoNamed(err)
+	}
+	if group := s.link.sentinels; group != nil && s != group.session {
+		return group.hintWhoNamed(err)
 	}
 	return err
 }
 
+// connected reports whether the shared connection is alive, and not quiet.
 func (n *Node) connected() bool { return n.shared.Load().answering() }
 
 // serving reports whether the node is connected to a peer that has sent no key elsewhere.
@@ -86,17 +117,18 @@ func (n *Node) serving() bool {
 	return conn.answering() && !conn.redirected.Load()
 }
 
-// conns yields the node's connections, whoever is using them.
-func (n *Node) conns(yield func(*Conn) bool) {
-	n.open.Range(func(conn, _ any) bool { return yield(conn.(*Conn)) })
+// eachConn yields the node's connections, whoever is using them.
+func (n *Node) eachConn(yield func(*Conn) bool) {
+	n.enrolled.Range(func(conn, _ any) bool { return yield(conn.(*Conn)) })
 }
 
-// drop closes a connection that has failed. The idle ones are unlikely to be better.
+// drop closes a connection that has failed, and the idle ones too, which are unlikely to be better.
 func (n *Node) drop(conn *Conn) {
+	conn.Close()
 	for {
-		conn.Close()
 		select {
-		case conn = <-n.idle:
+		case idle := <-n.idle:
+			idle.Close()
 		default:
 			return
 		}

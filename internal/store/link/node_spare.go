@@ -5,12 +5,15 @@ import (
 	"time"
 )
 
+// A spare connection is any but a node's shared one. It has one user at a time, who needs it for
+// subscriptions or for WAIT.
+
 // maxWaits bounds the connections to one primary that are in use for WAIT, which
 // blocks the connection that it is sent on.
 const maxWaits = 8
 
-// Dial returns a connection for the caller's subscriptions, which is closed if it goes
-// quiet. The connection that renews comes first.
+// Dial returns a connection for the caller's subscriptions, which is closed if it goes quiet.
+// It first waits for the shared connection, which carries the renewals and so matters more.
 func (n *Node) Dial(ctx context.Context) (*Conn, error) {
 	if _, err := n.awaitShared(ctx); err != nil {
 		return nil, err
@@ -19,14 +22,15 @@ func (n *Node) Dial(ctx context.Context) (*Conn, error) {
 		return nil, unsent(ctx.Err())
 	}
 	conn, err := n.spare(ctx, n.dialingSpare.do)
-	if err == nil {
-		conn.listens.Store(true)
+	if err != nil {
+		return nil, err
 	}
-	return conn, err
+	conn.subscribes.Store(true)
+	return conn, nil
 }
 
-// spare returns an idle connection, and calls restock until there is one.
-func (n *Node) spare(ctx context.Context, restock func(context.Context) error) (*Conn, error) {
+// spare takes an idle connection that is alive, and calls awaitDial until there is one.
+func (n *Node) spare(ctx context.Context, awaitDial func(context.Context) error) (*Conn, error) {
 	for {
 		select {
 		case conn := <-n.idle:
@@ -34,27 +38,28 @@ func (n *Node) spare(ctx context.Context, restock func(context.Context) error) (
 				return conn, nil
 			}
 		default:
-			if err := restock(ctx); err != nil {
+			if err := awaitDial(ctx); err != nil {
 				return nil, err
 			}
 		}
 	}
 }
 
-// dialSpare dials a connection, unless one is idle.
+// dialSpare adds a new connection to the idle ones, unless there is one already.
 func (n *Node) dialSpare() error {
 	if len(n.idle) > 0 {
 		return nil
 	}
 	conn, err := n.dial()
-	if err == nil {
-		n.idle <- conn
+	if err != nil {
+		return err
 	}
-	return err
+	n.idle <- conn
+	return nil
 }
 
 // borrowForWait returns a connection for calls that a WAIT is to follow, to the same server as
-// shared. It is theirs alone until giveBack.
+// shared. It is the caller's alone until returnFromWait.
 func (n *Node) borrowForWait(ctx context.Context, shared *Conn) (*Conn, error) {
 	select {
 	case n.waits <- struct{}{}:
@@ -63,6 +68,7 @@ func (n *Node) borrowForWait(ctx context.Context, shared *Conn) (*Conn, error) {
 	}
 	conn, err := n.spare(ctx, n.dialingSpare.doForCall)
 	if err == nil && !shared.alive() {
+		// The calls were admitted for the peer of shared, and conn may lead to another.
 		n.drop(conn)
 		err = unsent(errNodeGone)
 	}

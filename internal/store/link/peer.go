@@ -2,7 +2,6 @@ package link
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"time"
 
@@ -15,43 +14,55 @@ import (
 // INFO at a proxy, whose uptime goes on when the server behind it restarts empty.
 const enterpriseBuild = "0000000000000000000000000000000000000000"
 
-var kinds = map[string]store.Kind{"standalone": store.OneServer, "cluster": store.ClusterNode}
+// kindByMode maps the mode in a reply to HELLO. Any other mode gives store.Unknown.
+var kindByMode = map[string]store.Kind{"standalone": store.OneServer, "cluster": store.ClusterNode}
 
-// identify asks the peer of a new connection what it is. One that will not say is
-// no error, but one that is too busy to say is.
+// identify asks the peer of a new connection what it is, and sets c's mode, role and Peer. A peer
+// that will not say is no error, but one that is too busy to say is.
 func (n *Node) identify(ctx context.Context, c *Conn) error {
 	// INFO goes before HELLO, so that its reply shows which protocol the client chose.
-	replies := c.DoMulti(ctx, c.B().Info().Section("server").Build(), helloCommand(c), c.B().ClientId().Build(), evictionPolicyCommand(c))
+	replies := c.DoMulti(ctx,
+		c.B().Info().Section("server").Build(),
+		helloCommand(c),
+		c.B().ClientId().Build(),
+		evictionPolicyCommand(c),
+	)
 	for _, reply := range replies {
-		if err := reply.Error(); reply.NonRedisError() != nil || notReady.MatchString(errorReply(err)) {
+		err := reply.Error()
+		if reply.NonRedisError() != nil || notReady.MatchString(errorReply(err)) {
 			return err
 		}
 	}
-	server, greeting, clientID, policy := replies[0], replies[1], replies[2], replies[3]
-	info := fields(server)
-	hello, _ := greeting.AsMap()
+	info, _ := replies[0].ToString()
+	hello, _ := replies[1].AsMap()
+	clientID := replies[2]
+	evictionPolicy := replies[3]
+
 	c.mode = text(hello["mode"])
 	c.role = text(hello["role"])
-	if info["kvrocks_version"] != "" {
-		return identifyKvrocks(ctx, c, server, clientID)
+	if infoField(info, "kvrocks_version") != "" {
+		return identifyKvrocks(ctx, c, info, clientID)
 	}
-	var peer store.Peer // a proxy's INFO is one shard's, or a sum over them
-	if isDirect(hello, clientID, info["run_id"] != "") {
-		peer = describe(kinds[c.mode], info)
+	// A proxy stays the zero Peer, since its INFO is one shard's, or a sum over them.
+	var peer store.Peer
+	hasRunID := infoField(info, "run_id") != ""
+	if isDirect(hello, clientID, hasRunID) {
+		peer = describe(kindByMode[c.mode], info)
 	}
-	n.learnEvictionPolicy(c, peer, policy)
+	n.learnEvictionPolicy(c, peer, evictionPolicy)
 	return nil
 }
 
-// describe reads the fields of INFO server. It names a run only together with that run's
-// true age, since Redlock takes a run for one whose restart it would have noticed.
-func describe(kind store.Kind, info map[string]string) store.Peer {
-	seconds, err := strconv.Atoi(info["uptime_in_seconds"])
-	if err != nil || info["redis_build_id"] == enterpriseBuild {
-		return store.Peer{Kind: kind, Front: info["run_id"]}
+// describe reads a reply to INFO server. It gives a RunID only together with that incarnation's
+// true age, since Redlock assumes that it would have noticed the restart of a server that has a RunID.
+func describe(kind store.Kind, info string) store.Peer {
+	runID := infoField(info, "run_id")
+	seconds, err := strconv.Atoi(infoField(info, "uptime_in_seconds"))
+	if err != nil || infoField(info, "redis_build_id") == enterpriseBuild {
+		return store.Peer{Kind: kind, Front: runID}
 	}
 	started := time.Now().Add(-time.Duration(seconds) * time.Second)
-	return store.Peer{Kind: kind, RunID: info["run_id"], Started: started}
+	return store.Peer{Kind: kind, RunID: runID, Started: started}
 }
 
 // helloCommand repeats the version that rueidis asked for, so that the question changes nothing.
@@ -73,17 +84,22 @@ func helloCommand(c *Conn) rueidis.Completed {
 //   - Camellia answers as Redis does, in RESP2, with a made-up id.
 //
 // So CLIENT ID must agree, or be denied as only a server's ACL does. Some services
-// borrowForWait CLIENT away, and for them RESP3 and a run id will do.
+// take CLIENT away, and for them RESP3 and a run id will do.
 func isDirect(hello map[string]rueidis.RedisMessage, clientID rueidis.RedisResult, hasRunID bool) bool {
-	name, id, proto := text(hello["server"]), hello["id"], hello["proto"]
-	claimed, errClaimed := id.ToInt64()
-	if errClaimed != nil || !slices.Contains([]string{"redis", "valkey"}, name) {
+	name := text(hello["server"])
+	if name != "redis" && name != "valkey" {
 		return name == "miniredis"
 	}
-	actual, err := clientID.ToInt64()
-	if err == nil {
-		return actual == claimed
+	id := hello["id"]
+	claimedID, err := id.ToInt64()
+	if err != nil {
+		return false
 	}
+	actualID, err := clientID.ToInt64()
+	if err == nil {
+		return actualID == claimedID
+	}
+	proto := hello["proto"]
 	version, _ := proto.ToInt64()
 	return denied(err) || (version == 3 && hasRunID)
 }

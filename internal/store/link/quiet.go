@@ -8,33 +8,47 @@ import (
 
 // Slow is not dead.
 //
-// Silence does not say whether the connection has died, or the server or this process is
-// slow. A new connection mends the first. In the second it takes longer than the reply would,
-// and the reply is what keeps a hold. So a quiet connection that may carry a renewal is closed
-// only once the server has answered on another.
+// A connection is quiet when the server has owed it a reply for too long. Silence does not say
+// whether the connection has died, or the server or this process is slow. A new connection mends the
+// first. In the second it takes longer than the reply would, and the reply is what keeps a hold. So a
+// quiet connection that may carry a renewal is closed only once the server has answered on another.
+// The new connection that may take the shared one's place is its successor.
 //
 // A lent client's connections are never quiet: its own timeouts close them.
 
-// supervise sees to each lull of a connection, and in the end closes its client.
+// supervise runs for as long as conn lives. It acts on each quiet spell, and in the end closes conn's client.
 func (n *Node) supervise(conn *Conn) {
 	defer conn.DedicatedClient.Close()
 	if conn.socket == nil {
 		<-conn.ctx.Done()
 		return
 	}
-	limits := func() (owing, silent time.Duration) { return n.limits(conn) }
-	for quietSpell := conn.socket.awaitQuiet(limits); quietSpell != nil; quietSpell = conn.socket.awaitQuiet(limits) {
-		switch {
-		case conn == n.shared.Load():
-			n.leaveIfSuperseded()
-			n.session.link.redialing.start()
-		case conn.listens.Load() || n.answersWithout(quietSpell):
-			conn.sever()
+	limits := func() (owing, silent time.Duration) { return n.quietLimits(conn) }
+	for {
+		spell := conn.socket.awaitQuiet(limits)
+		if spell == nil {
+			break
 		}
-		<-quietSpell.ctx.Done()
+		n.actOnQuiet(conn, spell)
+		<-spell.ctx.Done()
 	}
 	if conn.quietSpell() != nil {
 		_ = conn.socket.Close() // rueidis would wait a second for a last reply
+	}
+}
+
+// actOnQuiet deals with a connection that has just gone quiet, by what it is used for.
+func (n *Node) actOnQuiet(conn *Conn, spell *quietSpell) {
+	switch {
+	case conn == n.shared.Load():
+		n.leaveIfSuperseded()
+		n.session.link.redialing.start()
+	case conn.subscribes.Load():
+		conn.sever()
+	default: // it is idle or in use for WAIT, and so may carry a renewal
+		if answered := n.pingSharedDuring(spell); answered {
+			conn.sever()
+		}
 	}
 }
 
@@ -43,9 +57,10 @@ func (n *Node) tolerance() time.Duration {
 	return n.dialPolicy.tolerance(time.Now(), n.session.link.Timeout)
 }
 
-// limits says when conn counts as quiet. The shared one must have missed a ping too, so that a
-// call that has only just timed out keeps its connection, and the release that undoes it stays behind it.
-func (n *Node) limits(conn *Conn) (owing, silent time.Duration) {
+// quietLimits says for how long conn must have owed a reply, and been silent, to count as quiet. The
+// shared connection must have missed a ping too, so that a call that has only just timed out keeps
+// its connection, and the release that undoes it stays behind it.
+func (n *Node) quietLimits(conn *Conn) (owing, silent time.Duration) {
 	opt := &conn.socket.owner.opt
 	owing = n.dialPolicy.tolerance(time.Now(), opt.ConnWriteTimeout)
 	if conn == n.shared.Load() {
@@ -54,19 +69,21 @@ func (n *Node) limits(conn *Conn) (owing, silent time.Duration) {
 	return owing, silent
 }
 
-// answersWithout reports whether the server answers on the shared connection while another's lull goes on.
-func (n *Node) answersWithout(quietSpell *quietSpell) bool {
-	for quietSpell.ctx.Err() == nil {
+// pingSharedDuring reports whether the server answers on the shared connection while another
+// connection's quiet spell goes on. It keeps trying until one or the other has happened.
+func (n *Node) pingSharedDuring(spell *quietSpell) (answered bool) {
+	for spell.ctx.Err() == nil {
 		asked := time.Now()
-		shared, err := n.awaitShared(quietSpell.ctx)
+		shared, err := n.awaitShared(spell.ctx)
 		if err == nil {
 			asked = time.Now()
-			err = shared.Do(quietSpell.ctx, shared.B().Ping().Build()).NonRedisError()
+			err = shared.Do(spell.ctx, shared.B().Ping().Build()).NonRedisError()
 		}
 		if err == nil {
-			return Sleep(quietSpell.ctx, time.Since(asked)) // a busy process reads its sockets in any order
+			// A busy process reads its sockets in any order, so the quiet one gets as long again as the ping took.
+			return Sleep(spell.ctx, time.Since(asked))
 		}
-		Sleep(quietSpell.ctx, dialPause-time.Since(asked))
+		Sleep(spell.ctx, dialPause-time.Since(asked))
 	}
 	return false
 }
@@ -77,47 +94,52 @@ func (n *Node) awaitShared(ctx context.Context) (*Conn, error) {
 	if conn.answering() {
 		return conn, nil
 	}
-	if quietSpell := conn.quietSpell(); quietSpell != nil {
+	if spell := conn.quietSpell(); spell != nil {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithCancel(ctx)
 		defer cancel()
-		stop := context.AfterFunc(quietSpell.ctx, func() {
-			if conn.alive() { // it has answered, so its successor is not needed
+		stop := context.AfterFunc(spell.ctx, func() {
+			if conn.alive() { // it has answered, so there is no need to wait for its successor
 				cancel()
 			}
 		})
 		defer stop()
 	}
 	err := n.replacing.do(ctx)
-	if latest := n.shared.Load(); err == nil || latest.answering() {
+	latest := n.shared.Load()
+	if err == nil || latest.answering() {
 		return latest, nil
 	}
 	return nil, n.hintWhoNamed(err)
 }
 
-// replace dials a successor for the shared connection, which has ended or is quiet. If the old
-// one answers first it stays, unless the successor has reached another run, and so has ended it.
+// replace dials a successor for the shared connection, which is missing, has ended or is quiet. If
+// the old one answers first it stays, unless the successor has reached another incarnation, in which
+// case enroll has severed it. Only n.replacing calls this.
 func (n *Node) replace() error {
 	if n.connected() {
 		return nil
 	}
 	old := n.shared.Load()
-	quietSpell := old.quietSpell()
-	conn, err := n.dial()
+	spell := old.quietSpell()
+	successor, err := n.dial()
 	if err != nil {
 		return err
 	}
-	if old.alive() && (quietSpell == nil || quietSpell.ctx.Err() != nil) {
-		conn.Close()
+	oldHasAnswered := old.alive() && (spell == nil || spell.ctx.Err() != nil)
+	if oldHasAnswered {
+		successor.Close()
 		return nil
 	}
+
 	if old != nil {
-		old.sever() // first, or a release could overtake its acquire
+		old.sever() // before the successor is used, or a release could overtake its acquire
 	}
-	n.dialPolicy.connected(time.Now(), conn.took, rand.Float64())
-	n.shared.Store(conn)
-	if n.session == n.session.link.session.Load() && n.used.Load() {
-		n.recordConnection(n.primaryRecord(), conn)
+	n.dialPolicy.connected(time.Now(), successor.took, rand.Float64())
+	n.shared.Store(successor)
+	inCurrentSession := n.session == n.session.link.session.Load()
+	if inCurrentSession && n.used.Load() {
+		n.recordConnection(n.primaryRecord(), successor)
 	}
 	return nil
 }

@@ -9,18 +9,22 @@ import (
 	"github.com/actorlock/actorlock/scripts"
 )
 
-// routes are the latest that a session has learnt.
+// routes say which node of a Cluster serves each slot, by one layout. They never change: a session
+// replaces them as a whole.
 type routes struct {
+	// Routes are the layout in the form for looking things up. They are never nil.
 	*trust.Routes
-	seen    time.Time
-	namedBy string // the address of the node that gave them
+	// seen is when the session adopted the layout.
+	seen time.Time
+	// namedBy is the address of the node that gave the layout.
+	namedBy string
 }
 
 // Route returns the address of the primary that was last known to serve key. That
 // is "" before the link has connected, and outside a Cluster. It never waits.
 func (l *Link) Route(key string) string {
 	if s := l.session.Load(); s != nil && s.Cluster {
-		return s.lookUp(key)
+		return s.addrOfSlot(scripts.Slot(key))
 	}
 	return ""
 }
@@ -35,20 +39,28 @@ func (l *Link) Primary(ctx context.Context, key string) (*Node, error) {
 	if !s.Cluster {
 		return node, nil
 	}
-	node.use()
-	// An idle link does not watch the layout. If that is out of date, a node that is
-	// there says so, but one that has gone cannot.
+	node.markUsed()
+
+	// An idle link does not refresh the layout, so a call that finds it old does.
 	age := time.Since(s.routes.Load().seen)
-	if age > layoutRefresh {
-		s.refreshing.start()
-		if (age > layoutLife || !node.shared.Load().alive()) && s.refreshing.do(ctx) == nil {
-			node = s.primary(key).use()
-		}
+	if age <= layoutRefresh {
+		return node, nil
+	}
+	s.refreshing.start()
+	// The call need not wait for that if the node is there, since the node will redirect it if the
+	// layout is out of date. A node that has gone cannot.
+	if age <= layoutLife && node.shared.Load().alive() {
+		return node, nil
+	}
+	if err := s.refreshing.do(ctx); err == nil {
+		node = s.primary(key)
+		node.markUsed()
 	}
 	return node, nil
 }
 
-// Primaries returns the nodes that serve keys.
+// Primaries returns the nodes that serve keys. If a Cluster's layout is old and cannot be
+// refreshed, it returns the last known ones together with the error.
 func (l *Link) Primaries(ctx context.Context) ([]*Node, error) {
 	s, err := l.connect(ctx)
 	if err != nil {
@@ -62,7 +74,9 @@ func (l *Link) Primaries(ctx context.Context) ([]*Node, error) {
 	}
 	var primaries []*Node
 	for _, addr := range s.routes.Load().Primaries {
-		primaries = append(primaries, s.node(addr).use())
+		node := s.node(addr)
+		node.markUsed()
+		primaries = append(primaries, node)
 	}
 	return primaries, err
 }
@@ -70,24 +84,25 @@ func (l *Link) Primaries(ctx context.Context) ([]*Node, error) {
 // primary returns the node that was last known to serve key.
 func (s *session) primary(key string) *Node {
 	if s.Cluster {
-		return s.node(s.lookUp(key))
+		return s.node(s.addrOfSlot(scripts.Slot(key)))
 	}
 	return s.home
 }
 
-// lookUp returns the address of key's primary in a Cluster.
-func (s *session) lookUp(key string) string { return s.routes.Load().Primary(scripts.Slot(key)) }
+// addrOfSlot returns the address of the primary that was last known to serve a slot of a Cluster.
+func (s *session) addrOfSlot(slot int) string { return s.routes.Load().Primary(slot) }
 
-// followMove returns where to send what has been redirected to target for good. If that is
-// not known as a primary, it may just have taken over, which only its layout can tell. The
-// result is then nil, for whichever serves each name by that layout.
+// followMove returns where to send what MOVED has redirected to target.
+//
+// If target is not known as a primary, it may just have taken over, which only its layout can tell.
+// So followMove adopts that layout and returns nil, which stands for whichever node serves each name.
 func (s *session) followMove(ctx context.Context, target *Node) *Node {
 	if slices.Contains(s.routes.Load().Primaries, target.Addr) {
 		return target
 	}
 	found, err := target.askLayout(ctx)
 	if err != nil {
-		return target // which will fail likewise, and say why
+		return target // the call will fail there likewise, and say why
 	}
 	s.adoptLayout(found)
 	return nil

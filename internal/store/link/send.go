@@ -3,7 +3,6 @@ package link
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -11,98 +10,164 @@ import (
 	"github.com/actorlock/actorlock/internal/store/trust"
 )
 
-// send returns when each of names has had its result.
-func (l *Link) send(ctx context.Context, b *Batch, a attempt, names []int) {
-	more := map[attempt][]int{}
-	names, err := l.try(ctx, b, a, names, more)
-	if errors.Is(err, errNodeGone) && !a.redialed {
-		more[a.redial()] = names
-	} else if err != nil {
-		b.fail(a, names, err)
-	}
-	if len(more) > 0 {
-		var all sync.WaitGroup // side by side, so that a frozen primary holds up no other
-		for a, names := range more {
-			all.Go(func() { l.send(ctx, b, a, names) })
-		}
-		all.Wait()
+// usualCalls is how many calls a pipeline may have before its lists of them leave the stack.
+const usualCalls = 8
+
+// followUps has the names that are still to be sent after an attempt, by how to send them.
+type followUps map[attempt][]int
+
+func (f followUps) add(a attempt, names ...int) { f[a] = append(f[a], names...) }
+
+// Send returns when each name of b has had its result. Only the sender calls it.
+func (l *Link) Send(ctx context.Context, b *Batch) {
+	if len(b.Keys) > 0 {
+		l.send(ctx, b, attempt{}, b.number())
 	}
 }
 
-// try sends names in one pipeline. It hands over their results, but for those that it
-// adds to more. An error means that it has sent nothing, and comes with the names that it is for.
-func (l *Link) try(ctx context.Context, b *Batch, a attempt, names []int, more map[attempt][]int) (unsent []int, err error) {
-	if l.warnedAddr.Load() != nil && b.has(names, trust.UrgentRenewal) {
-		l.hurry(b.Keys[names[0]])
+// send makes attempt a and all that follow from it, and returns when each of names has had its result.
+func (l *Link) send(ctx context.Context, b *Batch, a attempt, names []int) {
+	more := followUps{}
+	notSent, err := l.try(ctx, b, a, names, more)
+	if errors.Is(err, errNodeGone) && !a.redialed {
+		more[a.redial()] = notSent
+	} else if err != nil {
+		b.fail(a, notSent, err)
 	}
+	if len(more) == 0 {
+		return
+	}
+	// They are sent side by side, so that a frozen primary holds up no other.
+	var all sync.WaitGroup
+	for next, some := range more {
+		all.Go(func() { l.send(ctx, b, next, some) })
+	}
+	all.Wait()
+}
+
+// try sends names in one pipeline. It gives them their results, but for those that it adds to
+// more. An error means that it has sent nothing, and comes with the names that it is for.
+func (l *Link) try(ctx context.Context, b *Batch, a attempt, names []int, more followUps) (notSent []int, err error) {
+	firstKey := b.Keys[names[0]]
+	if l.warnedAddr.Load() != nil && b.has(names, trust.UrgentRenewal) {
+		l.hurry(firstKey)
+	}
+
+	// Find the node.
+	lent, isLent := l.source.(lentSource)
 	if a.moved {
-		if lent, ok := l.source.(lentSource); ok {
-			lent.meet(ctx, a.node, b.Keys[names[0]])
+		if isLent {
+			lent.introduce(ctx, a.node, firstKey)
 		}
-		a.node, a.moved = a.node.session.followMove(ctx, a.node), false
+		a.node = a.node.session.followMove(ctx, a.node)
+		a.moved = false
 	}
 	if a.node == nil {
-		if a.node, err = l.Primary(ctx, b.Keys[names[0]]); err != nil {
+		a.node, err = l.Primary(ctx, firstKey)
+		if err != nil {
 			return names, err
 		}
-		s := a.node.session
-		primary := func(name int) string { return s.routes.Load().Primary(b.slot(name)) }
-		if s.Cluster && slices.ContainsFunc(names[1:], func(i int) bool { return primary(i) != a.node.Addr }) {
-			for _, i := range names {
-				a.node = s.node(primary(i))
-				more[a] = append(more[a], i)
-			}
+		if b.spansPrimaries(a.node, names) {
+			b.splitByPrimary(a, names, more)
 			return nil, nil
 		}
 	}
-	if lent, ok := l.source.(lentSource); ok && a.node.session.Cluster && !a.node.connected() {
-		lent.meet(ctx, a.node, b.Keys[names[0]])
+	if isLent && a.node.session.Cluster && !a.node.connected() {
+		lent.introduce(ctx, a.node, firstKey)
 	}
+
+	// Get a connection, and leave out the names that may not be sent on it now.
 	admitted, conn, err := b.admit(ctx, a, names)
 	if err != nil {
 		return names, err
 	}
-	if names = admitted; len(names) == 0 {
+	if len(admitted) == 0 {
 		return nil, nil
 	}
 	if b.Wrote != nil {
-		if conn, err = a.node.borrowForWait(ctx, conn); err != nil {
-			return names, err
+		conn, err = a.node.borrowForWait(ctx, conn)
+		if err != nil {
+			return admitted, err
 		}
 	}
-	calls := b.cut(make([][]int, 0, 8), names, conn.Peer(), a.singly, a.node.session.Cluster || l.crossSlot.Load())
-	began := time.Now()
-	results, wrote := b.exchange(ctx, conn, a, calls, b.mustAskRole(conn, names), make([]Result, 0, 8))
-	last := results[len(results)-1].Err
 
+	l.sendOn(ctx, conn, b, a, admitted, more)
+	return nil, nil
+}
+
+// spansPrimaries reports whether any of names is served by another node than the first one's, which is given.
+func (b *Batch) spansPrimaries(first *Node, names []int) bool {
+	s := first.session
+	if !s.Cluster {
+		return false
+	}
+	for _, name := range names[1:] {
+		if s.addrOfSlot(b.slot(name)) != first.Addr {
+			return true
+		}
+	}
+	return false
+}
+
+// splitByPrimary adds each of names to more, with attempt a directed at the name's own primary.
+func (b *Batch) splitByPrimary(a attempt, names []int, more followUps) {
+	s := a.node.session
+	for _, name := range names {
+		a.node = s.node(s.addrOfSlot(b.slot(name)))
+		more.add(a, name)
+	}
+}
+
+// sendOn sends names in one pipeline on conn, and waits for the replicas if that is needed. It
+// gives the names their results, but for those that it adds to more.
+func (l *Link) sendOn(ctx context.Context, conn *Conn, b *Batch, a attempt, names []int, more followUps) {
+	bySlot := a.node.session.Cluster || l.crossSlot.Load()
+	calls := b.cut(make([][]int, 0, usualCalls), names, conn.Peer(), a.singly, bySlot)
+
+	began := time.Now()
+	withRole := b.mustAskRole(conn, names)
+	results, wrote := b.exchange(ctx, conn, a, calls, withRole, make([]Result, 0, usualCalls))
 	var unconfirmed error
 	if wrote {
 		unconfirmed = l.awaitReplicas(ctx, conn, time.Since(began))
 	}
-	// After a time-out the shared connection may only be slow. Calls go on using it, so
-	// that a release stays behind the acquire that it undoes.
-	switch late := ctx.Err() != nil; {
-	case late && b.Wrote != nil:
-		conn.Close()
-	case !late && last != nil && errorReply(last) == "":
-		a.node.drop(conn)
-	}
-	if b.Wrote != nil {
-		a.node.returnFromWait(conn)
-	}
+	b.doneWith(ctx, a.node, conn, results[len(results)-1].Err)
 
 	for i, result := range results {
-		if names := calls[i]; result.Err != nil {
-			if next, again := a.next(ctx, conn, result.Err, len(names)); again {
-				more[next] = append(more[next], names...)
-				continue
-			}
-			result.Err = errs.WithUnsent(Classify(result.Err), !a.resent && ranNothing(result.Err))
-		}
 		result.Unconfirmed = unconfirmed
-		b.mu.Lock()
-		b.Receive(calls[i], result)
-		b.mu.Unlock()
+		b.settle(ctx, conn, a, calls[i], result, more)
 	}
-	return nil, nil
+}
+
+// doneWith closes conn if it is of no more use, and gives it back if it was borrowed for WAIT.
+// lastErr is the error of the pipeline's last call.
+func (b *Batch) doneWith(ctx context.Context, node *Node, conn *Conn, lastErr error) {
+	borrowed := b.Wrote != nil
+	switch {
+	case ctx.Err() != nil:
+		// After a time-out the shared connection may only be slow. Calls go on using it, so
+		// that a release stays behind the acquire that it undoes.
+		if borrowed {
+			conn.Close()
+		}
+	case lastErr != nil && errorReply(lastErr) == "": // the connection has failed, and not just the call
+		node.drop(conn)
+	}
+	if borrowed {
+		node.returnFromWait(conn)
+	}
+}
+
+// settle gives the names of one call their result, or adds them to more if they are to be sent again.
+func (b *Batch) settle(ctx context.Context, conn *Conn, a attempt, names []int, result Result, more followUps) {
+	if result.Err != nil {
+		next, again := a.next(ctx, conn, result.Err, len(names))
+		if again {
+			more.add(next, names...)
+			return
+		}
+		noCopyRan := !a.resent && ranNothing(result.Err)
+		result.Err = errs.WithUnsent(Classify(result.Err), noCopyRan)
+	}
+	b.deliver(names, result)
 }

@@ -14,6 +14,12 @@ import (
 	"github.com/actorlock/actorlock/internal/store/trust"
 )
 
+// The channels on which a sentinel announces a failover.
+const (
+	tryFailoverChannel  = "+try-failover"  // it is about to promote a replica
+	switchMasterChannel = "+switch-master" // it names a new primary
+)
+
 var errSplit = errors.New("the sentinels are split evenly on which server is the primary")
 
 // sentinels put questions to a group's sentinels for a [trust.Sentinels], and end the
@@ -23,62 +29,99 @@ var errSplit = errors.New("the sentinels are split evenly on which server is the
 // that answers, waits out each silent one in turn, and starts one more retry loop at
 // each failure for as long as the primary is down.
 type sentinels struct {
-	link    *Link
-	session *session // for the connections to the sentinels; it lasts as long as the link
-	set     string
-	given   []string
+	// These are fixed by newSentinels.
 
-	mu     sync.Mutex
-	belief *trust.Sentinels  // nil until the link first connects
-	askers map[string]*asker // one for each address that belief names
-	news   chan struct{}     // closed, and replaced, whenever a sentinel has answered or failed to
+	// link is the link whose primary the sentinels name.
+	link *Link
+	// session has the connections to the sentinels. It is never the link's own session, and lasts as long as the link.
+	session *session
+	// masterSet is the name by which the sentinels know the group.
+	masterSet string
+	// given has the addresses of the sentinels in the URL.
+	given []string
 
-	choice   trust.Choice // the latest
-	followed trust.Choice // that of follower
-	follower *session     // the link's latest, which may have ended or be opening
+	// mu guards the fields below it, and the answers in each asker.
+	mu sync.Mutex
+	// belief takes the answers, and decides. It is nil until the link first tries to connect.
+	belief *trust.Sentinels
+	// askers has one asker for each address that belief named when actLocked last ran.
+	askers map[string]*asker
+	// news is closed, and replaced, whenever a sentinel has answered or failed to. It is never nil.
+	news chan struct{}
+	// choice is the primary that belief chose last. Its Addr is "" while there is none.
+	choice trust.Choice
+	// follower is the latest session to have been given a primary, and is ended when the choice changes.
+	// It may have ended, or still be opening. It is nil until there has been one.
+	follower *session
+	// followed is the choice that follower was given, or zero.
+	followed trust.Choice
 }
 
-// An asker is the goroutine that asks one sentinel again and again.
+// An asker stands for the goroutine that asks one sentinel again and again.
 type asker struct {
-	hurry chan struct{} // signals that the next question is wanted now
-	stop  context.CancelFunc
+	// hurry signals that the next question is wanted now. It has room for one signal, and never changes.
+	hurry chan struct{}
+	// stop ends the goroutine. It never changes.
+	stop context.CancelFunc
 
-	// The mutex of the sentinels guards these.
-	askedAt time.Time // of the latest question that has been answered, or has failed
-	err     error     // of that question
+	// sentinels.mu guards these.
+
+	// askedAt is when the latest question was asked that has been answered, or has failed. It is zero until one has.
+	askedAt time.Time
+	// err is why that question failed, or nil.
+	err error
 }
 
+// newSentinels takes the dialer for the primary, and changes its copy of that to dial sentinels.
 func newSentinels(d dialer) *sentinels {
 	own := d.opt.Sentinel
-	d.opt.Username, d.opt.Password, d.opt.ClientName = own.Username, own.Password, own.ClientName
-	d.opt.Dialer, d.opt.TLSConfig, d.opt.SelectDB = own.Dialer, own.TLSConfig, 0
-	g := &sentinels{link: d.link, set: own.MasterSet, given: d.opt.InitAddress, askers: map[string]*asker{}, news: make(chan struct{})}
+	d.opt.Username = own.Username
+	d.opt.Password = own.Password
+	d.opt.ClientName = own.ClientName
+	d.opt.Dialer = own.Dialer
+	d.opt.TLSConfig = own.TLSConfig
+	d.opt.SelectDB = 0
+
+	g := &sentinels{
+		link:      d.link,
+		masterSet: own.MasterSet,
+		given:     d.opt.InitAddress,
+		askers:    map[string]*asker{},
+		news:      make(chan struct{}),
+	}
 	g.session = newSession(d.link, func(c *Conn, limit time.Duration) error {
-		err := d.dial(c, limit)
-		if err == nil {
-			g.listen(c, c.addr)
+		if err := d.dial(c, limit); err != nil {
+			return err
 		}
-		return err
+		g.subscribe(c)
+		return nil
 	})
 	return g
 }
 
-// listen subscribes to a sentinel's announcements, which it may refuse. Each has a command of
-// its own, since an ACL that lacks one channel refuses a command as a whole.
-func (g *sentinels) listen(c *Conn, addr string) {
-	c.SetPubSubHooks(rueidis.PubSubHooks{OnMessage: func(m rueidis.PubSubMessage) {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		if m.Channel == "+try-failover" && strings.HasPrefix(m.Message, "master "+g.set+" ") {
-			g.belief.Announce(time.Now(), addr)
-			g.hurryLocked(addr)
-		} else if m.Channel == "+switch-master" && strings.HasPrefix(m.Message, g.set+" ") {
-			g.hurryLocked(addr)
-		}
-	}})
+// subscribe subscribes to a sentinel's announcements, which it may deny. Each channel has a command
+// of its own, since an ACL that lacks one channel denies a command as a whole.
+func (g *sentinels) subscribe(c *Conn) {
+	c.SetPubSubHooks(rueidis.PubSubHooks{OnMessage: func(m rueidis.PubSubMessage) { g.hearAnnouncement(c.addr, m) }})
 	ctx, cancel := context.WithTimeout(c.ctx, g.link.Timeout)
 	defer cancel()
-	c.DoMulti(ctx, c.B().Subscribe().Channel("+switch-master").Build(), c.B().Subscribe().Channel("+try-failover").Build())
+	c.DoMulti(ctx,
+		c.B().Subscribe().Channel(switchMasterChannel).Build(),
+		c.B().Subscribe().Channel(tryFailoverChannel).Build(),
+	)
+}
+
+// hearAnnouncement has the sentinel at addr asked at once, if its message is about our group.
+func (g *sentinels) hearAnnouncement(addr string, m rueidis.PubSubMessage) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	switch {
+	case m.Channel == tryFailoverChannel && strings.HasPrefix(m.Message, "master "+g.masterSet+" "):
+		g.belief.Announce(time.Now(), addr)
+		g.hurryLocked(addr)
+	case m.Channel == switchMasterChannel && strings.HasPrefix(m.Message, g.masterSet+" "):
+		g.hurryLocked(addr)
+	}
 }
 
 // hurryLocked has the sentinels at addrs asked now.
@@ -93,30 +136,20 @@ func (g *sentinels) hurryLocked(addrs ...string) {
 	}
 }
 
-// keepAsking runs until ctx ends.
+// keepAsking is the goroutine of a, which asks the sentinel at addr until ctx ends.
 func (g *sentinels) keepAsking(ctx context.Context, addr string, a *asker) {
 	node := g.session.node(addr)
 	for ctx.Err() == nil {
 		asked := time.Now()
-		view, err := g.ask(ctx, node, node.tolerance())
+		view, err := g.askView(ctx, node, node.tolerance())
 		if ctx.Err() != nil {
 			return
 		}
-		g.mu.Lock()
-		now := time.Now()
-		if err == nil {
-			g.belief.Hear(now, asked, addr, view)
-		} else {
-			g.belief.Miss(now, addr, errors.Is(err, syscall.ECONNREFUSED))
-		}
-		a.askedAt, a.err = asked, err
-		g.actLocked()
-		close(g.news)
-		g.news = make(chan struct{})
-		interval := g.belief.Interval(now, addr)
-		g.mu.Unlock()
+		interval := g.noteAnswer(addr, a, asked, view, err)
 
-		var broken <-chan struct{} // its subscriptions must be made again, and it may be the first sign of a partition
+		// If the connection breaks, ask at once. Its subscriptions must be made again, and it may be
+		// the first sign of a partition.
+		var broken <-chan struct{}
 		if err == nil {
 			broken = node.shared.Load().ctx.Done()
 		}
@@ -129,10 +162,40 @@ func (g *sentinels) keepAsking(ctx context.Context, addr string, a *asker) {
 	}
 }
 
+// noteAnswer gives the belief a sentinel's view, or else its failure, and acts on the outcome. It
+// returns how long to wait before the next question.
+func (g *sentinels) noteAnswer(addr string, a *asker, asked time.Time, view trust.View, err error) time.Duration {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	now := time.Now()
+	if err == nil {
+		g.belief.Hear(now, asked, addr, view)
+	} else {
+		nothingListens := errors.Is(err, syscall.ECONNREFUSED)
+		g.belief.Miss(now, addr, nothingListens)
+	}
+	a.askedAt = asked
+	a.err = err
+	g.actLocked()
+	close(g.news)
+	g.news = make(chan struct{})
+	return g.belief.Interval(now, addr)
+}
+
 // actLocked carries out what the belief has come to: whom to ask, and which primary to use.
 func (g *sentinels) actLocked() {
 	before := g.choice
 	g.choice = g.belief.Choose(time.Now())
+	g.updateAskersLocked()
+	if g.follower != nil && !samePrimary(g.choice, before) {
+		g.follower.cancel()
+		// Even an idle link dials at once, so that its pause is over when a caller comes.
+		g.link.opening.start()
+	}
+}
+
+// updateAskersLocked stops and starts askers, so that there is one for each address that the belief names.
+func (g *sentinels) updateAskersLocked() {
 	addrs := g.belief.Addrs()
 	for addr, a := range g.askers {
 		if !slices.Contains(addrs, addr) {
@@ -149,11 +212,6 @@ func (g *sentinels) actLocked() {
 			g.link.Go(func() { g.keepAsking(ctx, addr, a) })
 		}
 	}
-	if g.follower != nil && !samePrimary(g.choice, before) {
-		g.follower.cancel()
-		// Even an idle link dials at once, so that its pause is over when a caller comes.
-		g.link.opening.start()
-	}
 }
 
 func samePrimary(a, b trust.Choice) bool { return a.Addr == b.Addr && a.Term == b.Term }
@@ -165,14 +223,15 @@ func (g *sentinels) follow(s *session) (string, error) {
 		return "", err
 	}
 	if before.Addr != "" && choice.Term != before.Term {
-		g.link.recordOf("").tell((*trust.Primary).Succeed)
+		g.link.recordOf(onlyPrimary).noteTakeover()
 	}
 	g.link.Go(func() { g.keepProving(s, choice) })
 	return choice.Addr, nil
 }
 
-// choose asks all sentinels again, unless they have just named a new primary, and makes s the
-// follower of the choice. It also returns what the follower before s followed.
+// choose makes s the follower of the sentinels' choice, and returns that choice and the one that the
+// follower before s had. It asks all sentinels again. A new primary is taken at once, but the same as
+// before only when all have answered, or askNextAfter has passed.
 func (g *sentinels) choose(s *session) (choice, before trust.Choice, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -183,40 +242,56 @@ func (g *sentinels) choose(s *session) (choice, before trust.Choice, err error) 
 	g.hurryLocked(g.belief.Addrs()...)
 	for s.ctx.Err() == nil {
 		g.actLocked()
-		allAsked := !slices.ContainsFunc(g.belief.Addrs(), func(addr string) bool { return g.askers[addr].askedAt.Before(began) })
-		switch {
-		case g.choice.Addr == "" && allAsked:
-			return choice, before, g.failureLocked()
-		case g.choice.Addr == "":
-		case allAsked || !samePrimary(g.choice, g.followed) || time.Since(began) >= askNextAfter:
+		allAsked := g.allAskedSinceLocked(began)
+		hasChoice := g.choice.Addr != ""
+		if !hasChoice && allAsked {
+			return trust.Choice{}, trust.Choice{}, g.failureLocked()
+		}
+		isNew := !samePrimary(g.choice, g.followed)
+		if hasChoice && (isNew || allAsked || time.Since(began) >= askNextAfter) {
 			before = g.followed
-			g.follower, g.followed = s, g.choice
+			g.follower = s
+			g.followed = g.choice
 			return g.choice, before, nil
 		}
+
 		news := g.news
 		g.mu.Unlock()
 		select {
 		case <-news:
-		case <-time.After(askNextAfter / 10):
+		case <-time.After(askNextAfter / 10): // the belief stops waiting for silent sentinels as time passes
 		case <-s.ctx.Done():
 		}
 		g.mu.Lock()
 	}
-	return choice, before, errClosed
+	return trust.Choice{}, trust.Choice{}, errClosed
 }
 
-// failureLocked says why there is no choice, though each sentinel has been asked.
-func (g *sentinels) failureLocked() (err error) {
+// allAskedSinceLocked reports whether each sentinel has answered, or failed to answer, a question from t or later.
+func (g *sentinels) allAskedSinceLocked(t time.Time) bool {
+	for _, addr := range g.belief.Addrs() {
+		if g.askers[addr].askedAt.Before(t) {
+			return false
+		}
+	}
+	return true
+}
+
+// failureLocked says why there is no choice, though each sentinel has been asked. If any has
+// answered, they are split. Otherwise it gives the error of the first.
+func (g *sentinels) failureLocked() error {
+	var failure error
 	for _, addr := range slices.Backward(g.belief.Addrs()) {
-		if err = g.askers[addr].err; err == nil {
+		err := g.askers[addr].err
+		if err == nil {
 			return errSplit
 		}
-		err = Hint(unsent(err), "at the sentinel "+addr)
+		failure = Hint(unsent(err), "at the sentinel "+addr)
 	}
-	return err
+	return failure
 }
 
-// hintWhoNamed adds to a failure to connect which primary was dialled, and who named it.
+// hintWhoNamed adds to a failure to connect which primary was dialed, and who named it.
 func (g *sentinels) hintWhoNamed(err error) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -226,7 +301,7 @@ func (g *sentinels) hintWhoNamed(err error) error {
 	return Hint(err, "the sentinel "+g.choice.NamedBy+" names "+g.choice.Addr+" as the primary")
 }
 
-// restarted notes that the primary's address leads to another run.
+// restarted notes that the primary's address leads to another incarnation, and has all sentinels asked about it.
 func (g *sentinels) restarted() {
 	g.mu.Lock()
 	defer g.mu.Unlock()

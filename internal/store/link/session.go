@@ -9,30 +9,53 @@ import (
 	"github.com/actorlock/actorlock/internal/store/trust"
 )
 
-// minSession spaces the redials of an address that keeps leading to a replica.
+// minSession is the least time for which a session lasts, though its server is a replica. It
+// spaces the redials of an address that keeps leading to one.
 const minSession = time.Second
 
 // A session is a link's idea of where its servers are. Broken connections are
 // replaced within it. It ends when sound connections lead to the wrong server, and
 // takes them all with it.
 type session struct {
-	Traits
-	link  *Link
-	dial  func(c *Conn, limit time.Duration) error
-	began time.Time
+	// These are fixed by newSession.
 
-	ctx    context.Context
+	// link owns the session.
+	link *Link
+	// dial gives a new Conn its client, as source.dial does.
+	dial func(c *Conn, limit time.Duration) error
+	// ctx ends with the session or the link, and takes every node with it.
+	ctx context.Context
+	// cancel ends the session.
 	cancel context.CancelFunc
 
-	seeds []string
-	home  *Node    // the seed that answered first; outside a Cluster, the only node
-	nodes sync.Map // *Node, by address
+	// These are set while the session opens, and are fixed once it is the link's. They stay zero
+	// in the session that holds the connections to sentinels.
 
-	mu         sync.Mutex             // guards cluster
-	cluster    *trust.Cluster         // nil outside a Cluster
-	routes     atomic.Pointer[routes] // of cluster; nil until the session has its first layout
+	// Traits say whether the servers are a Cluster.
+	Traits
+	// openedAt is when the session had opened.
+	openedAt time.Time
+	// seeds are the addresses that the source gave to begin at.
+	seeds []string
+	// home is the only node outside a Cluster. In a Cluster it is the seed that gave the first layout.
+	home *Node
+
+	// nodes maps an address to its *Node. An entry is made on first use, and a node that is removed is ended.
+	nodes sync.Map
+
+	// These serve only a Cluster.
+
+	// mu guards cluster, once the session is the link's.
+	mu sync.Mutex
+	// cluster decides which layouts are believed. It is nil outside a Cluster.
+	cluster *trust.Cluster
+	// routes has the latest routes of cluster, for calls to read with no lock. It is nil until the
+	// session has its first layout, and never nil again.
+	routes atomic.Pointer[routes]
+	// refreshing runs refresh.
 	refreshing pacer
-	troubled   atomic.Bool // a node has failed or redirected since the latest look at the layout began
+	// troubled says that a node has failed or redirected since the latest refresh began.
+	troubled atomic.Bool
 }
 
 func newSession(l *Link, dial func(*Conn, time.Duration) error) *session {
@@ -42,6 +65,7 @@ func newSession(l *Link, dial func(*Conn, time.Duration) error) *session {
 	return s
 }
 
+// node returns the node at addr, and makes one if there is none. It dials nothing.
 func (s *session) node(addr string) *Node {
 	n, known := s.nodes.Load(addr)
 	if !known {
@@ -50,11 +74,12 @@ func (s *session) node(addr string) *Node {
 	return n.(*Node)
 }
 
+// eachNode yields the session's nodes, in no order.
 func (s *session) eachNode(yield func(*Node) bool) {
 	s.nodes.Range(func(_, node any) bool { return yield(node.(*Node)) })
 }
 
-// forget closes the connections to an address.
+// forget removes the node at addr, and closes its connections.
 func (s *session) forget(addr string) {
 	if n, known := s.nodes.LoadAndDelete(addr); known {
 		n.(*Node).cancel()
@@ -62,10 +87,11 @@ func (s *session) forget(addr string) {
 	s.link.clearWarning(addr)
 }
 
-// leave ends a session whose only server has said that it is not the primary, and
-// reports whether it has ended. The address may lead to the new primary by now.
-func (s *session) leave() bool {
-	if !s.Cluster && time.Since(s.began) >= minSession {
+// leave ends a session whose only server has said that it is not the primary, since the address
+// may lead to the new primary by now. It leaves alone a Cluster's session, and one that is younger
+// than minSession. It reports whether the session has ended.
+func (s *session) leave() (ended bool) {
+	if !s.Cluster && time.Since(s.openedAt) >= minSession {
 		s.cancel()
 		s.link.Logger.Debug("actorlock: the server is a replica, so its address is dialled again")
 	}

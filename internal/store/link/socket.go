@@ -10,25 +10,38 @@ import (
 )
 
 // A socket sees what rueidis does not tell: that it has closed the connection, for how long the
-// server has been silent, and what a server said before it turned a new connection away.
+// server has been silent, and what a server said before it hung up on a new connection.
 type socket struct {
+	// These are fixed by newSocket.
+
+	// Conn is the TCP or TLS connection, or whatever a custom dial function returned.
 	net.Conn
-	owner  *candidate
+	// owner is the candidate that made the socket. It ends when the socket is closed.
+	owner *candidate
+	// opened is when the socket was made. heardAt and askedAt count from it.
 	opened time.Time
-	spoken atomic.Bool // the server's first words have been looked at
 
-	// These count from opened.
-	heardAt atomic.Int64 // the latest read
-	askedAt atomic.Int64 // the first write since then, or nothingOwed
+	// These guard themselves.
 
-	quietSpell atomic.Pointer[quietSpell] // nil unless the socket is quiet
+	// firstReadDone is set for good by the first Read, which looks at the server's first words.
+	firstReadDone atomic.Bool
+	// heardAt is the time of the latest read that gave some bytes, or 0 if none has.
+	heardAt atomic.Int64
+	// askedAt is the time of the first write since that read, or nothingOwed.
+	askedAt atomic.Int64
+	// quietSpell is nil unless the socket is quiet, or was when it closed.
+	quietSpell atomic.Pointer[quietSpell]
 }
 
+// nothingOwed is the askedAt of a socket that has had no write since the server last spoke.
 const nothingOwed = -1
 
-// A quietSpell is a time in which a socket is quiet. Its context ends when the server speaks, or the socket closes.
+// A quietSpell is a time in which a socket is quiet: the server has owed a reply for too long.
+// quiet.go says what is done about that. Its fields never change.
 type quietSpell struct {
+	// ctx ends when the server speaks, or the socket closes.
 	ctx context.Context
+	// end ends ctx.
 	end context.CancelFunc
 }
 
@@ -38,44 +51,60 @@ func newSocket(conn net.Conn, owner *candidate) *socket {
 	return s
 }
 
+// Read also notes that the server has spoken.
 func (s *socket) Read(p []byte) (int, error) {
 	n, err := s.Conn.Read(p)
 	if n > 0 {
-		s.hear()
+		s.noteHeard()
 	}
-	if !s.spoken.Load() && !s.spoken.Swap(true) {
-		if words := unaskedError.FindSubmatch(p[:n]); words != nil {
-			s.owner.end(unaskedReply(words[1]))
-		} else if bytes.HasPrefix(p[:n], []byte("HTTP/")) {
-			s.owner.end(errHTTP)
-		} else if certificateRejected(err) {
-			s.owner.end(err)
+	if !s.firstReadDone.Load() {
+		if wasDone := s.firstReadDone.Swap(true); !wasDone {
+			s.checkFirstRead(p[:n], err)
 		}
 	}
 	return n, err
 }
 
-func (s *socket) hear() {
+// checkFirstRead ends the candidate if the first read shows that the server will not serve it.
+// The cause is then the server's own reason, where rueidis would see only that it hung up.
+func (s *socket) checkFirstRead(data []byte, err error) {
+	match := unaskedError.FindSubmatch(data)
+	switch {
+	case match != nil:
+		s.owner.end(unaskedReply(match[1]))
+	case bytes.HasPrefix(data, []byte("HTTP/")):
+		s.owner.end(errHTTP)
+	case certificateRejected(err):
+		s.owner.end(err)
+	}
+}
+
+// noteHeard notes that the server has spoken, and tells the dial policy if it was late.
+func (s *socket) noteHeard() {
 	now := time.Since(s.opened)
 	s.heardAt.Store(int64(now))
 	askedAt := s.askedAt.Swap(nothingOwed)
-	if took := now - time.Duration(askedAt); askedAt != nothingOwed && took > s.owner.opt.ConnWriteTimeout {
+	took := now - time.Duration(askedAt)
+	if askedAt != nothingOwed && took > s.owner.opt.ConnWriteTimeout {
 		s.owner.conn.dialPolicy.answeredLate(time.Now(), took)
 	}
 	s.endQuiet()
 }
 
+// Write also notes that the server owes a reply.
 func (s *socket) Write(p []byte) (int, error) {
 	if s.askedAt.Load() == nothingOwed {
 		s.askedAt.Store(int64(time.Since(s.opened)))
 	}
 	n, err := s.Conn.Write(p)
-	if err != nil && !s.spoken.Load() {
+	if err != nil && !s.firstReadDone.Load() {
+		// The server may have said why before it hung up, which Read looks for.
 		_, _ = s.Read(make([]byte, 256))
 	}
 	return n, err
 }
 
+// Close also ends the socket's candidate.
 func (s *socket) Close() error {
 	s.owner.end(nil)
 	return s.Conn.Close()
@@ -93,14 +122,15 @@ func (s *socket) reset() {
 	_ = bare.Close()
 }
 
-// awaitQuiet returns once the server has owed a reply for as long as limits allows, and has said
-// nothing for as long. It returns nil when the socket has closed.
+// awaitQuiet begins a quiet spell and returns it, once the server has both owed a reply and said
+// nothing for as long as limits allows. It returns nil when the socket has closed.
 //
 // rueidis pings an idle connection, so a server that has gone soon owes a reply.
 func (s *socket) awaitQuiet(limits func() (owing, silent time.Duration)) *quietSpell {
 	for {
 		owing, silent := limits()
-		wait := s.owner.opt.ConnWriteTimeout // no limit is shorter, and one may shrink meanwhile
+		// Never sleep for longer than the shortest limit, since a limit may shrink meanwhile.
+		wait := s.owner.opt.ConnWriteTimeout
 		if askedAt := s.askedAt.Load(); askedAt != nothingOwed {
 			quietAt := max(time.Duration(askedAt)+owing, time.Duration(s.heardAt.Load())+silent)
 			wait = min(wait, quietAt-time.Since(s.opened))
@@ -114,24 +144,28 @@ func (s *socket) awaitQuiet(limits func() (owing, silent time.Duration)) *quietS
 	}
 }
 
+// beginQuiet begins a quiet spell, for want of a reply to the write at askedAt. It returns nil if
+// the socket has closed.
 func (s *socket) beginQuiet(askedAt int64) *quietSpell {
 	if s.owner.ctx.Err() != nil {
 		return nil
 	}
-	l := new(quietSpell)
-	l.ctx, l.end = context.WithCancel(s.owner.ctx)
-	s.quietSpell.Store(l)
-	if s.askedAt.Load() != askedAt { // a reply came just too early to find the lull
+	spell := new(quietSpell)
+	spell.ctx, spell.end = context.WithCancel(s.owner.ctx)
+	s.quietSpell.Store(spell)
+	if s.askedAt.Load() != askedAt {
+		// The reply has come after all, just too early for Read to find the spell and end it.
 		s.endQuiet()
 	}
-	return l
+	return spell
 }
 
+// endQuiet ends the quiet spell, if there is one.
 func (s *socket) endQuiet() {
 	if s.quietSpell.Load() == nil {
 		return
 	}
-	if l := s.quietSpell.Swap(nil); l != nil {
-		l.end()
+	if spell := s.quietSpell.Swap(nil); spell != nil {
+		spell.end()
 	}
 }

@@ -12,11 +12,17 @@ import (
 )
 
 // A lentSource takes dedicated connections from a client that belongs to the user.
-type lentSource struct{ client rueidis.Client }
+type lentSource struct {
+	// client is the user's. The link never closes it.
+	client rueidis.Client
+}
 
+// explain adds nothing, since the link does not know the client's options.
 func (lentSource) explain(err error) error { return err }
 
-func (src lentSource) seeds(*session) (addrs []string, cluster bool, err error) {
+// seeds returns the nodes that the client knows. Outside a Cluster the client picks the server
+// itself, so there is one seed, which is only a label.
+func (src lentSource) seeds(*session) (addrs []string, mayBeCluster bool, err error) {
 	known := slices.Sorted(maps.Keys(src.client.Nodes()))
 	if src.client.Mode() == rueidis.ClientModeCluster {
 		return known, true, nil
@@ -33,20 +39,21 @@ func (src lentSource) dial(c *Conn, _ time.Duration) error {
 		}
 	}
 	c.DedicatedClient, _ = client.Dedicate()
-	// Only to one who has set hooks does rueidis tell that a connection has broken.
+	// rueidis tells that a connection has broken only to one who has set hooks.
 	broken := c.SetPubSubHooks(rueidis.PubSubHooks{OnSubscription: func(rueidis.PubSubSubscription) {}})
 	go func() {
-		if <-broken != nil { // nil if its user has set other hooks, and so watches by itself
+		// The error is nil if the user of c has set other hooks, and so hears of a break by itself.
+		if err := <-broken; err != nil {
 			c.Close()
 		}
 	}()
 	return nil
 }
 
-// meet makes a lent client learn of the node that has key. It does not know a new
-// one until it has followed a redirection by itself.
-func (src lentSource) meet(ctx context.Context, to *Node, key string) {
-	if src.client.Nodes()[to.Addr] == nil {
+// introduce makes the client learn of node, which has key. The client does not know a new
+// node until it has followed a redirection by itself.
+func (src lentSource) introduce(ctx context.Context, node *Node, key string) {
+	if src.client.Nodes()[node.Addr] == nil {
 		src.client.Do(ctx, src.client.B().Exists().Key(key).Build())
 	}
 }
