@@ -19,16 +19,16 @@ const deafPeriod = 250 * time.Millisecond
 type patrol struct {
 	store *Store
 
-	mu      sync.Mutex
-	running bool             // there is a goroutine in run
-	deaf    bool             // the subscription to notices does not stand
-	lists   int              // how often run has begun to list the held keys
-	guarded map[string]int   // by key: the value of lists when it was last seen to be held
-	beats   map[string]*beat // by route
+	mu        sync.Mutex
+	running   bool                      // there is a goroutine in run
+	deaf      bool                      // the subscription to notices does not stand
+	listings  int                       // how often run has begun to list the held keys
+	guarded   map[string]int            // by key: the value of lists when it was last seen to be held
+	primaries map[string]*primaryPatrol // by route
 }
 
 func newPatrol(s *Store) *patrol {
-	return &patrol{store: s, guarded: map[string]int{}, beats: map[string]*beat{}}
+	return &patrol{store: s, guarded: map[string]int{}, primaries: map[string]*primaryPatrol{}}
 }
 
 func (p *patrol) setDeaf(deaf bool) {
@@ -44,7 +44,7 @@ func (p *patrol) setDeaf(deaf bool) {
 func (p *patrol) guard(key string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.guarded[key] = p.lists
+	p.guarded[key] = p.listings
 	p.start()
 }
 
@@ -58,7 +58,7 @@ func (p *patrol) start() {
 func (p *patrol) run() {
 	for {
 		p.mu.Lock()
-		p.lists++
+		p.listings++
 		p.mu.Unlock()
 		period, needed := p.startRounds(p.store.holders.Held())
 		if !needed || !link.Sleep(p.store.link.Context(), period) {
@@ -76,7 +76,7 @@ func (p *patrol) startRounds(held []string) (period time.Duration, needed bool) 
 	for _, key := range held {
 		_, guarded := p.guarded[key]
 		if guarded {
-			p.guarded[key] = p.lists
+			p.guarded[key] = p.listings
 		}
 		if guarded || p.deaf {
 			route := p.store.link.Route(key)
@@ -84,18 +84,18 @@ func (p *patrol) startRounds(held []string) (period time.Duration, needed bool) 
 		}
 	}
 	// A key that was guarded while the list was being made is not in it, and stays.
-	maps.DeleteFunc(p.guarded, func(_ string, seen int) bool { return seen < p.lists })
+	maps.DeleteFunc(p.guarded, func(_ string, seen int) bool { return seen < p.listings })
 	if !p.deaf && len(p.guarded) == 0 {
 		p.running = false
-		clear(p.beats)
+		clear(p.primaries)
 		return 0, false
 	}
 
 	for route, keys := range byRoute {
-		if p.beats[route] == nil {
-			p.beats[route] = &beat{patrol: p, route: route}
+		if p.primaries[route] == nil {
+			p.primaries[route] = &primaryPatrol{patrol: p, route: route}
 		}
-		if b, deaf := p.beats[route], p.deaf; !b.busy {
+		if b, deaf := p.primaries[route], p.deaf; !b.busy {
 			b.busy = p.store.link.Go(func() { p.endRound(b, keys, b.round(keys, deaf)) })
 		}
 	}
@@ -106,7 +106,7 @@ func (p *patrol) startRounds(held []string) (period time.Duration, needed bool) 
 	return period, true
 }
 
-func (p *patrol) endRound(b *beat, keys []string, serverKeeps bool) {
+func (p *patrol) endRound(b *primaryPatrol, keys []string, serverKeeps bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	b.busy = false

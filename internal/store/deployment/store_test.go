@@ -210,7 +210,7 @@ func TestALateRemovalSparesTheNextHolder(t *testing.T) {
 	require.Equal(t, store.Owner(process, 2), status[0].Owner)
 }
 
-func TestNewRefusesANilClient(t *testing.T) {
+func TestNewRejectsANilClient(t *testing.T) {
 	_, err := deployment.New(nil, config())
 	require.ErrorIs(t, err, errs.ErrInvalid)
 }

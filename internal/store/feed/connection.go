@@ -23,8 +23,8 @@ type connection struct {
 
 	// channels has all that were ever asked for, and says which of them stand.
 	// The subscriber's mutex guards it.
-	channels map[string]bool
-	litter   *litter // nil unless it tracks keys
+	channels   map[string]bool
+	absentKeys *absentKeys // nil unless it tracks keys
 }
 
 func (f *feed) dial() (*connection, error) {
@@ -57,25 +57,25 @@ func (c *connection) drop(channel string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	c.channels[channel] = false
-	for _, w := range f.watchers[channel] {
-		w.told = false
+	for _, sub := range f.subs[channel] {
+		sub.confirmed = false
 	}
-	f.review(f.watchers[channel]...)
+	f.review(f.subs[channel]...)
 }
 
 // subscribe asks for those channels of watchers that do not stand. It passes on the server's
 // refusals, and returns an error if the connection failed.
-func (c *connection) subscribe(watchers []*watcher, refused func(*watcher, error)) error {
+func (c *connection) subscribe(subs []*subscription, retryAfterError func(*subscription, error)) error {
 	f := c.feed
-	for batch := range slices.Chunk(watchers, channelsPerTrip) {
+	for batch := range slices.Chunk(subs, channelsPerTrip) {
 		var commands rueidis.Commands
-		var owners []*watcher
+		var owners []*subscription
 		f.mu.Lock()
-		for _, w := range batch {
-			if w.feed == f && !c.channels[w.channel] {
-				c.channels[w.channel] = true // first, or this could undo a drop that follows the reply
-				for _, command := range c.commands(w) {
-					commands, owners = append(commands, command), append(owners, w)
+		for _, sub := range batch {
+			if sub.feed == f && !c.channels[sub.channel] {
+				c.channels[sub.channel] = true // first, or this could undo a drop that follows the reply
+				for _, command := range c.commands(sub) {
+					commands, owners = append(commands, command), append(owners, sub)
 				}
 			}
 		}
@@ -86,7 +86,7 @@ func (c *connection) subscribe(watchers []*watcher, refused func(*watcher, error
 				return err
 			}
 			if err := reply.Error(); err != nil {
-				refused(owners[i], link.Classify(err))
+				retryAfterError(owners[i], link.Classify(err))
 			}
 		}
 	}
@@ -94,14 +94,14 @@ func (c *connection) subscribe(watchers []*watcher, refused func(*watcher, error
 }
 
 // commands subscribe to one channel, since an ACL refuses a command as a whole.
-func (c *connection) commands(w *watcher) rueidis.Commands {
+func (c *connection) commands(sub *subscription) rueidis.Commands {
 	switch {
-	case w.kind == Notices || !c.feed.node.Traits().Sharded:
-		return rueidis.Commands{c.B().Subscribe().Channel(w.channel).Build()}
-	case w.kind == Redisson: // an older Redisson, or one with sharding turned off, publishes the classic way
-		return rueidis.Commands{c.B().Ssubscribe().Channel(w.channel).Build(), c.B().Subscribe().Channel(w.channel).Build()}
+	case sub.kind == Notices || !c.feed.node.Traits().Sharded:
+		return rueidis.Commands{c.B().Subscribe().Channel(sub.channel).Build()}
+	case sub.kind == Redisson: // an older Redisson, or one with sharding turned off, publishes the classic way
+		return rueidis.Commands{c.B().Ssubscribe().Channel(sub.channel).Build(), c.B().Subscribe().Channel(sub.channel).Build()}
 	}
-	return rueidis.Commands{c.B().Ssubscribe().Channel(w.channel).Build()}
+	return rueidis.Commands{c.B().Ssubscribe().Channel(sub.channel).Build()}
 }
 
 // do waits for as long as the connection lasts. One that goes quiet is closed.

@@ -12,8 +12,8 @@ import (
 	"github.com/actorlock/actorlock/internal/rig/redistest"
 )
 
-// onRedis runs f for each protocol, with a subscriber that watches "kept" through a
-// proxy. Its channels are Redisson's, whose lines are replaced the soonest.
+// onRedis runs f for each protocol, with a subscriber that listens to "kept" through a
+// proxy. Its channels are Redisson's, whose connections are replaced the soonest.
 func onRedis(t *testing.T, f func(t *testing.T, server *redistest.Server, proxy *redistest.Proxy, heard <-chan string)) {
 	for name, resp2 := range map[string]bool{"RESP2": true, "RESP3": false} {
 		t.Run(name, func(t *testing.T) {

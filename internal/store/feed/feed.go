@@ -43,47 +43,49 @@ type feed struct {
 	retryDue   time.Time        // when that yields
 
 	// The subscriber's mutex guards these.
-	watchers  map[string][]*watcher // by channel; replaced, never edited. "job" and "{job}" share Redisson's.
-	due       []*watcher            // for the next flush
-	firstLeft time.Time             // of the channels that have gone stale since the last shedding
-	linger    *linger
+	subs       map[string][]*subscription // by channel; replaced, never edited. "job" and "{job}" share Redisson's.
+	due        []*subscription            // for the next flush
+	staleSince time.Time                  // of the channels that have gone stale since the last shedding
+	linger     *linger
 }
 
 // review wakes the feed, and has its next flush look at watchers. The caller holds mu.
-func (f *feed) review(watchers ...*watcher) {
-	f.due = append(f.due, watchers...)
+func (f *feed) review(subs ...*subscription) {
+	f.due = append(f.due, subs...)
 	select {
 	case f.pending <- struct{}{}:
 	default:
 	}
 }
 
-// leave takes w from its feed, if it has one. The caller holds the subscriber's mutex.
-func (w *watcher) leave() {
-	f := w.feed
+// leave takes sub from its feed, if it has one. The caller holds the subscriber's mutex.
+func (sub *subscription) leave() {
+	f := sub.feed
 	if f == nil {
 		return
 	}
-	w.feed = nil
-	f.watchers[w.channel] = slices.DeleteFunc(slices.Clone(f.watchers[w.channel]), func(other *watcher) bool { return other == w })
-	if len(f.watchers[w.channel]) == 0 {
-		delete(f.watchers, w.channel)
+	sub.feed = nil
+	f.subs[sub.channel] = slices.DeleteFunc(slices.Clone(f.subs[sub.channel]), func(other *subscription) bool { return other == sub })
+	if len(f.subs[sub.channel]) == 0 {
+		delete(f.subs, sub.channel)
 		f.linger.leftAt = time.Now()
-		if f.firstLeft.IsZero() {
-			f.firstLeft = f.linger.leftAt
+		if f.staleSince.IsZero() {
+			f.staleSince = f.linger.leftAt
 		}
 		f.review()
 	}
 }
 
 // all returns the watchers. The caller holds mu.
-func (f *feed) all() []*watcher { return slices.Concat(slices.Collect(maps.Values(f.watchers))...) }
+func (f *feed) all() []*subscription {
+	return slices.Concat(slices.Collect(maps.Values(f.subs))...)
+}
 
 func (f *feed) deliver(channel, message string) {
-	var watchers []*watcher
-	f.locked(func() { watchers = f.watchers[channel] })
-	for _, w := range watchers {
-		w.Hear(message)
+	var subs []*subscription
+	f.locked(func() { subs = f.subs[channel] })
+	for _, sub := range subs {
+		sub.Hear(message)
 	}
 }
 
@@ -103,10 +105,10 @@ func (f *feed) run(first string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	delete(f.feeds, f.feedKey)
-	for _, w := range f.all() {
-		f.place(w)
+	for _, sub := range f.all() {
+		f.assign(sub)
 	}
-	f.bequeathLitter()
+	f.restartToSweep()
 }
 
 func (f *feed) serve(first string) (err error) {
@@ -125,7 +127,7 @@ func (f *feed) serve(first string) (err error) {
 		timer.Reset(time.Until(f.shedDue()))
 		select {
 		case <-f.pending:
-			err = f.flush()
+			err = f.catchUp()
 		case <-f.retry:
 			f.retry = nil
 			f.locked(func() { f.review(f.all()...) })
@@ -145,13 +147,13 @@ func (f *feed) serve(first string) (err error) {
 
 // flush subscribes for the watchers that are due, and tells them. It sends away those
 // whose channel has moved.
-func (f *feed) flush() error {
+func (f *feed) catchUp() error {
 	f.mu.Lock()
 	due := f.due
 	f.due = nil
-	for _, w := range due {
-		if w.feed == f && f.link.Route(w.channel) != f.route {
-			f.place(w)
+	for _, sub := range due {
+		if sub.feed == f && f.link.Route(sub.channel) != f.route {
+			f.assign(sub)
 		}
 	}
 	f.mu.Unlock()
@@ -159,39 +161,39 @@ func (f *feed) flush() error {
 	if f.kind == Key {
 		return f.readKeys(due)
 	}
-	f.tell(due) // those whose channel stands already
-	err := f.current.subscribe(due, f.refused)
+	f.confirm(due) // those whose channel stands already
+	err := f.current.subscribe(due, f.retryAfterError)
 	if err == nil {
-		f.tell(due)
+		f.confirm(due)
 	}
 	return err
 }
 
 // tell gives "" to those of watchers who are owed it, if their channel stands.
-func (f *feed) tell(watchers []*watcher) {
-	var owed []*watcher
+func (f *feed) confirm(subs []*subscription) {
+	var owed []*subscription
 	f.mu.Lock()
-	for _, w := range watchers {
-		if w.feed == f && !w.told && f.current.channels[w.channel] {
-			w.told = true
-			owed = append(owed, w)
+	for _, sub := range subs {
+		if sub.feed == f && !sub.confirmed && f.current.channels[sub.channel] {
+			sub.confirmed = true
+			owed = append(owed, sub)
 		}
 	}
 	f.mu.Unlock()
-	for _, w := range owed {
-		w.setDeaf(false)
-		w.Hear("")
+	for _, sub := range owed {
+		sub.setDeaf(false)
+		sub.Hear("")
 	}
 }
 
-// refused has w tried again.
-func (f *feed) refused(w *watcher, err error) {
+// refused has sub tried again.
+func (f *feed) retryAfterError(sub *subscription, err error) {
 	f.mu.Lock()
-	f.current.channels[w.channel] = false
-	unheard, channels := f.watchers[w.channel], len(f.watchers)
+	f.current.channels[sub.channel] = false
+	unheard, channels := f.subs[sub.channel], len(f.subs)
 	f.mu.Unlock()
-	for _, w := range unheard {
-		w.setDeaf(true)
+	for _, sub := range unheard {
+		sub.setDeaf(true)
 	}
 	if !errs.Lasting(err) {
 		f.link.RefreshLayout()
@@ -199,9 +201,9 @@ func (f *feed) refused(w *watcher, err error) {
 		return
 	}
 	f.retryIn(max(deniedPause, time.Duration(channels)*deniedPauseEach))
-	if w.kind != Key && !f.denied.Swap(true) {
+	if sub.kind != Key && !f.denied.Swap(true) {
 		f.link.Logger.Warn("actorlock: cannot subscribe, so this process polls Redis instead",
-			"channel", w.channel, "server", f.node.Addr, "error", err)
+			"channel", sub.channel, "server", f.node.Addr, "error", err)
 	}
 }
 
@@ -214,9 +216,9 @@ func (f *feed) retryIn(pause time.Duration) {
 
 // reportBreak follows a failure.
 func (f *feed) reportBreak() {
-	var watchers []*watcher
-	f.locked(func() { watchers = f.all() })
-	for _, w := range watchers {
-		w.setDeaf(true)
+	var subs []*subscription
+	f.locked(func() { subs = f.all() })
+	for _, sub := range subs {
+		sub.setDeaf(true)
 	}
 }

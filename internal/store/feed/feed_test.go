@@ -37,7 +37,7 @@ type bubble struct {
 	redis             *miniredis.Miniredis
 	log               bytes.Buffer
 	dials, subscribes atomic.Int64
-	refusal           atomic.Pointer[string] // of SUBSCRIBE, or of a key's read
+	errorReply        atomic.Pointer[string] // of SUBSCRIBE, or of a key's read
 	tracks            atomic.Bool            // miniredis claims to
 }
 
@@ -67,15 +67,15 @@ func (b *bubble) intercept(peer *server.Peer, command string, args ...string) bo
 		return false
 	}
 	b.subscribes.Add(1)
-	refusal := b.refusal.Load()
-	if refusal != nil {
-		peer.WriteError(*refusal)
+	errorReply := b.errorReply.Load()
+	if errorReply != nil {
+		peer.WriteError(*errorReply)
 	}
-	return refusal != nil
+	return errorReply != nil
 }
 
-// watch returns once all that it set off has happened.
-func (b *bubble) watch(channel string, kind Kind) (heard chan string, stop func()) {
+// listen returns once all that it set off has happened.
+func (b *bubble) listen(channel string, kind Kind) (heard chan string, stop func()) {
 	heard = make(chan string, 100)
 	stop = b.Subscribe(channel, kind, Listener{Hear: func(message string) { heard <- message }})
 	synctest.Wait()
@@ -83,7 +83,7 @@ func (b *bubble) watch(channel string, kind Kind) (heard chan string, stop func(
 }
 
 func (b *bubble) visit(channel string, kind Kind) {
-	_, stop := b.watch(channel, kind)
+	_, stop := b.listen(channel, kind)
 	stop()
 }
 
@@ -101,17 +101,17 @@ func drain(heard chan string) (messages []string) {
 	return messages
 }
 
-func TestEachNewWatcherIsToldOnce(t *testing.T) {
+func TestEachNewListenerIsToldOnce(t *testing.T) {
 	inBubble(t, func(t *testing.T, b *bubble) {
-		first, stopFirst := b.watch("job", Own)
-		second, stopSecond := b.watch("job", Own)
+		first, stopFirst := b.listen("job", Own)
+		second, stopSecond := b.listen("job", Own)
 		b.redis.Publish("job", "news")
 		require.Equal(t, []string{"", "news"}, drain(first))
 		require.Equal(t, []string{"", "news"}, drain(second))
 
 		stopFirst()
 		stopSecond()
-		third, _ := b.watch("job", Own)
+		third, _ := b.listen("job", Own)
 		stopSecond() // again, which is not the third's concern
 		b.redis.Publish("job", "more")
 		require.Equal(t, []string{"", "more"}, drain(third))
@@ -122,8 +122,8 @@ func TestEachNewWatcherIsToldOnce(t *testing.T) {
 
 func TestStaleChannelsGoInTime(t *testing.T) {
 	inBubble(t, func(t *testing.T, b *bubble) {
-		b.watch("notices", Notices)
-		heard, stop := b.watch("kept", Own)
+		b.listen("notices", Notices)
+		heard, stop := b.listen("kept", Own)
 		b.visit("own", Own)
 		b.visit("redisson", Redisson)
 		require.Equal(t, []string{"kept", "notices", "own"}, b.channelsAfter(time.Second))
@@ -139,7 +139,7 @@ func TestStaleChannelsGoInTime(t *testing.T) {
 	})
 }
 
-func TestAFeedGoesWhenNothingIsWatched(t *testing.T) {
+func TestAFeedGoesWhenNobodyListens(t *testing.T) {
 	inBubble(t, func(t *testing.T, b *bubble) {
 		b.visit("job", Own)
 		require.Empty(t, b.channelsAfter(2*time.Second))
@@ -159,7 +159,7 @@ func TestATrickleOfWaitsSharesConnections(t *testing.T) {
 
 func TestStaleChannelsAreBounded(t *testing.T) {
 	inBubble(t, func(t *testing.T, b *bubble) {
-		b.watch("kept", Own)
+		b.listen("kept", Own)
 		for i := range maxStale + 10 {
 			b.visit(strconv.Itoa(i), Own)
 		}
@@ -167,27 +167,27 @@ func TestStaleChannelsAreBounded(t *testing.T) {
 	})
 }
 
-func TestARefusedReplacementKeepsTheOldConnection(t *testing.T) {
+func TestAFailedReplacementKeepsTheOldConnection(t *testing.T) {
 	inBubble(t, func(t *testing.T, b *bubble) {
-		heard, _ := b.watch("kept", Own)
+		heard, _ := b.listen("kept", Own)
 		b.visit("stale", Own)
-		b.refusal.Store(new("BUSY"))
+		b.errorReply.Store(new("BUSY"))
 		require.Len(t, b.channelsAfter(maxStaleAge+10*time.Second), 2)
 		require.Less(t, b.dials.Load(), int64(15))
 		b.redis.Publish("kept", "news")
-		b.refusal.Store(nil)
+		b.errorReply.Store(nil)
 		require.Equal(t, []string{"kept"}, b.channelsAfter(2*time.Second))
 		require.Equal(t, []string{"", "news"}, drain(heard))
 	})
 }
 
-func TestAPassingRefusalIsTriedAgain(t *testing.T) {
+func TestAPassingErrorIsTriedAgain(t *testing.T) {
 	inBubble(t, func(t *testing.T, b *bubble) {
-		b.refusal.Store(new("BUSY"))
-		heard, _ := b.watch("job", Own)
+		b.errorReply.Store(new("BUSY"))
+		heard, _ := b.listen("job", Own)
 		require.Empty(t, b.channelsAfter(time.Second))
 		require.Empty(t, drain(heard))
-		b.refusal.Store(nil)
+		b.errorReply.Store(nil)
 		b.channelsAfter(time.Second)
 		require.Equal(t, []string{""}, drain(heard))
 		require.Empty(t, b.log.String())
@@ -196,7 +196,7 @@ func TestAPassingRefusalIsTriedAgain(t *testing.T) {
 
 func TestADeniedChannelIsWarnedOfOnceAndTriedAgain(t *testing.T) {
 	inBubble(t, func(t *testing.T, b *bubble) {
-		b.refusal.Store(new("NOPERM"))
+		b.errorReply.Store(new("NOPERM"))
 		news := make(chan string, 100)
 		b.Subscribe("notices", Notices, Listener{
 			Hear: func(message string) { news <- "heard " + message },
@@ -208,7 +208,7 @@ func TestADeniedChannelIsWarnedOfOnceAndTriedAgain(t *testing.T) {
 		require.EqualValues(t, 101, b.subscribes.Load())
 		require.EqualValues(t, 2, b.dials.Load(), "the link's connection and the feed's")
 
-		b.refusal.Store(nil)
+		b.errorReply.Store(nil)
 		require.Equal(t, []string{"notices"}, b.channelsAfter(deniedPause))
 		require.Equal(t, []string{"deaf false", "heard "}, drain(news))
 	})
@@ -216,9 +216,9 @@ func TestADeniedChannelIsWarnedOfOnceAndTriedAgain(t *testing.T) {
 
 func TestManyDeniedChannelsAreTriedAgainSlowly(t *testing.T) {
 	inBubble(t, func(t *testing.T, b *bubble) {
-		b.refusal.Store(new("NOPERM"))
+		b.errorReply.Store(new("NOPERM"))
 		for i := range 1000 {
-			b.watch(strconv.Itoa(i), Own)
+			b.listen(strconv.Itoa(i), Own)
 		}
 		b.channelsAfter(deniedPause + time.Second)
 		before := b.subscribes.Load()
@@ -230,15 +230,15 @@ func TestManyDeniedChannelsAreTriedAgainSlowly(t *testing.T) {
 func TestADeniedChannelKeepsNoStaleOneFromGoing(t *testing.T) {
 	inBubble(t, func(t *testing.T, b *bubble) {
 		b.visit("stale", Own)
-		b.refusal.Store(new("NOPERM"))
-		b.watch("notices", Notices)
+		b.errorReply.Store(new("NOPERM"))
+		b.listen("notices", Notices)
 		require.Empty(t, b.channelsAfter(2*minLinger))
 	})
 }
 
 func TestAServerThatDoesNotTrackIsAskedAgainButSeldom(t *testing.T) {
 	inBubble(t, func(t *testing.T, b *bubble) {
-		heard, _ := b.watch("job", Key)
+		heard, _ := b.listen("job", Key)
 		b.channelsAfter(10 * time.Minute)
 		require.Empty(t, drain(heard))
 		require.Less(t, b.dials.Load(), int64(15))
@@ -252,7 +252,7 @@ func TestAServerThatDoesNotTrackIsAskedAgainButSeldom(t *testing.T) {
 func TestAKeyThatCannotBeReadIsDeafAndHoldsUpNoOther(t *testing.T) {
 	inBubble(t, func(t *testing.T, b *bubble) {
 		b.tracks.Store(true)
-		b.refusal.Store(new("TRYAGAIN"))
+		b.errorReply.Store(new("TRYAGAIN"))
 		moving := make(chan string, 100)
 		b.Subscribe("moving", Key, Listener{
 			Hear: func(string) { moving <- "heard" },
@@ -261,8 +261,8 @@ func TestAKeyThatCannotBeReadIsDeafAndHoldsUpNoOther(t *testing.T) {
 		b.channelsAfter(5*retryPause + retryPause/2)
 		require.Equal(t, []string{"deaf true"}, drain(moving))
 
-		b.refusal.Store(nil)
-		other, _ := b.watch("other", Key)
+		b.errorReply.Store(nil)
+		other, _ := b.listen("other", Key)
 		b.channelsAfter(keyPause)
 		require.Equal(t, []string{""}, drain(other))
 		b.channelsAfter(time.Minute)
@@ -274,12 +274,12 @@ func TestAProcessThatWaitsNowAndThenKeepsItsConnection(t *testing.T) {
 	for name, c := range map[string]struct {
 		kind    Kind
 		notices bool
-	}{"waits": {Own, false}, "waits and holds": {Own, true}, "watches": {Key, false}} {
+	}{"waits": {Own, false}, "waits and holds": {Own, true}, "tracks": {Key, false}} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, func(t *testing.T, b *bubble) {
 				b.tracks.Store(true)
 				if c.notices {
-					b.watch("notices", Notices)
+					b.listen("notices", Notices)
 				}
 				for range 100 {
 					b.visit("job", c.kind)
@@ -294,7 +294,7 @@ func TestAProcessThatWaitsNowAndThenKeepsItsConnection(t *testing.T) {
 
 func TestAFeedWithAWrongPasswordWarnsOnceAndDialsSeldom(t *testing.T) {
 	inBubble(t, func(t *testing.T, b *bubble) {
-		b.watch("job", Own)
+		b.listen("job", Own)
 		b.redis.RequireAuth("changed") // the connections that are open stay so
 		deaf := make(chan bool, 10)
 		before := b.dials.Load()

@@ -29,17 +29,17 @@ func (f *feed) shedDue() time.Time {
 	if f.kind == Key {
 		return f.sweepDue()
 	}
-	if len(f.due) == 0 && len(f.current.channels) <= len(f.watchers) && len(f.watchers) > 0 {
-		f.firstLeft = time.Time{} // each channel that went stale is watched again
+	if len(f.due) == 0 && len(f.current.channels) <= len(f.subs) && len(f.subs) > 0 {
+		f.staleSince = time.Time{} // each channel that went stale is watched again
 	}
-	due := f.firstLeft.Add(maxStaleAge)
+	due := f.staleSince.Add(maxStaleAge)
 	switch idle := f.linger.leftAt.Add(f.linger.limit()); {
-	case f.firstLeft.IsZero():
+	case f.staleSince.IsZero():
 		return time.Now().Add(time.Hour) // none is stale
 	case f.overfull():
-		due = f.firstLeft
+		due = f.staleSince
 	case f.kind == Redisson:
-		due = f.firstLeft.Add(maxRedissonStaleAge)
+		due = f.staleSince.Add(maxRedissonStaleAge)
 	case idle.Before(due) && f.idle():
 		due = idle
 	}
@@ -50,13 +50,13 @@ func (f *feed) shedDue() time.Time {
 }
 
 func (f *feed) overfull() bool {
-	return len(f.current.channels)-len(f.watchers) > max(maxStale, len(f.watchers))
+	return len(f.current.channels)-len(f.subs) > max(maxStale, len(f.subs))
 }
 
 // idle reports whether no name is watched.
 func (f *feed) idle() bool {
-	for _, watchers := range f.watchers {
-		if watchers[0].kind != Notices {
+	for _, subs := range f.subs {
+		if subs[0].kind != Notices {
 			return false
 		}
 	}
@@ -71,10 +71,10 @@ func (f *feed) shed() error {
 	f.mu.Lock()
 	keep := f.all()
 	// One that has been refused would be refused again, and so prevent the shedding.
-	standing := slices.DeleteFunc(slices.Clone(keep), func(w *watcher) bool { return !f.current.channels[w.channel] })
-	stale := slices.ContainsFunc(slices.Collect(maps.Keys(f.current.channels)), func(channel string) bool { return f.watchers[channel] == nil })
-	firstLeft, overfull := f.firstLeft, f.overfull()
-	f.firstLeft = time.Time{}
+	standing := slices.DeleteFunc(slices.Clone(keep), func(sub *subscription) bool { return !f.current.channels[sub.channel] })
+	stale := slices.ContainsFunc(slices.Collect(maps.Keys(f.current.channels)), func(channel string) bool { return f.subs[channel] == nil })
+	staleSince, overfull := f.staleSince, f.overfull()
+	f.staleSince = time.Time{}
 	f.mu.Unlock()
 	if len(keep) == 0 {
 		return errNeedless
@@ -85,9 +85,9 @@ func (f *feed) shed() error {
 
 	next, err := f.dial()
 	if err == nil {
-		var refusal error
-		err = next.subscribe(standing, func(_ *watcher, err error) { refusal = err })
-		if err = cmp.Or(err, refusal); err == nil {
+		var errorReply error
+		err = next.subscribe(standing, func(_ *subscription, err error) { errorReply = err })
+		if err = cmp.Or(err, errorReply); err == nil {
 			return f.switchTo(next, keep[0])
 		}
 		next.Close()
@@ -97,7 +97,7 @@ func (f *feed) shed() error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.firstLeft, f.shedFailed = firstLeft, time.Now()
+	f.staleSince, f.shedFailed = staleSince, time.Now()
 	return nil
 }
 
@@ -109,7 +109,7 @@ func (f *feed) shed() error {
 //
 // Any reply on the old connection comes after that message. It is asked for a
 // subscription, since under RESP2 rueidis sends other commands by another connection.
-func (f *feed) switchTo(next *connection, kept *watcher) error {
+func (f *feed) switchTo(next *connection, kept *subscription) error {
 	old := f.current
 	defer old.Close()
 	f.current = next

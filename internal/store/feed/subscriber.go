@@ -38,9 +38,9 @@ type Subscriber struct {
 	feeds   map[feedKey]*feed
 	lingers map[feedKey]*linger
 
-	litter   map[string]*litter // by route, for each primary that has tracked keys
-	closing  bool               // Close waits for the sweeps
-	progress chan struct{}      // signals that a sweep has got further, or has ended
+	absentKeys map[string]*absentKeys // by route, for each primary that has tracked keys
+	closing    bool                   // Close waits for the sweeps
+	progress   chan struct{}          // signals that a sweep has got further, or has ended
 }
 
 // A Listener is told what happens on a channel. Its functions must not wait, and may be
@@ -54,19 +54,19 @@ type Listener struct {
 	Deaf func(deaf bool)
 }
 
-type watcher struct {
+type subscription struct {
 	Listener
-	channel string
-	kind    Kind
-	feed    *feed // nil once it has stopped
-	told    bool  // that the subscription stands, and there has been no gap since
-	deaf    bool  // as it was last told. Only the goroutine of its feed uses this.
+	channel   string
+	kind      Kind
+	feed      *feed // nil once it has stopped
+	confirmed bool  // that the subscription stands, and there has been no gap since
+	deaf      bool  // as it was last told. Only the goroutine of its feed uses this.
 }
 
-func (w *watcher) setDeaf(deaf bool) {
-	if w.Deaf != nil && w.deaf != deaf {
-		w.deaf = deaf
-		w.Deaf(deaf)
+func (sub *subscription) setDeaf(deaf bool) {
+	if sub.Deaf != nil && sub.deaf != deaf {
+		sub.deaf = deaf
+		sub.Deaf(deaf)
 	}
 }
 
@@ -74,15 +74,15 @@ func (w *watcher) setDeaf(deaf bool) {
 func New(l *link.Link) *Subscriber {
 	return &Subscriber{
 		link: l, feeds: map[feedKey]*feed{}, lingers: map[feedKey]*linger{},
-		litter: map[string]*litter{}, progress: make(chan struct{}, 1),
+		absentKeys: map[string]*absentKeys{}, progress: make(chan struct{}, 1),
 	}
 }
 
 // Watch subscribes to a channel, and keeps trying if that fails. Neither Subscribe nor stop waits.
 func (s *Subscriber) Subscribe(channel string, kind Kind, listener Listener) (stop func()) {
-	w := &watcher{Listener: listener, channel: channel, kind: kind}
-	s.locked(func() { s.place(w) })
-	return func() { s.locked(w.leave) }
+	sub := &subscription{Listener: listener, channel: channel, kind: kind}
+	s.locked(func() { s.assign(sub) })
+	return func() { s.locked(sub.leave) }
 }
 
 func (s *Subscriber) locked(f func()) {
@@ -91,29 +91,29 @@ func (s *Subscriber) locked(f func()) {
 	f()
 }
 
-// place moves w to the feed that should carry its channel, as far as the link knows.
+// place moves sub to the feed that should carry its channel, as far as the link knows.
 // The caller holds mu.
-func (s *Subscriber) place(w *watcher) {
-	w.leave()
-	key := feedKey{s.link.Route(w.channel), w.kind}
-	if w.kind == Notices {
+func (s *Subscriber) assign(sub *subscription) {
+	sub.leave()
+	key := feedKey{s.link.Route(sub.channel), sub.kind}
+	if sub.kind == Notices {
 		key.kind = Own
 	}
-	f := s.feedFor(key, w.channel)
-	if w.kind != Notices && f.idle() {
+	f := s.feedFor(key, sub.channel)
+	if sub.kind != Notices && f.idle() {
 		f.linger.resume(time.Now())
 	}
-	w.feed = f
-	w.told = false
-	f.watchers[w.channel] = append(slices.Clip(f.watchers[w.channel]), w)
-	f.review(w)
+	sub.feed = f
+	sub.confirmed = false
+	f.subs[sub.channel] = append(slices.Clip(f.subs[sub.channel]), sub)
+	f.review(sub)
 }
 
 // feedFor returns a feed, which it starts if it must, on the primary of channel. The caller holds mu.
 func (s *Subscriber) feedFor(key feedKey, channel string) *feed {
 	f := s.feeds[key]
 	if f == nil {
-		f = &feed{feedKey: key, Subscriber: s, pending: make(chan struct{}, 1), watchers: map[string][]*watcher{}}
+		f = &feed{feedKey: key, Subscriber: s, pending: make(chan struct{}, 1), subs: map[string][]*subscription{}}
 		f.linger = s.lingerFor(key)
 		s.feeds[key] = f
 		s.link.Go(func() { f.run(channel) })

@@ -31,7 +31,7 @@ const (
 	// A server that will not track is seldom asked again.
 	untrackedPause = time.Minute
 	// absent is the PTTL of a key that is not there.
-	absent = -2
+	pttlAbsent = -2
 )
 
 // errUntracked comes under RESP2, behind most proxies, and without the right to CLIENT TRACKING.
@@ -41,7 +41,7 @@ func (c *connection) track() (*connection, error) {
 	// A lent client's connections may come tracking already, and only what they are told to.
 	err := link.Classify(c.do(c.B().ClientTracking().Off().Build(), c.B().ClientTracking().On().Build())[1].Error())
 	if err == nil {
-		c.inheritLitter()
+		c.adoptAbsentKeys()
 		c.broken = c.SetOnInvalidations(c.invalidated)
 		return c, nil
 	}
@@ -54,22 +54,22 @@ func (c *connection) track() (*connection, error) {
 
 // readKeys has Redis track the keys of watchers, and tells them. It returns an error if the
 // connection failed.
-func (f *feed) readKeys(watchers []*watcher) error {
-	for batch := range slices.Chunk(watchers, channelsPerTrip) {
+func (f *feed) readKeys(subs []*subscription) error {
+	for batch := range slices.Chunk(subs, channelsPerTrip) {
 		owed, keys := f.unread(batch)
-		refusals, err := f.current.read(keys)
+		errorReplies, err := f.current.read(keys)
 		if err != nil {
 			return err
 		}
-		for _, w := range owed {
-			if refusal := refusals[w.channel]; refusal != nil {
-				f.locked(func() { w.told = false })
-				f.refused(w, refusal)
+		for _, sub := range owed {
+			if errorReply := errorReplies[sub.channel]; errorReply != nil {
+				f.locked(func() { sub.confirmed = false })
+				f.retryAfterError(sub, errorReply)
 				continue
 			}
 			// Even if it has been dropped again: a key that changes all the time may never stand.
-			w.setDeaf(false)
-			w.Hear("")
+			sub.setDeaf(false)
+			sub.Hear("")
 		}
 	}
 	link.Sleep(f.link.Context(), keyPause)
@@ -78,46 +78,46 @@ func (f *feed) readKeys(watchers []*watcher) error {
 
 // unread returns those of watchers who are owed a "", and the keys to read before they get it.
 // It marks both as done first, or that could undo a drop that follows the reply.
-func (f *feed) unread(watchers []*watcher) (owed []*watcher, keys []string) {
+func (f *feed) unread(subs []*subscription) (owed []*subscription, keys []string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for _, w := range watchers {
-		if w.feed != f || w.told {
+	for _, sub := range subs {
+		if sub.feed != f || sub.confirmed {
 			continue
 		}
-		w.told = true
-		owed = append(owed, w)
-		if !f.current.channels[w.channel] {
-			f.current.channels[w.channel] = true
-			keys = append(keys, w.channel)
+		sub.confirmed = true
+		owed = append(owed, sub)
+		if !f.current.channels[sub.channel] {
+			f.current.channels[sub.channel] = true
+			keys = append(keys, sub.channel)
 		}
 	}
 	return owed, keys
 }
 
 // read returns the server's refusals by key, or an error if the connection failed.
-func (c *connection) read(keys []string) (refusals map[string]error, err error) {
+func (c *connection) read(keys []string) (errorReplies map[string]error, err error) {
 	commands := make(rueidis.Commands, len(keys))
 	for i, key := range keys {
 		commands[i] = c.B().Pttl().Key(key).Build()
 	}
 	replies := c.do(commands...)
 
-	refusals = map[string]error{}
+	errorReplies = map[string]error{}
 	c.feed.mu.Lock()
 	defer c.feed.mu.Unlock()
 	for i, reply := range replies {
 		switch ttl, failure := reply.AsInt64(); {
 		case reply.NonRedisError() != nil:
-			c.litter.add(keys[i]) // the read may have run
+			c.absentKeys.add(keys[i]) // the read may have run
 			err = failure
 		case failure != nil:
-			refusals[keys[i]] = link.Classify(failure)
-		case ttl == absent:
-			c.litter.add(keys[i])
+			errorReplies[keys[i]] = link.Classify(failure)
+		case ttl == pttlAbsent:
+			c.absentKeys.add(keys[i])
 		}
 	}
-	return refusals, err
+	return errorReplies, err
 }
 
 // invalidated takes nil for all keys. That comes after a flush, but also when the connection
@@ -130,7 +130,7 @@ func (c *connection) invalidated(messages []rueidis.RedisMessage) {
 	}
 	for _, message := range messages {
 		key, _ := message.ToString()
-		c.litter.remove(key)
+		c.absentKeys.remove(key)
 		if _, known := c.channels[key]; known { // a sweep forgets those that are not watched
 			keys = append(keys, key)
 		}

@@ -7,14 +7,14 @@ import (
 
 // A Cluster is what a process believes of the Cluster that it was given.
 type Cluster struct {
-	given     int // how many addresses the URL has
+	urlSize   int // how many addresses the URL has
 	routes    *Routes
 	missingAt time.Time // since when no node of ours has answered; zero if the latest look found one
 }
 
 // NewCluster takes the layout of a node that the URL leads to. It must not be empty.
-func NewCluster(given int, first Layout) *Cluster {
-	return &Cluster{given: given, routes: newRoutes(first)}
+func NewCluster(urlSize int, first Layout) *Cluster {
+	return &Cluster{urlSize: urlSize, routes: newRoutes(first)}
 }
 
 // Routes returns where to send.
@@ -43,7 +43,7 @@ func (c *Cluster) Miss(now time.Time, strangers int) (replaced bool) {
 	if c.missingAt.IsZero() {
 		c.missingAt = now
 	}
-	return strangers == c.given || (speaksForURL(strangers, c.given) && now.Sub(c.missingAt) >= absence)
+	return strangers == c.urlSize || (speaksForURL(strangers, c.urlSize) && now.Sub(c.missingAt) >= absence)
 }
 
 // Lead takes the layouts that the URL's addresses have given a new process. It returns one of
@@ -93,13 +93,13 @@ func (r *Routes) successors(old *Routes) (addrs []string) {
 	before := old.Layout.primaries()
 	now := r.Layout.primaries()
 	for _, slots := range r.Layout {
-		heir := slots.Nodes[0]
-		if before[heir] || slices.Contains(addrs, heir.Addr) {
+		primary := slots.Nodes[0]
+		if before[primary] || slices.Contains(addrs, primary.Addr) {
 			continue
 		}
 		leftThem := func(had Range) bool { return had.First <= slots.Last && slots.First <= had.Last && !now[had.Nodes[0]] }
 		if slices.ContainsFunc(old.Layout, leftThem) {
-			addrs = append(addrs, heir.Addr)
+			addrs = append(addrs, primary.Addr)
 		}
 	}
 	return addrs

@@ -13,14 +13,14 @@ const (
 
 // A server is the names by which sentinels know one. Some announce a host name, and some an IP address.
 type server struct {
-	run string // as View.RunID
+	runID string // as View.RunID
 	// addrs have been named with one run. They are kept, because after a restart each
 	// sentinel learns the new run in its own time, and would seem to name another server.
 	addrs []string
 }
 
 func (r *server) namedIn(v *View) bool {
-	return slices.Contains(r.addrs, v.Primary) || (r.run != "" && v.RunID == r.run)
+	return slices.Contains(r.addrs, v.Primary) || (r.runID != "" && v.RunID == r.runID)
 }
 
 // learn takes the names that a ballot's sentinels have for it.
@@ -30,7 +30,7 @@ func (r *server) learn(ballot group) {
 			r.addrs = append(r.addrs, c.view.Primary)
 		}
 		if c.view.RunID != "" {
-			r.run = c.view.RunID
+			r.runID = c.view.RunID
 		}
 	}
 }
@@ -44,7 +44,7 @@ func (s *Sentinels) elect(now time.Time, voters group, introduced bool) {
 	ballots := s.tally(voters, epoch)
 	best := ballots[0]
 	for _, ballot := range ballots {
-		namesChosen := slices.ContainsFunc(ballot, func(c *contact) bool { return s.chosen.namedIn(c.view) })
+		namesChosen := slices.ContainsFunc(ballot, func(c *endpoint) bool { return s.chosen.namedIn(c.view) })
 		if namesChosen && ballot.size() == best.size() {
 			s.stay(now, ballot, epoch)
 			return
@@ -80,7 +80,7 @@ func (s *Sentinels) tally(voters group, epoch int64) (ballots []group) {
 		if c.view.Epoch != epoch {
 			continue
 		}
-		agrees := func(other *contact) bool {
+		agrees := func(other *endpoint) bool {
 			return other.view.agreesWith(c.view) || (s.chosen.namedIn(other.view) && s.chosen.namedIn(c.view))
 		}
 		joined := group{c}
@@ -101,19 +101,19 @@ func (s *Sentinels) tally(voters group, epoch int64) (ballots []group) {
 func (s *Sentinels) heardEnough(now time.Time, voters group, lead int) bool {
 	awaited := 0
 	unlisted := 0 // of those, the URL's addresses that may lead to another group
-	for _, c := range s.contacts {
+	for _, c := range s.endpoints {
 		waited := now.Sub(c.addedAt)
 		switch {
 		case !c.awaited() || waited >= waitForVote:
 			continue
 		case waited < waitForEpoch:
 			return false
-		case c.given && !voters.listsAddress(c):
+		case c.inURL && !voters.listsAddress(c):
 			unlisted++
 		}
 		awaited++
 	}
-	return lead > awaited && voters.given() > unlisted
+	return lead > awaited && voters.countInURL() > unlisted
 }
 
 // mayTakeOver reports whether to follow sentinels of ours that name another primary, with no
@@ -121,7 +121,7 @@ func (s *Sentinels) heardEnough(now time.Time, voters group, lead int) bool {
 // dissenter, or one that missed a failover, while the rest cannot be reached. So it takes most
 // of the group. Where they list nobody, the URL is all that says how many there are.
 func (s *Sentinels) mayTakeOver(ballot group) bool {
-	return ballot.vouches() && 2*ballot.size() > s.size && 2*ballot.size() >= s.given
+	return ballot.vouches() && 2*ballot.size() > s.groupSize && 2*ballot.size() >= s.urlSize
 }
 
 func (s *Sentinels) move(ballot group, epoch int64) {
@@ -138,8 +138,8 @@ func (s *Sentinels) beginTerm(ballot group) {
 	s.chosen = server{}
 	s.chosen.learn(ballot)
 	s.proof = proof{}
-	s.size = 0
-	for _, c := range s.contacts {
+	s.groupSize = 0
+	for _, c := range s.endpoints {
 		if !slices.Contains(ballot, c) { // or else it is this primary that it is trying to replace
 			c.failoverAt = time.Time{}
 		}
@@ -149,7 +149,7 @@ func (s *Sentinels) beginTerm(ballot group) {
 // stay keeps the primary, and the address by which it is known if anyone still names that.
 func (s *Sentinels) stay(now time.Time, ballot group, epoch int64) {
 	backer := ballot[0]
-	if i := slices.IndexFunc(ballot, func(c *contact) bool { return c.view.Primary == s.choice.Addr }); i >= 0 {
+	if i := slices.IndexFunc(ballot, func(c *endpoint) bool { return c.view.Primary == s.choice.Addr }); i >= 0 {
 		backer = ballot[i]
 	}
 	s.choice.Addr = backer.view.Primary

@@ -104,7 +104,7 @@ func TestASentinelWithTwoAddressesHasOneVote(t *testing.T) {
 	}
 }
 
-func TestAServerWithTwoNamesIsOneEvenWhileItsRunIsStale(t *testing.T) {
+func TestAServerWithTwoNamesIsOneEvenWhileItsRunIDIsStale(t *testing.T) {
 	s := begin(t, trio...)
 	say := func(id, name, run string) {
 		v := viewOf(id, name, 0, trio...)

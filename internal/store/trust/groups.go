@@ -17,10 +17,10 @@ import "slices"
 // template, and have yet to hear from the third. Or the group has been set up anew.
 
 // A group is sentinels whose lists show that they belong together.
-type group []*contact
+type group []*endpoint
 
 // groupsOf sorts the sentinels that have answered into groups.
-func groupsOf(answered []*contact) (groups []group) {
+func groupsOf(answered []*endpoint) (groups []group) {
 	for _, c := range answered {
 		joined := group{c}
 		groups = slices.DeleteFunc(groups, func(g group) bool {
@@ -36,9 +36,9 @@ func groupsOf(answered []*contact) (groups []group) {
 }
 
 // given returns how many of the URL's addresses lead to g.
-func (g group) given() (n int) {
+func (g group) countInURL() (n int) {
 	for _, c := range g {
-		if c.given {
+		if c.inURL {
 			n++
 		}
 	}
@@ -57,19 +57,19 @@ func (g group) size() int {
 }
 
 func (g group) vouches() bool {
-	return slices.ContainsFunc(g, func(c *contact) bool { return c.view.vouches() })
+	return slices.ContainsFunc(g, func(c *endpoint) bool { return c.view.vouches() })
 }
 
 // listsAddress reports whether any of g knows a sentinel at c's address.
-func (g group) listsAddress(c *contact) bool {
-	return slices.ContainsFunc(g, func(member *contact) bool { return member.view.listsAddress(c) })
+func (g group) listsAddress(c *endpoint) bool {
+	return slices.ContainsFunc(g, func(member *endpoint) bool { return member.view.listsAddress(c) })
 }
 
 // hasLeft reports whether g has been given another group's primary to watch. It keeps its ids
 // then, and its old fellows go on listing it. But it lists others, and none at their addresses.
 func (g group) hasLeft(fellows group) bool {
-	missed := slices.ContainsFunc(g, func(c *contact) bool {
-		stillLists := func(fellow *contact) bool { return fellow.answering() && fellow.view.lists(c.view.ID) }
+	missed := slices.ContainsFunc(g, func(c *endpoint) bool {
+		stillLists := func(fellow *endpoint) bool { return fellow.answering() && fellow.view.lists(c.view.ID) }
 		return len(c.view.Peers) > 0 && slices.ContainsFunc(fellows, stillLists)
 	})
 	return missed && !slices.ContainsFunc(fellows, g.listsAddress)
@@ -82,24 +82,24 @@ func (s *Sentinels) voters(groups []group) (ours group, introduced bool) {
 		return s.firstVoters(groups), false
 	}
 	ours, others := s.known(groups)
-	heard := slices.ContainsFunc(ours, (*contact).answering)
+	heard := slices.ContainsFunc(ours, (*endpoint).answering)
 	// While the URL has more addresses than we have known sentinels, one of ours has yet to be met.
-	anyUnmet := s.retired+len(s.members) < s.given
+	anyUnmet := s.formerMembers+len(s.members) < s.urlSize
 
 	var unmet group
 	for _, g := range others {
-		namesChosen := slices.ContainsFunc(g, func(c *contact) bool { return s.chosen.namedIn(c.view) })
+		namesChosen := slices.ContainsFunc(g, func(c *endpoint) bool { return s.chosen.namedIn(c.view) })
 		fresh := len(g[0].view.Peers) == 0 && g[0].view.Epoch == 0
 		switch {
 		// To name our primary is the proof that is left, for one that has just started, or if all have new ids.
 		case namesChosen && (fresh || !heard):
 			ours = append(ours, g...)
-		case anyUnmet && g.given() > 0 && !s.standsApart(g, ours):
+		case anyUnmet && g.countInURL() > 0 && !s.standsApart(g, ours):
 			unmet = append(unmet, g...)
 		}
 	}
 	for _, g := range others {
-		if !slices.Contains(ours, g[0]) && speaksForURL(g.given(), s.given) && g.vouches() && s.unopposed(g, ours) {
+		if !slices.Contains(ours, g[0]) && speaksForURL(g.countInURL(), s.urlSize) && g.vouches() && s.unopposed(g, ours) {
 			return g, true
 		}
 	}
@@ -113,7 +113,7 @@ func (s *Sentinels) unopposed(g, ours group) bool {
 	if len(ours) == 0 {
 		return true
 	}
-	return g.given() > 1 && s.standsApart(ours, g) && !slices.ContainsFunc(g, func(c *contact) bool { return c.wasOurs })
+	return g.countInURL() > 1 && s.standsApart(ours, g) && !slices.ContainsFunc(g, func(c *endpoint) bool { return c.wasOurs })
 }
 
 // known sorts the groups into the sentinels that share an id with ours, and the rest.
@@ -136,12 +136,12 @@ func (s *Sentinels) known(groups []group) (ours group, others []group) {
 
 // isMember goes by an address only if no id is to be had, not even from a list. Once ours
 // list each other, one that shows none may be a stranger at the address of a member.
-func (s *Sentinels) isMember(c *contact) bool {
-	provable := c.view.ID != "" || (len(c.view.Peers) == 0 && s.size <= 1)
+func (s *Sentinels) isMember(c *endpoint) bool {
+	provable := c.view.ID != "" || (len(c.view.Peers) == 0 && s.groupSize <= 1)
 	return provable && s.members[c.identity()]
 }
 
-func (s *Sentinels) listsMember(c *contact) bool {
+func (s *Sentinels) listsMember(c *endpoint) bool {
 	return slices.ContainsFunc(c.view.Peers, func(p Peer) bool { return s.members[p.ID] })
 }
 
@@ -150,12 +150,12 @@ func (s *Sentinels) listsMember(c *contact) bool {
 func (s *Sentinels) firstVoters(groups []group) (ours group) {
 	for _, g := range groups {
 		outweighed := slices.ContainsFunc(groups, func(rival group) bool {
-			if rival[0] == g[0] || rival.given() < g.given() {
+			if rival[0] == g[0] || rival.countInURL() < g.countInURL() {
 				return false
 			}
-			return s.standsApart(g, rival) || (rival.given() == g.given() && s.standsApart(rival, g))
+			return s.standsApart(g, rival) || (rival.countInURL() == g.countInURL() && s.standsApart(rival, g))
 		})
-		if g.given() > 0 && !outweighed {
+		if g.countInURL() > 0 && !outweighed {
 			ours = append(ours, g...)
 		}
 	}
@@ -165,16 +165,16 @@ func (s *Sentinels) firstVoters(groups []group) (ours group) {
 // standsApart reports whether there is evidence that g is no part of other: it has fellows
 // elsewhere, or it has taken the address of one of other's, or other is complete without it.
 func (s *Sentinels) standsApart(g, other group) bool {
-	complete := slices.ContainsFunc(other, func(c *contact) bool { return 1+len(c.view.Peers) >= s.given })
+	complete := slices.ContainsFunc(other, func(c *endpoint) bool { return 1+len(c.view.Peers) >= s.urlSize })
 	return s.reachesBeyondURL(g) || slices.ContainsFunc(g, other.listsAddress) || complete
 }
 
 // reachesBeyondURL reports whether g hears a sentinel at an address that the URL does not have.
 func (s *Sentinels) reachesBeyondURL(g group) bool {
-	return slices.ContainsFunc(g, func(c *contact) bool {
+	return slices.ContainsFunc(g, func(c *endpoint) bool {
 		return slices.ContainsFunc(c.view.Peers, func(p Peer) bool {
-			at := s.contact(p.Addr)
-			return p.heard() && (at == nil || !at.given)
+			at := s.endpoint(p.Addr)
+			return p.heard() && (at == nil || !at.inURL)
 		})
 	})
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/actorlock/actorlock/internal/store/trust"
 )
 
-// reached returns a primary with a lease of 30 s, whose run "first" was reached at "here" at the instant 0.
+// reached returns a primary with a lease of 30 s, whose incarnation "first" was reached at "here" at the instant 0.
 func reached(t *testing.T) *trust.Primary {
 	p := &trust.Primary{Lease: 30 * time.Second}
 	require.False(t, p.Reach(timeOf(0), trust.Contact{Addr: "here", RunID: "first", Started: timeOf(0)}))
@@ -27,12 +27,12 @@ func TestWhichNewConnectionsCallForACheckAndAPause(t *testing.T) {
 		check   bool
 		pause   time.Duration
 	}{
-		"the same run":              {trust.Contact{Addr: "here", RunID: "first"}, false, 0},
+		"the same incarnation":      {trust.Contact{Addr: "here", RunID: "first"}, false, 0},
 		"it under another name":     {trust.Contact{Addr: "there", RunID: "first"}, false, 0},
 		"a restart":                 {trust.Contact{Addr: "here", RunID: "second", Started: now}, true, time.Second},
 		"one more than a lease old": {trust.Contact{Addr: "here", RunID: "second", Started: broke}, true, 0},
 		"a promoted replica":        {trust.Contact{Addr: "here", RunID: "second", Started: timeOf(0)}, true, time.Second},
-		"a run that is not told":    {trust.Contact{Addr: "here"}, true, time.Second},
+		"a run id that is not told": {trust.Contact{Addr: "here"}, true, time.Second},
 	} {
 		p := reached(t)
 		test.contact.Broke = broke
@@ -102,7 +102,7 @@ func TestALockThatVanishesWithEverythingElseWasNotEvicted(t *testing.T) {
 	}
 }
 
-func TestANewRunCountsEvictionsFromZero(t *testing.T) {
+func TestANewIncarnationCountsEvictionsFromZero(t *testing.T) {
 	p := reached(t)
 	p.Counted(1000)
 	p.Reach(timeOf(time.Second), trust.Contact{Addr: "here", RunID: "second", Started: timeOf(time.Second)})

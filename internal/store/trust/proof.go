@@ -106,7 +106,7 @@ func (p *proof) named(now, asked time.Time, view *View) {
 
 // vouchedUntil returns until when some sentinel's answer vouches for the primary.
 func (s *Sentinels) vouchedUntil() (until time.Time) {
-	for _, c := range s.contacts {
+	for _, c := range s.endpoints {
 		if c.vouchedUntil().After(until) {
 			until = c.vouchedUntil()
 		}
@@ -178,9 +178,9 @@ func overdue(lags []time.Duration, needed int) time.Duration {
 func (s *Sentinels) mostAreDown() bool {
 	down := 0
 	mayBeUp := map[string]bool{} // by identity, since one may answer at two addresses
-	for _, c := range s.contacts {
+	for _, c := range s.endpoints {
 		switch {
-		case c.refused, c.answering() && !c.ours:
+		case c.connRefused, c.answering() && !c.ours:
 			down++
 		case c.answering():
 			mayBeUp[c.identity()] = true
@@ -188,7 +188,7 @@ func (s *Sentinels) mostAreDown() bool {
 			mayBeUp[c.addr] = true
 		}
 	}
-	return 2*down > s.size && 2*len(mayBeUp) <= s.size
+	return 2*down > s.groupSize && 2*len(mayBeUp) <= s.groupSize
 }
 
 // Restarted notes that the primary's address may lead to another run. That may be a
@@ -202,11 +202,11 @@ func (s *Sentinels) Admit(now time.Time, need Need) error {
 	switch {
 	case p.deposed:
 		return errDeposed
-	case need != UrgentRenewal && slices.ContainsFunc(s.contacts, func(c *contact) bool { return c.failingOver(now) }):
+	case need != UrgentRenewal && slices.ContainsFunc(s.endpoints, func(c *endpoint) bool { return c.failingOver(now) }):
 		return holdBack(lookAgain, "a sentinel is trying a failover")
 	case need != Lock && need != Ping:
 		return nil
-	case unnamed && !slices.ContainsFunc(s.contacts, func(c *contact) bool { return c.supports && c.answering() }):
+	case unnamed && !slices.ContainsFunc(s.endpoints, func(c *endpoint) bool { return c.supports && c.answering() }):
 		return errUnnamed
 	case unnamed, now.Sub(p.provedAt) > p.limit()+askUsually:
 		return holdBack(lookAgain, "no sentinel has lately vouched for the primary")

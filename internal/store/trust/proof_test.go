@@ -29,7 +29,7 @@ func TestAPrimaryWithNoProofIsDeposedBeforeAFailover(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := settled(t, trio...)
 			require.Equal(t, 9*time.Second, s.cutOff(time.Minute, func() bool { return s.look(lags...) }))
-			s.refuses(everyNeed...)
+			s.rejects(everyNeed...)
 			s.agree("old", 0, "a")
 			s.admits(everyNeed...)
 		})
@@ -55,7 +55,7 @@ func TestASentinelInAMinorityDoesNotVouch(t *testing.T) {
 		s.silent("b", "c")
 		s.look()
 	})
-	s.refuses(trust.Lock)
+	s.rejects(trust.Lock)
 }
 
 func TestASentinelThatHasBeenResetDoesNotExcuseTheReplicas(t *testing.T) {
@@ -109,7 +109,7 @@ func TestASilentPrimaryIsNotDeposed(t *testing.T) {
 	s.holdsBack(trust.Lock)
 }
 
-func TestWithNoINFOSentinelsThatRefuseAreProof(t *testing.T) {
+func TestWithNoINFOSentinelsThatRefuseConnectionsAreProof(t *testing.T) {
 	refuse := func(s *story, addrs ...string) time.Duration {
 		return s.cutOff(time.Minute, func() bool {
 			for _, addr := range addrs {
@@ -133,7 +133,7 @@ func TestINFOIsAskedOftenOnlyWhileNoSentinelVouches(t *testing.T) {
 	require.Equal(t, 500*time.Millisecond, s.Interval(s.now, "a"))
 }
 
-func TestANewRunKeepsItsHoldsButGrantsNothingUntilItIsNamed(t *testing.T) {
+func TestANewIncarnationKeepsItsHoldsButGrantsNothingUntilItIsNamed(t *testing.T) {
 	s := settled(t, trio...)
 	asked := s.now
 	s.wait(time.Millisecond)
@@ -142,7 +142,7 @@ func TestANewRunKeepsItsHoldsButGrantsNothingUntilItIsNamed(t *testing.T) {
 	s.Hear(s.now, asked, "a", viewOf("a", "old", 0, trio...))
 	s.holdsBack(trust.Lock)
 	s.silent(trio...)
-	s.refuses(trust.Lock, trust.Ping)
+	s.rejects(trust.Lock, trust.Ping)
 	s.agree("old", 0, "a")
 	s.admits(everyNeed...)
 }

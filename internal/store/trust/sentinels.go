@@ -27,14 +27,14 @@ type Choice struct {
 // Among its sentinels the highest epoch wins, and the majority decides within one epoch.
 // On an even split there, the choice stays as it is, and a process that has none waits.
 type Sentinels struct {
-	contacts []*contact
-	given    int // how many addresses the URL has
+	endpoints []*endpoint
+	urlSize   int // how many addresses the URL has
 
 	// members has the ids of all that have named the chosen primary or one before it, and of
 	// those that they listed. None is dropped, since no other group will ever have it.
-	members map[string]bool
-	retired int // how many there were in the groups that the URL has replaced
-	size    int // how many sentinels there are, by the longest list of those that last named it
+	members       map[string]bool
+	formerMembers int // how many there were in the groups that the URL has replaced
+	groupSize     int // how many sentinels there are, by the longest list of those that last named it
 
 	choice Choice
 	chosen server // the names of that choice
@@ -45,16 +45,16 @@ type Sentinels struct {
 func NewSentinels(now time.Time, given []string) *Sentinels {
 	s := &Sentinels{members: map[string]bool{}}
 	for _, addr := range given {
-		if s.contact(addr) == nil {
-			s.contacts = append(s.contacts, &contact{addr: addr, given: true, addedAt: now})
+		if s.endpoint(addr) == nil {
+			s.endpoints = append(s.endpoints, &endpoint{addr: addr, inURL: true, addedAt: now})
 		}
 	}
-	s.given = len(s.contacts)
+	s.urlSize = len(s.endpoints)
 	return s
 }
 
-func (s *Sentinels) contact(addr string) *contact {
-	for _, c := range s.contacts {
+func (s *Sentinels) endpoint(addr string) *endpoint {
+	for _, c := range s.endpoints {
 		if c.addr == addr {
 			return c
 		}
@@ -64,7 +64,7 @@ func (s *Sentinels) contact(addr string) *contact {
 
 // Addrs returns the sentinels to ask. No other address may be dialled.
 func (s *Sentinels) Addrs() (addrs []string) {
-	for _, c := range s.contacts {
+	for _, c := range s.endpoints {
 		addrs = append(addrs, c.addr)
 	}
 	return addrs
@@ -72,7 +72,7 @@ func (s *Sentinels) Addrs() (addrs []string) {
 
 // Interval returns how long after its latest answer, or failure, to ask a sentinel again.
 func (s *Sentinels) Interval(now time.Time, addr string) time.Duration {
-	c := s.contact(addr)
+	c := s.endpoint(addr)
 	switch {
 	case c != nil && c.failingOver(now):
 		return askInFailover
@@ -84,7 +84,7 @@ func (s *Sentinels) Interval(now time.Time, addr string) time.Duration {
 
 // Hear takes a sentinel's answer to a question that was asked at some time.
 func (s *Sentinels) Hear(now, asked time.Time, addr string, view View) {
-	c := s.contact(addr)
+	c := s.endpoint(addr)
 	if c == nil {
 		return
 	}
@@ -92,7 +92,7 @@ func (s *Sentinels) Hear(now, asked time.Time, addr string, view View) {
 	c.heardAt = now
 	c.supports = false // Choose may forget c, and would then leave this as the last answer had it
 	c.missedAt = time.Time{}
-	c.refused = false
+	c.connRefused = false
 	switch {
 	case view.FailingOver && c.failoverAt.IsZero(): // its announcement was not heard
 		c.failoverAt = now
@@ -106,10 +106,10 @@ func (s *Sentinels) Hear(now, asked time.Time, addr string, view View) {
 }
 
 // Miss notes that a sentinel gave no view. refused says that nothing listens at its address.
-func (s *Sentinels) Miss(now time.Time, addr string, refused bool) {
-	if c := s.contact(addr); c != nil {
+func (s *Sentinels) Miss(now time.Time, addr string, connRefused bool) {
+	if c := s.endpoint(addr); c != nil {
 		c.missedAt = cmp.Or(c.missedAt, now)
-		c.refused = refused
+		c.connRefused = connRefused
 		s.Choose(now)
 	}
 }
@@ -117,7 +117,7 @@ func (s *Sentinels) Miss(now time.Time, addr string, refused bool) {
 // Announce notes a sentinel's +try-failover. It comes a moment before a replica is promoted,
 // and a second or two before anyone is told which. What the old primary accepts in between is thrown away.
 func (s *Sentinels) Announce(now time.Time, addr string) {
-	if c := s.contact(addr); c != nil {
+	if c := s.endpoint(addr); c != nil {
 		c.failoverAt = now
 	}
 }
@@ -126,7 +126,7 @@ func (s *Sentinels) Announce(now time.Time, addr string) {
 // every few milliseconds, since it stops waiting for silent sentinels.
 func (s *Sentinels) Choose(now time.Time) Choice {
 	var answered group
-	for _, c := range s.contacts {
+	for _, c := range s.endpoints {
 		if !c.missedAt.IsZero() && now.Sub(c.missedAt) >= absence {
 			c.view = nil
 		}
@@ -150,23 +150,23 @@ func (s *Sentinels) Choose(now time.Time) Choice {
 func (s *Sentinels) noteSupport(voters group) {
 	var supporters group
 	size := 0
-	for _, c := range s.contacts {
+	for _, c := range s.endpoints {
 		namesChosen := c.view != nil && s.chosen.namedIn(c.view)
 		c.ours = slices.Contains(voters, c)
 		c.supports = c.ours && namesChosen
 		// One that has just restarted or switched knows no run, and may have another name for our primary.
 		c.mayReplace = namesChosen || (c.ours && c.view.Epoch >= s.choice.Epoch)
 		if c.supports {
-			s.admitMembers(c)
+			s.addMembers(c)
 			supporters = append(supporters, c)
 			size = max(size, 1+len(c.view.Peers))
 		}
 	}
 	// One that lists nobody may just have been reset, and does not make the group smaller.
-	if size > 1 || s.size == 0 {
-		s.size = size
+	if size > 1 || s.groupSize == 0 {
+		s.groupSize = size
 	}
-	for _, c := range s.contacts {
+	for _, c := range s.endpoints {
 		if c.supports || supporters.listsAddress(c) {
 			c.wasOurs = true
 		}
@@ -175,14 +175,14 @@ func (s *Sentinels) noteSupport(voters group) {
 
 // forgetMembers is for when the URL has introduced another group.
 func (s *Sentinels) forgetMembers() {
-	s.retired += len(s.members)
+	s.formerMembers += len(s.members)
 	clear(s.members)
-	for _, c := range s.contacts {
+	for _, c := range s.endpoints {
 		c.wasOurs = false
 	}
 }
 
-func (s *Sentinels) admitMembers(c *contact) {
+func (s *Sentinels) addMembers(c *endpoint) {
 	if c.hasIdentity() {
 		s.members[c.identity()] = true
 	}
@@ -194,16 +194,16 @@ func (s *Sentinels) admitMembers(c *contact) {
 // learnAddresses adds the sentinels that ours list, and forgets those that nobody does, which
 // so get no password. While none of ours answers, the last list is all that there is to go by.
 func (s *Sentinels) learnAddresses(now time.Time, voters group) {
-	if !slices.ContainsFunc(voters, (*contact).answering) {
+	if !slices.ContainsFunc(voters, (*endpoint).answering) {
 		return
 	}
-	s.contacts = slices.DeleteFunc(s.contacts, func(c *contact) bool {
-		return !c.given && !voters.listsAddress(c) && !slices.Contains(voters, c)
+	s.endpoints = slices.DeleteFunc(s.endpoints, func(c *endpoint) bool {
+		return !c.inURL && !voters.listsAddress(c) && !slices.Contains(voters, c)
 	})
 	for _, voter := range voters {
 		for _, peer := range voter.view.Peers {
-			if s.contact(peer.Addr) == nil {
-				s.contacts = append(s.contacts, &contact{addr: peer.Addr, addedAt: now})
+			if s.endpoint(peer.Addr) == nil {
+				s.endpoints = append(s.endpoints, &endpoint{addr: peer.Addr, addedAt: now})
 			}
 		}
 	}

@@ -104,7 +104,7 @@ func (s *story) holdsBack(needs ...trust.Need) {
 	}
 }
 
-func (s *story) refuses(needs ...trust.Need) {
+func (s *story) rejects(needs ...trust.Need) {
 	s.Helper()
 	for _, need := range needs {
 		err := s.Admit(s.now, need)

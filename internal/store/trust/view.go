@@ -65,6 +65,6 @@ func (v *View) lists(id string) bool {
 }
 
 // listsAddress reports whether it knows any sentinel at c's address.
-func (v *View) listsAddress(c *contact) bool {
+func (v *View) listsAddress(c *endpoint) bool {
 	return slices.ContainsFunc(v.Peers, func(p Peer) bool { return p.Addr == c.addr })
 }

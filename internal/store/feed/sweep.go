@@ -27,46 +27,46 @@ const (
 
 // A litter is the keys that were absent when they were read on one primary, and have not been
 // written since, as far as is known. It outlasts connections. The subscriber's mutex guards it.
-type litter struct {
+type absentKeys struct {
 	run string // of the server, as store.Peer has it
 	// keys has true for an orphan, which a connection that is gone has read. Those are swept
 	// even while they are watched.
 	keys map[string]bool
 }
 
-func (l *litter) add(key string) {
+func (l *absentKeys) add(key string) {
 	if _, known := l.keys[key]; !known {
 		l.keys[key] = false
 	}
 }
 
-func (l *litter) remove(key string) { delete(l.keys, key) }
+func (l *absentKeys) remove(key string) { delete(l.keys, key) }
 
 // inheritLitter gives a new connection what the earlier ones to its server have left.
-func (c *connection) inheritLitter() {
+func (c *connection) adoptAbsentKeys() {
 	f := c.feed
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	c.litter = &litter{run: c.Peer().RunID, keys: map[string]bool{}}
-	if left := f.litter[f.route]; left != nil && left.run == c.litter.run {
+	c.absentKeys = &absentKeys{run: c.Peer().RunID, keys: map[string]bool{}}
+	if left := f.absentKeys[f.route]; left != nil && left.run == c.absentKeys.run {
 		for key := range left.keys {
-			c.litter.keys[key] = true
-			f.firstLeft = time.Now()
+			c.absentKeys.keys[key] = true
+			f.staleSince = time.Now()
 		}
 	}
-	f.litter[f.route] = c.litter
+	f.absentKeys[f.route] = c.absentKeys
 }
 
 // bequeathLitter follows the end of a feed. If nothing is watched there any more, it starts one that
 // only sweeps. Should that fail to connect, the litter waits for the next watch. The caller holds mu.
-func (f *feed) bequeathLitter() {
-	left := f.litter[f.route]
+func (f *feed) restartToSweep() {
+	left := f.absentKeys[f.route]
 	if f.kind != Key || left == nil {
 		return
 	}
 	defer f.reportProgress()
 	if len(left.keys) == 0 {
-		delete(f.litter, f.route)
+		delete(f.absentKeys, f.route)
 		return
 	}
 	for key := range left.keys {
@@ -79,11 +79,11 @@ func (f *feed) bequeathLitter() {
 
 // sweepDue is shedDue for a feed of keys. The caller holds mu.
 func (f *feed) sweepDue() time.Time {
-	switch idle := len(f.watchers) == 0; {
+	switch idle := len(f.subs) == 0; {
 	case idle && f.closing:
 		return time.Now()
-	case !f.firstLeft.IsZero():
-		return f.firstLeft.Add(sweepDelay)
+	case !f.staleSince.IsZero():
+		return f.staleSince.Add(sweepDelay)
 	case idle:
 		return f.linger.leftAt.Add(f.linger.limit())
 	}
@@ -93,17 +93,17 @@ func (f *feed) sweepDue() time.Time {
 // sweep is shed for a feed of keys, which never has to replace its connection. An error ends the feed.
 func (f *feed) sweep() error {
 	c := f.current
-	unwatched := func(key string, _ bool) bool { return f.watchers[key] == nil }
+	unwanted := func(key string, _ bool) bool { return f.subs[key] == nil }
 	var keys []string
 	f.mu.Lock()
-	for key, orphan := range c.litter.keys {
-		if orphan || unwatched(key, orphan) {
+	for key, orphan := range c.absentKeys.keys {
+		if orphan || unwanted(key, orphan) {
 			keys = append(keys, key)
 		}
 	}
-	maps.DeleteFunc(c.channels, unwatched)
-	needless := len(f.watchers) == 0 && (f.closing || time.Since(f.linger.leftAt) >= f.linger.limit())
-	f.firstLeft = time.Time{}
+	maps.DeleteFunc(c.channels, unwanted)
+	needless := len(f.subs) == 0 && (f.closing || time.Since(f.linger.leftAt) >= f.linger.limit())
+	f.staleSince = time.Time{}
 	f.mu.Unlock()
 
 	for batch := range slices.Chunk(keys, sweptPerTrip) {
@@ -138,7 +138,7 @@ func (c *connection) free(keys []string) error {
 	c.feed.mu.Lock()
 	defer c.feed.mu.Unlock()
 	for _, key := range keys {
-		c.litter.remove(key)
+		c.absentKeys.remove(key)
 	}
 	return nil
 }
@@ -167,8 +167,8 @@ func (s *Subscriber) Close() {
 func (s *Subscriber) sweeping() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for route := range s.litter {
-		if f := s.feeds[feedKey{route, Key}]; f != nil && len(f.watchers) == 0 {
+	for route := range s.absentKeys {
+		if f := s.feeds[feedKey{route, Key}]; f != nil && len(f.subs) == 0 {
 			return true
 		}
 	}

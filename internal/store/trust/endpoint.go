@@ -9,9 +9,9 @@ import (
 const maxFailoverHold = 3 * time.Second
 
 // A contact is an address at which a sentinel is asked.
-type contact struct {
+type endpoint struct {
 	addr    string
-	given   bool      // the URL has it
+	inURL   bool      // the URL has it
 	addedAt time.Time // when it was first to be asked
 	wasOurs bool      // one of ours has answered here, or has been listed here
 
@@ -22,20 +22,20 @@ type contact struct {
 	supports   bool      // it is ours, and names the chosen primary
 	mayReplace bool      // a failover by it would replace the chosen primary
 
-	missedAt time.Time // since when it has failed to answer; zero if it answered the latest question
-	refused  bool      // nothing listened there, the latest time
+	missedAt    time.Time // since when it has failed to answer; zero if it answered the latest question
+	connRefused bool      // nothing listened there, the latest time
 
 	failoverAt time.Time // when it was first known to be trying a failover; zero if it is not
 }
 
 // identity falls back on the address, for a user who may not ask for the id. c must have a view.
-func (c *contact) identity() string { return cmp.Or(c.view.ID, c.addr) }
+func (c *endpoint) identity() string { return cmp.Or(c.view.ID, c.addr) }
 
 // hasIdentity reports whether its identity is the best proof of who it is that there can be.
-func (c *contact) hasIdentity() bool { return c.view.ID != "" || len(c.view.Peers) == 0 }
+func (c *endpoint) hasIdentity() bool { return c.view.ID != "" || len(c.view.Peers) == 0 }
 
 // belongsWith reports whether two answers show their sentinels to be of one group.
-func (c *contact) belongsWith(other *contact) bool {
+func (c *endpoint) belongsWith(other *endpoint) bool {
 	switch {
 	case c.identity() == other.identity(), c.view.sharesAPeerWith(other.view):
 		return true
@@ -49,14 +49,14 @@ func (c *contact) belongsWith(other *contact) bool {
 }
 
 // answering reports whether it has answered the latest question.
-func (c *contact) answering() bool { return c.view != nil && c.missedAt.IsZero() }
+func (c *endpoint) answering() bool { return c.view != nil && c.missedAt.IsZero() }
 
 // awaited reports whether its first question is still open.
-func (c *contact) awaited() bool { return c.view == nil && c.missedAt.IsZero() }
+func (c *endpoint) awaited() bool { return c.view == nil && c.missedAt.IsZero() }
 
 // vouchedUntil returns until when its answer vouches for the chosen primary, which is when
 // the next answer is overdue. That is the zero time if it does not.
-func (c *contact) vouchedUntil() time.Time {
+func (c *endpoint) vouchedUntil() time.Time {
 	if !c.supports || !c.answering() || !c.view.vouches() {
 		return time.Time{}
 	}
@@ -64,6 +64,6 @@ func (c *contact) vouchedUntil() time.Time {
 }
 
 // failingOver reports whether it may be about to replace the chosen primary.
-func (c *contact) failingOver(now time.Time) bool {
+func (c *endpoint) failingOver(now time.Time) bool {
 	return c.mayReplace && !c.failoverAt.IsZero() && now.Sub(c.failoverAt) < maxFailoverHold
 }

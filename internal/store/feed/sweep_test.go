@@ -14,7 +14,7 @@ import (
 	"github.com/actorlock/actorlock/internal/rig/redistest"
 )
 
-// A tracking is a subscriber that watches keys on a real server.
+// A tracking is a subscriber that tracks keys on a real server.
 type tracking struct {
 	*testing.T
 	*Subscriber
@@ -28,8 +28,8 @@ func track(t *testing.T, args ...string) *tracking {
 	return &tracking{T: t, server: server, Subscriber: subscribe(t, rueidis.ClientOption{InitAddress: []string{server.Addr()}}, slog.Default())}
 }
 
-// watch returns once the keys prefix0 to prefix<n-1> are tracked.
-func (tr *tracking) watch(prefix string, n int) (stop func()) {
+// listen returns once the keys prefix0 to prefix<n-1> are tracked.
+func (tr *tracking) listen(prefix string, n int) (stop func()) {
 	want := tr.hints.Load() + int64(n)
 	var stops []func()
 	for i := range n {
@@ -83,11 +83,11 @@ func (tr *tracking) cut() {
 	}
 }
 
-func TestShortWatchesAreSweptInBatchesOnTheSameConnection(t *testing.T) {
+func TestShortSubscriptionsAreSweptInBatchesOnTheSameConnection(t *testing.T) {
 	tr := track(t)
-	tr.watch("steady", 1)
+	tr.listen("steady", 1)
 	before := tr.connections()
-	tr.watch("short", 1000)()
+	tr.listen("short", 1000)()
 	tr.await("the entries are freed", func() bool { return tr.entries() == 1 })
 	calls, err := tr.server.Calls("eval")
 	require.NoError(t, err)
@@ -97,14 +97,14 @@ func TestShortWatchesAreSweptInBatchesOnTheSameConnection(t *testing.T) {
 	hints := tr.hints.Load()
 	tr.do("SET", "steady0", "data")
 	tr.await("the change is heard", func() bool { return tr.hints.Load() > hints })
-	tr.watch("short", 1)
+	tr.listen("short", 1)
 	require.Equal(t, 2, tr.entries(), "a key that was swept is read again")
 	tr.locked(func() { require.Len(t, tr.feeds[feedKey{kind: Key}].current.channels, 2, "and the rest are forgotten") })
 }
 
-func TestSteadyWatchesGainNoEntriesFromNewConnections(t *testing.T) {
+func TestSteadySubscriptionsGainNoEntriesFromNewConnections(t *testing.T) {
 	tr := track(t)
-	tr.watch("steady", 100)
+	tr.listen("steady", 100)
 	for range 2 {
 		hints := tr.hints.Load()
 		tr.cut()
@@ -113,16 +113,16 @@ func TestSteadyWatchesGainNoEntriesFromNewConnections(t *testing.T) {
 	tr.await("only the last connection has entries", func() bool { return tr.entries() == 100 })
 }
 
-func TestLitterIsSweptThoughItsConnectionBrokeFirst(t *testing.T) {
+func TestAbsentKeysAreSweptThoughTheirConnectionBrokeFirst(t *testing.T) {
 	tr := track(t)
-	tr.watch("short", 100)()
+	tr.listen("short", 100)()
 	tr.cut()
 	tr.await("the entries are freed", func() bool { return tr.entries() == 0 })
 }
 
 func TestCloseSweepsAtOnce(t *testing.T) {
 	tr := track(t)
-	tr.watch("short", sweptPerTrip+1)()
+	tr.listen("short", sweptPerTrip+1)()
 	tr.Close()
 	require.Zero(t, tr.entries())
 }
@@ -130,7 +130,7 @@ func TestCloseSweepsAtOnce(t *testing.T) {
 func TestASweepLeavesAKeyThatExistsAndNothingOnAReplica(t *testing.T) {
 	tr := track(t, "--repl-diskless-sync-delay", "0")
 	replica := redistest.Must(t, func() (*redistest.Server, error) { return redistest.StartReplica(tr.server.Addr()) })
-	stop := tr.watch("job", 3)
+	stop := tr.listen("job", 3)
 	// These are made while no connection tracks, so they still count as absent.
 	tr.do("ACL", "SETUSER", "default", "-pttl")
 	tr.cut()
@@ -159,9 +159,9 @@ func TestAUserWhoMayNotSweepLeavesNoKeyAndGivesUp(t *testing.T) {
 		t.Run(denied, func(t *testing.T) {
 			tr := track(t)
 			tr.do("ACL", "SETUSER", "default", denied)
-			tr.watch("job", 10)()
+			tr.listen("job", 10)()
 			tr.Close()
-			require.Empty(t, tr.litter)
+			require.Empty(t, tr.absentKeys)
 			tr.await("no key is left", func() bool {
 				keys, err := tr.do("KEYS", "*").AsStrSlice()
 				return err == nil && len(keys) == 0
@@ -175,7 +175,7 @@ func TestCloseGivesUpOnASilentServer(t *testing.T) {
 		t.Skip("it takes seconds")
 	}
 	tr := track(t)
-	tr.watch("job", 10)()
+	tr.listen("job", 10)()
 	tr.server.Freeze()
 	defer tr.server.Thaw()
 	closed := make(chan string)
