@@ -58,24 +58,6 @@ func (f *feed) review(subs ...*subscription) {
 	}
 }
 
-// leave takes sub from its feed, if it has one. The caller holds the subscriber's mutex.
-func (sub *subscription) leave() {
-	f := sub.feed
-	if f == nil {
-		return
-	}
-	sub.feed = nil
-	f.subs[sub.channel] = slices.DeleteFunc(slices.Clone(f.subs[sub.channel]), func(other *subscription) bool { return other == sub })
-	if len(f.subs[sub.channel]) == 0 {
-		delete(f.subs, sub.channel)
-		f.linger.leftAt = time.Now()
-		if f.staleSince.IsZero() {
-			f.staleSince = f.linger.leftAt
-		}
-		f.review()
-	}
-}
-
 // all returns the watchers. The caller holds mu.
 func (f *feed) all() []*subscription {
 	return slices.Concat(slices.Collect(maps.Values(f.subs))...)

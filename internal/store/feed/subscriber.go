@@ -1,9 +1,3 @@
-// Package feed keeps a process's subscriptions alive on a few connections.
-//
-// It never unsubscribes: if the server refuses that, as it does while it is busy
-// or cannot save, rueidis panics on a goroutine of its own. A channel that nobody
-// watches stays subscribed, and is called stale. Stale channels are shed by
-// replacing their connection.
 package feed
 
 import (
@@ -52,22 +46,6 @@ type Listener struct {
 	// Deaf, if it is set, is called with true when the subscription has been refused or has
 	// broken, and with false when it stands after that.
 	Deaf func(deaf bool)
-}
-
-type subscription struct {
-	Listener
-	channel   string
-	kind      Kind
-	feed      *feed // nil once it has stopped
-	confirmed bool  // that the subscription stands, and there has been no gap since
-	deaf      bool  // as it was last told. Only the goroutine of its feed uses this.
-}
-
-func (sub *subscription) setDeaf(deaf bool) {
-	if sub.Deaf != nil && sub.deaf != deaf {
-		sub.deaf = deaf
-		sub.Deaf(deaf)
-	}
 }
 
 // New returns a subscriber that connects when it must, until l is closed.
