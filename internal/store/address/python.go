@@ -7,14 +7,17 @@ import (
 	"strings"
 )
 
-// Services in several languages often share one URL, and redis-py refuses a parameter
+// Services in several languages often share one URL, and redis-py rejects a parameter
 // that it does not know. So a URL that it can read has to be read here as it is.
 var (
 	// ignoredPython are the parameters of redis-py that tune its own pool, sockets and
 	// decoding. Ignoring ssl_check_hostname errs on the safe side: the name is checked.
-	ignoredPython = strings.Fields(`decode_responses encoding encoding_errors health_check_interval max_connections
-		retry_on_error retry_on_timeout socket_connect_timeout socket_keepalive socket_read_size socket_timeout ssl_check_hostname`)
-	// pythonFiles say whom to trust and who we are, so they cannot be ignored.
+	ignoredPython = strings.Fields(`
+		decode_responses encoding encoding_errors health_check_interval max_connections retry_on_error
+		retry_on_timeout socket_connect_timeout socket_keepalive socket_read_size socket_timeout
+		ssl_check_hostname`)
+	// pythonFiles are the parameters of redis-py that give certificates. They say whom to trust and
+	// who we are, so they cannot be ignored.
 	pythonFiles = strings.Fields(`ssl_ca_certs ssl_ca_data ssl_ca_path ssl_certfile ssl_keyfile`)
 )
 

@@ -1,5 +1,15 @@
 // Package deployment is a store.Store on one standalone server, Sentinel group
-// or Cluster. It joins a link, a sender and a feed.
+// or Cluster. It joins a link, which has the connections, a sender, which carries the calls, and
+// a feed, which carries the subscriptions.
+//
+// Start at deployment.go. A lock's own requests go straight to the sender, which a Store embeds.
+//
+//	deployment.go  Opening and closing a Store, and its subscriptions for names
+//	notices.go     How holders hear that they may have lost a lock
+//	patrol.go      Which held keys are gone over, and when, where no message would tell of a loss
+//	round.go       One such round on one primary
+//	inspect.go     An operator's calls: statuses, parties, removals and pings
+//	list.go        Listing the held locks
 package deployment
 
 import (
@@ -17,13 +27,16 @@ import (
 
 // A Store implements store.Store.
 type Store struct {
+	// Sender carries every call that a caller can cause.
 	*sender.Sender
+	// link has the connections. Closing it ends the goroutines of all the other parts.
 	link *link.Link
+	// feed keeps the subscriptions alive.
 	feed *feed.Subscriber
-
+	// patrol finds the lost locks of which no message will tell. It is never nil.
 	patrol *patrol
-
-	holders store.Holders // zero until Serve
+	// holders lists the held keys and takes their notices. It is zero until Serve sets it.
+	holders store.Holders
 }
 
 var _ store.Store = (*Store)(nil)
@@ -43,14 +56,15 @@ func New(client rueidis.Client, cfg link.Config) (*Store, error) {
 		return nil, errs.Invalidf("the client is nil")
 	}
 	if client.Mode() == rueidis.ClientModeSentinel {
-		// It believes the first sentinel that answers, and nothing that it offers sees past that.
-		return nil, errs.Invalidf("a Sentinel client can lead to a primary that has been replaced; give Open a URL such as " +
-			"redis://sentinel1:26379?master_set=NAME&addr=sentinel2:26379, and the client's settings in Config.ClientOption")
+		// Such a client believes the first sentinel that answers, and offers no way to ask the others.
+		return nil, errs.Invalidf("a Sentinel client can lead to a primary that has been replaced; " +
+			"give Open a URL such as redis://sentinel1:26379?master_set=NAME&addr=sentinel2:26379, " +
+			"and the client's settings in Config.ClientOption")
 	}
 	return On(link.New(client, cfg)), nil
 }
 
-// On returns a store that uses l, and closes it.
+// On returns a store that uses l. Closing the store closes l.
 func On(l *link.Link) *Store {
 	s := &Store{Sender: sender.New(l), link: l, feed: feed.New(l)}
 	s.patrol = newPatrol(s)
@@ -59,12 +73,14 @@ func On(l *link.Link) *Store {
 
 // Subscribe implements store.Store.
 func (s *Store) Subscribe(key string, channel store.Channel, waiter store.Waiter) (stop func()) {
+	listener := feed.Listener{Deaf: waiter.Deaf}
 	if channel == store.Redisson {
-		hear := func(string) { waiter.Wake(0) }
-		return s.feed.Subscribe(scripts.RedissonChannel(key), feed.Redisson, feed.Listener{Hear: hear, Deaf: waiter.Deaf})
+		// Redisson's message says only that the lock was released, and leaves no inheritance.
+		listener.Hear = func(string) { waiter.Wake(0) }
+		return s.feed.Subscribe(scripts.RedissonChannel(key), feed.Redisson, listener)
 	}
-	hear := func(message string) { waiter.Wake(wire.Inherited(message)) }
-	return s.feed.Subscribe(scripts.WakeChannel(key, s.link.Process), feed.Own, feed.Listener{Hear: hear, Deaf: waiter.Deaf})
+	listener.Hear = func(message string) { waiter.Wake(wire.Inherited(message)) }
+	return s.feed.Subscribe(scripts.WakeChannel(key, s.link.Process), feed.Own, listener)
 }
 
 // Track implements store.Store.
@@ -84,6 +100,6 @@ func (s *Store) Route(key string) string { return s.link.Route(key) }
 
 // Close implements store.Store.
 func (s *Store) Close() {
-	s.feed.Close()
+	s.feed.Close() // first, since its last sweep needs the link
 	s.link.Close()
 }

@@ -22,8 +22,8 @@ func (s *Store) Statuses(ctx context.Context, keys []string, class store.Class) 
 // Peek is Statuses for keys that may be anything. All but our own locks count as free.
 func (s *Store) Peek(ctx context.Context, keys []string) ([]store.Status, error) {
 	statuses := s.read(ctx, store.Operating, keys, wire.Reading{Peek: true})
-	var moving []string
-	var positions []int
+	var moving []string // the keys whose slot is moving
+	var positions []int // where each of those is in statuses
 	for i, status := range statuses {
 		if link.SlotIsMoving(status.Err) {
 			moving = append(moving, status.Key)
@@ -32,13 +32,16 @@ func (s *Store) Peek(ctx context.Context, keys []string) ([]store.Status, error)
 			statuses[i].Err = nil
 		}
 	}
-	// While a slot moves, Redis refuses a call that names a key which is not there, as most queues are not.
-	for i, status := range s.read(ctx, store.Operating, moving, wire.Reading{Peek: true, NoQueue: true}) {
+	// While a slot moves, Redis gives an error reply to a call if one of its keys is absent, and
+	// most locks have no queue. So those locks are read again without their queues.
+	again := s.read(ctx, store.Operating, moving, wire.Reading{Peek: true, NoQueue: true})
+	for i, status := range again {
 		statuses[positions[i]] = status
 	}
 	return statuses, firstError(statuses)
 }
 
+// read returns a status for each key, in order. A key that could not be read has the error in its status.
 func (s *Store) read(ctx context.Context, class store.Class, keys []string, how wire.Reading) []store.Status {
 	queries := make([]wire.Query, len(keys))
 	for i, key := range keys {
@@ -51,7 +54,8 @@ func (s *Store) read(ctx context.Context, class store.Class, keys []string, how 
 	return statuses
 }
 
-// firstError names the key, where there are several and that one is to blame.
+// firstError returns the first error in statuses, or nil. It adds the key to the error if there
+// are several keys, and that one is to blame.
 func firstError(statuses []store.Status) error {
 	for _, status := range statuses {
 		if len(statuses) > 1 && errors.Is(status.Err, errs.ErrInvalid) {
@@ -64,7 +68,7 @@ func firstError(statuses []store.Status) error {
 	return nil
 }
 
-// deniedKey reports whether the ACL refused a key and not the command. SCAN shows
+// deniedKey reports whether err is an ACL's denial of a key, and not of the command. SCAN shows
 // such keys too, and they cannot be this user's locks.
 func deniedKey(err error) bool {
 	return err != nil && errs.Lasting(err) && strings.Contains(err.Error(), "permissions to access")
@@ -72,12 +76,14 @@ func deniedKey(err error) bool {
 
 // Parties implements store.Store.
 func (s *Store) Parties(ctx context.Context, key string) ([]store.Party, error) {
-	return wire.DecodeParties(s.Ask(ctx, store.Operating, wire.Parties(key))[0])
+	results := s.Ask(ctx, store.Operating, wire.Parties(key))
+	return wire.DecodeParties(results[0])
 }
 
 // Remove implements store.Store.
 func (s *Store) Remove(ctx context.Context, key, owner string, all bool) (store.Removal, error) {
-	return wire.DecodeRemove(s.Ask(ctx, store.Operating, wire.Remove(key, owner, all))[0])
+	results := s.Ask(ctx, store.Operating, wire.Remove(key, owner, all))
+	return wire.DecodeRemove(results[0])
 }
 
 // Ping implements store.Store. On a Cluster it asks every primary.
@@ -88,6 +94,7 @@ func (s *Store) Ping(ctx context.Context, key string) error {
 
 // Meet is Ping, and also returns one of the primaries that answered.
 func (s *Store) Meet(ctx context.Context, key string) (*store.Peer, error) {
+	// A query is routed by its key, so it takes one key for each primary.
 	keys, err := s.link.KeyAtEach(ctx, key)
 	if err != nil {
 		return nil, err

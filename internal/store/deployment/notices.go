@@ -13,7 +13,9 @@ func (s *Store) Serve(holders store.Holders) {
 
 // SubscribeToNotices implements store.Store.
 func (s *Store) SubscribeToNotices() {
-	s.feed.Subscribe(s.link.Process, feed.Notices, feed.Listener{Hear: s.holders.Notice, Deaf: s.patrol.setDeaf})
+	// Each message is the key to ask about. While none can come, the patrol reads all held keys.
+	listener := feed.Listener{Hear: s.holders.Notice, Deaf: s.patrol.setDeaf}
+	s.feed.Subscribe(s.link.Process, feed.Notices, listener)
 }
 
 // Guard implements store.Store.

@@ -11,99 +11,124 @@ import (
 )
 
 const (
-	// checkRest is the least pause for each key that was checked, so that a patrol leaves Redis
-	// time for other work. It spaces a deaf process's rounds from about 7,000 held locks.
+	// restPerRead is the least pause for each key whose owner was read, so that a patrol leaves Redis
+	// time for other work. It is what spaces a deaf process's rounds from about 7,000 held locks.
 	restPerRead = 25 * time.Microsecond
-	// refusedPause is how long TOUCH and INFO are done without, once either has been refused.
+	// touchPause is how long a patrol does without TOUCH and INFO, once either has failed with an
+	// error that will last, such as an ACL's denial.
 	touchPause = time.Minute
 )
 
-// A beat is a patrol's work on one primary.
+// A primaryPatrol is a patrol's work on one primary. It goes over the keys there in rounds, one at a time.
 //
-// To check who owns a key costs Redis twenty times as much as to touch it. A touch keeps
+// To read who owns a key costs Redis twenty times as much as to touch it. A touch keeps
 // the key from looking idle, and the server counts what it evicts. So the owners are
-// checked only when that count has changed or cannot be had, or a touch has missed a key.
+// read only when that count has changed or cannot be had, or a touch has missed a key.
 type primaryPatrol struct {
+	// patrol is the patrol that starts the rounds. It never changes.
 	patrol *patrol
-	route  string
-	busy   bool // a round is going on. The patrol's mutex guards it.
+	// route names the primary, as link.Route does. It never changes.
+	route string
+	// busy says that a round is going on. The patrol's mutex guards it.
+	busy bool
 
-	// These belong to the round.
-	peer          *store.Peer   // that gave the latest answer; nil before the first
-	readAt        evictionCount // all held keys have been checked since the server gave this
-	touchFailedAt time.Time     // when it last refused TOUCH or INFO
+	// Only the goroutine of the current round uses the rest.
+
+	// peer is the server that gave the latest answer. It is nil before the first.
+	peer *store.Peer
+	// readAt is a count since which the owners of all guarded keys have been read. While the server
+	// gives the same count, it has evicted none of them. It is zero until there is such a count.
+	readAt evictionCount
+	// touchFailedAt is when TOUCH or INFO last failed with an error that will last. It is zero if
+	// neither has.
+	touchFailedAt time.Time
 }
 
-// A count is how many keys a server had evicted. The zero count is unknown.
+// An evictionCount is how many keys a server had evicted at some time. The zero count is unknown.
 type evictionCount struct {
-	conn      *link.Conn // on which it was read. On another, the server may have restarted.
+	// conn is the connection on which the count was read. Counts from two connections are never
+	// equal, since the server may have restarted in between.
+	conn *link.Conn
+	// evictions is evicted_keys from INFO.
 	evictions int64
 }
 
-// round goes over keys once, and reports whether their server has said that it evicts none.
-func (b *primaryPatrol) round(keys []string, deaf bool) (keeps bool) {
+// round goes over keys once. They must not be empty. If the process is deaf it reads their owners,
+// since a touch would not show that a lock has been broken.
+func (pp *primaryPatrol) round(keys []string, deaf bool) {
 	// A proxy's INFO is one shard's, and it may hang up at a command that it does not know.
-	oneServer := b.peer != nil && b.peer.Kind != store.Unknown
-	if !deaf && oneServer && time.Since(b.touchFailedAt) > touchPause {
-		b.touch(keys)
+	oneServer := pp.peer != nil && pp.peer.Kind != store.Unknown
+	if !deaf && oneServer && time.Since(pp.touchFailedAt) > touchPause {
+		pp.touch(keys)
 	} else {
-		b.readOwners(keys)
+		pp.readOwners(keys)
 	}
-	return b.peer != nil && b.peer.Keeps
 }
 
-// touch touches keys, and checks those that may have been evicted.
-func (b *primaryPatrol) touch(keys []string) {
+// neverEvicts reports whether the server has said that it evicts no keys.
+func (pp *primaryPatrol) neverEvicts() bool { return pp.peer != nil && pp.peer.Keeps }
+
+// touch touches keys, and reads the owners of those that may have been evicted.
+func (pp *primaryPatrol) touch(keys []string) {
+	s := pp.patrol.store
 	queries := make([]wire.Query, 0, len(keys)+1)
 	for _, key := range keys {
 		queries = append(queries, wire.Touch(key))
 	}
 	queries = append(queries, wire.Evictions(keys[0]))
-	results := b.patrol.store.Ask(b.patrol.store.link.Context(), store.Checking, queries...)
+	results := s.Ask(s.link.Context(), store.Checking, queries...)
 
 	info := results[len(keys)]
 	evictions, err := wire.DecodeEvictions(info)
 	if err != nil {
-		b.noteFailure(err)
-		b.readOwners(keys)
+		pp.noteFailure(err)
+		pp.readOwners(keys)
 		return
 	}
-	b.peer = info.Peer
-	if now := (evictionCount{info.Conn, evictions}); now != b.readAt {
+	pp.peer = info.Peer
+
+	count := evictionCount{conn: info.Conn, evictions: evictions}
+	if count != pp.readAt {
 		// The keys are listed again, since one that is newer than the round may be among the evicted.
-		if b.readOwners(b.patrol.guardedAt(b.route)) {
-			b.readAt = now
+		complete := pp.readOwners(pp.patrol.guardedAt(pp.route))
+		if complete {
+			pp.readAt = count
 		}
 		return
 	}
-	// A key may be gone in some other way, or its slot may have moved to a server whose count was not read.
+
+	// Nothing was evicted. But a key may be gone in some other way, or its slot may have moved to a
+	// server whose count was not read.
 	var doubtful []string
 	for i, key := range keys {
-		if results[i].Err != nil || results[i].Conn != info.Conn {
-			b.noteFailure(results[i].Err)
+		touched := results[i]
+		if touched.Err != nil || touched.Conn != info.Conn {
+			pp.noteFailure(touched.Err)
 			doubtful = append(doubtful, key)
 		}
 	}
-	b.readOwners(doubtful)
+	pp.readOwners(doubtful)
 }
 
-func (b *primaryPatrol) noteFailure(err error) {
+// noteFailure begins touchPause if err, which TOUCH or INFO gave, would only come again. err may be nil.
+func (pp *primaryPatrol) noteFailure(err error) {
 	if err != nil && errs.Lasting(err) {
-		b.touchFailedAt = time.Now()
+		pp.touchFailedAt = time.Now()
 	}
 }
 
-// check reads keys, and makes a notice of each that is broken or gone. It reports whether
-// all were read. It returns only after the last answer, so that rounds never pile up.
-func (b *primaryPatrol) readOwners(keys []string) (complete bool) {
+// readOwners reads who owns keys, and makes a notice of each that is broken or gone. It reports
+// whether all were read. It returns only after the last answer, so that rounds never pile up.
+func (pp *primaryPatrol) readOwners(keys []string) (complete bool) {
 	if len(keys) == 0 {
 		return true
 	}
-	ctx := b.patrol.store.link.Context()
-	all := &ownerReads{holders: b.patrol.store.holders, left: len(keys), done: make(chan struct{})}
+	s := pp.patrol.store
+	ctx := s.link.Context()
+	all := &ownerReads{holders: s.holders, left: len(keys), done: make(chan struct{})}
 	for _, key := range keys {
-		c := &ownerRead{store.Request{Op: store.Check, Key: key}, all}
-		b.patrol.store.Submit(&c.Request, store.Checking, c)
+		read := &ownerRead{Request: store.Request{Op: store.Check, Key: key}, all: all}
+		s.Submit(&read.Request, store.Checking, read)
 	}
 	select {
 	case <-all.done:
@@ -111,33 +136,41 @@ func (b *primaryPatrol) readOwners(keys []string) (complete bool) {
 		return false
 	}
 	if all.peer != nil {
-		b.peer = all.peer
+		pp.peer = all.peer
 	}
 	link.Sleep(ctx, time.Duration(len(keys))*restPerRead)
 	return !all.failed
 }
 
-// checks are the reads of one call of [beat.check].
+// ownerReads gathers the answers for one call of [primaryPatrol.readOwners].
 type ownerReads struct {
+	// holders get a notice for each key that is lost.
 	holders store.Holders
-	done    chan struct{} // closed when each has had its answer
+	// done is closed when each read has had its answer. Nothing changes after that.
+	done chan struct{}
 
-	mu     sync.Mutex
-	left   int         // that have had no answer
-	failed bool        // an answer was an error
-	peer   *store.Peer // that gave the latest reply
+	// mu guards the rest until done is closed.
+	mu sync.Mutex
+	// left is how many reads have had no answer.
+	left int
+	// failed says that some answer was an error.
+	failed bool
+	// peer is the server that gave the latest reply. It is nil if there has been none.
+	peer *store.Peer
 }
 
+// An ownerRead is the request for one key, and the receiver of its answer.
 type ownerRead struct {
 	store.Request
+	// all is where the answer is counted.
 	all *ownerReads
 }
 
 // Receive implements store.Receiver.
-func (c *ownerRead) Receive(reply store.Reply, err error) {
-	all := c.all
+func (r *ownerRead) Receive(reply store.Reply, err error) {
+	all := r.all
 	if reply.Outcome == store.Lost {
-		all.holders.Notice(c.Key)
+		all.holders.Notice(r.Key)
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()

@@ -12,23 +12,29 @@ import (
 // channelsPerTrip is few enough for a server to subscribe to in milliseconds.
 const channelsPerTrip = 2048
 
-// A connection is a feed's, with the channels that stand on it.
+// A connection is a feed's connection to its primary, with the channels that it is subscribed to.
 //
 // It uses rueidis's hooks, because Client.Receive costs a goroutine for each
 // channel and can stall the connection that renewals use.
 type connection struct {
 	*link.Conn
-	feed   *feed
+	// feed is the feed that dialed it. It never changes.
+	feed *feed
+	// broken yields when the connection has ended. It is set before dial returns.
 	broken <-chan error
 
-	// channels has all that were ever asked for, and says which of them stand.
-	// The subscriber's mutex guards it.
-	channels   map[string]bool
-	absentKeys *absentKeys // nil unless it tracks keys
+	// channels has every channel that was asked for on this connection, stale ones included. The
+	// value is true if the channel is active, or is being subscribed to just now. Only a sweep
+	// removes entries. The subscriber's mutex guards it.
+	channels map[string]bool
+	// absentKeys are the keys that this connection may have to sweep. It is nil unless it tracks keys.
+	absentKeys *absentKeys
 }
 
+// dial returns a new connection to the feed's primary, with no channels yet.
 func (f *feed) dial() (*connection, error) {
-	// The dial goes on after that, and meanwhile the watchers are told that they are deaf.
+	// The link goes on dialing after the timeout. The feed stops waiting, so that its listeners
+	// can be told that they are deaf.
 	ctx, cancel := context.WithTimeout(f.link.Context(), f.link.Timeout)
 	defer cancel()
 	conn, err := f.node.Dial(ctx)
@@ -36,22 +42,33 @@ func (f *feed) dial() (*connection, error) {
 		return nil, err
 	}
 	c := &connection{Conn: conn, feed: f, channels: map[string]bool{}}
-	if f.kind == Key {
-		return c.track()
+	if f.kind != Key {
+		c.startListening()
+		return c, nil
 	}
-	c.broken = conn.SetPubSubHooks(rueidis.PubSubHooks{
+	if err := c.startTracking(); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// startListening has the connection's messages delivered to the feed's listeners.
+func (c *connection) startListening() {
+	f := c.feed
+	c.broken = c.SetPubSubHooks(rueidis.PubSubHooks{
 		OnMessage: func(m rueidis.PubSubMessage) { f.deliver(m.Channel, m.Message) },
 		OnSubscription: func(event rueidis.PubSubSubscription) {
-			if event.Kind == "sunsubscribe" { // the server's doing, when a slot has moved
+			// A feed never unsubscribes, so this is the server's doing: the channel's slot has moved.
+			if event.Kind == "sunsubscribe" {
 				f.link.RefreshLayout()
 				c.drop(event.Channel)
 			}
 		},
 	})
-	return c, nil
 }
 
-// drop has a channel subscribed to again, once the server has ended its subscription.
+// drop notes that the server has ended the subscription to a channel, and has the feed subscribe again.
 func (c *connection) drop(channel string) {
 	f := c.feed
 	f.mu.Lock()
@@ -63,48 +80,62 @@ func (c *connection) drop(channel string) {
 	f.review(f.subs[channel]...)
 }
 
-// subscribe asks for those channels of watchers that do not stand. It passes on the server's
-// refusals, and returns an error if the connection failed.
-func (c *connection) subscribe(subs []*subscription, retryAfterError func(*subscription, error)) error {
-	f := c.feed
+// subscribe subscribes to those channels of subs that are not active. It calls onErrorReply with
+// each error reply of the server, and returns an error if the connection failed.
+func (c *connection) subscribe(subs []*subscription, onErrorReply func(*subscription, error)) error {
 	for batch := range slices.Chunk(subs, channelsPerTrip) {
-		var commands rueidis.Commands
-		var owners []*subscription
-		f.mu.Lock()
-		for _, sub := range batch {
-			if sub.feed == f && !c.channels[sub.channel] {
-				c.channels[sub.channel] = true // first, or this could undo a drop that follows the reply
-				for _, command := range c.commands(sub) {
-					commands, owners = append(commands, command), append(owners, sub)
-				}
-			}
-		}
-		f.mu.Unlock()
-
+		commands, askedFor := c.beginSubscribing(batch)
 		for i, reply := range c.do(commands...) {
 			if err := reply.NonRedisError(); err != nil {
 				return err
 			}
 			if err := reply.Error(); err != nil {
-				retryAfterError(owners[i], link.Classify(err))
+				onErrorReply(askedFor[i], link.Classify(err))
 			}
 		}
 	}
 	return nil
 }
 
-// commands subscribe to one channel, since an ACL refuses a command as a whole.
-func (c *connection) commands(sub *subscription) rueidis.Commands {
-	switch {
-	case sub.kind == Notices || !c.feed.node.Traits().Sharded:
-		return rueidis.Commands{c.B().Subscribe().Channel(sub.channel).Build()}
-	case sub.kind == Redisson: // an older Redisson, or one with sharding turned off, publishes the classic way
-		return rueidis.Commands{c.B().Ssubscribe().Channel(sub.channel).Build(), c.B().Subscribe().Channel(sub.channel).Build()}
+// beginSubscribing returns the commands for those channels of subs that are not active, and the
+// subscription that each command is for.
+//
+// It marks the channels as active before the commands are sent. To mark them afterwards could undo
+// a drop that comes right behind the reply.
+func (c *connection) beginSubscribing(subs []*subscription) (commands rueidis.Commands, askedFor []*subscription) {
+	f := c.feed
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, sub := range subs {
+		if sub.feed != f || c.channels[sub.channel] {
+			continue
+		}
+		c.channels[sub.channel] = true
+		for _, command := range c.commands(sub) {
+			commands = append(commands, command)
+			askedFor = append(askedFor, sub)
+		}
 	}
-	return rueidis.Commands{c.B().Ssubscribe().Channel(sub.channel).Build()}
+	return commands, askedFor
 }
 
-// do waits for as long as the connection lasts. One that goes quiet is closed.
+// commands returns the commands that subscribe to the channel of sub. No command has several
+// channels, since an ACL denies a command as a whole.
+func (c *connection) commands(sub *subscription) rueidis.Commands {
+	if sub.kind == Notices || !c.feed.node.Traits().Sharded {
+		return rueidis.Commands{c.B().Subscribe().Channel(sub.channel).Build()}
+	}
+	sharded := c.B().Ssubscribe().Channel(sub.channel).Build()
+	if sub.kind == Redisson {
+		// An older Redisson, or one with sharding turned off, publishes the classic way.
+		classic := c.B().Subscribe().Channel(sub.channel).Build()
+		return rueidis.Commands{sharded, classic}
+	}
+	return rueidis.Commands{sharded}
+}
+
+// do sends commands, and waits for as long as the connection lasts. It needs no timeout, since the
+// link closes a connection that goes quiet.
 func (c *connection) do(commands ...rueidis.Completed) []rueidis.RedisResult {
 	return c.DoMulti(c.feed.link.Context(), commands...)
 }

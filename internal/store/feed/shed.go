@@ -2,7 +2,6 @@ package feed
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 )
@@ -12,48 +11,64 @@ import (
 // to every other channel. So stale channels are shed together, when one of these
 // limits is reached, or the feed's linger is over.
 const (
-	maxStale    = 4096 // or as many as are watched, if that is more
+	// maxStale is how many stale channels a feed may have. If more channels than that have
+	// listeners, it may have as many stale ones.
+	maxStale = 4096
+	// maxStaleAge is how long a channel may be stale.
 	maxStaleAge = 25 * time.Second
-	// To the scripts, a subscriber to Redisson's channel is a Java waiter, for
-	// whom every release leaves a head start.
+	// maxRedissonStaleAge is the same for Redisson's channels. To the scripts, a subscriber to one
+	// of those is a Java waiter, for whom every release leaves a head start.
 	maxRedissonStaleAge = 500 * time.Millisecond
-
-	// shedPause follows a replacement that failed.
-	shedPause = time.Second
 )
 
-// shedDue returns when to shed the stale channels.
+// shedPause is the wait after a failure to replace the connection.
+const shedPause = time.Second
+
+// shedDue returns when to shed the stale channels. It clears staleSince if each channel that went
+// stale has a listener again. The caller holds mu.
 func (f *feed) shedDue() time.Time {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.kind == Key {
-		return f.sweepDue()
+	caughtUp := len(f.toReview) == 0
+	allInUse := len(f.subs) > 0 && len(f.current.channels) <= len(f.subs)
+	if caughtUp && allInUse {
+		f.staleSince = time.Time{}
 	}
-	if len(f.due) == 0 && len(f.current.channels) <= len(f.subs) && len(f.subs) > 0 {
-		f.staleSince = time.Time{} // each channel that went stale is watched again
+	if f.staleSince.IsZero() {
+		return notSoon()
 	}
+
 	due := f.staleSince.Add(maxStaleAge)
-	switch idle := f.linger.leftAt.Add(f.linger.limit()); {
-	case f.staleSince.IsZero():
-		return time.Now().Add(time.Hour) // none is stale
+	switch {
 	case f.overfull():
 		due = f.staleSince
 	case f.kind == Redisson:
 		due = f.staleSince.Add(maxRedissonStaleAge)
-	case idle.Before(due) && f.idle():
-		due = idle
+	case f.linger.end().Before(due) && f.idle():
+		due = f.linger.end()
 	}
-	if retry := f.shedFailed.Add(shedPause); retry.After(due) {
-		return retry
+	if retryAt := f.shedFailedAt.Add(shedPause); retryAt.After(due) {
+		return retryAt
 	}
 	return due
 }
 
+// overfull reports whether there are too many stale channels. The caller holds mu.
 func (f *feed) overfull() bool {
-	return len(f.current.channels)-len(f.subs) > max(maxStale, len(f.subs))
+	stale := len(f.current.channels) - len(f.subs)
+	return stale > max(maxStale, len(f.subs))
 }
 
-// idle reports whether no name is watched.
+// hasStale reports whether the connection has a channel with no listener. The caller holds mu.
+func (f *feed) hasStale() bool {
+	for channel := range f.current.channels {
+		if f.subs[channel] == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// idle reports whether the feed has no subscription for any name. That to the process's notices
+// does not count. The caller holds mu.
 func (f *feed) idle() bool {
 	for _, subs := range f.subs {
 		if subs[0].kind != Notices {
@@ -63,55 +78,73 @@ func (f *feed) idle() bool {
 	return true
 }
 
-// shed gets rid of the stale channels. An error ends the feed.
+// shed gets rid of the stale channels, by moving the others to a new connection. An error ends the feed.
 func (f *feed) shed() error {
-	if f.kind == Key {
-		return f.sweep()
-	}
 	f.mu.Lock()
-	keep := f.all()
-	// One that has been refused would be refused again, and so prevent the shedding.
-	standing := slices.DeleteFunc(slices.Clone(keep), func(sub *subscription) bool { return !f.current.channels[sub.channel] })
-	stale := slices.ContainsFunc(slices.Collect(maps.Keys(f.current.channels)), func(channel string) bool { return f.subs[channel] == nil })
-	staleSince, overfull := f.staleSince, f.overfull()
+	subs := f.all()
+	// A channel that got an error reply would get one again, and so prevent the shedding.
+	active := slices.DeleteFunc(slices.Clone(subs), func(sub *subscription) bool {
+		return !f.current.channels[sub.channel]
+	})
+	hasStale := f.hasStale()
+	overfull := f.overfull()
+	staleSince := f.staleSince
 	f.staleSince = time.Time{}
 	f.mu.Unlock()
-	if len(keep) == 0 {
+
+	if len(subs) == 0 {
 		return errNeedless
 	}
-	if !stale {
+	if !hasStale {
 		return nil
 	}
 
-	next, err := f.dial()
+	next, err := f.dialReplacement(active)
 	if err == nil {
-		var errorReply error
-		err = next.subscribe(standing, func(_ *subscription, err error) { errorReply = err })
-		if err = cmp.Or(err, errorReply); err == nil {
-			return f.switchTo(next, keep[0])
-		}
-		next.Close()
+		return f.switchTo(next, subs[0])
 	}
 	if overfull {
-		return err // a gap is better than no bound
+		// To end the feed costs its listeners a gap. That is better than stale channels with no bound.
+		return err
 	}
+
+	// The old connection stays, and shedDue has this tried again after shedPause.
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.staleSince, f.shedFailed = staleSince, time.Now()
+	f.staleSince = staleSince
+	f.shedFailedAt = time.Now()
 	return nil
 }
 
-// switchTo drains the old connection before it closes it. Otherwise:
+// dialReplacement returns a new connection on which the channels of all of subs are active.
+func (f *feed) dialReplacement(subs []*subscription) (*connection, error) {
+	next, err := f.dial()
+	if err != nil {
+		return nil, err
+	}
+	var errorReply error
+	connErr := next.subscribe(subs, func(_ *subscription, err error) { errorReply = err })
+	if err := cmp.Or(connErr, errorReply); err != nil {
+		next.Close()
+		return nil, err
+	}
+	return next, nil
+}
+
+// switchTo makes next the feed's connection. It drains the old one before it closes that. Otherwise:
 //
 //  1. A message is published, and is slow on its way down the old connection.
 //  2. The new connection subscribes, too late for it.
-//  3. The old connection is closed, and no watcher is told of a gap.
+//  3. The old connection is closed, and no listener is told of a gap.
 //
-// Any reply on the old connection comes after that message. It is asked for a
-// subscription, since under RESP2 rueidis sends other commands by another connection.
+// Any reply on the old connection comes after that message. The command that is sent for a reply
+// subscribes to the channel of kept once more, since under RESP2 rueidis would send any other
+// command by another connection.
 func (f *feed) switchTo(next *connection, kept *subscription) error {
 	old := f.current
 	defer old.Close()
 	f.current = next
-	return old.do(old.commands(kept)[0])[0].NonRedisError()
+	command := old.commands(kept)[0]
+	reply := old.do(command)[0]
+	return reply.NonRedisError()
 }

@@ -17,63 +17,75 @@ const (
 	Own Kind = iota
 	// Redisson is Redisson's channel for a name.
 	Redisson
-	// Key is a key that is taken for a channel: see tracking.go.
+	// Key is a key whose changes are heard as if it were a channel: see tracking.go.
 	Key
 	// Notices is the process's one long-lived channel. It is never sharded.
 	Notices
 )
 
-// A Subscriber places each watcher on a feed from the right primary.
+// A Subscriber assigns each subscription to a feed from the right primary.
 type Subscriber struct {
-	link   *link.Link
-	denied atomic.Bool // and the log has been told
+	// link makes the connections and runs the feeds, which end when it is closed.
+	link *link.Link
+	// warnedOfDenial says that the log has been told of a denied subscription. It is told only once.
+	warnedOfDenial atomic.Bool
+	// progress signals to Close that a sweep has got further, or that a feed of keys has ended.
+	// It holds one signal, and nobody waits to send.
+	progress chan struct{}
 
-	mu      sync.Mutex // also guards the watchers and the feeds
-	feeds   map[feedKey]*feed
+	// mu guards the fields below, and those of the feeds and subscriptions that say so.
+	mu sync.Mutex
+	// feeds has the feeds that have been started and have not ended.
+	feeds map[feedKey]*feed
+	// lingers has the linger of each feed, and of feeds that have ended lately.
 	lingers map[feedKey]*linger
-
-	absentKeys map[string]*absentKeys // by route, for each primary that has tracked keys
-	closing    bool                   // Close waits for the sweeps
-	progress   chan struct{}          // signals that a sweep has got further, or has ended
+	// absentKeys has, by route, the keys that may need a sweep on each primary that has tracked some.
+	absentKeys map[string]*absentKeys
+	// closing says that Close has been called, so that idle feeds of keys sweep and end at once.
+	closing bool
 }
 
 // A Listener is told what happens on a channel. Its functions must not wait, and may be
 // called just after it has stopped listening.
 type Listener struct {
-	// Hear is called with each message, and with "" once the subscription stands and after
-	// each gap in which a message may have been missed. A message may come twice.
+	// Hear is called with each message. It is also called with "" once the channel is active, and
+	// after each gap in which a message may have been missed. A message may come twice.
 	Hear func(message string)
-	// Deaf, if it is set, is called with true when the subscription has been refused or has
-	// broken, and with false when it stands after that.
+	// Deaf, if it is set, is called with true when the subscription has failed or has broken, and
+	// with false when the channel is active again.
 	Deaf func(deaf bool)
 }
 
 // New returns a subscriber that connects when it must, until l is closed.
 func New(l *link.Link) *Subscriber {
 	return &Subscriber{
-		link: l, feeds: map[feedKey]*feed{}, lingers: map[feedKey]*linger{},
-		absentKeys: map[string]*absentKeys{}, progress: make(chan struct{}, 1),
+		link:       l,
+		progress:   make(chan struct{}, 1),
+		feeds:      map[feedKey]*feed{},
+		lingers:    map[feedKey]*linger{},
+		absentKeys: map[string]*absentKeys{},
 	}
 }
 
-// Watch subscribes to a channel, and keeps trying if that fails. Neither Subscribe nor stop waits.
+// Subscribe subscribes to a channel, and keeps trying if that fails. Neither Subscribe nor stop waits.
 func (s *Subscriber) Subscribe(channel string, kind Kind, listener Listener) (stop func()) {
 	sub := &subscription{Listener: listener, channel: channel, kind: kind}
 	s.locked(func() { s.assign(sub) })
 	return func() { s.locked(sub.leave) }
 }
 
+// locked runs f with mu held.
 func (s *Subscriber) locked(f func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f()
 }
 
-// place moves sub to the feed that should carry its channel, as far as the link knows.
+// assign moves sub to the feed that should carry its channel, as far as the link knows.
 // The caller holds mu.
 func (s *Subscriber) assign(sub *subscription) {
 	sub.leave()
-	key := feedKey{s.link.Route(sub.channel), sub.kind}
+	key := feedKey{route: s.link.Route(sub.channel), kind: sub.kind}
 	if sub.kind == Notices {
 		key.kind = Own
 	}
@@ -83,18 +95,25 @@ func (s *Subscriber) assign(sub *subscription) {
 	}
 	sub.feed = f
 	sub.confirmed = false
+	// Clip makes append copy the slice, which others may be reading without mu.
 	f.subs[sub.channel] = append(slices.Clip(f.subs[sub.channel]), sub)
 	f.review(sub)
 }
 
-// feedFor returns a feed, which it starts if it must, on the primary of channel. The caller holds mu.
+// feedFor returns the feed for key. If there is none, it starts one on the primary of channel.
+// The caller holds mu.
 func (s *Subscriber) feedFor(key feedKey, channel string) *feed {
-	f := s.feeds[key]
-	if f == nil {
-		f = &feed{feedKey: key, Subscriber: s, pending: make(chan struct{}, 1), subs: map[string][]*subscription{}}
-		f.linger = s.lingerFor(key)
-		s.feeds[key] = f
-		s.link.Go(func() { f.run(channel) })
+	if f := s.feeds[key]; f != nil {
+		return f
 	}
+	f := &feed{
+		feedKey:    key,
+		Subscriber: s,
+		changed:    make(chan struct{}, 1),
+		subs:       map[string][]*subscription{},
+		linger:     s.lingerFor(key),
+	}
+	s.feeds[key] = f
+	s.link.Go(func() { f.run(channel) })
 	return f
 }

@@ -14,49 +14,53 @@ import (
 
 // With CLIENT TRACKING, Redis tells a connection that has read a key of the next write, once.
 // So a key is a channel that a read subscribes to and each change drops, at no cost to the
-// scripts. Its watcher hears "" for a change, but only after the key has been read again. Otherwise:
+// scripts. Its listener hears "" for a change, but only after the key has been read again. Otherwise:
 //
-//  1. Redis tells of a change, and the watcher looks at the lock.
+//  1. Redis tells of a change, and the listener looks at the lock.
 //  2. The lock changes again. Nothing is tracked, so nothing is told.
-//  3. The key is read, and the watcher is left with the older state.
+//  3. The key is read, and the listener is left with the older state.
 //
-// So from each "" until it is next deaf, a watcher misses no change. litter.go cleans up after the reads.
+// So from each "" until it is next deaf, a listener misses no change. sweep.go cleans up after the reads.
 
 const (
-	// keyPause spaces the reads of a key that changes all the time. It is the shortest turn.
+	// keyPause spaces the reads of a key that changes all the time. It is as long as the shortest
+	// turn of a lock (see Words in docs/how-it-works.md).
 	keyPause = 4 * time.Millisecond
 	// routeCheck is how often the keys' primary is looked up again. If a key is absent when
 	// its slot moves, the old primary says nothing.
 	routeCheck = time.Second
-	// A server that will not track is seldom asked again.
+	// untrackedPause is the wait before a server that will not track keys is asked again.
 	untrackedPause = time.Minute
-	// absent is the PTTL of a key that is not there.
+	// pttlAbsent is the PTTL of a key that is not there.
 	pttlAbsent = -2
 )
 
 // errUntracked comes under RESP2, behind most proxies, and without the right to CLIENT TRACKING.
 var errUntracked = errors.New("the server does not track keys")
 
-func (c *connection) track() (*connection, error) {
-	// A lent client's connections may come tracking already, and only what they are told to.
-	err := link.Classify(c.do(c.B().ClientTracking().Off().Build(), c.B().ClientTracking().On().Build())[1].Error())
-	if err == nil {
-		c.adoptAbsentKeys()
-		c.broken = c.SetOnInvalidations(c.invalidated)
-		return c, nil
+// startTracking has the server track every key that the connection reads.
+func (c *connection) startTracking() error {
+	// A lent client's connections may be tracking already, but only the keys that they opt in to.
+	// So tracking is turned off first.
+	off := c.B().ClientTracking().Off().Build()
+	on := c.B().ClientTracking().On().Build()
+	replies := c.do(off, on)
+	if err := link.Classify(replies[1].Error()); err != nil {
+		if errs.Lasting(err) {
+			return errUntracked
+		}
+		return err
 	}
-	c.Close()
-	if errs.Lasting(err) {
-		err = errUntracked
-	}
-	return nil, err
+	c.adoptAbsentKeys()
+	c.broken = c.SetOnInvalidations(c.invalidated)
+	return nil
 }
 
-// readKeys has Redis track the keys of watchers, and tells them. It returns an error if the
-// connection failed.
-func (f *feed) readKeys(subs []*subscription) error {
+// trackKeys has Redis track the keys of subs, and then confirms that to their listeners.
+// It returns an error if the connection failed.
+func (f *feed) trackKeys(subs []*subscription) error {
 	for batch := range slices.Chunk(subs, channelsPerTrip) {
-		owed, keys := f.unread(batch)
+		owed, keys := f.beginReading(batch)
 		errorReplies, err := f.current.read(keys)
 		if err != nil {
 			return err
@@ -67,18 +71,20 @@ func (f *feed) readKeys(subs []*subscription) error {
 				f.retryAfterError(sub, errorReply)
 				continue
 			}
-			// Even if it has been dropped again: a key that changes all the time may never stand.
-			sub.setDeaf(false)
-			sub.Hear("")
+			// The listener is told even if the key has been dropped again since the read. A key that
+			// changes all the time might otherwise never be found active.
+			sub.tellActive()
 		}
 	}
 	link.Sleep(f.link.Context(), keyPause)
 	return nil
 }
 
-// unread returns those of watchers who are owed a "", and the keys to read before they get it.
-// It marks both as done first, or that could undo a drop that follows the reply.
-func (f *feed) unread(subs []*subscription) (owed []*subscription, keys []string) {
+// beginReading returns those of subs that are owed a "", and the keys to read before they get it.
+//
+// It marks the subscriptions as confirmed and the keys as active before the reads are sent. To mark
+// them afterwards could undo a drop that comes right behind the reply.
+func (f *feed) beginReading(subs []*subscription) (owed []*subscription, keys []string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, sub := range subs {
@@ -95,8 +101,9 @@ func (f *feed) unread(subs []*subscription) (owed []*subscription, keys []string
 	return owed, keys
 }
 
-// read returns the server's refusals by key, or an error if the connection failed.
-func (c *connection) read(keys []string) (errorReplies map[string]error, err error) {
+// read reads keys, so that the server tracks them, and notes which are absent. It returns the
+// server's error replies by key, or an error if the connection failed.
+func (c *connection) read(keys []string) (errorReplies map[string]error, connErr error) {
 	commands := make(rueidis.Commands, len(keys))
 	for i, key := range keys {
 		commands[i] = c.B().Pttl().Key(key).Build()
@@ -107,21 +114,25 @@ func (c *connection) read(keys []string) (errorReplies map[string]error, err err
 	c.feed.mu.Lock()
 	defer c.feed.mu.Unlock()
 	for i, reply := range replies {
-		switch ttl, failure := reply.AsInt64(); {
+		key := keys[i]
+		ttl, err := reply.AsInt64()
+		switch {
 		case reply.NonRedisError() != nil:
-			c.absentKeys.add(keys[i]) // the read may have run
-			err = failure
-		case failure != nil:
-			errorReplies[keys[i]] = link.Classify(failure)
+			c.absentKeys.add(key) // the read may have run, and found no key
+			connErr = err
+		case err != nil:
+			errorReplies[key] = link.Classify(err)
 		case ttl == pttlAbsent:
-			c.absentKeys.add(keys[i])
+			c.absentKeys.add(key)
 		}
 	}
-	return errorReplies, err
+	return errorReplies, connErr
 }
 
-// invalidated takes nil for all keys. That comes after a flush, but also when the connection
-// ends, so it says nothing of the litter.
+// invalidated is rueidis's hook for the keys that have changed, which the server no longer tracks.
+//
+// messages is nil for all keys. That comes after a flush, but also when the connection ends, so it
+// does not show that the tracking entries of the absent keys have been freed.
 func (c *connection) invalidated(messages []rueidis.RedisMessage) {
 	var keys []string
 	c.feed.mu.Lock()
@@ -131,7 +142,8 @@ func (c *connection) invalidated(messages []rueidis.RedisMessage) {
 	for _, message := range messages {
 		key, _ := message.ToString()
 		c.absentKeys.remove(key)
-		if _, known := c.channels[key]; known { // a sweep forgets those that are not watched
+		// A sweep forgets the keys that have no listener, and drop would bring them back.
+		if _, known := c.channels[key]; known {
 			keys = append(keys, key)
 		}
 	}
@@ -141,6 +153,7 @@ func (c *connection) invalidated(messages []rueidis.RedisMessage) {
 	}
 }
 
+// routeChecks returns a channel that yields every routeCheck, or nil if the feed needs no such checks.
 func (f *feed) routeChecks() <-chan time.Time {
 	if f.kind == Key && f.node.Traits().Cluster {
 		return time.Tick(routeCheck)

@@ -6,13 +6,22 @@ import (
 )
 
 // A Cluster is what a process believes of the Cluster that it was given.
+//
+// A new process knows no node ids, so [Lead] picks its first layout by the URL. From then on it
+// believes only layouts that share an id with the one before; [Layout.SameCluster] says why.
+// If all of those nodes are gone, [Cluster.Miss] says when to go by the URL again.
 type Cluster struct {
-	urlSize   int // how many addresses the URL has
-	routes    *Routes
-	missingAt time.Time // since when no node of ours has answered; zero if the latest look found one
+	// urlSize is how many addresses the URL has. It never changes.
+	urlSize int
+	// routes are those of the latest layout that was believed. They are never nil.
+	routes *Routes
+	// missingSince is when the looks at the layout began to find no node of ours. It is zero if
+	// the latest look found one.
+	missingSince time.Time
 }
 
-// NewCluster takes the layout of a node that the URL leads to. It must not be empty.
+// NewCluster takes the number of addresses in the URL, and the layout of a node that the URL
+// leads to. That layout must not be empty.
 func NewCluster(urlSize int, first Layout) *Cluster {
 	return &Cluster{urlSize: urlSize, routes: newRoutes(first)}
 }
@@ -27,41 +36,56 @@ func (c *Cluster) Routes() *Routes { return c.routes }
 // one at which it is connected. So connected must report false for an address that has
 // answered MOVED since the last layout: another of our nodes may have been given it.
 func (c *Cluster) Hear(found Layout, connected func(addr string) bool) (successors []string, ours bool) {
-	old := c.routes
-	if !old.Layout.SameCluster(found) {
+	old := c.routes.Layout
+	if !old.SameCluster(found) {
 		return nil, false
 	}
-	c.routes = newRoutes(keepAddresses(found, old.Layout, connected))
-	c.missingAt = time.Time{}
-	return c.routes.successors(old), true
+	layout := keepAddresses(found, old, connected)
+	c.routes = newRoutes(layout)
+	c.missingSince = time.Time{}
+	return layout.successors(old), true
 }
 
-// Miss is told that no node of ours answered, and at how many of the URL's addresses another
-// Cluster did. It reports whether that one is now the deployment: at once if the whole URL
-// leads there, and if most of it does, only when ours has stayed away.
+// Miss notes that no node of ours has answered a look at the layout. strangers is the number of
+// the URL's addresses at which another Cluster answered instead. Miss reports whether the process
+// should move to that Cluster.
+//
+// It should at once if the whole URL leads there. If only most of the URL does, ours must also
+// have stayed away for a while.
 func (c *Cluster) Miss(now time.Time, strangers int) (replaced bool) {
-	if c.missingAt.IsZero() {
-		c.missingAt = now
+	if c.missingSince.IsZero() {
+		c.missingSince = now
 	}
-	return strangers == c.urlSize || (speaksForURL(strangers, c.urlSize) && now.Sub(c.missingAt) >= absence)
+	if strangers == c.urlSize {
+		return true
+	}
+	stayedAway := now.Sub(c.missingSince) >= absence
+	return stayedAway && speaksForURL(strangers, c.urlSize)
 }
 
-// Lead takes the layouts that the URL's addresses have given a new process. It returns one of
-// the Cluster that gave the most, and by how many that leads the next. A lead of 0 is no choice.
+// Lead picks the first layout of a new process, from those that the URL's addresses have given.
+// The first to answer may be a stranger at a reused address, and the process would stay with it
+// for good. So each layout is a vote for its Cluster.
+//
+// Lead returns the index of a layout of the Cluster that has the most votes, and by how many
+// votes that leads the next. A lead of 0 is a tie, and no choice.
 func Lead(found []Layout) (index, lead int) {
-	votes := make([]int, len(found))
+	votes := make([]int, len(found)) // by the index of each Cluster's first layout
 	for i, layout := range found {
-		votes[slices.IndexFunc(found[:i+1], func(earlier Layout) bool { return earlier.SameCluster(layout) })]++
+		first := slices.IndexFunc(found[:i+1], layout.SameCluster)
+		votes[first]++
 	}
-	index = slices.Index(votes, slices.Max(votes))
-	most := votes[index]
+	most := slices.Max(votes)
+	index = slices.Index(votes, most)
 	votes[index] = 0
-	return index, most - slices.Max(votes)
+	runnerUp := slices.Max(votes)
+	return index, most - runnerUp
 }
 
-// keepAddresses returns found, but with each primary at its old address if it is connected
-// there, unless found has that address itself and so says best who is there. A replica keeps
-// none: it is sent no script, so no MOVED would ever show the address to be another's.
+// keepAddresses returns found, but with each primary at its old address if it is connected there.
+//
+// An address that found has itself is not kept, since found says best who is there. Nor is that of
+// a replica: it is sent no script, so no MOVED would ever show that the address is another node's.
 func keepAddresses(found, old Layout, connected func(addr string) bool) Layout {
 	announced := map[string]bool{}
 	for _, slots := range found {
@@ -69,46 +93,51 @@ func keepAddresses(found, old Layout, connected func(addr string) bool) Layout {
 			announced[node.Addr] = true
 		}
 	}
-	kept := map[string]string{} // by id
+	kept := map[string]string{} // addresses, by node id
 	for _, slots := range old {
-		primary := slots.Nodes[0]
+		primary := slots.primary()
 		if primary.ID != "" && !announced[primary.Addr] && connected(primary.Addr) {
 			kept[primary.ID] = primary.Addr
 		}
 	}
 	layout := slices.Clone(found)
-	for i := range layout {
-		if addr, ok := kept[layout[i].Nodes[0].ID]; ok {
-			layout[i].Nodes = slices.Clone(layout[i].Nodes)
+	for i, slots := range layout {
+		if addr, ok := kept[slots.primary().ID]; ok {
+			layout[i].Nodes = slices.Clone(slots.Nodes)
 			layout[i].Nodes[0].Addr = addr
 		}
 	}
 	return layout
 }
 
-// successors tells a failover from a slot that has moved, which takes its keys along. After
-// a move, the node that has the slot was a primary before, or the one that had it still is.
-// A primary at a new address counts as another, since it has restarted.
-func (r *Routes) successors(old *Routes) (addrs []string) {
-	before := old.Layout.primaries()
-	now := r.Layout.primaries()
-	for _, slots := range r.Layout {
-		primary := slots.Nodes[0]
-		if before[primary] || slices.Contains(addrs, primary.Addr) {
+// successors returns the addresses of l's primaries that have taken over from one of old's.
+//
+// It has to tell a failover, which may lose locks, from a slot that has moved, which takes its
+// keys along. After a move, the node that has the slot was a primary before, or the node that had
+// it still is one. A primary at a new address counts as another node, since it has restarted.
+func (l Layout) successors(old Layout) (addrs []string) {
+	wasPrimary := old.primaries()
+	isPrimary := l.primaries()
+	for _, slots := range l {
+		primary := slots.primary()
+		if wasPrimary[primary] || slices.Contains(addrs, primary.Addr) {
 			continue
 		}
-		leftThem := func(had Range) bool { return had.First <= slots.Last && slots.First <= had.Last && !now[had.Nodes[0]] }
-		if slices.ContainsFunc(old.Layout, leftThem) {
+		tookOver := slices.ContainsFunc(old, func(before Range) bool {
+			return before.overlaps(slots) && !isPrimary[before.primary()]
+		})
+		if tookOver {
 			addrs = append(addrs, primary.Addr)
 		}
 	}
 	return addrs
 }
 
+// primaries returns the set of nodes that serve a slot.
 func (l Layout) primaries() map[Node]bool {
 	primaries := map[Node]bool{}
 	for _, slots := range l {
-		primaries[slots.Nodes[0]] = true
+		primaries[slots.primary()] = true
 	}
 	return primaries
 }

@@ -5,9 +5,9 @@ import (
 	"strings"
 )
 
-// Host returns the host to dial, when the peer at the host asked has announced another.
+// Host returns the host to dial for one that a server has announced. asked is the host of that server.
 //
-// A peer that names no host, or its own loopback, means its own machine. To dial our
+// A server that names no host, or its own loopback, means its own machine. To dial our
 // loopback instead could reach some other Redis, which would grant every lock.
 func Host(announced, asked string) string {
 	ip, _ := netip.ParseAddr(announced)

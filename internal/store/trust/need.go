@@ -10,15 +10,22 @@ import (
 // A Need is what a call is for, which decides whether it may be held back.
 type Need uint8
 
-// The needs.
 const (
-	Lock          Need = iota // a new lock, or more permits. If that may be sent, anything may.
-	Ping                      // it fails where Lock would, but sits out no pause
-	Read                      // any other call of an operator, and a read of held keys
-	Release                   // or a transfer
-	Renewal                   // that can wait a moment
-	UrgentRenewal             // whose hold would be lost otherwise, or a check that Primary.Reach has called for
-	Needs                     // how many there are
+	// Lock is a request for a new lock, or for more permits. If that may be sent, anything may.
+	Lock Need = iota
+	// Ping fails where Lock would, but does not wait for a [Pause] to end.
+	Ping
+	// Read is any other call of an operator, or a read of held keys.
+	Read
+	// Release is a release or a transfer.
+	Release
+	// Renewal is a renewal that can wait a moment.
+	Renewal
+	// UrgentRenewal is a renewal whose hold would be lost if it waited, or a check that
+	// [Primary.Reach] has called for.
+	UrgentRenewal
+	// Needs is how many needs there are.
+	Needs
 )
 
 // lookAgain is how soon a call is offered again, if it is not known how long it must wait.

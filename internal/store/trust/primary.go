@@ -23,61 +23,92 @@ const (
 	Pause = time.Second
 
 	// noticingABreak is the most by which a restart can seem to come before the end of the
-	// old connection. A silent one takes 3 s to notice, and an uptime has whole seconds.
+	// old connection. A silent break takes 3 s to notice, and an uptime has whole seconds.
 	noticingABreak = 5 * time.Second
 
-	// findingLosses is how long after a restart, a failover or a flush a missing key is put down to that.
+	// findingLosses is how long after a restart, a failover or a flush a missing key is put down
+	// to that event, and not to eviction.
 	findingLosses = 5 * time.Second
 )
 
-var errEvicting = &errs.Fault{Lasting: true, Unsent: true, Err: errors.New("the server has just evicted a held lock, " +
-	"and its maxmemory-policy, volatile-ttl, takes locks first; set noeviction, or give locks a server of their own")}
+var errEvicting = &errs.Fault{
+	Lasting: true,
+	Unsent:  true,
+	Err: errors.New("the server has just evicted a held lock, " +
+		"and its maxmemory-policy, volatile-ttl, takes locks first; set noeviction, or give locks a server of their own"),
+}
 
 // A Contact is a new connection to a primary.
 type Contact struct {
-	Addr    string
-	RunID   string    // "" if the server will not say
-	Started time.Time // when that run began
-	Broke   time.Time // when the connection before this one ended; zero if there was none
+	// Addr is the address that was dialed. It is "" only in the zero Contact.
+	Addr string
+	// RunID identifies the server's incarnation, and changes when it restarts. It is "" if the
+	// server will not say.
+	RunID string
+	// Started is the latest time at which that incarnation can have begun. It is read only if there is a RunID.
+	Started time.Time
+	// Broke is when the connection before this one ended. It is zero if there was none.
+	Broke time.Time
+}
+
+// isRestartOf reports whether c, which is not known to have reached the same incarnation as last,
+// has reached that server after a restart. A promoted replica has another run id too, and may be
+// behind the same address. But it was running beside the earlier primary, before the connection broke.
+func (c Contact) isRestartOf(last Contact) bool {
+	startedAfterBreak := c.Started.After(c.Broke.Add(-noticingABreak))
+	return c.RunID != "" && c.Addr == last.Addr && startedAfterBreak
 }
 
 // A Primary is what a process remembers of whoever serves some keys: the only primary of a
 // deployment, or one address of a Cluster.
 type Primary struct {
-	// Lease is Config.Lease. A lock that was forgotten longer ago has no holder left.
+	// Lease is Config.Lease, and never changes. A lock that was forgotten longer ago has no holder left.
 	Lease time.Duration
 
-	last Contact // the latest; zero if there has been none
+	// last is the latest connection. It is zero if there has been none.
+	last Contact
 
-	succeeded   bool      // it has taken over from another, and the pause has yet to begin
-	pausedUntil time.Time // no new lock is taken before then
-	forgotAt    time.Time // when it last may have forgotten its keys
+	// succeeded says that the primary has taken over from another, and that the pause for that has
+	// yet to begin. The next Admit begins it, and clears this.
+	succeeded bool
+	// pausedUntil is the end of the latest pause, before which new locks are held back. It is zero
+	// if there has been none.
+	pausedUntil time.Time
+	// forgotAt is when the primary last may have forgotten its keys. It is zero if it never has.
+	forgotAt time.Time
 
-	evictions     int64     // how many keys this run had evicted when it was last asked
-	examining     bool      // a lock has vanished, and that count is being asked for
-	evictingUntil time.Time // new locks are refused until then
+	// evictions is the highest count of evicted keys that this incarnation has given. It is 0 for a new one.
+	evictions int64
+	// examining says that a lock has vanished, and that the count is being asked for. It is true
+	// from a Vanished that reports true until Examined, and new locks are held back meanwhile.
+	examining bool
+	// evictingUntil is one Lease after a lock was last found to be evicted, and new locks are
+	// rejected until then. It is zero if none has been.
+	evictingUntil time.Time
 }
 
-// Reach notes a new connection, and reports whether the holds there must be checked. A
-// server that will not say which run it is may have restarted whenever a connection broke.
+// Reach notes a new connection, and reports whether the holds there must be checked. A server
+// that will not give its run id may have restarted whenever a connection broke.
 func (p *Primary) Reach(now time.Time, c Contact) (mayHaveForgotten bool) {
 	last := p.last
 	p.last = c
-	if last.Addr == "" || (c.RunID != "" && c.RunID == last.RunID) {
+	isFirst := last.Addr == ""
+	sameIncarnation := c.RunID != "" && c.RunID == last.RunID
+	if isFirst || sameIncarnation {
 		return p.succeeded
 	}
 	p.forgotAt = now
 	p.evictions = 0
-	// A promoted replica is old too, but it was running beside the earlier primary.
-	restarted := c.RunID != "" && c.Addr == last.Addr && c.Started.After(c.Broke.Add(-noticingABreak))
-	if !restarted || now.Sub(c.Started) <= p.Lease {
+	// The locks that a restart lost more than a lease ago have no holder left to wait for.
+	restartedLongAgo := c.isRestartOf(last) && now.Sub(c.Started) > p.Lease
+	if !restartedLongAgo {
 		p.pausedUntil = now.Add(Pause)
 	}
 	return true
 }
 
-// Succeed notes a failover that a new run would not show: another address has taken over,
-// or this server has been a replica in between. The pause begins when it is next used.
+// Succeed notes a failover that a new run id would not show: another address has taken over,
+// or this server has been a replica in between. The pause begins when the primary is next used.
 func (p *Primary) Succeed(now time.Time) {
 	p.succeeded = true
 	p.forgotAt = now
@@ -86,7 +117,8 @@ func (p *Primary) Succeed(now time.Time) {
 // Flushed notes that the server has been emptied.
 func (p *Primary) Flushed(now time.Time) { p.forgotAt = now }
 
-// Admit returns why a call may not be sent now, or nil. Ask it only with a connection in hand.
+// Admit returns why a call may not be sent now, or nil. Ask it only with a connection in hand,
+// since it begins the pause that Succeed has called for.
 func (p *Primary) Admit(now time.Time, need Need) error {
 	if p.succeeded {
 		p.succeeded = false
@@ -101,15 +133,16 @@ func (p *Primary) Admit(now time.Time, need Need) error {
 	case need == Ping:
 		return nil
 	case now.Before(p.pausedUntil):
-		return holdBack(p.pausedUntil.Sub(now), "the primary may have restarted or changed, so new locks wait a second for the holders to hear of that")
+		return holdBack(p.pausedUntil.Sub(now),
+			"the primary may have restarted or changed, so new locks wait a second for the holders to hear of that")
 	case p.examining:
 		return holdBack(lookAgain, "a held lock has vanished, and may have been evicted")
 	}
 	return nil
 }
 
-// Vanished is told of a valid lock that was gone, and not broken, on a server that evicts
-// by volatile-ttl. If it reports true, ask how many keys that has evicted, and call Examined.
+// Vanished notes that a valid lock was gone, and not broken, on a server that evicts by volatile-ttl.
+// If it reports true, the caller must ask the server how many keys it has evicted, and call Examined.
 func (p *Primary) Vanished(now time.Time) (examine bool) {
 	if p.examining || now.Sub(p.forgotAt) < findingLosses {
 		return false
@@ -128,5 +161,5 @@ func (p *Primary) Examined(now time.Time, evictions int64) {
 	p.Counted(evictions)
 }
 
-// Counted takes that count at a time when no lock has vanished.
+// Counted takes the server's count of evicted keys, at a time when no lock has vanished.
 func (p *Primary) Counted(evictions int64) { p.evictions = max(p.evictions, evictions) }

@@ -2,7 +2,7 @@ package trust
 
 import "slices"
 
-// Slots is how many a Cluster has.
+// Slots is how many slots a Cluster has.
 const Slots = 16384
 
 // Routes are a layout in the form for looking things up. They never change, so any
@@ -10,17 +10,21 @@ const Slots = 16384
 //
 // A primary that has failed stays until a replica takes over, so that its keys are not taken for absent.
 type Routes struct {
-	Layout    Layout
-	Primaries []string // their addresses; never empty
-	Addrs     []string // of primaries and replicas
+	// Layout is what the routes were made from. It is never empty.
+	Layout Layout
+	// Primaries has the address of each primary, once. It is never empty.
+	Primaries []string
+	// Addrs has the address of each node, once: all of Primaries, and their replicas.
+	Addrs []string
 
-	bySlot [Slots]uint16 // positions in Primaries
+	// bySlot has each slot's primary, as an index in Primaries. That is 0 for a slot that no node serves.
+	bySlot [Slots]uint16
 }
 
 func newRoutes(layout Layout) *Routes {
 	r := &Routes{Layout: layout}
 	for _, slots := range layout {
-		primary := slots.Nodes[0].Addr
+		primary := slots.primary().Addr
 		if !slices.Contains(r.Primaries, primary) {
 			r.Primaries = append(r.Primaries, primary)
 		}
@@ -41,10 +45,11 @@ func newRoutes(layout Layout) *Routes {
 // some primary, which will say what is wrong.
 func (r *Routes) Primary(slot int) string { return r.Primaries[r.bySlot[slot]] }
 
-// Ceded returns the addresses that served a slot by old, and no longer do.
+// Ceded returns the addresses that served some slot in old, and do not serve that slot in r.
 func (r *Routes) Ceded(old *Routes) (addrs []string) {
 	for slot := range Slots {
-		if addr := old.Primary(slot); addr != r.Primary(slot) && !slices.Contains(addrs, addr) {
+		addr := old.Primary(slot)
+		if addr != r.Primary(slot) && !slices.Contains(addrs, addr) {
 			addrs = append(addrs, addr)
 		}
 	}

@@ -1,7 +1,6 @@
 package trust
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -9,16 +8,20 @@ import (
 // How often a sentinel is asked.
 const (
 	askUsually    = 2 * time.Second
-	askInDoubt    = 500 * time.Millisecond // while none vouches for the primary
-	askInFailover = 100 * time.Millisecond // while it is trying one
+	askInDoubt    = 500 * time.Millisecond // while no sentinel vouches for the primary
+	askInFailover = 100 * time.Millisecond // while that sentinel is trying a failover
 )
 
-// A Choice is the server that the sentinels name.
+// A Choice is the server that the sentinels name as the primary.
 type Choice struct {
-	Addr    string // "" if there is none yet
-	NamedBy string // the address of a sentinel that named it
-	Epoch   int64
-	// Term rises with every failover that is seen, even one that ends at the same address.
+	// Addr is the primary's address. It is "" until there is a choice, and never again after that.
+	Addr string
+	// NamedBy is the address of a sentinel that has named Addr. It is "" while Addr is.
+	NamedBy string
+	// Epoch is the epoch at which the sentinels name it. It can fall, if their group is set up anew.
+	Epoch int64
+	// Term is 0 until there is a choice. It rises with every change of primary, and with every
+	// failover that is seen, even one that ends at the same address. It never falls.
 	Term int
 }
 
@@ -27,24 +30,33 @@ type Choice struct {
 // Among its sentinels the highest epoch wins, and the majority decides within one epoch.
 // On an even split there, the choice stays as it is, and a process that has none waits.
 type Sentinels struct {
+	// endpoints are the addresses to ask: all of the URL's, and then those that our sentinels list.
 	endpoints []*endpoint
-	urlSize   int // how many addresses the URL has
+	// urlSize is how many different addresses the URL has. It never changes.
+	urlSize int
 
-	// members has the ids of all that have named the chosen primary or one before it, and of
-	// those that they listed. None is dropped, since no other group will ever have it.
-	members       map[string]bool
-	formerMembers int // how many there were in the groups that the URL has replaced
-	groupSize     int // how many sentinels there are, by the longest list of those that last named it
+	// members has the identities of our sentinels that have named the chosen primary or one before it,
+	// and the ids that they listed. A dead sentinel's id stays, since no other group will ever have it.
+	// The set is emptied only when the URL introduces another group.
+	members map[string]bool
+	// formerMembers is how many members there were in the groups that the URL has replaced. It never falls.
+	formerMembers int
+	// groupSize is how many sentinels the group has, by the longest list among the primary's latest
+	// supporters. It is 0 until the primary of this term has had a supporter.
+	groupSize int
 
+	// choice is the primary to use. It is zero until the first is chosen.
 	choice Choice
-	chosen server // the names of that choice
-	proof  proof  // that it is still the primary
+	// chosen has all the names of that primary, choice.Addr among them. It begins anew with each term.
+	chosen server
+	// proof is the evidence that it still is the primary. It too begins anew with each term.
+	proof proof
 }
 
 // NewSentinels takes the addresses in the URL.
-func NewSentinels(now time.Time, given []string) *Sentinels {
+func NewSentinels(now time.Time, urlAddrs []string) *Sentinels {
 	s := &Sentinels{members: map[string]bool{}}
-	for _, addr := range given {
+	for _, addr := range urlAddrs {
 		if s.endpoint(addr) == nil {
 			s.endpoints = append(s.endpoints, &endpoint{addr: addr, inURL: true, addedAt: now})
 		}
@@ -53,28 +65,29 @@ func NewSentinels(now time.Time, given []string) *Sentinels {
 	return s
 }
 
+// endpoint returns the endpoint at addr, or nil if that address is unknown or has been forgotten.
 func (s *Sentinels) endpoint(addr string) *endpoint {
-	for _, c := range s.endpoints {
-		if c.addr == addr {
-			return c
+	for _, e := range s.endpoints {
+		if e.addr == addr {
+			return e
 		}
 	}
 	return nil
 }
 
-// Addrs returns the sentinels to ask. No other address may be dialled.
+// Addrs returns the sentinels to ask. No other address may be dialed.
 func (s *Sentinels) Addrs() (addrs []string) {
-	for _, c := range s.endpoints {
-		addrs = append(addrs, c.addr)
+	for _, e := range s.endpoints {
+		addrs = append(addrs, e.addr)
 	}
 	return addrs
 }
 
 // Interval returns how long after its latest answer, or failure, to ask a sentinel again.
 func (s *Sentinels) Interval(now time.Time, addr string) time.Duration {
-	c := s.endpoint(addr)
+	e := s.endpoint(addr)
 	switch {
-	case c != nil && c.failingOver(now):
+	case e != nil && e.failingOver(now):
 		return askInFailover
 	case s.vouched(now) && s.proof.restartedAt.IsZero():
 		return askUsually
@@ -82,61 +95,60 @@ func (s *Sentinels) Interval(now time.Time, addr string) time.Duration {
 	return askInDoubt
 }
 
-// Hear takes a sentinel's answer to a question that was asked at some time.
+// Hear takes the answer of the sentinel at addr. asked is when the question was put.
 func (s *Sentinels) Hear(now, asked time.Time, addr string, view View) {
-	c := s.endpoint(addr)
-	if c == nil {
+	e := s.endpoint(addr)
+	if e == nil {
 		return
 	}
-	c.view = &view
-	c.heardAt = now
-	c.supports = false // Choose may forget c, and would then leave this as the last answer had it
-	c.missedAt = time.Time{}
-	c.connRefused = false
+	e.view = &view
+	e.heardAt = now
+	e.missingSince = time.Time{}
+	e.connRefused = false
 	switch {
-	case view.FailingOver && c.failoverAt.IsZero(): // its announcement was not heard
-		c.failoverAt = now
-	case !view.FailingOver && !asked.Before(c.failoverAt):
-		c.failoverAt = time.Time{}
+	case view.FailingOver && e.failoverAt.IsZero():
+		// Its announcement was not heard.
+		e.failoverAt = now
+	case !view.FailingOver && !asked.Before(e.failoverAt):
+		// The attempt is over. The answer to a question from before it began would not show that.
+		e.failoverAt = time.Time{}
 	}
+
+	// Choose works out e.supports anew, unless it forgets e. A stranger that has just answered here
+	// would then pass for the supporter that answered before it.
+	e.supports = false
 	s.Choose(now)
-	if c.supports {
-		s.proof.named(now, asked, &view)
+	if e.supports {
+		s.proof.hearSupporter(now, asked, &view)
 	}
 }
 
-// Miss notes that a sentinel gave no view. refused says that nothing listens at its address.
+// Miss notes that a sentinel gave no view. connRefused says that nothing listens at its address.
 func (s *Sentinels) Miss(now time.Time, addr string, connRefused bool) {
-	if c := s.endpoint(addr); c != nil {
-		c.missedAt = cmp.Or(c.missedAt, now)
-		c.connRefused = connRefused
-		s.Choose(now)
+	e := s.endpoint(addr)
+	if e == nil {
+		return
 	}
+	if e.missingSince.IsZero() {
+		e.missingSince = now
+	}
+	e.connRefused = connRefused
+	s.Choose(now)
 }
 
-// Announce notes a sentinel's +try-failover. It comes a moment before a replica is promoted,
-// and a second or two before anyone is told which. What the old primary accepts in between is thrown away.
+// Announce notes a sentinel's +try-failover message. That comes a moment before a replica is promoted,
+// and a second or two before anyone is told which. What the old primary accepts in between is thrown
+// away, so [Sentinels.Admit] holds calls back.
 func (s *Sentinels) Announce(now time.Time, addr string) {
-	if c := s.endpoint(addr); c != nil {
-		c.failoverAt = now
+	if e := s.endpoint(addr); e != nil {
+		e.failoverAt = now
 	}
 }
 
-// Choose returns the primary, by the answers so far. Until there is one, call it again
-// every few milliseconds, since it stops waiting for silent sentinels.
+// Choose returns the primary, by the answers so far. Until there is one, call it again every few
+// milliseconds: it stops waiting for silent sentinels as time passes.
 func (s *Sentinels) Choose(now time.Time) Choice {
-	var answered group
-	for _, c := range s.endpoints {
-		if !c.missedAt.IsZero() && now.Sub(c.missedAt) >= absence {
-			c.view = nil
-		}
-		if c.view != nil {
-			answered = append(answered, c)
-		}
-	}
-	for _, c := range answered {
-		c.mayBeAlias = !c.hasIdentity() && !answered.listsAddress(c)
-	}
+	answered := s.currentAnswers(now)
 	ours, introduced := s.voters(groupsOf(answered))
 	if len(ours) > 0 {
 		s.learnAddresses(now, ours)
@@ -146,59 +158,82 @@ func (s *Sentinels) Choose(now time.Time) Choice {
 	return s.choice
 }
 
-// noteSupport notes who names the chosen primary. Those are members, and so are all that they list.
+// currentAnswers drops the views of the endpoints that have been silent for too long. It returns
+// the endpoints that still have one, and notes which of those may be aliases.
+func (s *Sentinels) currentAnswers(now time.Time) (answered group) {
+	for _, e := range s.endpoints {
+		if !e.missingSince.IsZero() && now.Sub(e.missingSince) >= absence {
+			e.view = nil
+		}
+		if e.view != nil {
+			answered = append(answered, e)
+		}
+	}
+	for _, e := range answered {
+		e.mayBeAlias = !e.hasIdentity() && !answered.listsAddress(e)
+	}
+	return answered
+}
+
+// noteSupport notes which voters name the chosen primary. Those are its supporters. They become
+// members, and so do all the sentinels that they list.
 func (s *Sentinels) noteSupport(voters group) {
 	var supporters group
 	size := 0
-	for _, c := range s.endpoints {
-		namesChosen := c.view != nil && s.chosen.namedIn(c.view)
-		c.ours = slices.Contains(voters, c)
-		c.supports = c.ours && namesChosen
-		// One that has just restarted or switched knows no run, and may have another name for our primary.
-		c.mayReplace = namesChosen || (c.ours && c.view.Epoch >= s.choice.Epoch)
-		if c.supports {
-			s.addMembers(c)
-			supporters = append(supporters, c)
-			size = max(size, 1+len(c.view.Peers))
+	for _, e := range s.endpoints {
+		namesChosen := e.view != nil && s.chosen.namedIn(e.view)
+		e.ours = slices.Contains(voters, e)
+		e.supports = e.ours && namesChosen
+		// A sentinel that has just restarted or switched knows no run id, and may have a name for
+		// our primary that we do not know. So any of ours counts, unless its epoch is behind.
+		upToDate := e.ours && e.view.Epoch >= s.choice.Epoch
+		e.mayReplace = namesChosen || upToDate
+		if e.supports {
+			s.addMembers(e)
+			supporters = append(supporters, e)
+			size = max(size, e.view.groupSize())
 		}
 	}
-	// One that lists nobody may just have been reset, and does not make the group smaller.
+	// A sentinel that lists nobody may just have been reset, and does not make the group smaller.
 	if size > 1 || s.groupSize == 0 {
 		s.groupSize = size
 	}
-	for _, c := range s.endpoints {
-		if c.supports || supporters.listsAddress(c) {
-			c.wasOurs = true
+	for _, e := range s.endpoints {
+		if e.supports || supporters.listsAddress(e) {
+			e.wasOurs = true
 		}
 	}
 }
 
-// forgetMembers is for when the URL has introduced another group.
-func (s *Sentinels) forgetMembers() {
-	s.formerMembers += len(s.members)
-	clear(s.members)
-	for _, c := range s.endpoints {
-		c.wasOurs = false
+// addMembers makes members of the sentinel at e, and of all that it lists.
+func (s *Sentinels) addMembers(e *endpoint) {
+	if e.hasIdentity() {
+		s.members[e.identity()] = true
 	}
-}
-
-func (s *Sentinels) addMembers(c *endpoint) {
-	if c.hasIdentity() {
-		s.members[c.identity()] = true
-	}
-	for _, peer := range c.view.Peers {
+	for _, peer := range e.view.Peers {
 		s.members[peer.ID] = true
 	}
 }
 
-// learnAddresses adds the sentinels that ours list, and forgets those that nobody does, which
-// so get no password. While none of ours answers, the last list is all that there is to go by.
+// forgetMembers drops what marks sentinels as ours, when the URL has introduced another group.
+func (s *Sentinels) forgetMembers() {
+	s.formerMembers += len(s.members)
+	clear(s.members)
+	for _, e := range s.endpoints {
+		e.wasOurs = false
+	}
+}
+
+// learnAddresses adds the addresses that the voters list. It forgets those that nothing leads to
+// any more, so that whoever gets such an address next is not sent the password.
 func (s *Sentinels) learnAddresses(now time.Time, voters group) {
-	if !slices.ContainsFunc(voters, (*endpoint).answering) {
+	// While none of ours answers, the last list is all that there is to go by.
+	if !voters.answering() {
 		return
 	}
-	s.endpoints = slices.DeleteFunc(s.endpoints, func(c *endpoint) bool {
-		return !c.inURL && !voters.listsAddress(c) && !slices.Contains(voters, c)
+	s.endpoints = slices.DeleteFunc(s.endpoints, func(e *endpoint) bool {
+		keep := e.inURL || voters.listsAddress(e) || slices.Contains(voters, e)
+		return !keep
 	})
 	for _, voter := range voters {
 		for _, peer := range voter.view.Peers {

@@ -2,10 +2,11 @@ package trust
 
 import "time"
 
-// absence is how long those that we know must have failed to answer before the URL may
+// absence is how long the servers that we know must have failed to answer before the URL may
 // introduce others in their place.
 const absence = 4 * time.Second
 
-// speaksForURL reports whether so many of the URL's addresses are enough to introduce a
-// deployment. Half is not: one of two is as likely an address that has been reused.
-func speaksForURL(addresses, of int) bool { return 2*addresses > of }
+// speaksForURL reports whether count of the URL's urlSize addresses are enough to introduce a
+// deployment. It takes more than half: if two addresses lead to two deployments, either is as
+// likely as the other to be the one that has been reused.
+func speaksForURL(count, urlSize int) bool { return 2*count > urlSize }
