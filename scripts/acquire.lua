@@ -115,7 +115,7 @@ function operations.acquire(r)
   elseif key.serial == r.serial and (not r.keep or had > r.keep_permits) then
     return grant(r, key, 1, had)
   elseif r.resume then
-    if key.holder ~= r.bar then
+    if key.holder ~= r.stand_in then
       return LOST
     end
     leave_with_grant(r, not is_taken(key))
@@ -166,9 +166,9 @@ function operations.acquire(r)
     pass_on(r, head, life, key.vacant)
   end
   local position = r.patience and join(r, key.holder or key.share and key.share.field, key.others) or digits(r.position or 0)
-  local obstacle = not permits and (key.holder or key.others[1] or key.share.field) or ''
+  local blocking_field = not permits and (key.holder or key.others[1] or key.share.field) or ''
   -- A key lives through the millisecond in which its PTTL is 0.
-  local refusal = { outcome, found, digits(math.max(wait, 0) + 1), position, obstacle, value_in(r, obstacle) }
+  local refusal = { outcome, found, digits(math.max(wait, 0) + 1), position, blocking_field, value_in(r, blocking_field) }
   if r.deaf then
     table.insert(refusal, redis.call('ZCOUNT', r.queue, '(0', '(' .. position))
     table.insert(refusal, key.holder and '' or head or process)

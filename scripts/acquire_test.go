@@ -98,13 +98,13 @@ func TestOnlyItsHolderRaisesTheCounterAndNobodyLowersIt(t *testing.T) {
 func TestATransferIsResumedOnce(t *testing.T) {
 	t.Parallel()
 	s := newStage(t)
-	bar := store.StandIn{Owner: "actorlock/a:X/transfer", TTL: time.Minute}
+	standIn := store.StandIn{Owner: "actorlock/a:X/transfer", TTL: time.Minute}
 	resume := take(2)
 	resume.Want.Resume = true
-	resume.StandIn = bar
+	resume.StandIn = standIn
 
 	s.expect(store.Done, "a", take(2))
-	s.expect(store.Done, "a", store.Request{Op: store.Transfer, Since: 2, Serial: 2, StandIn: bar})
+	s.expect(store.Done, "a", store.Request{Op: store.Transfer, Since: 2, Serial: 2, StandIn: standIn})
 	require.Equal(t, []string{"job for 60000 ms: actorlock/a:X/transfer=1"}, s.keys())
 	s.expect(store.Refused, "a", take(4))
 	s.expect(store.Done, "b", resume)
@@ -113,8 +113,8 @@ func TestATransferIsResumedOnce(t *testing.T) {
 	s.expect(store.Lost, "c", resume)
 
 	s.expect(store.Done, "a", take(6))
-	s.expect(store.Lost, "a", store.Request{Op: store.Transfer, Since: 8, Serial: 8, StandIn: bar})
-	require.Empty(t, s.keys(), "what an earlier grant left does not become a bar")
+	s.expect(store.Lost, "a", store.Request{Op: store.Transfer, Since: 8, Serial: 8, StandIn: standIn})
+	require.Empty(t, s.keys(), "what an earlier grant left does not become a stand-in")
 }
 
 func TestAUserWhoMayNotSetAnExpiryLeavesNoLock(t *testing.T) {

@@ -104,7 +104,7 @@ do
     for n = 1, count do
       i = i + 1
       local ok, reply = true, replies[i] == nil and DONE or replies[i]
-      if freed[i] == QUEUED then
+      if unfinished[i] == QUEUE_REMAINS then
         ok, reply = pcall(pass, KEYS[k], KEYS[k + 1], kind)
       elseif not reply then
         r = r or cjson.decode(ARGV[at + 2])
@@ -115,7 +115,7 @@ do
       replies[i], k = ok and reply or not ok and failure(reply), k + keys
       if not replies[i] then
         needed = needed or {}
-        needed[freed[i] and 'release' or r.op] = true
+        needed[unfinished[i] and 'release' or r.op] = true
       end
     end
     at = at + 3 + count

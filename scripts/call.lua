@@ -23,9 +23,9 @@ local NOT_A_LOCK, BAD_COUNTER, CROWDED, UNKNOWN_FORM = 6, 7, 8, 9
 local BROKEN = 2
 
 -- Both are by request. freed is set if plain.lua has removed the owner and could not finish
--- the release: to REMAINS if the key is still there, to QUEUED if all that is left is to pass
+-- the release: to KEY_REMAINS if the key is still there, to QUEUE_REMAINS if all that is left is to pass
 -- it on, and else to the reply to its PUBLISH.
-local replies, freed, REMAINS, QUEUED = {}, {}, 'remains', 'queued'
+local replies, unfinished, KEY_REMAINS, QUEUE_REMAINS = {}, {}, 'remains', 'queued'
 
 -- As RedissonChannel in layout.go.
 local function redisson_channel(lock)

@@ -23,7 +23,7 @@ end
 --#include serve.lua
 --#include queue.lua
 --#include redisson.lua
---#include handover.lua
+--#include inheritance.lua
 --#include key.lua
 --#include stake.lua
 if needed.acquire then

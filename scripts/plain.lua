@@ -28,12 +28,12 @@ do
         local channel = redisson_channel(lock)
         local heard = try(kind, channel, '0')
         if heard ~= 0 or (kind == 'SPUBLISH' and try('PUBSUB', 'NUMSUB', channel)[2] ~= 0) then
-          replies[i], freed[i] = false, heard
+          replies[i], unfinished[i] = false, heard
         elseif there == 1 then
-          replies[i], freed[i] = false, QUEUED
+          replies[i], unfinished[i] = false, QUEUE_REMAINS
         end
       elseif there ~= 0 then
-        replies[i], freed[i] = false, frees and there and REMAINS
+        replies[i], unfinished[i] = false, frees and there and KEY_REMAINS
       else
         local written = try('HSET', lock, ARGV[at + 2 + n], '1')
         local expires = written == 1 and try('PEXPIRE', lock, kind)

@@ -8,7 +8,7 @@
 -- minus the time. Format 1 counts on both, which is why the serial is halved.
 
 -- A member that asks for a notice to the holders when a process joins.
-local WATCHED = '~watched'
+local ALERT = '~watched'
 
 -- A member scored by minus the time at which Redisson's head start ends: see redisson.lua.
 local HEAD_START = '~redisson'
@@ -120,7 +120,7 @@ local function join(r, holder, shares)
   end
   keep_queue(r.queue, r.patience)
   -- If it has come in behind another, that one has told the holders.
-  if last <= 0 and redis.call('ZREM', r.queue, WATCHED) == 1 then
+  if last <= 0 and redis.call('ZREM', r.queue, ALERT) == 1 then
     notify(r, holder)
     for _, field in ipairs(shares or {}) do
       notify(r, field)

@@ -15,7 +15,7 @@ end
 -- Tells Redisson's waiters to try the lock, and returns whether there are any.
 local function announce(r)
   local channel = redisson_channel(r.lock)
-  local heard = r.freed == QUEUED and 0 or r.freed or redis.pcall(publish, channel, '0')
+  local heard = r.unfinished == QUEUE_REMAINS and 0 or r.unfinished or redis.pcall(publish, channel, '0')
   if publish == 'SPUBLISH' and (redis.pcall('PUBSUB', 'NUMSUB', channel)[2] or 0) > 0 then
     heard = redis.pcall('PUBLISH', channel, '0') -- a Redisson with sharding turned off
   end

@@ -43,7 +43,7 @@ local function break_lock(r, key)
     if redis.pcall('UNLINK', r.lock) ~= 1 then -- DEL blocks the server while it frees a huge key
       redis.call('DEL', r.lock)
     end
-    redis.call('ZREM', r.queue, WATCHED)
+    redis.call('ZREM', r.queue, ALERT)
   end
   return { key.holder }, who
 end

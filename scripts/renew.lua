@@ -19,7 +19,7 @@
 --          {DONE, 1 if watch found another process waiting, 1 if the key was left too long}
 --          LOST, or {LOST, BROKEN}
 --
--- restore also puts back a stake that is absent. With bar and bar_ttl in place of keep, it
+-- restore also puts back a stake that is absent. With bar and stand_in_ttl in place of keep, it
 -- writes that bar if the key is free. Only a quorum can know that either is safe.
 
 local function keep_lock(r, key)
@@ -38,12 +38,12 @@ local function keep(r, key)
 end
 
 -- Returns whether another process waits. If none does, the next to join sends a notice.
-local function watch(r)
+local function alert(r)
   local head = head_of_queue(r)
   if head and head ~= process then
     return true
   end
-  redis.call('ZADD', r.queue, '-1', WATCHED)
+  redis.call('ZADD', r.queue, '-1', ALERT)
   keep_queue(r.queue, r.keep)
   return false
 end
@@ -56,27 +56,27 @@ function operations.renew(r)
   if not keep(r, key) then
     return lost(key)
   end
-  local wanted = r.watch and watch(r)
+  local wanted = r.alert and alert(r)
   if not wanted and not overlong then
     return DONE
   end
   return { DONE, wanted and 1 or 0, overlong and 1 or 0 }
 end
 
-local function restore_bar(r, key)
+local function restore_stand_in(r, key)
   if is_taken(key) then
-    return key.holder == r.bar and DONE or LOST
+    return key.holder == r.stand_in and DONE or LOST
   end
   trim(r, key)
-  take(r.lock, r.bar, value_of(r.note), r.bar_ttl)
+  take(r.lock, r.stand_in, value_of(r.note), r.stand_in_ttl)
   return DONE
 end
 
 function operations.restore(r)
   begin_writing(r)
   local key = open(r)
-  if r.bar then
-    return restore_bar(r, key)
+  if r.stand_in then
+    return restore_stand_in(r, key)
   elseif keep(r, key) then
     return DONE
   elseif key.serial and key.serial > 0 and key.serial < r.since then -- debris, and not a broken stake

@@ -31,18 +31,18 @@ func TestARenewalAddsNoPermits(t *testing.T) {
 	s.expect(store.Lost, "a", renewShare(2, 6, 2))
 }
 
-func TestAWatchingHolderHearsOfTheFirstWaiter(t *testing.T) {
+func TestAHolderThatAsksForAnAlertHearsOfTheFirstWaiter(t *testing.T) {
 	t.Parallel()
 	s := newStage(t)
 	s.expect(store.Done, "a", take(2))
-	watch := renew(2, 2, lease)
-	watch.Alert = true
-	require.False(t, s.expect(store.Done, "a", watch).Wanted)
+	alert := renew(2, 2, lease)
+	alert.Alert = true
+	require.False(t, s.expect(store.Done, "a", alert).Wanted)
 	s.expect(store.Refused, "b", waiting(take(2)))
 	require.Equal(t, []string{notice("a")}, s.last.messages)
 	s.expect(store.Refused, "c", waiting(take(2)))
 	require.Empty(t, s.last.messages)
-	require.True(t, s.expect(store.Done, "a", watch).Wanted)
+	require.True(t, s.expect(store.Done, "a", alert).Wanted)
 }
 
 func TestARestorePutsBackOnlyWhatIsAbsent(t *testing.T) {

@@ -16,7 +16,7 @@ local function serve()
       i = i + 1
       if not replies[i] then
         r.lock, r.queue, r.counter = KEYS[k], r.keys > 1 and KEYS[k + 1], r.keys > 2 and KEYS[k + 2]
-        r.owner, r.freed = ARGV[at + 2 + n], freed[i]
+        r.owner, r.unfinished = ARGV[at + 2 + n], unfinished[i]
         r.position = r.positions and r.positions[n] + 0
         r.serial = string.sub(r.owner, #process + 2) + 0
         local ok, reply = pcall(operations[r.op], r)

@@ -22,7 +22,7 @@ end
 --   3. B gets the lock, and A has not been told.
 local function open(r)
   local key = inspect(r)
-  local ours = (r.freed and key.unknown and not key.data) or (key.huge and remove_owner(r))
+  local ours = (r.unfinished and key.unknown and not key.data) or (key.huge and remove_owner(r))
   for _, field in ipairs(key.intruders or {}) do
     ours = ours or process_of(field) == process
   end

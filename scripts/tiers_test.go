@@ -59,7 +59,7 @@ func TestTheTiersDoWhatTheOperationsWould(t *testing.T) {
 	}
 }
 
-// Each place in a run must be looked at, and what is found there must affect no other.
+// Each request of a section must be looked at, and what is found there must affect no other.
 func TestOneBusyNameInABatch(t *testing.T) {
 	t.Parallel()
 	s := newStage(t)
@@ -98,7 +98,7 @@ func requireAllDoneBut(t *testing.T, exception int, outcome store.Outcome, answe
 	}
 }
 
-func TestRechecksOfManyNamesAreOneRunAndKeepTheirOwnPositions(t *testing.T) {
+func TestRechecksOfManyNamesAreOneSectionAndKeepTheirOwnPositions(t *testing.T) {
 	t.Parallel()
 	s := newStage(t)
 	requests := forAll(namesOf(fullBatch), heir(take(4)))
@@ -235,7 +235,7 @@ func newHistory(w twins, seed int) *history {
 		twins: w, rand: rand.New(rand.NewPCG(uint64(seed), 0)), serial: opening.UnixMicro(),
 		beliefs: map[party]belief{}, sent: map[string][]batch{},
 	}
-	// Few names make deep stories, and many make long runs.
+	// Few names make deep stories, and many make long sections.
 	size := []int{1, 2, 3, 8, fullBatch, 1, 2, 3, 8, 24}[seed%10]
 	h.names = namesOf(fullBatch)
 	h.rand.Shuffle(fullBatch, func(i, j int) { h.names[i], h.names[j] = h.names[j], h.names[i] })
@@ -285,7 +285,7 @@ func (h *history) uniformBatch(process string) (requests batch) {
 	return requests
 }
 
-// mixedBatch has short runs of any kind.
+// mixedBatch has short sections of any kind.
 func (h *history) mixedBatch(process string) (requests batch) {
 	kind := h.rareKind()
 	for _, name := range h.someNames() {
@@ -334,15 +334,15 @@ func (h *history) usualKind() kind {
 }
 
 func (h *history) rareKind() kind {
-	bar := store.StandIn{Owner: "actorlock/a:X/transfer", TTL: lease}
+	standIn := store.StandIn{Owner: "actorlock/a:X/transfer", TTL: lease}
 	permits := h.rand.IntN(3)
-	watch := h.oneIn(2)
+	alert := h.oneIn(2)
 	keeping := func(op store.Op, b belief, serial int64) store.Request {
-		if !b.stake.Shared && watch {
+		if !b.stake.Shared && alert {
 			serial = b.serial // or it is a check-in
 		}
 		b.stake.TTL = lease
-		return store.Request{Op: op, Since: b.since, Serial: serial, Keep: b.stake, Alert: watch && op == store.Renew}
+		return store.Request{Op: op, Since: b.since, Serial: serial, Keep: b.stake, Alert: alert && op == store.Renew}
 	}
 	return pick[kind](h,
 		func(b belief, serial int64) store.Request { return keeping(store.Renew, b, serial) },
@@ -356,12 +356,12 @@ func (h *history) rareKind() kind {
 			return store.Request{Op: store.Fence, Serial: b.serial, Token: serial}
 		},
 		func(b belief, _ int64) store.Request {
-			return store.Request{Op: store.Transfer, Since: b.since, Serial: b.serial, StandIn: bar}
+			return store.Request{Op: store.Transfer, Since: b.since, Serial: b.serial, StandIn: standIn}
 		},
 		func(_ belief, serial int64) store.Request {
 			request := take(serial)
 			request.Want.Resume = true
-			request.StandIn = bar
+			request.StandIn = standIn
 			return request
 		},
 		func(b belief, serial int64) store.Request {

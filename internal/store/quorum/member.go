@@ -24,9 +24,9 @@ var errBehind = &errs.Fault{Err: errors.New("the server has not answered the pre
 type member struct {
 	Member
 	health
-	run        run
-	queues     map[string][]*job // by key
-	background int               // jobs that no vote waits for
+	incarnation incarnation
+	queues      map[string][]*job // by key
+	background  int               // jobs that no vote waits for
 }
 
 // A job is one request for one member.
@@ -56,7 +56,7 @@ func (j *job) refused() bool  { return j.replied() && !j.done() && j.reply.Outco
 func (j *job) mayHaveRun() bool { return !j.replied() && !errs.Unsent(j.err) }
 
 // identity is the same in every process, in whatever order each has the URLs.
-func (m *member) identity() string { return cmp.Or(m.run.id, m.Name) }
+func (m *member) identity() string { return cmp.Or(m.incarnation.id, m.Name) }
 
 // submit puts j at the end of its key's queue.
 func (m *member) submit(j *job) {
@@ -185,7 +185,7 @@ func (j *job) Receive(reply store.Reply, err error) {
 	m, v, now := j.member, j.vote, j.voter.clock.Now()
 	m.heard(reply.Sent, now, err)
 	if err == nil {
-		m.run.meet(reply.Peer, now)
+		m.incarnation.meet(reply.Peer, now)
 	}
 	if queue := m.queues[j.req.Key]; len(queue) > 1 && queue[1].needlessAfter(j, reply, err) {
 		m.remove(queue[1])

@@ -36,7 +36,7 @@ const (
 )
 
 // A run is the life of a server from one start to the next.
-type run struct {
+type incarnation struct {
 	id       string    // "" if the server has not said
 	started  time.Time // on this process's clock
 	replaces bool      // this process knew another run at the same address
@@ -44,11 +44,11 @@ type run struct {
 
 // meet notes who gave a member's latest reply. An address that has come to lead to
 // another server is as one whose server has just restarted.
-func (r *run) meet(peer *store.Peer, now time.Time) {
+func (r *incarnation) meet(peer *store.Peer, now time.Time) {
 	if r.id == "" {
-		*r = run{id: peer.RunID, started: peer.Started}
+		*r = incarnation{id: peer.RunID, started: peer.Started}
 	} else if peer.RunID != r.id {
-		*r = run{id: peer.RunID, started: now, replaces: true}
+		*r = incarnation{id: peer.RunID, started: now, replaces: true}
 	}
 }
 
@@ -59,12 +59,12 @@ func (j *job) down() bool { return errors.Is(j.err, syscall.ECONNREFUSED) }
 // that hides its age is as young or as old as makes that so. Without, such an age counts
 // for nothing, or one server that hangs would stop a new deployment.
 func (v *vote) restarted(m *member, within time.Duration, assumeWorst bool) bool {
-	r := m.run
+	r := m.incarnation
 	if r.id == "" {
 		return assumeWorst
 	}
 	older := func(j *job) bool {
-		other := j.member.run
+		other := j.member.incarnation
 		return !j.down() && (other.id != "" || assumeWorst) && r.started.Sub(other.started) > together
 	}
 	recent := v.began.Sub(r.started) < within // by the start of the vote, which errs toward doubt
@@ -90,7 +90,7 @@ func (v *vote) needsAll() bool { return v.needsRestarted(v.lease(), false) }
 
 // needsAgeless reports whether a grant in doubt has no majority without the servers that hide their age.
 func (v *vote) needsAgeless() bool {
-	return v.inDoubt() && v.count(func(j *job) bool { return j.done() && j.member.run.id != "" }) < v.majority()
+	return v.inDoubt() && v.count(func(j *job) bool { return j.done() && j.member.incarnation.id != "" }) < v.majority()
 }
 
 // doubt takes back the verdict on a grant, if a server that did not join in may

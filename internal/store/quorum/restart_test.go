@@ -131,7 +131,7 @@ func TestARestartThatWasSeenCountsAmongServersOfOneAge(t *testing.T) {
 
 // Servers 1 and 2 say that the key is gone, and server 0 answers last.
 func TestAMinimumHoldThatSeemsLostAfterARestart(t *testing.T) {
-	putBack := store.Request{Op: store.Release, StandIn: bar}
+	putBack := store.Request{Op: store.Release, StandIn: standIn}
 	for name, c := range map[string]struct {
 		req       store.Request
 		restarted bool // server 1
@@ -139,12 +139,12 @@ func TestAMinimumHoldThatSeemsLostAfterARestart(t *testing.T) {
 		last      error
 		repeated  bool
 	}{
-		"the last has not confirmed it": {req: minHold, restarted: true, last: errCut, repeated: true},
-		"the last has":                  {req: minHold, restarted: true},
-		"the last is down":              {req: minHold, restarted: true, last: &errs.Fault{Err: syscall.ECONNREFUSED}},
-		"none has restarted":            {req: minHold, last: errCut},
-		"an operator broke the lock":    {req: minHold, restarted: true, broken: true, last: errCut},
-		"it is a used ticket's bar":     {req: putBack, restarted: true, last: errCut},
+		"the last has not confirmed it":  {req: minHold, restarted: true, last: errCut, repeated: true},
+		"the last has":                   {req: minHold, restarted: true},
+		"the last is down":               {req: minHold, restarted: true, last: &errs.Fault{Err: syscall.ECONNREFUSED}},
+		"none has restarted":             {req: minHold, last: errCut},
+		"an operator broke the lock":     {req: minHold, restarted: true, broken: true, last: errCut},
+		"it is a used ticket's stand-in": {req: putBack, restarted: true, last: errCut},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPlay(t, 3)

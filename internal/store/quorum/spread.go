@@ -57,9 +57,9 @@ func (v *vote) spread() {
 	v.step()
 }
 
-// waitingForBars is waiting for that stage. The answers are waited for, so that no Resume
+// waitForOffers is waiting for that stage. The answers are waited for, so that no Resume
 // overtakes an offer, and leaves a bar behind that nobody will take away.
-func (v *vote) waitingForBars(now time.Time) (patience time.Duration, waits bool) {
+func (v *vote) waitForOffers(now time.Time) (patience time.Duration, waits bool) {
 	for _, j := range v.jobs {
 		if !j.answered() {
 			patience = max(patience, j.member.miss(now))

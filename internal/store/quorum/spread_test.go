@@ -9,7 +9,7 @@ import (
 	"github.com/actorlock/actorlock/internal/store"
 )
 
-func TestANewBarIsOfferedToAServerThatLacksIt(t *testing.T) {
+func TestANewStandInIsOfferedToAServerThatLacksIt(t *testing.T) {
 	for _, req := range []store.Request{transfer, minHold} {
 		p := newPlay(t, 3)
 		p.submit(req)
@@ -52,7 +52,7 @@ func TestATransferDoesWithoutAnOfferThatStalls(t *testing.T) {
 	require.Equal(t, done, reply.Outcome)
 }
 
-func TestAStalledServerIsOfferedTheBarOnlyIfItSaysThatItLacksIt(t *testing.T) {
+func TestAStalledServerIsOfferedTheStandInOnlyIfItSaysThatItLacksIt(t *testing.T) {
 	for late, want := range map[store.Outcome][]store.Op{lost: {store.Restore}, done: nil, cut: nil} {
 		p := newPlay(t, 3)
 		p.submit(transfer)
@@ -66,14 +66,14 @@ func TestAStalledServerIsOfferedTheBarOnlyIfItSaysThatItLacksIt(t *testing.T) {
 	}
 }
 
-func TestABarIsNotOfferedIfItsLockWasLostOrItsTicketIsOut(t *testing.T) {
+func TestAStandInIsNotOfferedIfItsLockWasLostOrItsTicketIsOut(t *testing.T) {
 	p := newPlay(t, 3)
 	p.submit(transfer)
 	p.say(done, lost, lost)
 	reply, _ := p.told()
 	require.Equal(t, lost, reply.Outcome)
 
-	p.submit(store.Request{Op: store.Release, StandIn: bar})
+	p.submit(store.Request{Op: store.Release, StandIn: standIn})
 	p.say(done, lost, done)
 	reply, _ = p.told()
 	require.Equal(t, done, reply.Outcome)

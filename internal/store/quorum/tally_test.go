@@ -51,10 +51,10 @@ func TestRivalsThatSplitAVoteAreRankedByTheIDsOfTheirServers(t *testing.T) {
 	for granting, rank := range []int{2, 0, 1} {
 		p := newPlay(t, 3)
 		p.submit(acquire)
-		for i, run := range []string{"c", "a", "b"} {
-			p.puppets[i].peer.RunID = run
+		for i, runID := range []string{"c", "a", "b"} {
+			p.puppets[i].peer.RunID = runID
 			if i != granting {
-				p.refuse(i, "the rival at "+run)
+				p.refuse(i, "the rival at "+runID)
 			}
 		}
 		p.drain(granting)

@@ -111,7 +111,7 @@ func (v *vote) timeUp() {
 func (v *vote) waiting() (patience time.Duration, waits bool) {
 	now := v.voter.clock.Now()
 	if v.stage == spreading {
-		return v.waitingForBars(now)
+		return v.waitForOffers(now)
 	}
 	if v.stage == undoing {
 		patience = stallAfter - now.Sub(v.began)

@@ -27,11 +27,11 @@ type Voter struct {
 	lease time.Duration
 	clock Clock
 
-	// First acquires line up for door before they ask for mu. Else
+	// First acquires line up for arrivals before they ask for mu. Else
 	// each reply and each renewal would wait behind all of a flood of callers.
-	door    sync.Mutex
-	mu      sync.Mutex // guards every member, vote and job
-	members []*member
+	arrivals sync.Mutex
+	mu       sync.Mutex // guards every member, vote and job
+	members  []*member
 }
 
 // NewVoter returns a Voter on members. lease is how long a hold is taken to last
@@ -55,8 +55,8 @@ func (v *Voter) Submit(req *store.Request, class store.Class, to store.Receiver)
 	// A copy, because a slow member still needs it when the caller has its answer.
 	vote := &vote{voter: v, request: *req, to: to, stop: func() bool { return false }}
 	if class == store.Arriving {
-		v.door.Lock()
-		defer v.door.Unlock()
+		v.arrivals.Lock()
+		defer v.arrivals.Unlock()
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()

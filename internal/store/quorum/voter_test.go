@@ -124,7 +124,7 @@ const (
 	cut    store.Outcome = 100
 )
 
-// say has each member in turn answer with an outcome.
+// say has each member in order answer with an outcome.
 func (p *play) say(outcomes ...store.Outcome) {
 	p.Helper()
 	for i, outcome := range outcomes {
@@ -172,18 +172,18 @@ const done, lost, refused, split = store.Done, store.Lost, store.Refused, store.
 
 var (
 	hour       = store.Stake{TTL: time.Hour}
-	bar        = store.StandIn{Owner: "bar", TTL: time.Hour}
-	newBar     = store.StandIn{Owner: "bar", TTL: time.Hour, New: true}
+	standIn    = store.StandIn{Owner: "bar", TTL: time.Hour}
+	newStandIn = store.StandIn{Owner: "bar", TTL: time.Hour, New: true}
 	acquire    = store.Request{Op: store.Acquire, Want: store.Want{Stake: hour}}
 	wait       = store.Request{Op: store.Acquire, Want: store.Want{Stake: hour}, Place: store.Place{Patience: time.Hour}}
 	grow       = store.Request{Op: store.Acquire, Keep: hour, Want: store.Want{Stake: hour}}
 	waitBeside = store.Request{Op: store.Acquire, Keep: hour, Want: store.Want{Stake: hour}, Place: store.Place{Patience: time.Hour}}
-	resume     = store.Request{Op: store.Acquire, StandIn: bar, Want: store.Want{Stake: hour, Resume: true}}
+	resume     = store.Request{Op: store.Acquire, StandIn: standIn, Want: store.Want{Stake: hour, Resume: true}}
 	renew      = store.Request{Op: store.Renew, Keep: hour}
 	release    = store.Request{Op: store.Release}
 	shrink     = store.Request{Op: store.Release, Keep: hour}
-	transfer   = store.Request{Op: store.Transfer, StandIn: newBar}
-	minHold    = store.Request{Op: store.Release, StandIn: newBar}
+	transfer   = store.Request{Op: store.Transfer, StandIn: newStandIn}
+	minHold    = store.Request{Op: store.Release, StandIn: newStandIn}
 )
 
 func TestVerdicts(t *testing.T) {
@@ -383,10 +383,10 @@ func TestWhatALaggingServerIsSent(t *testing.T) {
 		reqs []store.Request
 		want ops
 	}{
-		"only the last":     {[]store.Request{acquire, renew, release, acquire, release}, ops{store.Release}},
-		"what others need":  {[]store.Request{acquire, renew, renew, renew}, ops{store.Acquire, store.Restore}},
-		"a place":           {[]store.Request{waitBeside, renew, renew}, ops{store.Acquire, store.Restore}},
-		"a bar and its key": {[]store.Request{acquire, transfer, acquire, release}, ops{store.Acquire, store.Transfer, store.Release}},
+		"only the last":          {[]store.Request{acquire, renew, release, acquire, release}, ops{store.Release}},
+		"what others need":       {[]store.Request{acquire, renew, renew, renew}, ops{store.Acquire, store.Restore}},
+		"a place":                {[]store.Request{waitBeside, renew, renew}, ops{store.Acquire, store.Restore}},
+		"a stand-in and its key": {[]store.Request{acquire, transfer, acquire, release}, ops{store.Acquire, store.Transfer, store.Release}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPlay(t, 3)

@@ -140,9 +140,9 @@ func (t terms) of(req *store.Request) terms {
 	}
 	return t.some("tokens", req.Want.Tokens).flag("resume", req.Want.Resume).flag("yields", req.Yields).
 		duration("patience", req.Place.Patience).flag("heir", req.Place.Heir).
-		text("bar", req.StandIn.Owner).duration("bar_ttl", req.StandIn.TTL).
+		text("stand_in", req.StandIn.Owner).duration("stand_in_ttl", req.StandIn.TTL).
 		text("note", req.Note).duration("head_start", req.HeadStart).some("token", req.Token).
-		flag("held", req.Valid > 0).flag("watch", req.Alert).flag("deaf", req.Deaf)
+		flag("held", req.Valid > 0).flag("alert", req.Alert).flag("deaf", req.Deaf)
 }
 
 // millis rounds up: a key must not expire before its holder expects it to.

@@ -13,8 +13,8 @@ import (
 
 var errShape = &errs.Fault{Err: errors.New("a script gave a reply of the wrong shape"), Lasting: true}
 
-// refusals are the outcomes in call.lua that are errors. The others are those of package store.
-var refusals = map[int64]error{
+// errorOutcomes are the outcomes in call.lua that are errors. The others are those of package store.
+var errorOutcomes = map[int64]error{
 	6: errs.Invalidf("the key is data and not a lock: it has no expiry, or has fields that no lock has"),
 	7: errs.Invalidf("the fencing counter is not a whole number below 2^53"),
 	8: errs.Invalidf("4096 processes share the lock already, which is the limit"),
@@ -50,7 +50,7 @@ func open(message *rueidis.RedisMessage) reader {
 		return reader{err: link.Classify(err)}
 	}
 	n, _ := message.ToInt64()
-	return reader{err: cmp.Or[error](refusals[n], errShape)}
+	return reader{err: cmp.Or[error](errorOutcomes[n], errShape)}
 }
 
 func (r *reader) more() bool { return r.err == nil && len(r.parts) > 0 }

@@ -13,13 +13,13 @@ local function pass_on(r, head, life, vacant)
   end
   local serial = digits(-2 * score)
   take(r.lock, head .. ':' .. serial, '1', life)
-  leave(r, head, WATCHED)
+  leave(r, head, ALERT)
   wake(r, head, serial)
 end
 
 -- Takes this process out of the queue, for a grant of a lock that was free or shared.
 local function leave_with_grant(r, free)
-  leave(r, process, free and WATCHED, HEAD_START)
+  leave(r, process, free and ALERT, HEAD_START)
   local next_up, life = head_of_queue(r)
   -- It may fit beside a share, and could sleep past the end of a short lease.
   if next_up and (r.permits or r.ttl < life) then
