@@ -1,20 +1,26 @@
--- What every request needs, except the plain ones.
+-- What every request needs, unless plain.lua has served it.
 
-local process = string.match(ARGV[4], '^(.*):') -- the same for all requests of a call
+-- The process that is calling, from the first owner. It is the same for all requests of a call.
+local process = string.match(ARGV[4], '^(.*):')
 
--- Returns the reply of a request that has raised an error. The other requests go on.
+-- Returns the reply to a request that has raised an error. The call's other requests go on.
 local function failure(raised)
-  return type(raised) == 'table' and raised or { err = tostring(raised) }
+  if type(raised) == 'table' then
+    return raised
+  end
+  return { err = tostring(raised) }
 end
 
--- Every number goes to Redis through this. Lua's own conversion rounds a time, an
--- integer format overflows on a 32-bit server, and Redis 7.2 writes a round number
--- with an exponent, which its own commands then refuse.
+-- Returns a whole number as text. Every number goes to Redis through this: Lua's own conversion
+-- rounds a time, an integer format overflows on a 32-bit server, and Redis 7.2 writes a round
+-- number with an exponent, which its own commands then reject.
 local function digits(n)
   return string.format('%.0f', n)
 end
 
-local time
+local time -- nil until now has read the clock
+
+-- Returns the server's time in microseconds. It stays the same throughout a call.
 local function now()
   if not time then
     local parts = redis.call('TIME')
@@ -27,12 +33,12 @@ end
 -- calls run later than others. More is taken to mean that the clock has stepped back.
 local LEEWAY = 1000
 
--- Writes an owner into a lock's key.
+-- Writes a field into a lock's key, and makes the key expire after ttl.
 local function take(lock, field, value, ttl)
   redis.call('HSET', lock, field, value)
-  local set = redis.pcall('PEXPIRE', lock, digits(ttl))
-  if type(set) == 'table' then -- denied by an ACL: leave no lock that never expires
+  local expires = redis.pcall('PEXPIRE', lock, digits(ttl))
+  if type(expires) == 'table' then -- denied by an ACL: leave no lock that never expires
     redis.call('HDEL', lock, field)
-    error(set)
+    error(expires)
   end
 end

@@ -1,9 +1,12 @@
 -- check reads whether this process still has a stake that nobody has broken. It changes
--- nothing, and finds the losses of which no notice tells, or none is heard.
+-- nothing. It finds a loss for which no notice is sent, or whose notice was not heard.
 --
--- Replies  DONE or LOST, which is only a reason to renew
+-- Replies  DONE or LOST. The process takes LOST only as a reason to renew now.
 
 function operations.check(r)
   local serial = inspect(r).serial
-  return serial and serial > 0 and DONE or LOST
+  if serial and serial > 0 then
+    return DONE
+  end
+  return LOST
 end

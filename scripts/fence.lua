@@ -13,6 +13,7 @@ function operations.fence(r)
   if inspect(r).serial ~= r.serial then
     return LOST
   end
-  set_counter(r, math.max(r.token, tonumber(redis.call('GET', r.counter) or 0)))
+  local counter = tonumber(redis.call('GET', r.counter) or 0)
+  set_counter(r, math.max(r.token, counter))
   return DONE
 end

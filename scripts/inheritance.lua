@@ -1,28 +1,39 @@
--- Returns the value of an owner's field. Redisson would count a note that is a bare number.
+-- How a lock gets from one process to the next in the queue.
+
+-- Returns the value of an owner's field. A note has a prefix, since Redisson would take one
+-- that is a bare number for a count of holds.
 local function value_of(note)
-  return note and 'note:' .. note or '1'
+  if note then
+    return 'note:' .. note
+  end
+  return '1'
 end
 
--- Tells the first in line to ask again, or hands it a vacant key if it is an heir.
--- The key then gets what is left of the place's life. So the heir knows how long
--- it can trust the key without asking, and a dead one costs no more than its place did.
+-- Passes the lock on to head, the first in line, whose place has life ms left. If the key is
+-- vacant and head is an heir, it inherits: the key is written for it. Otherwise it is woken to ask.
+--
+-- An inherited key expires when the place would have. So the heir knows how long it can
+-- trust the key without asking, and a dead heir costs no more than its place did.
 local function pass_on(r, head, life, vacant)
-  local score = vacant and redis.call('ZSCORE', r.queue, '#' .. head)
-  if not score then
-    return wake(r, head)
+  local heir_score = vacant and redis.call('ZSCORE', r.queue, '#' .. head)
+  if not heir_score then
+    wake(r, head)
+    return
   end
-  local serial = digits(-2 * score)
+  local serial = digits(-2 * heir_score)
   take(r.lock, head .. ':' .. serial, '1', life)
   leave(r, head, ALERT)
   wake(r, head, serial)
 end
 
--- Takes this process out of the queue, for a grant of a lock that was free or shared.
-local function leave_with_grant(r, free)
-  leave(r, process, free and ALERT, HEAD_START)
-  local next_up, life = head_of_queue(r)
-  -- It may fit beside a share, and could sleep past the end of a short lease.
-  if next_up and (r.permits or r.ttl < life) then
-    wake(r, next_up)
+-- Takes this process out of the queue, as it is granted the lock. If the lock was free, an alert
+-- that is still in the queue is an earlier holder's, and goes too.
+local function leave_with_grant(r, was_free)
+  local stale_alert = was_free and ALERT
+  leave(r, process, stale_alert, HEAD_START)
+  local head, life = head_of_queue(r)
+  -- The new first in line may fit beside a share, or could sleep past the end of a short lease.
+  if head and (r.permits or r.ttl < life) then
+    wake(r, head)
   end
 end

@@ -1,18 +1,19 @@
--- The lock's key is a hash with an expiry, in one of two forms:
+-- How to read a lock's key. It is a hash with an expiry, in one of two forms:
 --
 --   exclusive  one field, "<process>:<serial>"
 --   shared     the field "mode", and for each process a share,
 --              "<process>:<since>/<serial>/<permits>/<expiry>"
 --
--- A field's value is its note. All else is in the names, so that HKEYS reads it.
+-- A field's value is its note. All else is in the fields' names, so that HKEYS reads it.
 -- Serial 0 marks a stake that an operator has broken: see remove.lua.
 --
--- A name can also be a key of the application. A key that does not expire is its
--- data, and is never read.
+-- A name can also be a key of the application. A key that does not expire is the
+-- application's data, and is never read.
 
+-- Starts every field that actorlock writes for an owner, as OwnerPrefix in layout.go.
 local OURS = 'actorlock/'
 
--- No more of a hash is read. A lock has fewer fields, since this is twice MAX_SHARERS.
+-- The most fields of a hash that are read. A lock has fewer, since this is twice MAX_SHARERS.
 local MAX_FIELDS = 8192
 
 -- An expiry beyond 150 years stands for none, where the user may not run PERSIST.
@@ -29,8 +30,13 @@ end
 local function parse_share(field)
   local who, since, serial, permits, expiry = string.match(field, '^(.*):(%d+)/(%d+)/(%d+)/(%d+)$')
   return {
-    field = field, owner = who .. ':' .. since, process = who,
-    since = since + 0, serial = serial + 0, permits = permits + 0, expiry = expiry + 0,
+    field = field,
+    owner = who .. ':' .. since,
+    process = who,
+    since = since + 0,
+    serial = serial + 0,
+    permits = permits + 0,
+    expiry = expiry + 0,
   }
 end
 
@@ -38,15 +44,24 @@ local function share_field(who, since, serial, permits, expiry)
   return string.format('%s:%.0f/%.0f/%.0f/%.0f', who, since, serial, permits, expiry)
 end
 
--- Returns the value of an owner's field, or '' to a user who may not run HGET.
+-- Returns the value of a field, or '' if the field is not ours or the user may not run HGET.
 local function value_in(r, field)
-  local value = is_ours(field) and redis.pcall('HGET', r.lock, field)
-  return type(value) == 'string' and value or ''
+  if is_ours(field) then
+    local value = redis.pcall('HGET', r.lock, field)
+    if type(value) == 'string' then
+      return value
+    end
+  end
+  return ''
 end
 
--- Makes a write that changes nothing. It does two jobs:
---   A replica refuses it. Otherwise one that has yet to sync would say LOST of a key that its primary has.
---   A full server refuses a script only if its first write needs memory. A holder must not lose its lock to that.
+-- Makes a write that changes nothing. That does two jobs:
+--
+--   A replica rejects it. Otherwise one that has yet to sync would say LOST of a key that its
+--   primary has.
+--
+--   A server that is out of memory rejects a script only if its first write needs memory, which
+--   this one does not. So a holder does not lose its lock to a full server.
 local function begin_writing(r)
   local reply = redis.pcall('HDEL', r.lock, OURS)
   if type(reply) == 'table' and not string.find(reply.err or '', 'WRONGTYPE', 1, true) then
@@ -54,7 +69,8 @@ local function begin_writing(r)
   end
 end
 
--- Returns up to MAX_FIELDS fields, or all of them to a user who may not run HRANDFIELD.
+-- Returns up to MAX_FIELDS fields, or all of them to a user who may not run HRANDFIELD. For a key
+-- that is no hash, it returns the error.
 --
 -- A holder reads them all too, or it could miss its own field among the data that it has written,
 -- which would then expire. That happens once, since a holder that finds so many has lost its lock.
@@ -66,39 +82,56 @@ local function fields_of(r)
   return fields
 end
 
+-- Returns what inspect does, for a key that nobody has.
 local function free_key(ttl)
   return { ttl = ttl, others = {}, lapsed = {}, used = 0, soonest = math.huge, latest = 0 }
 end
 
--- Returns what inspect does, for a key that is not in our form.
+-- Returns what inspect does, for a key that is not in our form. fields is from fields_of.
 local function foreign_key(r, ttl, fields)
   local key = free_key(ttl)
   if fields.err then
-    -- A string may be a secret and not a lock, so it is known by a digest.
-    key.holder, key.unknown = redis.call('TYPE', r.lock).ok, true
-    if key.holder == 'hash' then
+    local redis_type = redis.call('TYPE', r.lock).ok
+    key.holder = redis_type
+    key.unknown = true
+    if redis_type == 'hash' then
       error(fields)
-    elseif key.holder == 'string' then
+    elseif redis_type == 'string' then
+      -- A string may be a secret and not a lock, so it is known by a digest.
       key.holder = 'string/' .. redis.sha1hex(redis.call('GETRANGE', r.lock, '0', '255'))
     end
     return key
   end
-  local ours, redissons = {}, false
+
+  local ours = {}
+  local has_redisson_owner = false
   for _, field in ipairs(fields) do
     if is_ours(field) then
       table.insert(ours, field)
     elseif field ~= 'mode' then
-      local rest = string.match(field, '^%x+%-%x+%-%x+%-%x+%-%x+:%-?%d+(.*)$')
-      redissons = rest == '' or rest == ':write'
-      key.unknown = key.unknown or not redissons
-      key.holder = key.holder and key.holder < field and key.holder or field
+      -- Redisson's owners are "<uuid>:<thread>", with ":write" after that of a write lock.
+      local suffix = string.match(field, '^%x+%-%x+%-%x+%-%x+%-%x+:%-?%d+(.*)$')
+      if suffix == '' or suffix == ':write' then
+        has_redisson_owner = true
+      else
+        key.unknown = true
+      end
+      -- The fields come in any order, so name the least.
+      if not key.holder or field <= key.holder then
+        key.holder = field
+      end
     end
   end
-  key.unknown = key.unknown or not redissons
+  if not has_redisson_owner then
+    key.unknown = true
+  end
   key.huge = fields[MAX_FIELDS] ~= nil
-  key.holder = not key.huge and key.holder or 'hash' -- a sample names another field each time
+  if key.huge or not key.holder then -- a sample of a huge hash would name another field each time
+    key.holder = 'hash'
+  end
   if key.unknown and ours[1] then
-    key.data, key.intruders = true, ours
+    key.data = true
+    key.intruders = ours
   end
   return key
 end
@@ -106,20 +139,34 @@ end
 -- Adds a shared lock's fields to key, and returns false if one is not a share. With
 -- thousands of sharers this loop is all that a request costs, so it parses only their ends.
 local function read_shares(key, fields)
-  local byte, sub, tonumber, others, moment = string.byte, string.sub, tonumber, key.others, now()
-  local mine, SLASH, ZERO = process .. ':', 47, 48
-  local last_of_mine = byte(process, -1)
-  local n, used, soonest, latest = 0, 0, math.huge, 0
+  local byte = string.byte
+  local sub = string.sub
+  local tonumber = tonumber
+  local SLASH = 47 -- the byte
+  local ZERO = 48 -- the byte
+
+  local moment = now()
+  local own_prefix = process .. ':'
+  local own_last_byte = byte(process, -1) -- rules out most other processes without making a string
+
+  local others = key.others
+  local count = 0 -- of others
+  local used = 0
+  local soonest = math.huge
+  local latest = 0
   for i = 1, #fields do
     local field = fields[i]
+    local permits, expiry
+    -- A share ends in "/<permits>/<expiry>", and as a rule those have one digit and sixteen.
     local before, digit, after = byte(field, -19, -17)
-    local permits, expiry = 0, nil
-    if before == SLASH and after == SLASH then -- the usual end: one digit, and sixteen
-      permits, expiry = digit - ZERO, tonumber(sub(field, -16))
+    if before == SLASH and after == SLASH then
+      permits = digit - ZERO
+      expiry = tonumber(sub(field, -16))
     else
       permits, expiry = string.match(field, '/(%d+)/(%d+)$', -28)
       expiry = expiry and expiry + 0
     end
+
     if not expiry then
       if field ~= 'mode' then
         return false
@@ -129,43 +176,75 @@ local function read_shares(key, fields)
         return false
       end
       table.insert(key.lapsed, field)
-    elseif byte(field, #process) == last_of_mine and sub(field, 1, #mine) == mine then
+    elseif byte(field, #process) == own_last_byte and sub(field, 1, #own_prefix) == own_prefix then
       key.share = parse_share(field)
       key.serial = key.share.serial
     else
-      n, used = n + 1, used + permits
-      others[n] = field
-      soonest, latest = expiry < soonest and expiry or soonest, expiry > latest and expiry or latest
+      count = count + 1
+      others[count] = field
+      used = used + permits
+      if expiry < soonest then
+        soonest = expiry
+      end
+      if expiry > latest then
+        latest = expiry
+      end
     end
   end
-  key.used, key.soonest, key.latest = used, soonest, latest
-  return n == 0 or is_ours(others[1])
+  key.used = used
+  key.soonest = soonest
+  key.latest = latest
+  return count == 0 or is_ours(others[1])
 end
 
--- Reads a lock, and returns:
+-- Reads a lock, and returns the table that the operations call key:
+--
 --   ttl        its PTTL
---   holder     the owner of an exclusive lock, of whatever making
---   serial     under which this process has the lock or its share
---   share      this process's, parsed
+--   holder     the owner of an exclusive lock, whichever client wrote it; nil if free or shared
+--   serial     the serial under which this process has the lock or a share; nil if it has neither
+--   share      this process's live share, parsed
 --   others     the fields of the other live shares, in no order
---   used       their permits, and soonest and latest, their expiries
---   lapsed     the fields of the shares that have
+--   used       the permits of those others
+--   soonest    the first of their expiries, or math.huge
+--   latest     the last of their expiries, or 0
+--   lapsed     the fields of the shares that have expired
 --   unknown    the key is neither ours nor Redisson's
 --   huge       it is a hash of which only a sample was read
---   data       it is no lock at all, and intruders, any fields of ours that are in it
+--   data       it is no lock at all
+--   intruders  the fields of ours that are in such data, if any
+--
+-- give_up in stake.lua may add:
+--
+--   vacant     this request has freed the lock, and Redisson has nobody waiting for it
 local function inspect(r)
   local key = free_key(redis.call('PTTL', r.lock))
   if is_permanent(key.ttl) then
-    key.holder, key.unknown, key.data = 'data', true, true
+    key.holder = 'data'
+    key.unknown = true
+    key.data = true
+    return key
+  elseif key.ttl == -2 then -- the key does not exist
     return key
   end
-  local fields = key.ttl == -2 and {} or fields_of(r)
+
+  local fields = fields_of(r)
   if not fields[2] and is_ours(fields[1]) then
     key.holder = fields[1]
     if string.sub(key.holder, 1, #process + 1) == process .. ':' then
-      key.serial = tonumber(string.sub(key.holder, #process + 2)) -- nil for a bar
+      key.serial = tonumber(string.sub(key.holder, #process + 2)) -- nil for a stand-in
     end
-  elseif fields.err or fields[MAX_FIELDS] or (fields[1] and not (fields[2] and read_shares(key, fields))) then
+    return key
+  end
+
+  local is_foreign
+  if fields.err or fields[MAX_FIELDS] then
+    is_foreign = true
+  elseif fields[2] then
+    is_foreign = not read_shares(key, fields)
+  else
+    is_foreign = fields[1] ~= nil
+  end
+  if is_foreign then
     return foreign_key(r, key.ttl, fields)
   end
   return key
@@ -175,9 +254,13 @@ local function is_taken(key)
   return key.holder or key.share or key.others[1]
 end
 
--- Drops the lapsed shares, and makes the key last as long as the latest of the rest.
+-- Drops the lapsed shares, and makes the key last as long as the latest of the rest. With no
+-- share left it deletes the key, even if that is an exclusive lock.
 local function trim(r, key)
-  local latest = math.max(key.latest, key.share and key.share.expiry or 0)
+  local latest = key.latest
+  if key.share then
+    latest = math.max(latest, key.share.expiry)
+  end
   if latest == 0 then
     redis.call('DEL', r.lock)
   else

@@ -11,6 +11,7 @@ const OwnerPrefix = "actorlock/"
 
 const queueSuffix = ":actorlock:queue"
 
+// braces escapes a key's braces, so that they form no hash tag.
 var braces = strings.NewReplacer("%", "%25", "{", "%7B", "}", "%7D")
 
 // QueueKey names the sorted set in which processes wait for a lock.
@@ -24,11 +25,13 @@ func QueueKey(lock string) string {
 	if _, ok := hashTag(lock); ok {
 		return lock + queueSuffix
 	}
-	// Stray braces would spoil a tag, and the key cannot be one.
+	// The key's stray braces would spoil a tag, whether the key stood before it or inside it.
+	// So they are escaped, and the tag is a number that has the key's slot.
 	return braces.Replace(lock) + queueSuffix + "{" + strconv.Itoa(tagOf(Slot(lock))) + "}"
 }
 
-// WakeChannel names the channel on which one process hears that its turn has come.
+// WakeChannel names the channel on which one process hears that it should ask for the
+// lock again, or has inherited it.
 func WakeChannel(lock, process string) string {
 	return QueueKey(lock) + ":" + process
 }
@@ -45,9 +48,9 @@ func CounterKey(lock string) string {
 
 // redissonName follows Redisson in taking any "{" for a hash tag. For a lock
 // with stray braces the result is in another slot than the lock.
-func redissonName(kind, lock string) string {
+func redissonName(prefix, lock string) string {
 	if strings.Contains(lock, "{") {
-		return kind + lock
+		return prefix + lock
 	}
-	return kind + "{" + lock + "}"
+	return prefix + "{" + lock + "}"
 }

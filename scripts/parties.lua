@@ -5,10 +5,14 @@
 --          NOT_A_LOCK
 
 function operations.parties(r)
-  local key, reply = inspect(r), {}
+  local key = inspect(r)
+  local reply = {}
   local function add(who, permits, value, position)
     local n = #reply
-    reply[n + 1], reply[n + 2], reply[n + 3], reply[n + 4] = who, digits(permits), value, digits(position)
+    reply[n + 1] = who
+    reply[n + 2] = digits(permits)
+    reply[n + 3] = value
+    reply[n + 4] = digits(position)
   end
   if key.data then
     return NOT_A_LOCK
@@ -20,8 +24,10 @@ function operations.parties(r)
   end
   local queue = redis.call('ZRANGEBYSCORE', r.queue, '(0', '+inf', 'WITHSCORES')
   for i = 1, #queue, 2 do
-    if life_of(r, '~' .. queue[i]) > 0 then
-      add(queue[i], 0, '', queue[i + 1] + 0)
+    local who = queue[i]
+    local position = queue[i + 1] + 0
+    if life_of(r, '~' .. who) > 0 then
+      add(who, 0, '', position)
     end
   end
   return reply

@@ -1,4 +1,4 @@
--- Fails if the server would refuse what a lock needs. It leaves nothing.
+-- Fails if the server would reject what a lock needs. It leaves nothing.
 --
 -- KEYS[1]  any key that the user may lock
 -- ARGV[1]  how many replicas are to confirm a write
@@ -19,14 +19,14 @@ if redis.acl_check_cmd then -- from Redis 7
   end
 end
 
--- A replica, or a server that is out of memory or disk, refuses this as a write.
--- But it only updates a member that no queue has.
+-- A replica, or a server that is out of memory or disk, rejects this as a write.
+-- It changes nothing, since it only updates a member that no queue has.
 local write = redis.pcall('ZADD', KEYS[1], 'XX', '0', '~actorlock/ping')
 if type(write) == 'table' and write.err and not string.find(write.err, 'WRONGTYPE') then
   return write
 end
 
--- WAIT does not ask a replica about a connection that has changed nothing.
+-- WAIT does not ask a replica about a connection that has changed nothing, so make a change and undo it.
 if ARGV[1] ~= '0' and redis.call('EXISTS', KEYS[1]) == 0 then
   redis.call('HSET', KEYS[1], '~actorlock/ping', '1')
   redis.call('DEL', KEYS[1])

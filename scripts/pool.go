@@ -9,14 +9,14 @@ import (
 
 const (
 	poolInfix  = ":actorlock:pool:"
-	poolDigits = 16
+	poolDigits = 16 // how many hex digits of the digest end the key
 )
 
-// PoolKey names the lock at which callers queue for any one of some locks, which
-// are sorted. It starts with the first, so that one ACL pattern covers them all.
+// PoolKey names a pool's turnstile: the lock at which callers queue for any one of locks, which
+// must be sorted. It starts with the first of them, so that one ACL pattern covers them all.
 func PoolKey(locks []string) string {
 	digest := sha256.New()
-	var field []byte
+	var field []byte // "<length>:<lock>", so that no two lists give the same bytes
 	for _, lock := range locks {
 		field = strconv.AppendInt(field[:0], int64(len(lock)), 10)
 		field = append(field, ':')

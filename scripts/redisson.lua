@@ -4,6 +4,7 @@
 -- Messages only speed things up, so they are sent with pcall, and a user without
 -- channel rights gets no error.
 
+-- Returns whether any client subscribes to Redisson's channel for a lock. Patterns do not count.
 local function redisson_listens(lock)
   local listeners = redis.pcall('PUBSUB', 'NUMSUB', redisson_channel(lock))[2] or 0
   if listeners == 0 and publish == 'SPUBLISH' then
@@ -15,14 +16,23 @@ end
 -- Tells Redisson's waiters to try the lock, and returns whether there are any.
 local function announce(r)
   local channel = redisson_channel(r.lock)
-  local heard = r.unfinished == QUEUE_REMAINS and 0 or r.unfinished or redis.pcall(publish, channel, '0')
-  if publish == 'SPUBLISH' and (redis.pcall('PUBSUB', 'NUMSUB', channel)[2] or 0) > 0 then
-    heard = redis.pcall('PUBLISH', channel, '0') -- a Redisson with sharding turned off
+  local heard = r.unfinished -- if that is set, plain.lua has seen to the announcement: see call.lua
+  if heard == QUEUE_REMAINS then
+    heard = 0
+  elseif not heard then
+    heard = redis.pcall(publish, channel, '0')
   end
-  heard = type(heard) == 'number' and heard > 0 and redisson_listens(r.lock) -- a pattern subscriber is only watching
-  if heard and r.head_start then
+  if publish == 'SPUBLISH' then -- which does not reach a Redisson that has sharding turned off
+    local unsharded = redis.pcall('PUBSUB', 'NUMSUB', channel)[2] or 0
+    if unsharded > 0 then
+      heard = redis.pcall('PUBLISH', channel, '0')
+    end
+  end
+  -- heard also counts those who subscribe to a pattern, and they do not want the lock.
+  local has_waiters = type(heard) == 'number' and heard > 0 and redisson_listens(r.lock)
+  if has_waiters and r.head_start then
     redis.call('ZADD', r.queue, digits(-(now() + r.head_start * 1000)), HEAD_START)
     keep_queue(r.queue, r.head_start)
   end
-  return heard
+  return has_waiters
 end

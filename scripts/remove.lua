@@ -7,10 +7,10 @@
 --   2. The process asks, hears LOST, and ends its holds.
 --   3. Its usual release clears the stake, as it does any with a low serial, and passes the lock on.
 --
--- Nobody can be told of a bar or of another client's lock, so those are deleted.
+-- A stand-in or another client's lock has no process that could be told, so it is deleted.
 --
 -- Terms    holder  that owner
---          all     break the other shares too, and refuse a key that may be data
+--          all     break the other shares too, and reject a key that may be data
 -- Replies  {1 if a broken stake is still there, then each field that this run broke}
 --          NOT_A_LOCK or UNKNOWN_FORM
 --
@@ -24,54 +24,66 @@ local GRACE = 500
 local function rename(r, old, new, ttl)
   if old ~= new then
     local value = value_in(r, old)
-    take(r.lock, new, value == '' and '1' or value, math.max(ttl, 1))
+    if value == '' then
+      value = '1'
+    end
+    take(r.lock, new, value, math.max(ttl, 1))
     redis.call('HDEL', r.lock, old)
   end
   notify(r, old)
 end
 
--- Each of these two returns the fields that it broke, and whether a broken stake is left.
+-- Breaks an exclusive lock. It returns the fields that it broke, and whether a broken stake is left.
 local function break_lock(r, key)
   local who = process_of(key.holder)
   if key.holder ~= r.holder then
-    return {}, who and key.holder == who .. ':0'
+    local is_broken = who and key.holder == who .. ':0'
+    return {}, is_broken
   end
   begin_writing(r)
   if who then
     rename(r, key.holder, who .. ':0', math.min(key.ttl, GRACE))
   else
-    if redis.pcall('UNLINK', r.lock) ~= 1 then -- DEL blocks the server while it frees a huge key
+    local unlinked = redis.pcall('UNLINK', r.lock) -- DEL blocks the server while it frees a huge key
+    if unlinked ~= 1 then
       redis.call('DEL', r.lock)
     end
     redis.call('ZREM', r.queue, ALERT)
   end
-  return { key.holder }, who
+  return { key.holder }, who ~= nil
 end
 
+-- Breaks r.holder's share, and with r.all the others too. It returns what break_lock does.
 local function break_shares(r, key)
-  local shares, found = shares_of(key), false
+  local shares = shares_of(key)
+  local found = false
   for _, share in ipairs(shares) do
     found = found or share.owner == r.holder
   end
-  local cut, left, latest = {}, false, 0
+
+  local cut = {} -- the shares to break
+  local any_broken = false
+  local latest = 0 -- of all the expiries, once those are cut
   for _, share in ipairs(shares) do
     if found and (r.all or share.owner == r.holder) then
       share.serial = 0
       share.expiry = math.min(share.expiry, now() + GRACE * 1000)
       table.insert(cut, share)
     end
-    left = left or share.serial == 0
+    any_broken = any_broken or share.serial == 0
     latest = math.max(latest, share.expiry)
   end
+
   if found then
     begin_writing(r)
   end
   local broken = {}
   for i, share in ipairs(cut) do
-    rename(r, share.field, share_field(share.process, 0, 0, share.permits, share.expiry), ms_until(latest))
+    local broken_field = share_field(share.process, 0, 0, share.permits, share.expiry)
+    rename(r, share.field, broken_field, ms_until(latest))
     broken[i] = share.field
   end
-  return broken, left
+  return broken, any_broken
 end
 
 function operations.remove(r)
@@ -81,7 +93,12 @@ function operations.remove(r)
   elseif key.unknown and r.all and key.holder == r.holder then
     return UNKNOWN_FORM
   end
-  local broken, left = (key.holder and break_lock or break_shares)(r, key)
+  local broken, stake_is_left
+  if key.holder then
+    broken, stake_is_left = break_lock(r, key)
+  else
+    broken, stake_is_left = break_shares(r, key)
+  end
   if broken[1] then -- the waiters learn of the new expiry, in case no release comes
     announce(r)
     local head = head_of_queue(r)
@@ -89,6 +106,11 @@ function operations.remove(r)
       wake(r, head)
     end
   end
-  table.insert(broken, 1, left and 1 or 0)
-  return broken
+  local reply = broken
+  if stake_is_left then
+    table.insert(reply, 1, 1)
+  else
+    table.insert(reply, 1, 0)
+  end
+  return reply
 end

@@ -13,15 +13,16 @@
 --   4. The key expires after 30 s, under a holder that counts on the hour.
 --
 -- Terms, beside those of stake.lua:
---   watch  look at the queue, and if nobody is there, ask for a notice when someone comes
+--   alert  look at the queue, and if nobody is there, ask for a notice when someone comes
 --
 -- Replies  DONE alone, for {DONE, 0, 0}
---          {DONE, 1 if watch found another process waiting, 1 if the key was left too long}
+--          {DONE, 1 if alert found another process waiting, 1 if the key was left too long}
 --          LOST, or {LOST, BROKEN}
 --
--- restore also puts back a stake that is absent. With bar and stand_in_ttl in place of keep, it
--- writes that bar if the key is free. Only a quorum can know that either is safe.
+-- restore also puts back a stake that is absent. With stand_in and stand_in_ttl in place of keep,
+-- it writes that stand-in if the key is free. Only a quorum can know that either is safe.
 
+-- Renews this process's exclusive lock, and returns whether it was there to keep.
 local function keep_lock(r, key)
   if key.share or not key.serial or key.serial < r.since or key.serial > r.serial then
     return false
@@ -33,11 +34,15 @@ local function keep_lock(r, key)
   return true
 end
 
+-- Renews the share or the lock that r keeps, and returns whether it was there to keep.
 local function keep(r, key)
-  return (r.keep_permits and keep_share or keep_lock)(r, key)
+  if r.keep_permits then
+    return keep_share(r, key)
+  end
+  return keep_lock(r, key)
 end
 
--- Returns whether another process waits. If none does, the next to join sends a notice.
+-- Returns whether another process waits. If none does, it has the next to join send a notice.
 local function alert(r)
   local head = head_of_queue(r)
   if head and head ~= process then
@@ -51,21 +56,34 @@ end
 function operations.renew(r)
   begin_writing(r)
   local key = open(r)
-  -- Each call for a share has a new serial, and so sets its expiry.
+  -- A share is never too long: each call for one has a new serial, and so sets its expiry.
   local overlong = not key.share and key.serial == r.serial and key.ttl > r.keep + LEEWAY
-  if not keep(r, key) then
+  local kept = keep(r, key)
+  if not kept then
     return lost(key)
   end
-  local wanted = r.alert and alert(r)
+  local wanted = false
+  if r.alert then
+    wanted = alert(r)
+  end
   if not wanted and not overlong then
     return DONE
   end
-  return { DONE, wanted and 1 or 0, overlong and 1 or 0 }
+  local reply = { DONE, 0, 0 }
+  if wanted then
+    reply[2] = 1
+  end
+  if overlong then
+    reply[3] = 1
+  end
+  return reply
 end
 
 local function restore_stand_in(r, key)
-  if is_taken(key) then
-    return key.holder == r.stand_in and DONE or LOST
+  if key.holder == r.stand_in then
+    return DONE
+  elseif is_taken(key) then
+    return LOST
   end
   trim(r, key)
   take(r.lock, r.stand_in, value_of(r.note), r.stand_in_ttl)
@@ -77,10 +95,16 @@ function operations.restore(r)
   local key = open(r)
   if r.stand_in then
     return restore_stand_in(r, key)
-  elseif keep(r, key) then
+  end
+  local kept = keep(r, key)
+  if kept then
     return DONE
-  elseif key.serial and key.serial > 0 and key.serial < r.since then -- debris, and not a broken stake
-    give_up(r, key, true)
+  end
+
+  -- What an earlier grant has left is cleared away. A broken stake, with serial 0, must stay.
+  if key.serial and key.serial > 0 and key.serial < r.since then
+    local quietly = true
+    give_up(r, key, quietly)
   end
   if key.serial or key.holder then
     return LOST

@@ -1,8 +1,24 @@
 // Package scripts holds the Lua that runs in Redis, and the layout of the keys
 // and channels that it uses.
 //
-// Start at locks.lua. Each operation has a file of its own, which lists its
-// terms and replies and says what a second run does.
+// Start at locks.lua, and then read call.lua. Each operation has a file of its own,
+// which lists its terms and replies and says what a second run does.
+//
+//	locks.lua, admin.lua  the two main scripts, which include the files below
+//	call.lua              the form of a call, and what the tiers leave for each other
+//	plain.lua             tier 1: locks that nobody else wants
+//	basics.lua, busy.lua  tier 2: the usual requests for a contended lock
+//	serve.lua             tier 3: gives each remaining request to its operation
+//	key.lua, stake.lua    reading a lock's key, and changing a process's part of it
+//	queue.lua             the queue of waiting processes
+//	inheritance.lua       passing a lock on to the first of them
+//	redisson.lua          Redisson's waiters, which do not queue
+//	counter.lua           the fencing counter
+//	ping.lua, sweep.lua   two small scripts that stand alone
+//
+// The operations of locks.lua are acquire, renew, release, fence and check. Those of
+// admin.lua are status, parties and remove. layout.go and pool.go name the keys and
+// channels, and slot.go finds their Cluster slots.
 //
 // It is not part of actorlock's API, and may change in any release. What it
 // stores in Redis is a stable format.
@@ -31,16 +47,19 @@ var (
 
 // A Script is Lua source with the digest that EVALSHA knows it by.
 type Script struct {
-	Source, SHA string
+	Source string // with all includes expanded
+	SHA    string // of Source, in hex
 }
 
+// link builds the script whose main file is given.
 func link(file string) *Script {
 	source := expand(file)
 	sum := sha1.Sum([]byte(source))
 	return &Script{Source: source, SHA: hex.EncodeToString(sum[:])}
 }
 
-// expand returns a file with those that it includes, and without comment lines.
+// expand returns a file's text, with each line "--#include name" replaced by that file, and
+// without the lines that are only a comment.
 func expand(file string) string {
 	text, err := files.ReadFile(file)
 	if err != nil {
@@ -48,9 +67,10 @@ func expand(file string) string {
 	}
 	var source strings.Builder
 	for line := range strings.Lines(string(text)) {
-		if included, ok := strings.CutPrefix(line, "--#include "); ok {
+		unindented := strings.TrimLeft(line, " ")
+		if included, ok := strings.CutPrefix(unindented, "--#include "); ok {
 			source.WriteString(expand(strings.TrimSpace(included)))
-		} else if !strings.HasPrefix(line, "--") {
+		} else if !strings.HasPrefix(unindented, "--") {
 			source.WriteString(line)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"sync"
 )
 
+// slots is how many slots a Cluster has.
 const slots = 16384
 
 // Slot returns the Cluster slot of a key or a sharded channel.
@@ -22,6 +23,7 @@ func Slot(key string) int {
 	return int(crc % slots)
 }
 
+// hashTag returns the part of key that decides its slot, and false if the whole key does.
 func hashTag(key string) (string, bool) {
 	_, rest, _ := strings.Cut(key, "{")
 	tag, _, closed := strings.Cut(rest, "}")
@@ -31,9 +33,11 @@ func hashTag(key string) (string, bool) {
 // tagOf returns the smallest positive number whose digits hash to slot.
 func tagOf(slot int) int { return int(tags()[slot]) }
 
+// tags has tagOf's answer for each slot. It is built on first use, since few keys need it.
 var tags = sync.OnceValue(func() *[slots]int32 {
 	var table [slots]int32
-	for n, missing := 1, slots; missing > 0; n++ {
+	missing := slots
+	for n := 1; missing > 0; n++ {
 		if slot := Slot(strconv.Itoa(n)); table[slot] == 0 {
 			table[slot] = int32(n)
 			missing--

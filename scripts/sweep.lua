@@ -6,7 +6,8 @@
 -- where that would have Redis 6 and 7 track all of KEYS again.
 
 for _, key in ipairs(KEYS) do
-  if redis.call('SET', key, '', 'NX', 'PX', '1') then -- the expiry is for a user who may not run DEL
+  local made = redis.call('SET', key, '', 'NX', 'PX', '1') -- the expiry is for a user who may not run DEL
+  if made then
     redis.call('DEL', key)
   end
 end
