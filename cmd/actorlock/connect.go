@@ -14,6 +14,7 @@ import (
 
 	"github.com/redis/rueidis"
 
+	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
 	"github.com/actorlock/actorlock/internal/store/address"
 	"github.com/actorlock/actorlock/manager"
 )
@@ -27,7 +28,7 @@ type credentials struct {
 func open(r *request) (*manager.Manager, error) {
 	option, err := r.clientOption(r.urls)
 	if err != nil {
-		return nil, withStatus{exitUsage, err}
+		return nil, exit.Error{Status: exit.Usage, Err: err}
 	}
 	cfg := manager.Config{
 		Prefix:       r.prefix,

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
 	"github.com/actorlock/actorlock/internal/rig/redistest"
 )
 
@@ -55,9 +56,9 @@ func TestAServerThatDemandsACertificate(t *testing.T) {
 	s.expect(0, "list", "-cacert", s.file(asNotepadSaves(otherCert)+asNotepadSaves(serverCert)),
 		"-cert", s.file(asNotepadSaves(cert)), "-key", s.file(asNotepadSaves(key)))
 
-	s.expect(exitUnavailable, "show", "a", "-cacert", ca)
-	s.expect(exitUnavailable, "show", "a", "-cacert", ca, "-cert", s.file(otherCert), "-key", s.file(otherKey))
-	_, stderr := s.expect(exitUnavailable, "show", "a", "-cert", both, "-key", both)
+	s.expect(exit.Unavailable, "show", "a", "-cacert", ca)
+	s.expect(exit.Unavailable, "show", "a", "-cacert", ca, "-cert", s.file(otherCert), "-key", s.file(otherKey))
+	_, stderr := s.expect(exit.Unavailable, "show", "a", "-cert", both, "-key", both)
 	assert.Contains(t, stderr, "unknown authority")
 }
 
@@ -67,14 +68,14 @@ func TestPasswords(t *testing.T) {
 	server := redistest.NewServer(t, "--requirepass", password)
 	require.NoError(t, server.Do("ACL", "SETUSER", "cron", "on", ">other", "~*", "&*", "+@all").Error())
 	s.url = server.URL()
-	s.expect(exitUnavailable, "show", "a")
+	s.expect(exit.Unavailable, "show", "a")
 
 	s.env = []string{"REDISCLI_AUTH=" + password + "\r"}
 	s.expect(0, "show", "a")
 	s.expect(0, "show", "a", "-redis", "redis://cron:other@"+server.Addr())
 
 	s.env = []string{"REDISCLI_AUTH=wrong-s3cret"}
-	stdout, stderr := s.expect(exitUnavailable, "show", "a")
+	stdout, stderr := s.expect(exit.Unavailable, "show", "a")
 	assert.Contains(t, stderr, "WRONGPASS")
 	assert.NotContains(t, stdout+stderr, "s3cret")
 	for _, saved := range []string{password, password + "\n", password + "\n \n", asNotepadSaves(password + "\n")} {
@@ -108,7 +109,7 @@ func TestBadFilesAreNamed(t *testing.T) {
 		"start with rediss://": {"-cacert", cert},
 		"is none of":           {"redis://:s3cret@" + s.server.Addr()},
 	} {
-		_, stderr := s.expect(exitUsage, append(flags, "list")...)
+		_, stderr := s.expect(exit.Usage, append(flags, "list")...)
 		assert.Contains(t, stderr, want)
 		assert.NotContains(t, stderr, "s3cret", want)
 	}
@@ -119,7 +120,7 @@ func TestThePrefixMayComeFromTheEnvironment(t *testing.T) {
 	s.hold(s.open("app:"), "a")
 	for _, prefix := range []string{"app:", "app:\r"} {
 		s.env = []string{"ACTORLOCK_PREFIX=" + prefix}
-		s.expect(exitNotAcquired, "run", "-wait=0", "a", "--", "go", "version")
+		s.expect(exit.NotAcquired, "run", "-wait=0", "a", "--", "go", "version")
 	}
 	stdout, _ := s.expect(0, "show", "-prefix=", "a")
 	assert.Regexp(t, `Mode: +free`, stdout)

@@ -13,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
 )
 
 // In these tests the program is the first process of a container.
@@ -60,7 +62,7 @@ func TestTheFirstProcessObeysASignalDuringTheWait(t *testing.T) {
 			r := s.startFirst("container", "echo ran")
 			s.awaitWaiter()
 			r.signal(signal)
-			r.ends(exitSignal + int(signal))
+			r.ends(exit.Signal + int(signal))
 			assert.Zero(t, s.status("a").WaitingProcesses)
 		})
 	}
@@ -99,7 +101,7 @@ func TestTheFirstProcessPassesSignalsOn(t *testing.T) {
 		r.says(strconv.Itoa(int(signal)))
 	}
 	r.signal(syscall.SIGTERM)
-	r.ends(exitSignal + int(syscall.SIGTERM))
+	r.ends(exit.Signal + int(syscall.SIGTERM))
 	assert.False(t, s.status("a").Locked)
 }
 
@@ -128,7 +130,7 @@ func TestTheWaitEndsIfTheKeeperIsKilled(t *testing.T) {
 	keeper, err := strconv.Atoi(s.childrenOf(r.cmd.Process.Pid)[0])
 	require.NoError(t, err)
 	require.NoError(t, syscall.Kill(keeper, syscall.SIGKILL))
-	r.ends(exitCannotRun)
+	r.ends(exit.CannotRun)
 	assert.Contains(t, r.stderr.String(), "keeper")
 	assert.Zero(t, s.status("a").WaitingProcesses)
 }

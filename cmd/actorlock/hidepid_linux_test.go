@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
 	"github.com/actorlock/actorlock/manager"
 )
 
@@ -52,7 +53,7 @@ func TestALossStopsWhatProcHides(t *testing.T) {
 	breaker := j.program("break", "-force", "a")
 	require.NoError(t, breaker.Start())
 	j.isGoneForTheNextHolder()
-	j.ends(exitLost)
+	j.ends(exit.Lost)
 	require.NoError(t, breaker.Wait())
 }
 
@@ -60,5 +61,5 @@ func TestASignalReachesWhatProcHides(t *testing.T) {
 	j := newSite(t).hide()
 	j.signal(syscall.SIGTERM)
 	j.isGoneForTheNextHolder()
-	j.ends(exitSignal + int(syscall.SIGTERM))
+	j.ends(exit.Signal + int(syscall.SIGTERM))
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
 	"github.com/actorlock/actorlock/manager"
 )
 
@@ -108,7 +109,7 @@ func watch(ctx context.Context, m *manager.Manager, r *request) error {
 	for s, err := range m.Watch(ctx, r.name) {
 		switch now := time.Now(); {
 		case err != nil && begun:
-			complain(fmt.Errorf("%w; still watching", err))
+			exit.Complain(fmt.Errorf("%w; still watching", err))
 			continue
 		case err != nil:
 		case r.json:

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
 	"github.com/actorlock/actorlock/internal/rig/redistest"
 	"github.com/actorlock/actorlock/manager"
 )
@@ -78,7 +79,7 @@ func TestNamesAndNotesStayText(t *testing.T) {
 		}
 		shown, _ := s.expect(0, "show", text)
 		detailed, _ := s.expect(0, "show", "-json", text)
-		_, refused := s.expect(exitNotAcquired, "run", "-wait=0", text, "--", "go")
+		_, refused := s.expect(exit.NotAcquired, "run", "-wait=0", text, "--", "go")
 		broken, _ := s.expect(0, "break", "-force", text)
 		printed += shown + detailed + refused + broken
 	}
@@ -164,7 +165,7 @@ func TestWatch(t *testing.T) {
 
 	require.NoError(t, h.Unlock())
 	assert.Regexp(t, `^\S+  free$`, line())
-	s.expect(exitUsage, "watch", "")
+	s.expect(exit.Usage, "watch", "")
 }
 
 func TestWatchSitsOutAnOutage(t *testing.T) {
@@ -186,14 +187,14 @@ func TestBreakSparesASuccessor(t *testing.T) {
 	s.hold(s.service, "a", manager.WithNote("second"))
 	owner := s.status("a").Owner
 
-	_, stderr := s.expect(exitFailure, "break", "a", "-owner", stale)
+	_, stderr := s.expect(exit.Failure, "break", "a", "-owner", stale)
 	assert.Contains(t, stderr, "the owner is now "+owner)
 	assert.True(t, s.status("a").Locked)
 
 	stdout, _ := s.expect(0, "break", "a", "-owner", " "+owner+"\n")
 	assert.Contains(t, stdout, owner)
 	assert.Contains(t, stdout, `"second"`)
-	_, stderr = s.expect(exitFailure, "break", "a", "-force")
+	_, stderr = s.expect(exit.Failure, "break", "a", "-force")
 	assert.Contains(t, stderr, "the lock is free")
 }
 
@@ -203,7 +204,7 @@ func TestBreakByForceSparesWhatMayBeData(t *testing.T) {
 	require.NoError(t, s.server.Do("HSET", "cart", "apples", "3").Error())
 	require.NoError(t, s.server.Do("EXPIRE", "cart", "600").Error())
 	for _, name := range []string{"session", "cart"} {
-		_, stderr := s.expect(exitUsage, "break", "-force", name)
+		_, stderr := s.expect(exit.Usage, "break", "-force", name)
 		assert.Contains(t, stderr, "break -owner")
 		require.True(t, s.status(name).Locked)
 	}
@@ -253,7 +254,7 @@ func TestRedlock(t *testing.T) {
 	s.url = strings.Join(urls, ",")
 	stdout, _ := s.expect(0, "list")
 	assert.Len(t, lines(stdout), 2)
-	s.expect(exitUsage, "list", "-redis", urls[0], "-redis", urls[1])
+	s.expect(exit.Usage, "list", "-redis", urls[0], "-redis", urls[1])
 	s.expect(0, "break", "a", "-force", "-redis", urls[0], "-redis", urls[1], "-redis", urls[2])
 	status, err := m.Status(t.Context(), "a")
 	require.NoError(t, err)
@@ -264,7 +265,7 @@ func TestRedisIsAway(t *testing.T) {
 	s := newSite(t)
 	s.server.Kill()
 	for _, line := range []string{"list", "list -json", "show a", "watch a", "break a -force", "run -wait 0 a -- go version"} {
-		stdout, stderr := s.expect(exitUnavailable, strings.Fields(line)...)
+		stdout, stderr := s.expect(exit.Unavailable, strings.Fields(line)...)
 		assert.Empty(t, stdout, line)
 		assert.Contains(t, stderr, "redis is unavailable", line)
 	}

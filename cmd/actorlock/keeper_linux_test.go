@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
 	"github.com/actorlock/actorlock/manager"
 )
 
@@ -66,7 +67,8 @@ func (j *scatteredJob) isGoneForTheNextHolder() {
 	require.NoError(j, err)
 	for _, pid := range j.steps {
 		// A process that has ended has no memory, even if it is an orphan that init has yet to reap.
-		assert.Empty(j, string(aboutProcess(pid, "cmdline")), "a step runs beside the next holder")
+		cmdline, _ := os.ReadFile(fmt.Sprint("/proc/", pid, "/cmdline")) // once it is reaped, there is no such file
+		assert.Empty(j, string(cmdline), "a step runs beside the next holder")
 	}
 	require.NoError(j, next.Unlock())
 }
@@ -77,7 +79,7 @@ func (j *scatteredJob) isBroken() {
 	breaker := j.program("break", "-force", "a")
 	require.NoError(j, breaker.Start())
 	j.isGoneForTheNextHolder()
-	j.ends(exitLost)
+	j.ends(exit.Lost)
 	require.NoError(j, breaker.Wait())
 }
 
@@ -131,7 +133,7 @@ func TestAnyOneOfTheThreeEndsTheJob(t *testing.T) {
 				return
 			}
 			j.isGoneForTheNextHolder()
-			j.ends(exitSignal + int(syscall.SIGKILL))
+			j.ends(exit.Signal + int(syscall.SIGKILL))
 			assert.Contains(t, j.stderr.String(), "keeper")
 		})
 	}
@@ -163,7 +165,7 @@ func TestAFrozenProgramsJobIsGoneBeforeTheLockIs(t *testing.T) {
 			signal(j.running, syscall.SIGSTOP)
 			j.isGoneForTheNextHolder()
 			signal(j.running, syscall.SIGCONT)
-			j.ends(exitLost)
+			j.ends(exit.Lost)
 		})
 	}
 }
@@ -179,7 +181,7 @@ func TestAFrozenProgramsJobHasItsGrace(t *testing.T) {
 	r.signalGroup(syscall.SIGSTOP)
 	r.says("warned")
 	r.signalGroup(syscall.SIGCONT)
-	r.ends(exitLost)
+	r.ends(exit.Lost)
 }
 
 func TestCtrlZForLongerThanTheLease(t *testing.T) {
@@ -204,7 +206,7 @@ func TestAFrozenKeeperDoesNotShieldTheJob(t *testing.T) {
 	require.NotEmpty(t, j.helpers)
 	require.NoError(t, syscall.Kill(j.helpers[0], syscall.SIGSTOP))
 	s.expect(0, "break", "-force", "a")
-	j.ends(exitLost)
+	j.ends(exit.Lost)
 }
 
 func TestTheCallersOwnChildrenAreSpared(t *testing.T) {
@@ -216,7 +218,7 @@ func TestTheCallersOwnChildrenAreSpared(t *testing.T) {
 	require.NoError(t, syscall.Kill(keeper, syscall.SIGKILL))
 	s.expect(0, "run", "a", "--", "true")
 	require.NoError(t, r.stdin.Close())
-	r.says("spared").ends(exitSignal + int(syscall.SIGKILL))
+	r.says("spared").ends(exit.Signal + int(syscall.SIGKILL))
 }
 
 // Each of its processes lives only to start the next, in a new session.
@@ -229,7 +231,7 @@ func TestAJobThatKeepsMovingIsCaught(t *testing.T) {
 	s.expect(0, "break", "-force", "a")
 	before, err := os.ReadFile(trail)
 	require.NoError(t, err)
-	r.ends(exitLost)
+	r.ends(exit.Lost)
 	after, err := os.ReadFile(trail)
 	require.NoError(t, err)
 	assert.Equal(t, len(before), len(after), "it ran on once the lock was free")

@@ -14,14 +14,16 @@ import (
 	"fmt"
 	"os"
 	"time"
+
+	"github.com/actorlock/actorlock/cmd/actorlock/internal/supervisor"
 )
 
 // closeTimeout is how long a release that Redis has not taken may delay the exit.
 const closeTimeout = 2 * time.Second
 
 func main() {
-	serveAsHelper()
-	exit(execute(os.Args[1:]))
+	supervisor.ServeAsHelper()
+	finish(execute(os.Args[1:]))
 }
 
 // execute returns an exit status, or an error that implies one.

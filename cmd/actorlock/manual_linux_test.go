@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
 	"github.com/actorlock/actorlock/manager"
 )
 
@@ -50,7 +51,7 @@ var snippets = map[string]func(s *site, block string){
 	},
 	"nightly-report": func(s *site, block string) {
 		s.script(block).says("nightly-report").tell("end").ends(0)
-		s.script(block).ends(exitNotAcquired)
+		s.script(block).ends(exit.NotAcquired)
 	},
 	"backups": func(s *site, block string) {
 		var four []*running
@@ -78,7 +79,7 @@ var snippets = map[string]func(s *site, block string){
 		standby := container()
 		s.awaitWaiterFor("scheduler")
 		active.signal(syscall.SIGTERM)
-		active.ends(exitSignal + int(syscall.SIGTERM))
+		active.ends(exit.Signal + int(syscall.SIGTERM))
 		standby.says("scheduler").tell("end").ends(0)
 	},
 	"actorlock watch": func(s *site, block string) {
@@ -92,7 +93,7 @@ var snippets = map[string]func(s *site, block string){
 	},
 	"actorlock break": func(s *site, block string) {
 		hold := s.hold(s.service, "migrate")
-		s.script(block).ends(exitFailure) // the page's owner is not the holder
+		s.script(block).ends(exit.Failure) // the page's owner is not the holder
 		require.NoError(s, hold.Context().Err())
 
 		r := s.script(regexp.MustCompile(`actorlock/\S+`).ReplaceAllLiteralString(block, s.status("migrate").Owner))

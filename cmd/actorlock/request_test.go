@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
 )
 
 func onlyURL(variable string) string { return map[string]string{"REDIS_URL": "env"}[variable] }
@@ -65,13 +67,13 @@ func TestMistakesAreNamed(t *testing.T) {
 		"run -limit 0 a -- go":             "the limit is 0",
 		"run -shared -min-hold 1s a -- go": "shared",
 	} {
-		stdout, stderr := s.expect(exitUsage, strings.Fields(line)...)
+		stdout, stderr := s.expect(exit.Usage, strings.Fields(line)...)
 		assert.Contains(t, stderr, want, line)
 		assert.Empty(t, stdout, line)
 	}
 
 	s.url = " "
-	_, stderr := s.expect(exitUsage, "list")
+	_, stderr := s.expect(exit.Usage, "list")
 	assert.Contains(t, stderr, "give -redis URL or set REDIS_URL")
 }
 

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"os/exec"
 	"os/signal"
 	"slices"
 	"strconv"
@@ -14,67 +12,48 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
+	"github.com/actorlock/actorlock/cmd/actorlock/internal/supervisor"
 	"github.com/actorlock/actorlock/internal/hook"
 	"github.com/actorlock/actorlock/manager"
 )
 
-// An outcome is what became of a job.
-type outcome struct {
-	status      int
-	interrupted bool  // by Ctrl-C, whatever the job made of that
-	unstarted   bool  // nothing ran
-	err         error // in place of a status
-}
-
 // run holds the lock for as long as the command, or anything that it started, is running.
 func run(ctx context.Context, m *manager.Manager, r *request) (int, error) {
-	signals := catch(passedOn()...)
-	job, err := prepareJob(r)
+	signals := supervisor.Catch(supervisor.PassedOn()...)
+	job, err := supervisor.Prepare(r.command, r.lease, r.grace)
 	if err != nil {
-		return 0, cannotRun(err)
+		return 0, exit.StartFailure(err)
 	}
 	// A second copy, to look back on. Each has a channel of its own, which weeks of another cannot fill.
 	var caught []chan os.Signal
-	for _, s := range fatalSignals {
-		caught = append(caught, catch(s))
+	for _, s := range supervisor.FatalSignals {
+		caught = append(caught, supervisor.Catch(s))
 	}
-	hold, err := acquire(ctx, m, r, signals, job.broken())
+	hold, err := acquire(ctx, m, r, signals, job.Broken())
 	if err != nil {
-		job.discard()
+		job.Discard()
 		return 0, err
 	}
 
-	ended := make(chan outcome)
-	go func() { ended <- job.run(hold, environmentOf(r.name, hold), signals) }()
-	var end outcome
+	ended := make(chan supervisor.Outcome)
+	go func() { ended <- job.Run(hold, environmentOf(r.name, hold), signals) }()
+	var end supervisor.Outcome
 	select {
 	case end = <-ended:
 	case <-hold.Context().Done():
 		end = stop(job, r.grace, ended)
-		end.err = fmt.Errorf("%w; the command was stopped", context.Cause(hold.Context()))
+		end.Err = fmt.Errorf("%w; the command was stopped", context.Cause(hold.Context()))
 	}
 
-	if lost := release(hold, end.unstarted); lost && end.err == nil {
-		end.err = fmt.Errorf("%w before the command ended, with status %d", manager.ErrLost, end.status)
+	if lost := release(hold, end.Unstarted); lost && end.Err == nil {
+		end.Err = fmt.Errorf("%w before the command ended, with status %d", manager.ErrLost, end.Status)
 	}
-	if end.err != nil {
-		return 0, fmt.Errorf("run %q: %w", r.name, end.err)
+	if end.Err != nil {
+		return 0, fmt.Errorf("run %q: %w", r.name, end.Err)
 	}
-	return end.status, fatalSignal(end, caught)
+	return end.Status, fatalSignal(end, caught)
 }
-
-// catch leaves alone a signal that is ignored, as under nohup, so that the command inherits that.
-func catch(signals ...os.Signal) chan os.Signal {
-	caught := make(chan os.Signal, 64)
-	for _, s := range signals {
-		if !signal.Ignored(s) {
-			signal.Notify(caught, s)
-		}
-	}
-	return caught
-}
-
-var errBroken = withStatus{exitCannotRun, errors.New("the command's keeper was killed during the wait")}
 
 // acquire waits for the lock. It gives up at a signal, or once the job could not be started anyway.
 func acquire(ctx context.Context, m *manager.Manager, r *request, signals <-chan os.Signal, broken <-chan struct{}) (*manager.Hold, error) {
@@ -85,11 +64,11 @@ func acquire(ctx context.Context, m *manager.Manager, r *request, signals <-chan
 		for ctx.Err() == nil {
 			select {
 			case s := <-signals:
-				if endsTheWait(s) {
+				if supervisor.EndsTheWait(s) {
 					cancel(killedBy(s.(syscall.Signal)))
 				}
 			case <-broken:
-				cancel(errBroken)
+				cancel(supervisor.ErrBroken)
 			case <-over:
 				return
 			}
@@ -120,13 +99,13 @@ func environmentOf(name string, hold *manager.Hold) []string {
 }
 
 // stop kills a job that has lost its lock, unless it ends within its grace.
-func stop(j *job, grace time.Duration, ended <-chan outcome) outcome {
+func stop(j *supervisor.Job, grace time.Duration, ended <-chan supervisor.Outcome) supervisor.Outcome {
 	for wait := grace; ; wait = time.Second {
 		select {
 		case end := <-ended:
 			return end
 		case <-time.After(wait):
-			j.kill() // and again, in case it was only just starting
+			j.Kill() // and again, in case it was only just starting
 		}
 	}
 }
@@ -140,18 +119,18 @@ func release(hold *manager.Hold, unused bool) (lost bool) {
 		err = hold.Unlock()
 	}
 	if lost = errors.Is(err, manager.ErrLost); err != nil && !lost {
-		complain(fmt.Errorf("%w; the lock may stay until its lease ends", err))
+		exit.Complain(fmt.Errorf("%w; the lock may stay until its lease ends", err))
 	}
 	return lost
 }
 
 // fatalSignal returns the signal that we caught and that ended the job, if there
 // is one. A shell leaves its loop, and systemd calls a stop clean, only if we die of it.
-func fatalSignal(end outcome, caught []chan os.Signal) error {
-	if isFirstProcess() {
+func fatalSignal(end supervisor.Outcome, caught []chan os.Signal) error {
+	if supervisor.IsFirstProcess() {
 		return nil // the job's own status says more than a signal that we could only name
 	}
-	if end.interrupted {
+	if end.Interrupted {
 		return killedBy(syscall.SIGINT)
 	}
 	for _, copies := range caught {
@@ -159,22 +138,9 @@ func fatalSignal(end outcome, caught []chan os.Signal) error {
 		if len(copies) == 0 {
 			continue
 		}
-		if s := (<-copies).(syscall.Signal); end.status == exitSignal+int(s) {
+		if s := (<-copies).(syscall.Signal); end.Status == exit.Signal+int(s) {
 			return killedBy(s)
 		}
 	}
 	return nil
-}
-
-// isFirstProcess reports whether we are a container's first process, which cannot die of a signal of its own.
-func isFirstProcess() bool { return os.Getpid() == 1 }
-
-func cannotRun(err error) error {
-	if _, named := errors.AsType[withStatus](err); named {
-		return err
-	}
-	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return withStatus{exitNotFound, err}
-	}
-	return withStatus{exitCannotRun, err}
 }

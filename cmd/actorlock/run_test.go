@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
 	"github.com/actorlock/actorlock/manager"
 )
 
@@ -92,7 +93,7 @@ func TestRunHoldsTheLockAndPassesOnTheStatus(t *testing.T) {
 	r := s.start(`echo ready; read status; exit $status`, "-note", "why").says("ready")
 	assert.Equal(t, "why", s.status("a").Note)
 
-	_, stderr := s.expect(exitNotAcquired, "run", "-wait", "0", "a", "--", "true")
+	_, stderr := s.expect(exit.NotAcquired, "run", "-wait", "0", "a", "--", "true")
 	assert.Equal(t, 1, strings.Count(stderr, s.status("a").Owner), stderr)
 	assert.Contains(t, stderr, `"why"`)
 	next := s.start(`echo next`)
@@ -125,9 +126,9 @@ func TestRunShares(t *testing.T) {
 	s := newSite(t)
 	s.hold(s.service, "a", manager.WithLimit(3))
 	s.start("true", "-wait=0", "-shared").ends(0)
-	s.start("true", "-wait=0", "-shared=false").ends(exitNotAcquired)
+	s.start("true", "-wait=0", "-shared=false").ends(exit.NotAcquired)
 	s.start("true", "-wait=0", "-limit=3", "-weight=2").ends(0)
-	s.start("true", "-wait=0", "-limit=3", "-weight=3").ends(exitNotAcquired)
+	s.start("true", "-wait=0", "-limit=3", "-weight=3").ends(exit.NotAcquired)
 }
 
 func TestMinimumHoldIsNotSpentOnATypingMistake(t *testing.T) {
@@ -137,21 +138,21 @@ func TestMinimumHoldIsNotSpentOnATypingMistake(t *testing.T) {
 	once := func(status int, command string) {
 		s.expect(status, "run", "-wait=0", "-min-hold=1h", "a", "--", command)
 	}
-	once(exitNotFound, "no-such-program")
-	once(exitNotFound, plain+"-missing")
-	once(exitCannotRun, plain)
-	once(exitNotFound, s.file("#!/no/such/shell\necho ran\n"))
-	once(exitNotFound, s.file("#!/bin/sh\r\necho ran\r\n"))
-	once(exitNotFound, s.file("#!/usr/bin/env sh\r\necho ran\r\n"))
-	once(exitNotFound, s.file("#!/usr/bin/env no-such-shell\necho ran\n"))
-	once(exitCannotRun, s.file("\x7fELF\x00for another machine"))
+	once(exit.NotFound, "no-such-program")
+	once(exit.NotFound, plain+"-missing")
+	once(exit.CannotRun, plain)
+	once(exit.NotFound, s.file("#!/no/such/shell\necho ran\n"))
+	once(exit.NotFound, s.file("#!/bin/sh\r\necho ran\r\n"))
+	once(exit.NotFound, s.file("#!/usr/bin/env sh\r\necho ran\r\n"))
+	once(exit.NotFound, s.file("#!/usr/bin/env no-such-shell\necho ran\n"))
+	once(exit.CannotRun, s.file("\x7fELF\x00for another machine"))
 	once(0, s.file("#!/usr/bin/env sh\n"))
-	once(exitNotAcquired, "true")
+	once(exit.NotAcquired, "true")
 }
 
 func TestWindowsLineEndsAreNamed(t *testing.T) {
 	s := newSite(t)
-	_, stderr := s.expect(exitNotFound, "run", "a", "--", s.file("#!/bin/sh\r\n"))
+	_, stderr := s.expect(exit.NotFound, "run", "a", "--", s.file("#!/bin/sh\r\n"))
 	assert.Contains(t, stderr, "CRLF")
 }
 
@@ -162,7 +163,7 @@ func TestMinimumHoldIsNotSpentOnACommandThatWentDuringTheWait(t *testing.T) {
 	s.awaitWaiter()
 	require.NoError(t, os.Remove(script))
 	require.NoError(t, first.Unlock())
-	r.ends(exitNotFound)
+	r.ends(exit.NotFound)
 	assert.False(t, s.status("a").Locked)
 }
 
@@ -216,7 +217,7 @@ func TestALossStopsEverything(t *testing.T) {
 		s := newSite(t)
 		r := s.start(stubborn).says("ready")
 		s.expect(0, "break", "-force", "a")
-		r.ends(exitLost)
+		r.ends(exit.Lost)
 		assert.Contains(t, r.stderr.String(), "the command was stopped")
 	})
 	t.Run("Redis is away", func(t *testing.T) {
@@ -224,14 +225,14 @@ func TestALossStopsEverything(t *testing.T) {
 		s.slow()
 		r := s.start(stubborn, "-lease=2s").says("ready")
 		s.server.Kill()
-		r.ends(exitLost)
+		r.ends(exit.Lost)
 	})
 	t.Run("with grace", func(t *testing.T) {
 		s := newSite(t)
 		s.slow()
 		r := s.start(`trap 'echo warned' TERM; echo ready; while :; do read line; done`, "-grace=2s").says("ready")
 		s.expect(0, "break", "-force", "a")
-		r.says("warned").ends(exitLost)
+		r.says("warned").ends(exit.Lost)
 	})
 }
 
@@ -240,7 +241,7 @@ func TestALossThatOnlyTheReleaseFinds(t *testing.T) {
 	r := s.start(`echo ready; cat`).says("ready")
 	require.NoError(t, s.server.Do("DEL", "a").Error())
 	require.NoError(t, r.stdin.Close())
-	r.ends(exitLost)
+	r.ends(exit.Lost)
 }
 
 func TestAMissedReleaseKeepsTheStatus(t *testing.T) {

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
 )
 
 // master is a script whose worker is on a task until a line comes. On TERM or HUP it lets that
@@ -50,7 +52,7 @@ func TestAGraceIsTheCommandsToSpend(t *testing.T) {
 	r := s.start(master, "-grace=1m").says("ready")
 	s.expect(0, "break", "-force", "a")
 	r.says("draining")
-	r.tell("it").says("finished it").ends(exitLost)
+	r.tell("it").says("finished it").ends(exit.Lost)
 }
 
 func TestALossEndsACommandThatIsDraining(t *testing.T) {
@@ -98,7 +100,7 @@ func TestASignalThatWasOnlyAMessageIsNotKeptForWhatOutlivesTheCommand(t *testing
 func TestAnySignalThatEndsTheCommandReachesWhatOutlivesIt(t *testing.T) {
 	r := newSite(t).start(`sleep 60 & echo ready; wait`).says("ready")
 	r.signal(syscall.SIGUSR1)
-	r.ends(exitSignal + int(syscall.SIGUSR1))
+	r.ends(exit.Signal + int(syscall.SIGUSR1))
 }
 
 // A shell or systemd must see the last signal, however many reloads came before it.

@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
 )
 
 // withoutSubreaper returns a site whose programs cannot adopt orphans.
@@ -61,7 +63,7 @@ func TestWithoutASubreaperEveryGroupAndSessionIsStopped(t *testing.T) {
 			}
 		}
 		j.isGoneForTheNextHolder()
-		j.ends(exitSignal + int(syscall.SIGKILL))
+		j.ends(exit.Signal + int(syscall.SIGKILL))
 	})
 }
 
@@ -77,6 +79,6 @@ func TestWithoutASubreaperALossStopsANestedRun(t *testing.T) {
 	r := s.launch(s.program("run", "a", "--", os.Args[0], "run", "b", "--", "sh", "-c", `(setsid sleep 60 &); echo ready; read line`))
 	r.says("ready")
 	s.expect(0, "break", "-force", "a")
-	r.ends(exitLost)
+	r.ends(exit.Lost)
 	require.Equal(t, 2, strings.Count(r.stderr.String(), "PR_SET_CHILD_SUBREAPER"))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
 	"github.com/actorlock/actorlock/internal/clock"
 )
 
@@ -45,7 +46,7 @@ func TestALongSuspendEndsTheJob(t *testing.T) {
 	suspend := s.suspendable()
 	r := s.start(stubborn, "-lease=1h").says("ready")
 	suspend(2 * time.Hour)
-	r.ends(exitLost)
+	r.ends(exit.Lost)
 }
 
 func TestTheKeeperAloneEndsTheJobAfterALongSuspend(t *testing.T) {
@@ -56,7 +57,7 @@ func TestTheKeeperAloneEndsTheJobAfterALongSuspend(t *testing.T) {
 	suspend(2 * time.Hour)
 	r.says("warned")
 	r.signalGroup(syscall.SIGCONT)
-	r.ends(exitLost)
+	r.ends(exit.Lost)
 }
 
 func TestAJobOutlivesAShortSuspend(t *testing.T) {

@@ -21,19 +21,6 @@ func visible(text string) string {
 	return quoted
 }
 
-// printable escapes, in a message, what the package that wrote it has not.
-func printable(message string) string {
-	var text strings.Builder
-	for _, r := range message {
-		if strconv.IsPrint(r) {
-			text.WriteRune(r)
-		} else {
-			text.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return text.String()
-}
-
 const (
 	gap = "  " // between columns
 

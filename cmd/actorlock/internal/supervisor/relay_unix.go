@@ -1,6 +1,6 @@
 //go:build unix
 
-package main
+package supervisor
 
 import (
 	"encoding/binary"
@@ -10,6 +10,8 @@ import (
 	"runtime"
 	"syscall"
 	"time"
+
+	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
 )
 
 // A signal that actorlock gets must reach the job once: to many programs a second
@@ -35,17 +37,17 @@ func relay(t tree, own <-chan os.Signal, orders, reports, warnings *os.File) {
 	}
 	tell := func(r report) { _ = gob.NewEncoder(reports).Encode(r) } // it fails only if actorlock has gone
 	if uptime() >= o.Deadline {
-		tell(report{Status: exitLost, Failure: "the lock was lost before the command could start"})
+		tell(report{Status: exit.Lost, Failure: "the lock was lost before the command could start"})
 		return
 	}
 	for len(own) > 0 {
 		<-own // the job was not there to get it
 	}
-	interrupts := catch(syscall.SIGINT)
+	interrupts := Catch(syscall.SIGINT)
 	awaitOrphans := t.tether()
 	command, err := startCommand(o.Command, o.Environment)
 	if err != nil {
-		tell(report{Status: statusOf(cannotRun(err)), Failure: err.Error()})
+		tell(report{Status: exit.StartFailure(err).Status, Failure: err.Error()})
 		return
 	}
 
@@ -70,7 +72,7 @@ func relay(t tree, own <-chan os.Signal, orders, reports, warnings *os.File) {
 	signal.Stop(interrupts) // which waits for one that is on its way
 	r := report{Status: status.ExitStatus(), Interrupted: len(interrupts) > 0}
 	if status.Signaled() {
-		r.Status = exitSignal + int(status.Signal())
+		r.Status = exit.Signal + int(status.Signal())
 	}
 	tell(r)
 }

@@ -1,6 +1,6 @@
 //go:build unix
 
-package main
+package supervisor
 
 import (
 	"errors"
@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
 )
 
 // A process is a row of the system's process table.
@@ -156,7 +158,7 @@ func send(to []process, signals ...syscall.Signal) {
 	for _, s := range signals {
 		for _, p := range to {
 			if err := syscall.Kill(p.pid, s); errors.Is(err, syscall.EPERM) {
-				refused.Do(func() { complain(fmt.Errorf("cannot signal process %d of the command: %w", p.pid, err)) })
+				refused.Do(func() { exit.Complain(fmt.Errorf("cannot signal process %d of the command: %w", p.pid, err)) })
 			}
 		}
 	}

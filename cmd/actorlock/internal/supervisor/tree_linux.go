@@ -1,4 +1,4 @@
-package main
+package supervisor
 
 import (
 	"bytes"
@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
 )
 
 // findsOrphans says whether a process of the job can be found once its parent has ended.
@@ -30,7 +32,7 @@ func newTree() (tree, error) {
 		return tree{}, errors.New("run needs /proc, mounted for its own PID namespace")
 	}
 	if err := adoptOrphans(); err != nil {
-		complain(fmt.Errorf("this system lacks PR_SET_CHILD_SUBREAPER (%w), so a process that outlives "+
+		exit.Complain(fmt.Errorf("this system lacks PR_SET_CHILD_SUBREAPER (%w), so a process that outlives "+
 			"its parent and replaces its environment cannot be stopped if the lock is lost", err))
 		return tree{mark: rand.Text()}, nil
 	}

@@ -1,6 +1,6 @@
 //go:build unix
 
-package main
+package supervisor
 
 import (
 	"encoding/binary"
@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
 	"github.com/actorlock/actorlock/internal/clock"
 	"github.com/actorlock/actorlock/manager"
 )
@@ -29,7 +30,7 @@ import (
 //
 // Each of the three adopts orphans, and kills all below it if a neighbour dies.
 // So any one of them is enough to end the job.
-type job struct {
+type Job struct {
 	command []string
 	lease   time.Duration
 
@@ -78,16 +79,16 @@ func uptime() time.Duration {
 	return time.Duration(now.Nano())
 }
 
-// prepareJob starts the helpers before the wait, during which a deploy may remove our binary.
-func prepareJob(r *request) (*job, error) {
-	if err := checkCommand(r.command[0]); err != nil {
+// Prepare starts the helpers before the wait, during which a deploy may remove our binary.
+func Prepare(command []string, lease, grace time.Duration) (*Job, error) {
+	if err := checkCommand(command[0]); err != nil {
 		return nil, err
 	}
 	t, err := newTree()
 	if err != nil {
 		return nil, err
 	}
-	j := &job{command: r.command, lease: r.lease, tree: t, keeperEnded: make(chan struct{})}
+	j := &Job{command: command, lease: lease, tree: t, keeperEnded: make(chan struct{})}
 	if !reapEnded() {
 		j.strangers = pidsOf(t.members(pidSet{}))
 	}
@@ -100,7 +101,7 @@ func prepareJob(r *request) (*job, error) {
 	err = errors.Join(errs[:]...)
 	if err == nil {
 		j.encoder = gob.NewEncoder(j.orders)
-		j.keeper, err = startHelper(keeperName, theirs[:], t.mark, r.grace.String())
+		j.keeper, err = startHelper(keeperName, theirs[:], t.mark, grace.String())
 	}
 	for _, pipe := range theirs {
 		_ = pipe.Close()
@@ -114,13 +115,13 @@ func prepareJob(r *request) (*job, error) {
 
 // reap runs from the start of the wait, which may last for weeks. As a container's first
 // process we are given all of its orphans, such as those that a health check leaves.
-func (j *job) reap() {
+func (j *Job) reap() {
 	j.keeperStatus = reapUntil(j.keeper)
 	close(j.keeperEnded)
 }
 
-// broken is closed if the job can no longer be started.
-func (j *job) broken() <-chan struct{} { return j.keeperEnded }
+// Broken is closed if the job can no longer be started.
+func (j *Job) Broken() <-chan struct{} { return j.keeperEnded }
 
 // startHelper leaves each pipe at the number that it has, and names that in the
 // arguments. 3, 4 and 5 may be files that our caller opened for the command.
@@ -137,13 +138,13 @@ func startHelper(name string, pipes []*os.File, more ...string) (pid int, _ erro
 		pid, err = syscall.ForkExec(self, append(args, more...), &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}})
 	}
 	if err != nil {
-		return 0, withStatus{exitCannotRun, fmt.Errorf("cannot start %s: %w", name, err)}
+		return 0, exit.Error{Status: exit.CannotRun, Err: fmt.Errorf("cannot start %s: %w", name, err)}
 	}
 	return pid, nil
 }
 
-// serveAsHelper returns only if this process is neither a keeper nor a relay.
-func serveAsHelper() {
+// ServeAsHelper returns only if this process is neither a keeper nor a relay.
+func ServeAsHelper() {
 	pipe := func(arg int) *os.File {
 		fd, _ := strconv.Atoi(os.Args[arg]) // startHelper wrote it
 		syscall.CloseOnExec(fd)
@@ -162,22 +163,22 @@ func serveAsHelper() {
 
 // becomeHelper catches signals. If it ignored them, the command would too.
 func becomeHelper() <-chan os.Signal {
-	signals := catch(passedOn()...)
+	signals := Catch(PassedOn()...)
 	showAs(os.Args[0])
 	_ = adoptOrphans() // if it fails, it did for actorlock, and the tree has a mark
 	return signals
 }
 
-// run returns once nothing is left of the job.
-func (j *job) run(hold *manager.Hold, environment []string, signals <-chan os.Signal) outcome {
+// Run returns once nothing is left of the job.
+func (j *Job) Run(hold *manager.Hold, environment []string, signals <-chan os.Signal) Outcome {
 	if j.tree.mark != "" {
 		environment = append(environment, j.tree.variable())
 	}
 	_, err := j.reports.Read(make([]byte, 1))
 	deadline := j.deadline(hold)
 	if err != nil || j.allowUntil(deadline) != nil || j.encoder.Encode(order{j.command, environment, deadline}) != nil {
-		j.discard()
-		return outcome{unstarted: true, err: errBroken}
+		j.Discard()
+		return Outcome{Unstarted: true, Err: ErrBroken}
 	}
 	done := make(chan struct{})
 	defer close(done)
@@ -196,17 +197,17 @@ func (j *job) run(hold *manager.Hold, environment []string, signals <-chan os.Si
 }
 
 // deadline is somewhat before the hold would end, since killing takes time.
-func (j *job) deadline(hold *manager.Hold) time.Duration {
+func (j *Job) deadline(hold *manager.Hold) time.Duration {
 	now := uptime() // first, so that a pause here makes the deadline earlier
 	return now + max(time.Until(hold.Deadline()), 0) - min(j.lease/10, time.Second)
 }
 
-func (j *job) allowUntil(deadline time.Duration) error {
+func (j *Job) allowUntil(deadline time.Duration) error {
 	return binary.Write(j.deadlines, binary.BigEndian, deadline)
 }
 
 // keepAlive moves the keeper's deadline out as the lock is renewed, and into the past once it is lost.
-func (j *job) keepAlive(hold *manager.Hold, done <-chan struct{}) {
+func (j *Job) keepAlive(hold *manager.Hold, done <-chan struct{}) {
 	// A suspend may leave the keeper little time, so the renewal that follows must reach it soon.
 	tick := time.Tick(min(j.lease/20, clock.Nap))
 	lost := hold.Context().Done()
@@ -222,34 +223,34 @@ func (j *job) keepAlive(hold *manager.Hold, done <-chan struct{}) {
 	}
 }
 
-// kill has both helpers kill the job.
-func (j *job) kill() {
+// Kill has both helpers kill the job.
+func (j *Job) Kill() {
 	_ = j.deadlines.Close()
 	_ = j.orders.Close()
 	_ = syscall.Kill(j.keeper, syscall.SIGCONT) // we wait for it, so it must not stay frozen
 }
 
-func (j *job) wait() outcome {
+func (j *Job) wait() Outcome {
 	<-j.keeperEnded
 	keeper := j.keeperStatus
-	j.kill()
+	j.Kill()
 	if !keeper.Exited() {
 		j.tree.kill(j.strangers)
 	}
 	var r report
 	switch err := gob.NewDecoder(j.reports).Decode(&r); {
 	case r.Failure != "":
-		return outcome{unstarted: true, err: withStatus{r.Status, errors.New(r.Failure)}}
-	case keeper.ExitStatus() == exitLost:
-		return outcome{err: fmt.Errorf("%w, or was about to be; the command was stopped", manager.ErrLost)}
+		return Outcome{Unstarted: true, Err: exit.Error{Status: r.Status, Err: errors.New(r.Failure)}}
+	case keeper.ExitStatus() == exit.Lost:
+		return Outcome{Err: fmt.Errorf("%w, or was about to be; the command was stopped", manager.ErrLost)}
 	case err != nil:
-		return outcome{err: withStatus{exitSignal + int(syscall.SIGKILL), errors.New("the command was killed, because its keeper was")}}
+		return Outcome{Err: exit.Error{Status: exit.Signal + int(syscall.SIGKILL), Err: errors.New("the command was killed, because its keeper was")}}
 	}
-	return outcome{status: r.Status, interrupted: r.Interrupted}
+	return Outcome{Status: r.Status, Interrupted: r.Interrupted}
 }
 
-// discard is for a job that will not be run.
-func (j *job) discard() {
-	j.kill()
+// Discard is for a job that will not be run.
+func (j *Job) Discard() {
+	j.Kill()
 	<-j.keeperEnded
 }

@@ -1,35 +1,37 @@
-package main
+package supervisor
 
 import (
 	"errors"
 	"os"
 	"os/exec"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
 
+	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
 	"github.com/actorlock/actorlock/manager"
 )
 
-var fatalSignals = []os.Signal{syscall.SIGINT, syscall.SIGTERM}
+var FatalSignals = []os.Signal{syscall.SIGINT, syscall.SIGTERM}
 
 // A job is a command and all that it starts: a job object, which Windows ends if we die.
-type job struct {
+type Job struct {
 	command []string
 	object  windows.Handle
 }
 
-func serveAsHelper()             {}
-func dieOf(syscall.Signal)       {}
-func passedOn() []os.Signal      { return fatalSignals }
-func endsTheWait(os.Signal) bool { return true }
+func ServeAsHelper()             {}
+func DieOf(syscall.Signal)       {}
+func PassedOn() []os.Signal      { return FatalSignals }
+func EndsTheWait(os.Signal) bool { return true }
 
-// broken is never closed, since no helper waits with us.
-func (j *job) broken() <-chan struct{} { return nil }
+// Broken is never closed, since no helper waits with us.
+func (j *Job) Broken() <-chan struct{} { return nil }
 
-func prepareJob(r *request) (*job, error) {
-	if _, err := exec.LookPath(r.command[0]); err != nil {
+func Prepare(command []string, lease, grace time.Duration) (*Job, error) {
+	if _, err := exec.LookPath(command[0]); err != nil {
 		return nil, err
 	}
 	object, err := windows.CreateJobObject(nil, nil)
@@ -40,29 +42,29 @@ func prepareJob(r *request) (*job, error) {
 	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
 	_, err = windows.SetInformationJobObject(object, windows.JobObjectExtendedLimitInformation,
 		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
-	return &job{r.command, object}, err
+	return &Job{command, object}, err
 }
 
-// run ends what the command leaves running. It passes on no signal, since the
+// Run ends what the command leaves running. It passes on no signal, since the
 // console itself sends Ctrl-C to every process on it.
-func (j *job) run(_ *manager.Hold, environment []string, _ <-chan os.Signal) outcome {
+func (j *Job) Run(_ *manager.Hold, environment []string, _ <-chan os.Signal) Outcome {
 	cmd := exec.Command(j.command[0], j.command[1:]...)
 	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = environment, os.Stdin, os.Stdout, os.Stderr
 	if err := cmd.Start(); err != nil {
-		return outcome{unstarted: true, err: cannotRun(err)}
+		return Outcome{Unstarted: true, Err: exit.StartFailure(err)}
 	}
 	var assigned error
 	err := cmd.Process.WithHandle(func(process uintptr) {
 		assigned = windows.AssignProcessToJobObject(j.object, windows.Handle(process))
 	})
 	if err := errors.Join(err, assigned); err != nil {
-		return outcome{err: cannotRun(errors.Join(err, cmd.Process.Kill()))}
+		return Outcome{Err: exit.StartFailure(errors.Join(err, cmd.Process.Kill()))}
 	}
 	_ = cmd.Wait() // the status says it all
-	j.kill()
-	return outcome{status: cmd.ProcessState.ExitCode()}
+	j.Kill()
+	return Outcome{Status: cmd.ProcessState.ExitCode()}
 }
 
-func (j *job) kill() { _ = windows.TerminateJobObject(j.object, exitLost) }
+func (j *Job) Kill() { _ = windows.TerminateJobObject(j.object, exit.Lost) }
 
-func (j *job) discard() { _ = windows.CloseHandle(j.object) }
+func (j *Job) Discard() { _ = windows.CloseHandle(j.object) }

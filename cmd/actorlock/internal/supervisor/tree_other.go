@@ -1,6 +1,6 @@
 //go:build unix && !linux
 
-package main
+package supervisor
 
 import (
 	"fmt"

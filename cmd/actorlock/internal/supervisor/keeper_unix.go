@@ -1,6 +1,6 @@
 //go:build unix
 
-package main
+package supervisor
 
 import (
 	"encoding/binary"
@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
 	"github.com/actorlock/actorlock/internal/clock"
 )
 
@@ -17,12 +18,12 @@ import (
 //  2. Nobody renews the lock, and it passes to another host.
 //  3. The job, or a part of it that has left the group, is still running.
 //
-// It returns exitLost if a deadline passed.
+// It returns exit.Lost if a deadline passed.
 func keep(t tree, deadlines, orders, reports *os.File, grace time.Duration) (status int) {
 	relay, warnings, err := startRelay(t, orders, reports)
 	if err != nil {
-		complain(err)
-		return exitCannotRun
+		exit.Complain(err)
+		return exit.CannotRun
 	}
 	defer t.kill(nil)
 
@@ -48,7 +49,7 @@ func keep(t tree, deadlines, orders, reports *os.File, grace time.Duration) (sta
 			if !open {
 				return status
 			}
-			if status != exitLost {
+			if status != exit.Lost {
 				deadline = next
 				look = napTowards(deadline)
 			}
@@ -58,15 +59,15 @@ func keep(t tree, deadlines, orders, reports *os.File, grace time.Duration) (sta
 				continue
 			}
 			if grace == 0 {
-				return exitLost
+				return exit.Lost
 			}
-			status = exitLost
+			status = exit.Lost
 			look = nil
 			graceOver = time.After(grace)
 			_, _ = warnings.Write([]byte{0})           // if the relay has gone, we hear of it next
 			send(t.members(pidSet{}), syscall.SIGCONT) // the relay may be frozen, and the job with it
 		case <-graceOver:
-			return exitLost
+			return exit.Lost
 		}
 	}
 }
