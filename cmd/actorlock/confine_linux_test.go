@@ -24,7 +24,7 @@ var confinements = map[string]func() error{
 	"hidepid": func() error {
 		return errors.Join(mountProc("hidepid=2"), syscall.Setgroups(nil), syscall.Setgid(nobody), syscall.Setuid(nobody))
 	},
-	"no subreaper": refuseSubreaper,
+	"no subreaper": denySubreaper,
 }
 
 // Go runs this on one thread, which matters since a seccomp filter belongs to the thread.
@@ -51,8 +51,8 @@ func mountProc(options string) error {
 	return unix.Mount("proc", "/proc", "proc", 0, options)
 }
 
-// refuseSubreaper has the kernel answer PR_SET_CHILD_SUBREAPER as qemu-user 7.2 does.
-func refuseSubreaper() error {
+// denySubreaper has the kernel answer PR_SET_CHILD_SUBREAPER as qemu-user 7.2 does.
+func denySubreaper() error {
 	const load, ifEqual, answer = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ, unix.BPF_RET
 	firstArgument := uint32(16) // the offset of its lower half in struct seccomp_data
 	if cpu.IsBigEndian {

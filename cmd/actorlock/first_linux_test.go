@@ -38,7 +38,7 @@ func (r *running) orphan(n int) {
 	output, err := exec.Command("nsenter", "--pid", "--target", strconv.Itoa(pid), "sh", "-c", script, strconv.Itoa(n)).CombinedOutput()
 	require.NoError(r, err, "%s", output)
 	onlyTheKeeper := func() bool { return len(r.childrenOf(pid)) == 1 }
-	require.Eventually(r, onlyTheKeeper, patience/2, 10*time.Millisecond, "orphans were not reaped")
+	require.Eventually(r, onlyTheKeeper, timeLimit/2, 10*time.Millisecond, "orphans were not reaped")
 }
 
 func TestTheFirstProcessReapsOrphans(t *testing.T) {

@@ -51,7 +51,7 @@ func (s *site) terminal(shell *exec.Cmd) *terminal {
 	fd, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
 	require.NoError(s, err)
 	keyboard := os.NewFile(uintptr(fd), "keyboard")
-	require.NoError(s, keyboard.SetDeadline(time.Now().Add(patience)))
+	require.NoError(s, keyboard.SetDeadline(time.Now().Add(timeLimit)))
 	require.NoError(s, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
 	number, err := unix.IoctlGetUint32(fd, unix.TIOCGPTN)
 	require.NoError(s, err)
@@ -135,7 +135,7 @@ func TestCtrlZAndFg(t *testing.T) {
 		require.NoError(s, err)
 		term.types(ctrlZ, "Stopped")
 		// Until the job has stopped too, it may read what is meant for the shell.
-		require.Eventually(s, func() bool { return strings.Contains(s.about(pid, "stat"), ") T ") }, patience, time.Millisecond)
+		require.Eventually(s, func() bool { return strings.Contains(s.about(pid, "stat"), ") T ") }, timeLimit, time.Millisecond)
 		term.types("", "prompt> ")
 		term.types("fg\n", "$JOB")
 		term.types("one\n", "got one")

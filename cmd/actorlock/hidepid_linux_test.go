@@ -42,7 +42,7 @@ func (j *hiddenJob) isGoneForTheNextHolder() {
 	witness, err := os.Open(j.witness)
 	require.NoError(j, err)
 	defer func() { _ = witness.Close() }()
-	next, err := j.service.Lock(j.Context(), "a", manager.WithWait(patience))
+	next, err := j.service.Lock(j.Context(), "a", manager.WithWait(timeLimit))
 	require.NoError(j, err)
 	assert.NoError(j, syscall.Flock(int(witness.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), "a step runs beside the next holder")
 	require.NoError(j, next.Unlock())

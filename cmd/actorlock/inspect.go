@@ -93,16 +93,6 @@ func show(ctx context.Context, m *manager.Manager, r *request) error {
 	return printTable(rows)
 }
 
-func state(p manager.Party) string {
-	switch {
-	case !p.Holds:
-		return "waits"
-	case p.Permits == 0:
-		return "holds"
-	}
-	return "holds " + count(p.Permits, "permit", "permits")
-}
-
 // watch ends at an error only if that comes first, when the likely cause is a mistake.
 func watch(ctx context.Context, m *manager.Manager, r *request) error {
 	begun := false
@@ -123,31 +113,4 @@ func watch(ctx context.Context, m *manager.Manager, r *request) error {
 		begun = true
 	}
 	return nil
-}
-
-func mode(s manager.Status) string {
-	switch {
-	case !s.Locked:
-		return "free"
-	case s.Sharers == 0:
-		return "exclusive"
-	case s.Permits == 0:
-		return fmt.Sprintf("shared by %d", s.Sharers)
-	}
-	return fmt.Sprintf("shared by %d, %s", s.Sharers, count(s.Permits, "permit", "permits"))
-}
-
-// holder says in a phrase who has a lock, as far as s tells.
-func holder(s manager.Status) string {
-	phrase := visible(s.Owner)
-	if !s.Since.IsZero() {
-		phrase += ", held for " + age(s.Since, time.Now())
-	}
-	if s.Note != "" {
-		phrase += ", with the note " + strconv.Quote(s.Note)
-	}
-	if s.Sharers > 1 {
-		phrase += ", and " + count(s.Sharers-1, "other process", "other processes")
-	}
-	return phrase
 }

@@ -161,7 +161,7 @@ func TestWatch(t *testing.T) {
 	assert.NotRegexp(t, `[^ -~]`, encoded)
 	got := decode[change](t, encoded)
 	assert.Equal(t, []string{"a", owner, note}, []string{got.Name, got.Owner, got.Note})
-	assert.WithinDuration(t, time.Now(), got.Time, patience)
+	assert.WithinDuration(t, time.Now(), got.Time, timeLimit)
 
 	require.NoError(t, h.Unlock())
 	assert.Regexp(t, `^\S+  free$`, line())

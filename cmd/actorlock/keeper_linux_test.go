@@ -63,7 +63,7 @@ func (s *site) parentOf(pid int) int {
 // isGoneForTheNextHolder looks at the moment when the lock is granted.
 func (j *scatteredJob) isGoneForTheNextHolder() {
 	j.Helper()
-	next, err := j.service.Lock(j.Context(), "a", manager.WithWait(patience))
+	next, err := j.service.Lock(j.Context(), "a", manager.WithWait(timeLimit))
 	require.NoError(j, err)
 	for _, pid := range j.steps {
 		// A process that has ended has no memory, even if it is an orphan that init has yet to reap.

@@ -21,7 +21,7 @@ import (
 
 const (
 	asProgram = "ACTORLOCK_TEST_AS_PROGRAM"
-	patience  = 20 * time.Second
+	timeLimit = 20 * time.Second
 )
 
 // The tests run this very binary as the program.
@@ -82,7 +82,7 @@ func (s *site) status(name string) manager.Status {
 func (s *site) awaitWaiter() { s.awaitWaiterFor("a") }
 
 func (s *site) awaitWaiterFor(name string) {
-	require.Eventually(s, func() bool { return s.status(name).WaitingProcesses == 1 }, patience, 5*time.Millisecond)
+	require.Eventually(s, func() bool { return s.status(name).WaitingProcesses == 1 }, timeLimit, 5*time.Millisecond)
 }
 
 // staysTaken checks that the lock "a" is still held after a moment, in which it could have been released.
@@ -93,7 +93,7 @@ func (s *site) staysTaken() {
 }
 
 func (s *site) program(args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(s.Context(), patience)
+	ctx, cancel := context.WithTimeout(s.Context(), timeLimit)
 	s.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, os.Args[0], args...)
 	cmd.Env = append(os.Environ(), asProgram+"=1", "REDIS_URL="+s.url, "GORACE=atexit_sleep_ms=0", "ACTORLOCK_PREFIX=", "REDISCLI_AUTH=")

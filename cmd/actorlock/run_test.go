@@ -46,7 +46,7 @@ func (s *site) launch(cmd *exec.Cmd) *running {
 	read, write, err := os.Pipe()
 	require.NoError(s, err)
 	s.Cleanup(func() { _ = read.Close() })
-	require.NoError(s, read.SetDeadline(time.Now().Add(patience)))
+	require.NoError(s, read.SetDeadline(time.Now().Add(timeLimit)))
 	r.cmd.Stdout, r.cmd.Stderr, r.stdout = write, &r.stderr, bufio.NewReader(read)
 	r.stdin, err = r.cmd.StdinPipe()
 	require.NoError(s, err)

@@ -39,7 +39,7 @@ func (s *site) suspendable() (suspend func(time.Duration)) {
 	return func(d time.Duration) { require.NoError(s, os.Truncate(path, int64(d/time.Second))) }
 }
 
-// The leases here are so long that, by Go's clock, nothing falls due within a test's patience.
+// The leases here are so long that, by Go's clock, nothing falls due within a test's time limit.
 
 func TestALongSuspendEndsTheJob(t *testing.T) {
 	s := newSite(t)

@@ -6,7 +6,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
 )
 
@@ -46,25 +45,4 @@ func printTable(rows [][]string) error {
 		_, _ = fmt.Fprintln(out, strings.TrimRight(line, " ")) // Flush reports it
 	}
 	return out.Flush()
-}
-
-func age(since, now time.Time) string {
-	if since.IsZero() {
-		return "-"
-	}
-	return brief(max(now.Sub(since), 0)) // the holder's clock may be ahead
-}
-
-func brief(d time.Duration) string {
-	if d < time.Second {
-		return d.Round(time.Millisecond).String()
-	}
-	return d.Round(time.Second).String()
-}
-
-func count(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return strconv.Itoa(n) + " " + many
 }

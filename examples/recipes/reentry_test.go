@@ -64,7 +64,7 @@ func TestAGoroutineThatReentersRunsBesideTheHolderAndKeepsTheLock(t *testing.T) 
 	eachReentry(t, func(t *testing.T, redis *managertest.Server, hold *manager.Hold, start func() background) {
 		first, second := start(), start()
 		require.Len(t, first.inside, 1)
-		require.Empty(t, second.inside, "two that re-enter take turns")
+		require.Empty(t, second.inside, "two that re-enter alternate")
 		require.NoError(t, first.end())
 		ctx := <-second.inside
 

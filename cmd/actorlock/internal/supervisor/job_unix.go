@@ -8,11 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
 	"github.com/actorlock/actorlock/internal/clock"
@@ -45,38 +42,6 @@ type Job struct {
 	orders    *os.File // to the relay: one order, and then signals
 	encoder   *gob.Encoder
 	reports   *os.File // a byte from the keeper once it is in place, and a report from the relay
-}
-
-// The helpers' names and arguments have nothing of ours or of the command's, so
-// that killing either by name spares them.
-const (
-	keeperName = "job-keeper"
-	relayName  = "job-relay"
-)
-
-// An order has the relay start the command, unless the deadline has passed.
-type order struct {
-	Command, Environment []string
-	Deadline             time.Duration
-}
-
-// A report says how the command ended, or why it did not start.
-type report struct {
-	Status      int
-	Interrupted bool // SIGINT went to the whole group
-	Failure     string
-}
-
-// uptime reads a clock that all processes share. A deadline is sent as a time on
-// it, since a time from now would be wrong if we were frozen just before sending it.
-// On Linux and macOS it goes on while the machine is suspended, as the lease does.
-func uptime() time.Duration {
-	if clock.Uptime != nil {
-		return clock.Uptime()
-	}
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // it fails only for an unknown clock
-	return time.Duration(now.Nano())
 }
 
 // Prepare starts the helpers before the wait, during which a deploy may remove our binary.
@@ -122,52 +87,6 @@ func (j *Job) reap() {
 
 // Broken is closed if the job can no longer be started.
 func (j *Job) Broken() <-chan struct{} { return j.keeperEnded }
-
-// startHelper leaves each pipe at the number that it has, and names that in the
-// arguments. 3, 4 and 5 may be files that our caller opened for the command.
-func startHelper(name string, pipes []*os.File, more ...string) (pid int, _ error) {
-	args := []string{name}
-	for _, pipe := range pipes {
-		if _, err := unix.FcntlInt(pipe.Fd(), unix.F_SETFD, 0); err != nil {
-			return 0, err
-		}
-		args = append(args, strconv.Itoa(int(pipe.Fd())))
-	}
-	self, err := ownBinary()
-	if err == nil {
-		pid, err = syscall.ForkExec(self, append(args, more...), &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}})
-	}
-	if err != nil {
-		return 0, exit.Error{Status: exit.CannotRun, Err: fmt.Errorf("cannot start %s: %w", name, err)}
-	}
-	return pid, nil
-}
-
-// ServeAsHelper returns only if this process is neither a keeper nor a relay.
-func ServeAsHelper() {
-	pipe := func(arg int) *os.File {
-		fd, _ := strconv.Atoi(os.Args[arg]) // startHelper wrote it
-		syscall.CloseOnExec(fd)
-		return os.NewFile(uintptr(fd), "pipe")
-	}
-	switch {
-	case os.Args[0] == keeperName && len(os.Args) == 6:
-		grace, _ := time.ParseDuration(os.Args[5])
-		becomeHelper()
-		os.Exit(keep(tree{mark: os.Args[4]}, pipe(1), pipe(2), pipe(3), grace))
-	case os.Args[0] == relayName && len(os.Args) == 5:
-		relay(tree{mark: os.Args[4]}, becomeHelper(), pipe(1), pipe(2), pipe(3))
-		os.Exit(0)
-	}
-}
-
-// becomeHelper catches signals. If it ignored them, the command would too.
-func becomeHelper() <-chan os.Signal {
-	signals := Catch(PassedOn()...)
-	showAs(os.Args[0])
-	_ = adoptOrphans() // if it fails, it did for actorlock, and the tree has a mark
-	return signals
-}
 
 // Run returns once nothing is left of the job.
 func (j *Job) Run(hold *manager.Hold, environment []string, signals <-chan os.Signal) Outcome {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"syscall"
 	"time"
 	"unsafe"
 
@@ -14,18 +13,13 @@ import (
 	"github.com/actorlock/actorlock/manager"
 )
 
-var FatalSignals = []os.Signal{syscall.SIGINT, syscall.SIGTERM}
-
 // A job is a command and all that it starts: a job object, which Windows ends if we die.
 type Job struct {
 	command []string
 	object  windows.Handle
 }
 
-func ServeAsHelper()             {}
-func DieOf(syscall.Signal)       {}
-func PassedOn() []os.Signal      { return FatalSignals }
-func EndsTheWait(os.Signal) bool { return true }
+func ServeAsHelper() {}
 
 // Broken is never closed, since no helper waits with us.
 func (j *Job) Broken() <-chan struct{} { return nil }

@@ -88,15 +88,3 @@ func startRelay(t tree, orders, reports *os.File) (pid int, warnings *os.File, _
 func napTowards(deadline time.Duration) <-chan time.Time {
 	return time.After(min(deadline-uptime(), clock.Nap))
 }
-
-// receive yields what read reads from a pipe, and is closed when the pipe is.
-func receive[T byte | time.Duration | syscall.Signal](read func(*T) error) <-chan T {
-	values := make(chan T)
-	go func() {
-		defer close(values)
-		for value := new(T); read(value) == nil; {
-			values <- *value
-		}
-	}()
-	return values
-}

@@ -51,7 +51,7 @@ func relay(t tree, own <-chan os.Signal, orders, reports, warnings *os.File) {
 		return
 	}
 
-	c := &courier{tree: t, command: command, kept: map[syscall.Signal]*delivery{}}
+	c := &forwarder{tree: t, command: command, kept: map[syscall.Signal]*delivery{}}
 	news := jobNews{
 		own:          own,
 		theirs:       receive(func(s *syscall.Signal) error { return decoder.Decode(s) }),
@@ -88,7 +88,7 @@ type jobNews struct {
 }
 
 // passOn gives the job the signals that actorlock has had, until the job ends or actorlock hangs up.
-func passOn(c *courier, news jobNews) (status syscall.WaitStatus, finished bool) {
+func passOn(c *forwarder, news jobNews) (status syscall.WaitStatus, finished bool) {
 	echoUntil := map[os.Signal]time.Time{}
 	due := make(chan syscall.Signal)
 	for {

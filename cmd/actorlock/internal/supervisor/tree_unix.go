@@ -3,26 +3,15 @@
 package supervisor
 
 import (
-	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"os"
 	"slices"
-	"sync"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
 )
-
-// A process is a row of the system's process table.
-type process struct{ pid, parent int }
-
-// A pidSet is a set of process ids.
-type pidSet map[int]bool
 
 // A tree is the processes of a job, as seen from this one: all that are below it.
 //
@@ -84,14 +73,6 @@ func (t tree) heads() []process {
 	return slices.DeleteFunc(members, func(p process) bool { return inJob[p.parent] })
 }
 
-func pidsOf(processes []process) pidSet {
-	pids := pidSet{}
-	for _, p := range processes {
-		pids[p.pid] = true
-	}
-	return pids
-}
-
 // tether is called before the command starts. It returns a way to wait for what the command leaves running.
 func (t tree) tether() (await func()) {
 	const nobody = 0
@@ -148,36 +129,5 @@ func (t tree) kill(spared pidSet) {
 			return
 		}
 		time.Sleep(pause)
-	}
-}
-
-var refused sync.Once
-
-// send gives all of them one signal before any gets the next.
-func send(to []process, signals ...syscall.Signal) {
-	for _, s := range signals {
-		for _, p := range to {
-			if err := syscall.Kill(p.pid, s); errors.Is(err, syscall.EPERM) {
-				refused.Do(func() { exit.Complain(fmt.Errorf("cannot signal process %d of the command: %w", p.pid, err)) })
-			}
-		}
-	}
-}
-
-// reapEnded reaps the children that have ended, and reports whether none is left.
-func reapEnded() (childless bool) {
-	for {
-		if pid, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil); pid <= 0 {
-			return errors.Is(err, syscall.ECHILD)
-		}
-	}
-}
-
-// reapUntil reaps children until that one has ended, or none is left.
-func reapUntil(child int) (status syscall.WaitStatus) {
-	for {
-		if pid, err := syscall.Wait4(-1, &status, 0, nil); pid == child || errors.Is(err, syscall.ECHILD) {
-			return status
-		}
 	}
 }

@@ -9,12 +9,12 @@ import (
 	"time"
 )
 
-// A courier gives signals to a job, by one rule: a process that lives decides for its children.
+// A forwarder gives signals to a job, by one rule: a process that lives decides for its children.
 // A master may want its workers to finish their tasks, and they would die of its SIGTERM.
 //
 // So a signal goes to the command alone. Once that has ended, it goes to each process that
 // is left without a parent in the job. Otherwise those would keep the lock, and nothing could end them.
-type courier struct {
+type forwarder struct {
 	tree    tree
 	command int // its process id, or 0 once it has ended
 
@@ -40,7 +40,7 @@ const firstPause = 5 * time.Millisecond
 func (d *delivery) asksToEnd() bool { return slices.Contains(endSignals, os.Signal(d.signal)) }
 
 // pass gives the job a signal that has just come.
-func (c *courier) pass(s syscall.Signal, groupHadIt bool) {
+func (c *forwarder) pass(s syscall.Signal, groupHadIt bool) {
 	d := &delivery{signal: s, groupHadIt: groupHadIt}
 	d.deliver(c.addressees())
 	if findsOrphans && (c.command != 0 || d.asksToEnd()) {
@@ -50,7 +50,7 @@ func (c *courier) pass(s syscall.Signal, groupHadIt bool) {
 }
 
 // commandEnded keeps a message only if the command died of it.
-func (c *courier) commandEnded(status syscall.WaitStatus) {
+func (c *forwarder) commandEnded(status syscall.WaitStatus) {
 	c.command = 0
 	for s, d := range c.kept {
 		if !d.asksToEnd() && s != status.Signal() {
@@ -61,7 +61,7 @@ func (c *courier) commandEnded(status syscall.WaitStatus) {
 }
 
 // round gives the kept signals to the processes that have lost their parents since the last.
-func (c *courier) round() {
+func (c *forwarder) round() {
 	addressees := c.addressees()
 	pause := longer(c.pause)
 	for _, d := range c.kept {
@@ -72,14 +72,14 @@ func (c *courier) round() {
 	c.planRound(pause)
 }
 
-func (c *courier) planRound(pause time.Duration) {
+func (c *forwarder) planRound(pause time.Duration) {
 	if c.command == 0 && len(c.kept) > 0 {
 		c.pause = pause
 		c.nextRound = time.After(pause)
 	}
 }
 
-func (c *courier) addressees() []process {
+func (c *forwarder) addressees() []process {
 	switch {
 	case !findsOrphans:
 		return c.tree.members(pidSet{}) // later would be too late
@@ -100,10 +100,4 @@ func (d *delivery) deliver(addressees []process) bool {
 		send(due, syscall.SIGCONT) // a stopped process would not act on it
 	}
 	return len(due) > 0
-}
-
-func inOurGroup(pid int) bool {
-	ours, _ := syscall.Getpgid(0) // it fails only for a process that has gone
-	theirs, err := syscall.Getpgid(pid)
-	return err == nil && theirs == ours
 }
