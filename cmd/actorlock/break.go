@@ -8,6 +8,7 @@ import (
 	"github.com/actorlock/actorlock/manager"
 )
 
+// breakLock is the verb "break". It is an error if nothing is removed.
 func breakLock(ctx context.Context, m *manager.Manager, r *request) error {
 	seen, err := m.Status(ctx, r.name)
 	if err != nil {
@@ -18,10 +19,11 @@ func breakLock(ctx context.Context, m *manager.Manager, r *request) error {
 	}
 
 	var removed bool
-	target := seen
-	if owner := strings.TrimSpace(r.owner); r.force {
+	target := seen // what we know of the holder that is to be removed
+	if r.force {
 		removed, err = m.ForceUnlock(ctx, r.name)
 	} else {
+		owner := strings.TrimSpace(r.owner)
 		target = shareOf(owner, seen)
 		removed, err = m.Revoke(ctx, r.name, owner)
 	}
@@ -31,21 +33,23 @@ func breakLock(ctx context.Context, m *manager.Manager, r *request) error {
 	case !removed && target.Owner == seen.Owner:
 		return fmt.Errorf("break %q: nothing was removed: its holder has just let go", r.name)
 	case !removed:
-		return fmt.Errorf("break %q: nothing was removed: the owner is now %s", r.name, holder(seen))
+		return fmt.Errorf("break %q: nothing was removed: the owner is now %s", r.name, describeHolder(seen))
 	case r.json:
 		return printJSON(recordOf(manager.Entry{Name: r.name, Status: target}), indented)
 	}
-	_, err = fmt.Printf("Took %q from %s.\n", r.name, holder(target))
+	_, err = fmt.Printf("Took %q from %s.\n", r.name, describeHolder(target))
 	return err
 }
 
-// shareOf returns what s tells of one owner. It describes only the oldest of a shared lock.
+// shareOf returns what s tells of one owner. That is little unless it is s.Owner, since the
+// status of a shared lock describes only its oldest sharer.
 func shareOf(owner string, s manager.Status) manager.Status {
 	switch {
 	case owner != s.Owner:
 		return manager.Status{Locked: true, Owner: owner, Sharers: min(s.Sharers, 1)}
 	case s.Sharers > 1:
-		s.Sharers, s.Permits = 1, 0
+		s.Sharers = 1
+		s.Permits = 0 // s has only the sum of all sharers' permits
 	}
 	return s
 }

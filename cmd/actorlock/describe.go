@@ -8,7 +8,8 @@ import (
 	"github.com/actorlock/actorlock/manager"
 )
 
-func mode(s manager.Status) string {
+// describeMode says whether a lock is free, exclusive or shared.
+func describeMode(s manager.Status) string {
 	switch {
 	case !s.Locked:
 		return "free"
@@ -20,8 +21,8 @@ func mode(s manager.Status) string {
 	return fmt.Sprintf("shared by %d, %s", s.Sharers, count(s.Permits, "permit", "permits"))
 }
 
-// holder says in a phrase who has a lock, as far as s tells.
-func holder(s manager.Status) string {
+// describeHolder says in a phrase who has a lock, as far as s tells.
+func describeHolder(s manager.Status) string {
 	phrase := visible(s.Owner)
 	if !s.Since.IsZero() {
 		phrase += ", held for " + age(s.Since, time.Now())
@@ -35,7 +36,8 @@ func holder(s manager.Status) string {
 	return phrase
 }
 
-func state(p manager.Party) string {
+// describeParty says whether a process holds or waits.
+func describeParty(p manager.Party) string {
 	switch {
 	case !p.Holds:
 		return "waits"
@@ -45,6 +47,7 @@ func state(p manager.Party) string {
 	return "holds " + count(p.Permits, "permit", "permits")
 }
 
+// age returns the time from since to now, or "-" if since is unknown.
 func age(since, now time.Time) string {
 	if since.IsZero() {
 		return "-"
@@ -52,6 +55,7 @@ func age(since, now time.Time) string {
 	return brief(max(now.Sub(since), 0)) // the holder's clock may be ahead
 }
 
+// brief rounds a duration to seconds, or to milliseconds if it is under a second.
 func brief(d time.Duration) string {
 	if d < time.Second {
 		return d.Round(time.Millisecond).String()
@@ -59,6 +63,7 @@ func brief(d time.Duration) string {
 	return d.Round(time.Second).String()
 }
 
+// count returns n with the singular or the plural of a noun.
 func count(n int, one, many string) string {
 	if n == 1 {
 		return "1 " + one

@@ -23,7 +23,7 @@ func FuzzArguments(f *testing.F) {
 		args := strings.Split(line, "\x00")
 		r, err := parse(slices.Clone(args), onlyURL)
 		if err != nil {
-			message := mistake(err).Error()
+			message := usageError(err).Error()
 			require.True(t, utf8.ValidString(message) && !strings.ContainsFunc(message, func(r rune) bool { return !strconv.IsPrint(r) }), "%q", message)
 			require.NotRegexp(t, `://[^.@][^@]*@`, message, "the message may have a password")
 			return

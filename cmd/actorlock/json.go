@@ -16,6 +16,7 @@ import (
 
 // A record is a lock as -json prints it. JSON cannot carry bytes that are not
 // UTF-8, so a text that has some is also given whole, in base64.
+// docs/command.md says what each field means.
 type record struct {
 	Name        string    `json:"name"`
 	NameBase64  []byte    `json:"name_base64,omitempty"`
@@ -33,12 +34,28 @@ type record struct {
 
 func recordOf(lock manager.Entry) record {
 	return record{
-		Name: lock.Name, NameBase64: unlessUTF8(lock.Name),
-		Owner: lock.Owner, OwnerBase64: unlessUTF8(lock.Owner),
-		Note: lock.Note, NoteBase64: unlessUTF8(lock.Note),
-		Locked: lock.Locked, Since: lock.Since.UTC(), TTL: lock.TTL.Milliseconds(),
-		Sharers: lock.Sharers, Permits: lock.Permits, Waiting: lock.WaitingProcesses,
+		Name:        lock.Name,
+		NameBase64:  unlessUTF8(lock.Name),
+		Locked:      lock.Locked,
+		Owner:       lock.Owner,
+		OwnerBase64: unlessUTF8(lock.Owner),
+		Note:        lock.Note,
+		NoteBase64:  unlessUTF8(lock.Note),
+		Since:       lock.Since.UTC(),
+		TTL:         lock.TTL.Milliseconds(),
+		Sharers:     lock.Sharers,
+		Permits:     lock.Permits,
+		Waiting:     lock.WaitingProcesses,
 	}
+}
+
+// recordsOf never returns nil, so that an empty list is printed as [].
+func recordsOf(locks []manager.Entry) []record {
+	records := make([]record, len(locks))
+	for i, lock := range locks {
+		records[i] = recordOf(lock)
+	}
+	return records
 }
 
 // A change is what watch prints.
@@ -53,6 +70,7 @@ type detail struct {
 	Parties []party `json:"parties"`
 }
 
+// A party is a manager.Party as -json prints it: one process that holds the lock, or waits for it.
 type party struct {
 	Owner       string    `json:"owner"`
 	OwnerBase64 []byte    `json:"owner_base64,omitempty"`
@@ -64,17 +82,22 @@ type party struct {
 }
 
 func detailOf(lock manager.Entry, parties []manager.Party) detail {
-	d := detail{recordOf(lock), make([]party, len(parties))}
+	d := detail{record: recordOf(lock), Parties: make([]party, len(parties))}
 	for i, p := range parties {
 		d.Parties[i] = party{
-			Owner: p.Owner, OwnerBase64: unlessUTF8(p.Owner),
-			Note: p.Note, NoteBase64: unlessUTF8(p.Note),
-			Holds: p.Holds, Permits: p.Permits, Since: p.Since.UTC(),
+			Owner:       p.Owner,
+			OwnerBase64: unlessUTF8(p.Owner),
+			Holds:       p.Holds,
+			Permits:     p.Permits,
+			Note:        p.Note,
+			NoteBase64:  unlessUTF8(p.Note),
+			Since:       p.Since.UTC(),
 		}
 	}
 	return d
 }
 
+// unlessUTF8 returns the bytes for a base64 field, or nil if the text needs none.
 func unlessUTF8(text string) []byte {
 	if utf8.ValidString(text) {
 		return nil
@@ -82,10 +105,14 @@ func unlessUTF8(text string) []byte {
 	return []byte(text)
 }
 
-const oneLine, indented = "", "  "
+// These are the indents for printJSON.
+const (
+	oneLine  = ""
+	indented = "  "
+)
 
-// printJSON also escapes the invisible characters that JSON allows in a string,
-// since this too is read on terminals.
+// printJSON prints a value on standard output. It escapes even the invisible characters that
+// JSON allows in a string, since this too is read on terminals.
 func printJSON[T record | []record | detail | change](value T, indent string) error {
 	var encoded strings.Builder
 	encoder := json.NewEncoder(&encoded)

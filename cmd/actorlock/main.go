@@ -18,6 +18,16 @@ import (
 	"github.com/actorlock/actorlock/cmd/actorlock/internal/supervisor"
 )
 
+// The code starts at execute, below. Its files are:
+//
+//	request.go, flags.go, usage.txt   the command line
+//	connect.go                        the manager, and the files with its credentials
+//	inspect.go, break.go, run.go      the verbs: list, show and watch; break; run
+//	describe.go, text.go, json.go     what the verbs print: phrases, tables and JSON
+//	exit.go                           how an error becomes an exit status
+//	internal/supervisor               the processes of a job, for run
+//	internal/exit                     the statuses and error lines, which the supervisor needs too
+
 // closeTimeout is how long a release that Redis has not taken may delay the exit.
 const closeTimeout = 2 * time.Second
 
@@ -26,7 +36,7 @@ func main() {
 	finish(execute(os.Args[1:]))
 }
 
-// execute returns an exit status, or an error that implies one.
+// execute does what the arguments ask. It returns an exit status, or an error that implies one.
 func execute(args []string) (int, error) {
 	r, err := parse(args, os.Getenv)
 	if errors.Is(err, flag.ErrHelp) {
@@ -34,7 +44,7 @@ func execute(args []string) (int, error) {
 		return 0, err
 	}
 	if err != nil {
-		return 0, mistake(err)
+		return 0, usageError(err)
 	}
 	m, err := open(r)
 	if err != nil {
@@ -46,7 +56,8 @@ func execute(args []string) (int, error) {
 		_ = m.Close(ctx) // it fails only for a release, which run has reported
 	}()
 
-	switch ctx := context.Background(); r.verb {
+	ctx := context.Background()
+	switch r.verb {
 	case "list":
 		return 0, list(ctx, m, r)
 	case "show":

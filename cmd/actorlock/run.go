@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -18,77 +18,120 @@ import (
 	"github.com/actorlock/actorlock/manager"
 )
 
-// run holds the lock for as long as the command, or anything that it started, is running.
+// run is the verb "run". It holds the lock for as long as the command, or anything that the
+// command has started, is running. It returns the command's exit status.
 func run(ctx context.Context, m *manager.Manager, r *request) (int, error) {
-	signals := supervisor.Catch(supervisor.PassedOn()...)
-	job, err := supervisor.Prepare(r.command, r.lease, r.grace)
+	signals := supervisor.CatchSignals()
+	job, err := supervisor.Prepare(r.command, r.grace)
 	if err != nil {
 		return 0, exit.StartFailure(err)
 	}
-	// A second copy, to look back on. Each has a channel of its own, which weeks of another cannot fill.
-	var caught []chan os.Signal
-	for _, s := range supervisor.FatalSignals {
-		caught = append(caught, supervisor.Catch(s))
-	}
+	caught := supervisor.RecordSignals()
 	hold, err := acquire(ctx, m, r, signals, job.Broken())
 	if err != nil {
 		job.Discard()
 		return 0, err
 	}
 
-	ended := make(chan supervisor.Outcome)
-	go func() { ended <- job.Run(hold, environmentOf(r.name, hold), signals) }()
-	var end supervisor.Outcome
-	select {
-	case end = <-ended:
-	case <-hold.Context().Done():
-		end = stop(job, r.grace, ended)
-		end.Err = fmt.Errorf("%w; the command was stopped", context.Cause(hold.Context()))
-	}
+	outcome := runJob(job, hold, r, signals)
 
-	if lost := release(hold, end.Unstarted); lost && end.Err == nil {
-		end.Err = fmt.Errorf("%w before the command ended, with status %d", manager.ErrLost, end.Status)
+	if outcome.NeverStarted {
+		err = hook.Undo(hold) // nothing ran, so no minimum hold follows
+	} else {
+		err = hold.Unlock()
 	}
-	if end.Err != nil {
-		return 0, fmt.Errorf("run %q: %w", r.name, end.Err)
+	lost := checkRelease(err)
+	if lost && outcome.Err == nil {
+		outcome.Err = fmt.Errorf("%w before the command ended, with status %d", manager.ErrLost, outcome.Status)
 	}
-	return end.Status, fatalSignal(end, caught)
+	if outcome.Err != nil {
+		return 0, fmt.Errorf("run %q: %w", r.name, outcome.Err)
+	}
+	if s, found := caught.FatalSignal(outcome); found {
+		return outcome.Status, killedBy(s)
+	}
+	return outcome.Status, nil
 }
 
-// acquire waits for the lock. It gives up at a signal, or once the job could not be started anyway.
-func acquire(ctx context.Context, m *manager.Manager, r *request, signals <-chan os.Signal, broken <-chan struct{}) (*manager.Hold, error) {
+// acquire waits for the lock. It gives up at a signal, or once broken says that the job could not be started anyway.
+func acquire(
+	ctx context.Context, m *manager.Manager, r *request, signals <-chan os.Signal, broken <-chan struct{},
+) (*manager.Hold, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	over, watched := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(watched)
+	waitOver := make(chan struct{})
+	var canceler sync.WaitGroup
+	canceler.Go(func() {
 		for ctx.Err() == nil {
 			select {
 			case s := <-signals:
-				if supervisor.EndsTheWait(s) {
+				if supervisor.EndsByDefault(s) {
 					cancel(killedBy(s.(syscall.Signal)))
 				}
 			case <-broken:
 				cancel(supervisor.ErrBroken)
-			case <-over:
+			case <-waitOver:
 				return
 			}
 		}
-	}()
-	hold, err := m.Lock(ctx, r.name, append(r.options, hook.SlowToStop.(manager.Option))...)
-	close(over)
-	<-watched
+	})
+
+	// If someone breaks the lock, we need time to kill the job before the lock passes on.
+	options := append(r.options, hook.SlowToStop.(manager.Option))
+	hold, err := m.Lock(ctx, r.name, options...)
+	close(waitOver)
+	canceler.Wait() // from here on, every signal is left for the job
 	if ctx.Err() == nil {
 		return hold, err
 	}
 	if err == nil {
-		release(hold, true)
+		checkRelease(hook.Undo(hold)) // the grant met the cancellation
 	}
 	return nil, context.Cause(ctx)
 }
 
-// environmentOf leaves out what an outer run has set: its token is not this lock's.
+// runJob runs the job under the hold, and returns once nothing is left of the job.
+func runJob(job *supervisor.Job, hold *manager.Hold, r *request, signals <-chan os.Signal) supervisor.Outcome {
+	ended := make(chan supervisor.Outcome)
+	go func() { ended <- job.Run(limitOf(hold, r.lease), environmentOf(r.name, hold), signals) }()
+
+	select {
+	case outcome := <-ended:
+		if errors.Is(outcome.Err, supervisor.ErrOutOfTime) {
+			outcome.Err = outOfTimeError(outcome)
+		}
+		return outcome
+	case <-hold.Context().Done():
+		outcome := stopJob(job, r.grace, ended)
+		outcome.Err = fmt.Errorf("%w; the command was stopped", context.Cause(hold.Context()))
+		return outcome
+	}
+}
+
+// limitOf gives a job a deadline that moves out as the lock is renewed, and into the past once the lock is lost.
+func limitOf(hold *manager.Hold, lease time.Duration) supervisor.Limit {
+	timeToKill := min(lease/10, time.Second) // the job must have gone by the time that the hold would end
+	return supervisor.Limit{
+		TimeLeft: func() time.Duration { return max(time.Until(hold.Deadline()), 0) - timeToKill },
+		Interval: lease / 20,
+		Ended:    hold.Context().Done(),
+	}
+}
+
+// outOfTimeError says, in terms of the lock, that the job's deadline passed.
+func outOfTimeError(outcome supervisor.Outcome) error {
+	if outcome.NeverStarted {
+		return exit.Error{Status: exit.Lost, Err: errors.New("the lock was lost before the command could start")}
+	}
+	return fmt.Errorf("%w, or was about to be; the command was stopped", manager.ErrLost)
+}
+
+// environmentOf returns the job's environment: ours, with the lock's name and its fencing token.
+// It leaves out what an outer "actorlock run" has set, whose token is not this lock's.
 func environmentOf(name string, hold *manager.Hold) []string {
-	const nameIs, fenceIs = "ACTORLOCK_NAME=", "ACTORLOCK_FENCE="
+	const (
+		nameIs  = "ACTORLOCK_NAME="
+		fenceIs = "ACTORLOCK_FENCE="
+	)
 	environment := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, nameIs) || strings.HasPrefix(entry, fenceIs)
 	})
@@ -98,49 +141,28 @@ func environmentOf(name string, hold *manager.Hold) []string {
 	return append(environment, nameIs+name)
 }
 
-// stop kills a job that has lost its lock, unless it ends within its grace.
-func stop(j *supervisor.Job, grace time.Duration, ended <-chan supervisor.Outcome) supervisor.Outcome {
-	for wait := grace; ; wait = time.Second {
+// stopJob kills a job that has lost its lock, unless it ends within its grace, and returns what ended yields.
+func stopJob(job *supervisor.Job, grace time.Duration, ended <-chan supervisor.Outcome) supervisor.Outcome {
+	wait := grace
+	for {
 		select {
-		case end := <-ended:
-			return end
+		case outcome := <-ended:
+			return outcome
 		case <-time.After(wait):
-			j.Kill() // and again, in case it was only just starting
+			job.Kill()
+			wait = time.Second // and then kill it again, in case it was only just starting
 		}
 	}
 }
 
-// release reports only a loss. A release that Redis missed does not undo the command's work.
-func release(hold *manager.Hold, unused bool) (lost bool) {
-	var err error
-	if unused {
-		err = hook.Undo(hold)
-	} else {
-		err = hold.Unlock()
+// checkRelease reports whether the error of a release says that the lock had been lost. It only
+// prints any other error, since a release that Redis missed does not spoil the command's work.
+func checkRelease(err error) (lost bool) {
+	if errors.Is(err, manager.ErrLost) {
+		return true
 	}
-	if lost = errors.Is(err, manager.ErrLost); err != nil && !lost {
+	if err != nil {
 		exit.Complain(fmt.Errorf("%w; the lock may stay until its lease ends", err))
 	}
-	return lost
-}
-
-// fatalSignal returns the signal that we caught and that ended the job, if there
-// is one. A shell leaves its loop, and systemd calls a stop clean, only if we die of it.
-func fatalSignal(end supervisor.Outcome, caught []chan os.Signal) error {
-	if supervisor.IsFirstProcess() {
-		return nil // the job's own status says more than a signal that we could only name
-	}
-	if end.Interrupted {
-		return killedBy(syscall.SIGINT)
-	}
-	for _, copies := range caught {
-		signal.Stop(copies) // which waits for one that is on its way
-		if len(copies) == 0 {
-			continue
-		}
-		if s := (<-copies).(syscall.Signal); end.Status == exit.Signal+int(s) {
-			return killedBy(s)
-		}
-	}
-	return nil
+	return false
 }

@@ -14,19 +14,23 @@ import (
 // one could forge a row, or give orders to the terminal.
 func visible(text string) string {
 	quoted := strconv.Quote(text)
-	if quoted[1:len(quoted)-1] == text && strings.TrimSpace(text) == text && !strings.Contains(text, gap) {
-		return text
+	needsEscapes := quoted[1:len(quoted)-1] != text
+	blursColumns := strings.TrimSpace(text) != text || strings.Contains(text, gap)
+	if needsEscapes || blursColumns {
+		return quoted
 	}
-	return quoted
+	return text
 }
 
 const (
 	gap = "  " // between columns
 
-	// A longer cell pushes its own row out of line, where text/tabwriter would widen them all.
+	// widestColumn is the most that a cell may widen its column to. A longer cell pushes only its
+	// own row out of line, where text/tabwriter would widen every row.
 	widestColumn = 120
 )
 
+// printTable prints rows in aligned columns. No row may have more cells than the last.
 func printTable(rows [][]string) error {
 	widths := make([]int, len(rows[len(rows)-1]))
 	for _, row := range rows {

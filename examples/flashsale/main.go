@@ -35,6 +35,7 @@ func main() {
 	}
 }
 
+// run holds the sale on the server at url, or on an embedded one if url is empty, and prints the result.
 func run(ctx context.Context, url string) (err error) {
 	if url == "" {
 		embedded, err := miniredis.Run()
@@ -64,12 +65,14 @@ func run(ctx context.Context, url string) (err error) {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("Sold %d of %d items to %d buyers in %v.\n", sold, items, processes*buyers, time.Since(began).Round(time.Millisecond))
+	took := time.Since(began).Round(time.Millisecond)
+	fmt.Printf("Sold %d of %d items to %d buyers in %v.\n", sold, items, processes*buyers, took)
 
 	var calls, handoffs int64
 	for _, m := range managers {
 		stats := m.Stats()
-		calls, handoffs = calls+stats.RedisCalls, handoffs+stats.LocalHandoffs
+		calls += stats.RedisCalls
+		handoffs += stats.LocalHandoffs
 	}
 	fmt.Printf("That took %d Redis calls: %d buyers got the lock straight from the one before.\n", calls, handoffs)
 	if sold != items {
@@ -78,6 +81,7 @@ func run(ctx context.Context, url string) (err error) {
 	return nil
 }
 
+// sell lets all buyers try at once, and returns how many items they got.
 func sell(ctx context.Context, managers []*manager.Manager) (int64, error) {
 	var stock, sold atomic.Int64
 	stock.Store(items)

@@ -23,7 +23,7 @@ func LockFor(ctx context.Context, m *manager.Manager, name, id string, ttl time.
 	}
 	_, err = hold.Transfer(ctx, ttl) // nobody resumes it, so the ticket is not needed
 	if err != nil {
-		_ = hold.Unlock() // a Transfer that was refused leaves the hold standing
+		_ = hold.Unlock() // a Transfer that was rejected leaves the hold standing
 	}
 	return err
 }

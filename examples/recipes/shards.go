@@ -35,7 +35,7 @@ type share struct {
 	m      *manager.Manager
 	shards []string // the names of all shards, in all processes
 	serve  func(ctx context.Context, shard string)
-	mine   []*servedShard
+	mine   []*servedShard // those that this process has taken, oldest first; some may have ended since
 }
 
 // keep serves shards for as long as this process is a member.
@@ -84,6 +84,7 @@ type servedShard struct {
 	done   chan struct{}      // is closed once it has unlocked
 }
 
+// start serves the shard that hold is for, on a goroutine of its own.
 func (s *share) start(hold *manager.Hold) *servedShard {
 	ctx, cancel := context.WithCancel(hold.Context())
 	shard := &servedShard{hold: hold, cancel: cancel, done: make(chan struct{})}
@@ -95,6 +96,7 @@ func (s *share) start(hold *manager.Hold) *servedShard {
 	return shard
 }
 
+// stop returns once serve has returned, and the shard is unlocked.
 func (s *servedShard) stop() {
 	s.cancel()
 	<-s.done

@@ -13,7 +13,18 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
+
+// standardFiles has a program that we start share our standard input, output and error.
+var standardFiles = []uintptr{0, 1, 2}
+
+// keepOnExec has the programs that we start inherit the file, under the number that it has here.
+func keepOnExec(file *os.File) error {
+	_, err := unix.FcntlInt(file.Fd(), unix.F_SETFD, 0)
+	return err
+}
 
 // lookPath follows $PATH as a shell does, even into the current directory.
 func lookPath(name string) (string, error) {
@@ -24,33 +35,37 @@ func lookPath(name string) (string, error) {
 	return path, err
 }
 
-// head returns as much of a program as the kernel reads, or nothing if we may not read it.
-func head(path string) []byte {
+// readHead returns as much of a program as the kernel reads to tell its kind, or nothing if we may not read it.
+func readHead(path string) []byte {
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil
 	}
 	defer func() { _ = file.Close() }()
-	start, _ := io.ReadAll(io.LimitReader(file, 256))
-	return start
+	head, _ := io.ReadAll(io.LimitReader(file, 256))
+	return head
 }
 
-// shebang finds a script's interpreter: the one that env is to look for, or else a path.
-var shebang = regexp.MustCompile(`^#![ \t]*(?:/\S*/env[ \t]+([^-=\s][^= \t\n]*)[ \t]*\n|(/[^ \t\n]+)[ \t\n])`)
+// shebang finds a script's interpreter. Exactly one of its two groups matches.
+var shebang = regexp.MustCompile(`^#![ \t]*(?:` +
+	`/\S*/env[ \t]+([^-=\s][^= \t\n]*)[ \t]*\n` + // the one name that env is to look for
+	`|(/[^ \t\n]+)[ \t\n])`) // or else a path
 
-// checkCommand finds a mistake without waiting for the lock. For a missing
-// interpreter the kernel would blame the script, and env would pass for a job that ran.
+// checkCommand finds a missing program or interpreter before the wait. If an interpreter were
+// found missing only at the start, the kernel would blame the script, and a failure of env would
+// pass for a job that ran.
 func checkCommand(name string) error {
 	path, err := lookPath(name)
 	if err != nil {
 		return err
 	}
-	found := shebang.FindSubmatch(head(path))
+	found := shebang.FindSubmatch(readHead(path))
 	if found == nil {
 		return nil
 	}
 	interpreter := string(found[1]) + string(found[2])
-	switch _, err = lookPath(interpreter); {
+	_, err = lookPath(interpreter)
+	switch {
 	case err == nil:
 		return nil
 	case strings.HasSuffix(interpreter, "\r"):
@@ -59,19 +74,26 @@ func checkCommand(name string) error {
 	return fmt.Errorf("the interpreter of %q: %w", path, err)
 }
 
-// startCommand gives a text file with no "#!" to the shell, as execvp(3) does.
+// startCommand starts the command as our child. As execvp(3) does, it gives a text file with no "#!" to the shell.
 func startCommand(command, environment []string) (pid int, _ error) {
 	path, err := lookPath(command[0])
 	if err != nil {
 		return 0, err
 	}
-	attributes := &syscall.ProcAttr{Env: environment, Files: []uintptr{0, 1, 2}, Sys: diesWithParent()}
+	attributes := &syscall.ProcAttr{Env: environment, Files: standardFiles, Sys: diesWithParent()}
 	pid, err = syscall.ForkExec(path, command, attributes)
-	if firstLine, _, _ := bytes.Cut(head(path), []byte("\n")); errors.Is(err, syscall.ENOEXEC) && !slices.Contains(firstLine, 0) {
-		pid, err = syscall.ForkExec("/bin/sh", slices.Concat([]string{"sh", "--", path}, command[1:]), attributes)
+	if errors.Is(err, syscall.ENOEXEC) && !isBinary(path) {
+		shellArgs := slices.Concat([]string{"sh", "--", path}, command[1:])
+		pid, err = syscall.ForkExec("/bin/sh", shellArgs, attributes)
 	}
 	if err != nil {
 		return 0, &exec.Error{Name: path, Err: err}
 	}
 	return pid, nil
+}
+
+// isBinary reports whether the file's first line has a NUL, which no script's has.
+func isBinary(path string) bool {
+	firstLine, _, _ := bytes.Cut(readHead(path), []byte("\n"))
+	return slices.Contains(firstLine, 0)
 }

@@ -6,46 +6,45 @@ import (
 	"encoding/binary"
 	"encoding/gob"
 	"errors"
-	"fmt"
 	"os"
 	"syscall"
 	"time"
 
 	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
 	"github.com/actorlock/actorlock/internal/clock"
-	"github.com/actorlock/actorlock/manager"
 )
 
-// A job is a command and all that it starts. It stays in our caller's process
-// group, as under flock(1), so the terminal and the shell treat it as their own.
-// Two more copies of this program stand between it and us:
-//
-//	actorlock           holds the lock
-//	  job-keeper        in a session of its own; kills the job at a deadline
-//	    job-relay       in the caller's group; starts the job, and passes signals on
-//	      the command
-//
-// Each of the three adopts orphans, and kills all below it if a neighbour dies.
-// So any one of them is enough to end the job.
+// A Job is a command and all that it starts, as actorlock sees it. The package comment
+// draws its processes and pipes.
 type Job struct {
-	command []string
-	lease   time.Duration
+	command []string // the program and its arguments
+	tree    tree     // finds the job's processes, in case we must kill them ourselves
 
-	tree      tree
-	strangers pidSet // children that we had before, such as a shell's >(tee log)
+	// strangers are the processes that were below us before the job, such as a shell's
+	// >(tee log). We never kill them. It is nil if we had no child.
+	strangers pidSet
 
-	keeper       int                // its process id
-	keeperEnded  chan struct{}      // closed once we have reaped it
-	keeperStatus syscall.WaitStatus // set by then
+	keeperPID    int
+	keeperEnded  chan struct{}      // closed once we have reaped the keeper
+	keeperStatus syscall.WaitStatus // valid once keeperEnded is closed
 
-	deadlines *os.File // to the keeper
-	orders    *os.File // to the relay: one order, and then signals
-	encoder   *gob.Encoder
-	reports   *os.File // a byte from the keeper once it is in place, and a report from the relay
+	deadlines    *os.File     // our end of the pipe to the keeper
+	orders       *os.File     // our end of the pipe to the relay
+	orderEncoder *gob.Encoder // makes every write to orders
+	reports      *os.File     // our end of the pipe from both helpers
 }
 
-// Prepare starts the helpers before the wait, during which a deploy may remove our binary.
-func Prepare(command []string, lease, grace time.Duration) (*Job, error) {
+// errKilled means that a helper died while the job ran, and that a survivor killed the job.
+var errKilled = exit.Error{
+	Status: exit.Signal + int(syscall.SIGKILL),
+	Err:    errors.New("the command was killed, because its keeper was"),
+}
+
+// Prepare checks the command and starts the helpers. It must come before any long wait, during
+// which a deploy may remove our binary. From then on, this package reaps all of our children.
+//
+// With a grace, the job gets SIGTERM at its deadline, and is killed only that much later.
+func Prepare(command []string, grace time.Duration) (*Job, error) {
 	if err := checkCommand(command[0]); err != nil {
 		return nil, err
 	}
@@ -53,122 +52,153 @@ func Prepare(command []string, lease, grace time.Duration) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &Job{command: command, lease: lease, tree: t, keeperEnded: make(chan struct{})}
-	if !reapEnded() {
-		j.strangers = pidsOf(t.members(pidSet{}))
+	j := &Job{command: command, tree: t, keeperEnded: make(chan struct{})}
+	if childless := reapEnded(); !childless {
+		j.strangers = pidsOf(t.members())
 	}
-
-	var theirs [3]*os.File
-	var errs [3]error
-	theirs[0], j.deadlines, errs[0] = os.Pipe()
-	theirs[1], j.orders, errs[1] = os.Pipe()
-	j.reports, theirs[2], errs[2] = os.Pipe()
-	err = errors.Join(errs[:]...)
-	if err == nil {
-		j.encoder = gob.NewEncoder(j.orders)
-		j.keeper, err = startHelper(keeperName, theirs[:], t.mark, grace.String())
-	}
-	for _, pipe := range theirs {
-		_ = pipe.Close()
-	}
-	if err != nil {
+	if err := j.startKeeper(grace); err != nil {
 		return nil, err
 	}
 	go j.reap()
 	return j, nil
 }
 
-// reap runs from the start of the wait, which may last for weeks. As a container's first
-// process we are given all of its orphans, such as those that a health check leaves.
+// startKeeper makes our three pipes, and starts the keeper with their far ends.
+func (j *Job) startKeeper(grace time.Duration) error {
+	deadlinesRead, deadlinesWrite, deadlinesErr := os.Pipe()
+	ordersRead, ordersWrite, ordersErr := os.Pipe()
+	reportsRead, reportsWrite, reportsErr := os.Pipe()
+	farEnds := []*os.File{deadlinesRead, ordersRead, reportsWrite}
+	defer func() {
+		for _, end := range farEnds {
+			_ = end.Close()
+		}
+	}()
+	err := errors.Join(deadlinesErr, ordersErr, reportsErr)
+	if err != nil {
+		return err
+	}
+
+	j.deadlines = deadlinesWrite
+	j.orders = ordersWrite
+	j.orderEncoder = gob.NewEncoder(ordersWrite)
+	j.reports = reportsRead
+	j.keeperPID, err = startHelper(keeperName, farEnds, j.tree.mark, grace.String())
+	return err
+}
+
+// reap reaps our children until the keeper has ended. It begins before the job does, since the
+// wait for that may last for weeks, and a container's first process is given all of the
+// container's orphans, such as those that a health check leaves.
 func (j *Job) reap() {
-	j.keeperStatus = reapUntil(j.keeper)
+	j.keeperStatus = reapUntil(j.keeperPID)
 	close(j.keeperEnded)
 }
 
-// Broken is closed if the job can no longer be started.
+// Broken returns a channel that is closed if the job can no longer be started.
 func (j *Job) Broken() <-chan struct{} { return j.keeperEnded }
 
-// Run returns once nothing is left of the job.
-func (j *Job) Run(hold *manager.Hold, environment []string, signals <-chan os.Signal) Outcome {
-	if j.tree.mark != "" {
-		environment = append(environment, j.tree.variable())
-	}
-	_, err := j.reports.Read(make([]byte, 1))
-	deadline := j.deadline(hold)
-	if err != nil || j.allowUntil(deadline) != nil || j.encoder.Encode(order{j.command, environment, deadline}) != nil {
+// Run starts the command with that environment, and forwards the signals to the job.
+// It returns once nothing is left of the job, which is killed if it exceeds the limit.
+func (j *Job) Run(limit Limit, environment []string, signals <-chan os.Signal) Outcome {
+	if err := j.start(limit, environment); err != nil {
 		j.Discard()
-		return Outcome{Unstarted: true, Err: ErrBroken}
+		return Outcome{NeverStarted: true, Err: ErrBroken}
 	}
 	done := make(chan struct{})
 	defer close(done)
-	go j.keepAlive(hold, done)
-	go func() {
-		for {
-			select {
-			case s := <-signals:
-				_ = j.encoder.Encode(s.(syscall.Signal)) // it fails only once the job is over
-			case <-done:
-				return
-			}
-		}
-	}()
+	go j.sendDeadlines(limit, done)
+	go j.sendSignals(signals, done)
 	return j.wait()
 }
 
-// deadline is somewhat before the hold would end, since killing takes time.
-func (j *Job) deadline(hold *manager.Hold) time.Duration {
-	now := uptime() // first, so that a pause here makes the deadline earlier
-	return now + max(time.Until(hold.Deadline()), 0) - min(j.lease/10, time.Second)
+// start orders the relay to start the command, once the keeper is in place and has a deadline.
+// It fails only if a helper has gone.
+func (j *Job) start(limit Limit, environment []string) error {
+	if j.tree.isMarked() {
+		environment = append(environment, j.tree.variable())
+	}
+	if _, err := j.reports.Read(make([]byte, 1)); err != nil {
+		return err
+	}
+	deadline := deadlineOf(limit)
+	if err := j.sendDeadline(deadline); err != nil {
+		return err
+	}
+	return j.orderEncoder.Encode(order{Command: j.command, Environment: environment, Deadline: deadline})
 }
 
-func (j *Job) allowUntil(deadline time.Duration) error {
+// deadlineOf returns the limit's present deadline, as a time on uptime.
+func deadlineOf(limit Limit) time.Duration {
+	now := uptime() // first, so that a pause here makes the deadline earlier
+	return now + limit.TimeLeft()
+}
+
+func (j *Job) sendDeadline(deadline time.Duration) error {
 	return binary.Write(j.deadlines, binary.BigEndian, deadline)
 }
 
-// keepAlive moves the keeper's deadline out as the lock is renewed, and into the past once it is lost.
-func (j *Job) keepAlive(hold *manager.Hold, done <-chan struct{}) {
-	// A suspend may leave the keeper little time, so the renewal that follows must reach it soon.
-	tick := time.Tick(min(j.lease/20, clock.Nap))
-	lost := hold.Context().Done()
+// sendDeadlines keeps the keeper's deadline in step with the limit, until done is closed.
+func (j *Job) sendDeadlines(limit Limit, done <-chan struct{}) {
+	// A suspend may leave the keeper little time, so the deadline that follows must reach it soon.
+	tick := time.Tick(min(limit.Interval, clock.Nap))
+	ended := limit.Ended
 	for {
 		select {
 		case <-done:
 			return
 		case <-tick:
-		case <-lost:
-			lost = nil
+		case <-ended:
+			ended = nil
 		}
-		_ = j.allowUntil(j.deadline(hold)) // wait deals with a keeper that has gone
+		_ = j.sendDeadline(deadlineOf(limit)) // wait deals with a keeper that has gone
 	}
 }
 
-// Kill has both helpers kill the job.
-func (j *Job) Kill() {
-	_ = j.deadlines.Close()
-	_ = j.orders.Close()
-	_ = syscall.Kill(j.keeper, syscall.SIGCONT) // we wait for it, so it must not stay frozen
+// sendSignals tells the relay of each signal, until done is closed.
+func (j *Job) sendSignals(signals <-chan os.Signal, done <-chan struct{}) {
+	for {
+		select {
+		case s := <-signals:
+			_ = j.orderEncoder.Encode(s.(syscall.Signal)) // it fails only once the job is over
+		case <-done:
+			return
+		}
+	}
 }
 
+// wait returns once the keeper has ended, and nothing is left of the job.
 func (j *Job) wait() Outcome {
 	<-j.keeperEnded
-	keeper := j.keeperStatus
 	j.Kill()
-	if !keeper.Exited() {
-		j.tree.kill(j.strangers)
+	if !j.keeperStatus.Exited() {
+		j.tree.kill(j.strangers) // a keeper that was killed has not done this itself
 	}
+
 	var r report
-	switch err := gob.NewDecoder(j.reports).Decode(&r); {
-	case r.Failure != "":
-		return Outcome{Unstarted: true, Err: exit.Error{Status: r.Status, Err: errors.New(r.Failure)}}
-	case keeper.ExitStatus() == exit.Lost:
-		return Outcome{Err: fmt.Errorf("%w, or was about to be; the command was stopped", manager.ErrLost)}
+	err := gob.NewDecoder(j.reports).Decode(&r)
+	switch {
+	case r.TooLate:
+		return Outcome{NeverStarted: true, Err: ErrOutOfTime}
+	case r.StartFailure != "":
+		return Outcome{NeverStarted: true, Err: exit.Error{Status: r.Status, Err: errors.New(r.StartFailure)}}
+	case j.keeperStatus.ExitStatus() == keeperOutOfTime:
+		return Outcome{Err: ErrOutOfTime}
 	case err != nil:
-		return Outcome{Err: exit.Error{Status: exit.Signal + int(syscall.SIGKILL), Err: errors.New("the command was killed, because its keeper was")}}
+		return Outcome{Err: errKilled}
 	}
 	return Outcome{Status: r.Status, Interrupted: r.Interrupted}
 }
 
-// Discard is for a job that will not be run.
+// Kill has both helpers kill the job, and does not wait for that. It may be called
+// during Run, and more than once.
+func (j *Job) Kill() {
+	_ = j.deadlines.Close()
+	_ = j.orders.Close()
+	_ = syscall.Kill(j.keeperPID, syscall.SIGCONT) // we wait for the keeper, so it must not stay frozen
+}
+
+// Discard ends the helpers of a job that will not be run.
 func (j *Job) Discard() {
 	j.Kill()
 	<-j.keeperEnded

@@ -12,7 +12,10 @@ import (
 )
 
 // A process is a row of the system's process table.
-type process struct{ pid, parent int }
+type process struct {
+	pid    int
+	parent int // the parent's id; 0 if there is none, or if it was not looked up
+}
 
 // A pidSet is a set of process ids.
 type pidSet map[int]bool
@@ -25,39 +28,53 @@ func pidsOf(processes []process) pidSet {
 	return pids
 }
 
-var refused sync.Once
+// inOurGroup reports whether the process is in the same process group as this one.
+func inOurGroup(pid int) bool {
+	ours, _ := syscall.Getpgid(0) // it fails only for a process that has gone
+	theirs, err := syscall.Getpgid(pid)
+	return err == nil && theirs == ours
+}
 
-// send gives all of them one signal before any gets the next.
-func send(to []process, signals ...syscall.Signal) {
-	for _, s := range signals {
-		for _, p := range to {
-			if err := syscall.Kill(p.pid, s); errors.Is(err, syscall.EPERM) {
-				refused.Do(func() { exit.Complain(fmt.Errorf("cannot signal process %d of the command: %w", p.pid, err)) })
-			}
+// deniedOnce has us complain only of the first process that we may not signal.
+var deniedOnce sync.Once
+
+// signalAll sends a signal to each of the processes.
+func signalAll(processes []process, s syscall.Signal) {
+	for _, p := range processes {
+		err := syscall.Kill(p.pid, s)
+		if errors.Is(err, syscall.EPERM) {
+			deniedOnce.Do(func() {
+				exit.Complain(fmt.Errorf("cannot signal process %d of the command: %w", p.pid, err))
+			})
 		}
 	}
 }
 
-// reapEnded reaps the children that have ended, and reports whether none is left.
+// anyChild has Wait4 take whichever child ends first.
+const anyChild = -1
+
+// reapEnded reaps the children that have ended, and reports whether no child is left. It does not wait.
 func reapEnded() (childless bool) {
 	for {
-		if pid, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil); pid <= 0 {
+		pid, err := syscall.Wait4(anyChild, nil, syscall.WNOHANG, nil)
+		if pid <= 0 {
 			return errors.Is(err, syscall.ECHILD)
 		}
 	}
 }
 
-// reapUntil reaps children until that one has ended, or none is left.
-func reapUntil(child int) (status syscall.WaitStatus) {
+// reapUntil reaps children until that one has ended, and returns its status. It also returns if no child is left.
+func reapUntil(childPID int) (status syscall.WaitStatus) {
 	for {
-		if pid, err := syscall.Wait4(-1, &status, 0, nil); pid == child || errors.Is(err, syscall.ECHILD) {
+		pid, err := syscall.Wait4(anyChild, &status, 0, nil)
+		if pid == childPID || errors.Is(err, syscall.ECHILD) {
 			return status
 		}
 	}
 }
 
-func inOurGroup(pid int) bool {
-	ours, _ := syscall.Getpgid(0) // it fails only for a process that has gone
-	theirs, err := syscall.Getpgid(pid)
-	return err == nil && theirs == ours
+// reapAll reaps children until none is left.
+func reapAll() {
+	const nobody = 0 // no child has this id
+	reapUntil(nobody)
 }

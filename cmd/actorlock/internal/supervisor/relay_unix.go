@@ -3,7 +3,6 @@
 package supervisor
 
 import (
-	"encoding/binary"
 	"encoding/gob"
 	"os"
 	"os/signal"
@@ -14,109 +13,137 @@ import (
 	"github.com/actorlock/actorlock/cmd/actorlock/internal/exit"
 )
 
-// A signal that actorlock gets must reach the job once: to many programs a second
-// Ctrl-C means "do not clean up". Nothing in a signal says whether it was sent to
-// actorlock alone, or to a whole group or service, the job included. But in that
-// case the relay gets it too.
-const (
-	// echoWait is how long the relay waits for its own copy. systemd and timeout(1)
-	// signal actorlock first, and then the rest.
-	echoWait = 100 * time.Millisecond
+// A relay is the helper that is the command's parent. It starts the command, forwards
+// actorlock's signals to the job, and reports how the command ended.
+type relay struct {
+	tree       tree             // all that is below the relay: the job
+	ownSignals <-chan os.Signal // the signals that are sent to the relay itself
 
-	// echoLife is how long its own copy waits for actorlock's.
-	echoLife = 2 * time.Second
-)
+	orders   *gob.Decoder // from actorlock
+	reports  *os.File     // to actorlock
+	warnings *os.File     // from the keeper
+}
 
-// relay is the life of the relay, which is the command's parent.
-func relay(t tree, own <-chan os.Signal, orders, reports, warnings *os.File) {
+// serve is the relay's whole life. It makes no report if actorlock closes its pipe before the job has ended.
+func (r *relay) serve() {
 	runtime.LockOSThread() // the command dies with the thread that started it
 	var o order
-	decoder := gob.NewDecoder(orders)
-	if decoder.Decode(&o) != nil {
+	if err := r.orders.Decode(&o); err != nil {
 		return
 	}
-	tell := func(r report) { _ = gob.NewEncoder(reports).Encode(r) } // it fails only if actorlock has gone
 	if uptime() >= o.Deadline {
-		tell(report{Status: exit.Lost, Failure: "the lock was lost before the command could start"})
+		r.send(report{TooLate: true})
 		return
 	}
-	for len(own) > 0 {
-		<-own // the job was not there to get it
+	for len(r.ownSignals) > 0 {
+		<-r.ownSignals // the job was not there to get this one, so it is no echo
 	}
-	interrupts := Catch(syscall.SIGINT)
-	awaitOrphans := t.tether()
-	command, err := startCommand(o.Command, o.Environment)
+	interrupts := catch(syscall.SIGINT)
+	awaitOrphans := r.tree.trackOrphans()
+	commandPID, err := startCommand(o.Command, o.Environment)
 	if err != nil {
-		tell(report{Status: exit.StartFailure(err).Status, Failure: err.Error()})
+		r.send(report{Status: exit.StartFailure(err).Status, StartFailure: err.Error()})
 		return
 	}
 
-	c := &forwarder{tree: t, command: command, kept: map[syscall.Signal]*delivery{}}
-	news := jobNews{
-		own:          own,
-		theirs:       receive(func(s *syscall.Signal) error { return decoder.Decode(s) }),
-		warned:       receive(func(b *byte) error { return binary.Read(warnings, binary.BigEndian, b) }),
-		commandEnded: make(chan syscall.WaitStatus),
-		allEnded:     make(chan struct{}),
-	}
-	go func() {
-		news.commandEnded <- reapUntil(command)
-		awaitOrphans()
-		close(news.allEnded)
-	}()
-	status, finished := passOn(c, news)
+	status, finished := r.forwardSignals(commandPID, awaitOrphans)
 	if !finished {
-		t.kill(nil)
+		r.tree.kill(nil)
 		return
 	}
-	signal.Stop(interrupts) // which waits for one that is on its way
-	r := report{Status: status.ExitStatus(), Interrupted: len(interrupts) > 0}
+	signal.Stop(interrupts) // which waits for a signal that is on its way
+	r.send(report{Status: shellStatus(status), Interrupted: len(interrupts) > 0})
+}
+
+func (r *relay) send(result report) {
+	_ = gob.NewEncoder(r.reports).Encode(result) // it fails only if actorlock has gone
+}
+
+// shellStatus returns the number that a shell gives for a process that has ended so.
+func shellStatus(status syscall.WaitStatus) int {
 	if status.Signaled() {
-		r.Status = exit.Signal + int(status.Signal())
+		return exit.Signal + int(status.Signal())
 	}
-	tell(r)
+	return status.ExitStatus()
 }
 
-// jobNews is all that the relay hears while the job runs.
-type jobNews struct {
-	own    <-chan os.Signal      // the signals that the relay gets
-	theirs <-chan syscall.Signal // those that actorlock gets; closed when it hangs up
-	warned <-chan byte           // yields if the keeper begins the grace; closed if the keeper has gone
+// forwardSignals gives the job the signals that actorlock gets, and SIGTERM when the grace begins.
+// It returns the command's status once the whole job has ended. If actorlock closes its pipe
+// before that, finished is false.
+func (r *relay) forwardSignals(commandPID int, awaitOrphans func()) (status syscall.WaitStatus, finished bool) {
+	fromActorlock := receive(func(s *syscall.Signal) error { return r.orders.Decode(s) })
+	warned := receiveBinary[byte](r.warnings)
 
-	commandEnded chan syscall.WaitStatus // yields once
-	allEnded     chan struct{}           // closed after that, once nothing is left of the job
-}
+	commandEnded := make(chan syscall.WaitStatus)
+	jobEnded := make(chan struct{}) // closed only after the status has been taken from commandEnded
+	go func() {
+		commandEnded <- reapUntil(commandPID)
+		awaitOrphans()
+		close(jobEnded)
+	}()
 
-// passOn gives the job the signals that actorlock has had, until the job ends or actorlock hangs up.
-func passOn(c *forwarder, news jobNews) (status syscall.WaitStatus, finished bool) {
-	echoUntil := map[os.Signal]time.Time{}
-	due := make(chan syscall.Signal)
+	f := newForwarder(r.tree, commandPID)
+	seen := echoes{}
+	due := make(chan syscall.Signal) // actorlock's signals, each echoWait after it came
 	for {
 		select {
-		case status = <-news.commandEnded:
-			c.commandEnded(status)
-		case <-news.allEnded:
+		case status = <-commandEnded:
+			f.commandEnded(status)
+
+		case <-jobEnded:
 			return status, true
-		case s := <-news.own:
-			echoUntil[s] = time.Now().Add(echoLife)
-		case s, open := <-news.theirs:
+
+		case s := <-r.ownSignals:
+			seen.add(s)
+
+		case s, open := <-fromActorlock:
 			if !open {
 				return 0, false
 			}
 			time.AfterFunc(echoWait, func() { due <- s })
+
 		case s := <-due:
-			left := time.Until(echoUntil[s])
-			if left > 0 {
-				echoUntil[s] = time.Now().Add(min(left, echoWait))
+			groupHadIt := seen.match(s)
+			f.forward(&delivery{signal: s, groupHadIt: groupHadIt})
+
+		case _, open := <-warned:
+			warned = nil
+			if open { // otherwise the keeper has gone, which actorlock deals with
+				f.forward(&delivery{signal: syscall.SIGTERM})
 			}
-			c.pass(s, left > 0)
-		case _, open := <-news.warned:
-			news.warned = nil
-			if open {
-				c.pass(syscall.SIGTERM, false)
-			}
-		case <-c.nextRound:
-			c.round()
+
+		case <-f.nextRound:
+			f.round()
 		}
 	}
+}
+
+// echoes has the signals that the relay itself has had, each with the time until which it counts.
+//
+// A signal that actorlock gets must reach the job once: to many programs a second Ctrl-C means
+// "do not clean up". Nothing in a signal says whether it was sent to actorlock alone, or to a
+// whole group or service, the job included. But in that case the relay gets a copy too, the echo.
+type echoes map[os.Signal]time.Time
+
+const (
+	// echoWait is how long one of actorlock's signals waits for its echo. systemd and timeout(1)
+	// signal actorlock first, and then the rest.
+	echoWait = 100 * time.Millisecond
+
+	// echoLife is how long an echo waits for actorlock's signal.
+	echoLife = 2 * time.Second
+)
+
+func (e echoes) add(s os.Signal) { e[s] = time.Now().Add(echoLife) }
+
+// match reports whether a signal of actorlock's has an echo. If so, that echo counts for at most
+// echoWait more. That covers actorlock's second copy, if it was signaled both alone and with its
+// group, and lets a later signal through.
+func (e echoes) match(s os.Signal) bool {
+	left := time.Until(e[s])
+	if left <= 0 {
+		return false
+	}
+	e[s] = time.Now().Add(min(left, echoWait))
+	return true
 }

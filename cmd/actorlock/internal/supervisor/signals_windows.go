@@ -5,8 +5,13 @@ import (
 	"syscall"
 )
 
-var FatalSignals = []os.Signal{syscall.SIGINT, syscall.SIGTERM}
+// fatalSignals are what Go makes of the console's events.
+var fatalSignals = []os.Signal{syscall.SIGINT, syscall.SIGTERM}
 
-func DieOf(syscall.Signal)       {}
-func PassedOn() []os.Signal      { return FatalSignals }
-func EndsTheWait(os.Signal) bool { return true }
+func forwardedSignals() []os.Signal { return fatalSignals }
+
+// EndsByDefault reports true, since each signal that we catch on Windows ends a program.
+func EndsByDefault(os.Signal) bool { return true }
+
+// DieOf returns at once, since a process cannot die of a signal on Windows.
+func DieOf(syscall.Signal) {}
