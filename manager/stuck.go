@@ -1,120 +1,109 @@
 package manager
 
 import (
-	"cmp"
-	"log/slog"
+	"maps"
+	"sync"
+	"sync/atomic"
 	"time"
-
-	"github.com/actorlock/actorlock/internal/callsite"
-	"github.com/actorlock/actorlock/scripts"
 )
 
-const notUnlockedWarning = "actorlock: this hold is not unlocked, long after its context ended"
+// A roster has one timer that looks over a manager's waiters and holds for a stuck
+// lock. It asks the actors for them, so a call that is never stuck pays nothing.
+// A nil roster does nothing.
+type roster struct {
+	manager *Manager
+	armed   atomic.Bool
 
-// A stuckFinder warns, once for a hold, when it has been in one of three states for
-// Config.LongHold: its context has ended, a caller in this process waits for it, or it
-// is detached and a caller anywhere has wanted it.
-// It counts from the sweep that first saw the state, so no caller reads a clock for it.
-type stuckFinder struct {
-	long   time.Duration
-	logger *slog.Logger
-	since  map[symptom]time.Time // of those that the latest sweep saw
+	sweeping sync.Mutex // guards these two
+	present  []presence
+	stuck    stuckFinder
+
+	mu     sync.Mutex
+	extras map[*single][]string // waiters that stand for other names than their claim's, or have no claim
+	timer  *time.Timer
+	closed bool
 }
 
-type symptom struct {
-	of   *single
-	kind symptomKind
+// A presence is a waiter or a hold that a sweep has found.
+type presence struct {
+	*single
+	holds bool
 }
 
-type symptomKind uint8
+func newRoster(m *Manager) *roster {
+	if m.cfg.LongHold < 0 {
+		return nil
+	}
+	return &roster{manager: m, stuck: stuckFinder{long: m.cfg.LongHold, logger: m.cfg.Logger}, extras: map[*single][]string{}}
+}
 
-const (
-	waits     symptomKind = iota // it is a caller that has no lock yet
-	awaited                      // it is a hold of a name for which a caller waits
-	forgotten                    // it is a hold whose context has ended
-	detached                     // it is a hold with no context whose end could show that it is forgotten
-	wanted                       // it is such a hold, and a caller in some process has waited for it
-)
+// Report implements actors.Reporter.
+func (h *single) Report(holds bool) {
+	r := h.manager.roster
+	r.present = append(r.present, presence{h, holds})
+}
 
-func (f *stuckFinder) look(present []presence, extras map[*single][]string) {
-	now, before := time.Now(), f.since
-	f.since = map[symptom]time.Time{}
-	lasts := func(h *single, kind symptomKind) bool {
-		since := cmp.Or(before[symptom{h, kind}], now)
-		f.since[symptom{h, kind}] = since
-		return now.Sub(since) >= f.long
+// waitsFor says that h waits for any of names, as a call at a turnstile or at a gate does.
+func (r *roster) waitsFor(h *single, names ...string) (done func()) {
+	if r == nil {
+		return func() {}
 	}
-
-	var holds []*single
-	waiters := map[string]*single{} // by name: one who has waited long, or nil if none has yet
-	waiting := func(h *single, names ...string) {
-		if !lasts(h, waits) {
-			h = nil
-		}
-		for _, name := range names {
-			waiters[name] = cmp.Or(waiters[name], h)
-		}
-	}
-	for _, p := range present {
-		switch {
-		case scripts.IsPoolKey(p.name): // even its holder waits, for the names that extras has
-		case !p.holds:
-			waiting(p.single, p.name)
-		case p.claim.Err() == nil: // a hold that is lost is in nobody's way
-			holds = append(holds, p.single)
-		}
-	}
-	for h, names := range extras {
-		waiting(h, names...)
-	}
-	for _, h := range holds {
-		// A hold must have been in the way all that time, or each one of a long queue would be blamed.
-		if waiter, ok := waiters[h.name]; ok && lasts(h, awaited) && waiter != nil {
-			f.warn(h, "actorlock: a caller in this process has waited long for this hold", waiter)
-		}
-		if h.contextEnded() && lasts(h, forgotten) {
-			f.warn(h, notUnlockedWarning, nil)
-		}
-		// To hear of other processes' waiters costs a key in Redis, so only an old hold asks.
-		if h.detached && lasts(h, detached) && isClosed(h.claim.Wanted()) && lasts(h, wanted) {
-			f.warn(h, "actorlock: this detached hold is not unlocked, long after another caller began to wait for it", nil)
-		}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.extras[h] = names
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.extras, h)
 	}
 }
 
-func (f *stuckFinder) warn(h *single, message string, waiter *single) {
-	h.mu.Lock()
-	warned, unlocked := &h.warned, h.ended != 0
-	if h.group != nil {
-		warned = &h.group.warned
+// warnLater warns of a Locker's hold that has ended, unless the timer is stopped within
+// Config.LongHold. No sweep would find that hold, since its actor has let it go.
+func (r *roster) warnLater(h *single) *time.Timer {
+	if r == nil {
+		return nil
 	}
-	h.mu.Unlock()
-	if *warned {
+	return time.AfterFunc(r.stuck.long, func() {
+		if !r.manager.actors.Closed() {
+			r.stuck.log(h, notUnlockedWarning, "hint", "its Locker admits nobody to the name until it is unlocked")
+		}
+	})
+}
+
+// arm has a sweep follow. Two periods are the most by which a warning is late.
+func (r *roster) arm() {
+	if r == nil || r.armed.Load() || r.armed.Swap(true) {
 		return
 	}
-	*warned = true
-
-	var attrs []any
-	if waiter != nil && waiter.claim != nil { // one that re-enters has no claim
-		attrs = append(attrs, "waiter", callsite.Text(waiter.claim.Site))
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.closed {
+		r.timer = time.AfterFunc(min(r.stuck.long/20, 5*time.Second), r.sweep)
 	}
-	if unlocked {
-		attrs = append(attrs, "hint", "that caller has unlocked, but a call that re-entered its hold has not")
-	}
-	f.log(h, message, attrs...)
 }
 
-func (f *stuckFinder) log(h *single, message string, more ...any) {
-	attrs := []any{"name", h.name, "note", h.claim.Note, "caller", callsite.Text(h.claim.Site), "after", f.long}
-	f.logger.Warn(message, append(attrs, more...)...)
+func (r *roster) sweep() {
+	r.sweeping.Lock()
+	defer r.sweeping.Unlock()
+	r.armed.Store(false) // first, so that whatever comes too late for this sweep has the next
+	r.manager.actors.CollectReports()
+	r.mu.Lock()
+	extras := maps.Clone(r.extras)
+	r.mu.Unlock()
+	if r.stuck.look(r.present, extras); len(r.present) > 0 {
+		r.arm()
+	}
+	r.present = nil
 }
 
-// contextEnded speaks, once h is unlocked, of the calls that are still inside it.
-func (h *single) contextEnded() bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.ended != 0 {
-		return !h.gate.empty() && isClosed(h.gate.ended)
+func (r *roster) close() {
+	if r == nil {
+		return
 	}
-	return isClosed(h.callerDone)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed = true; r.timer != nil {
+		r.timer.Stop()
+	}
 }
