@@ -2,7 +2,6 @@ package manager
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"log/slog"
 	"math"
@@ -11,8 +10,6 @@ import (
 	"github.com/redis/rueidis"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
-
-	"github.com/actorlock/actorlock/internal/errs"
 )
 
 const (
@@ -138,28 +135,4 @@ func (c Config) complete() (Config, error) {
 		within("the length of Config.Prefix", len(c.Prefix), 0, maxPrefix),
 		within("Config.Replicas", c.Replicas, 0, math.MaxInt),
 	)
-}
-
-func within[T int | time.Duration](what string, value, least, most T) error {
-	switch {
-	case value < least:
-		return errs.Invalidf("%s is %v; the minimum is %v", what, value, least)
-	case value > most:
-		return errs.Invalidf("%s is %v; the maximum is %v", what, value, most)
-	}
-	return nil
-}
-
-func checkName(name string) error {
-	if name == "" {
-		return errs.Invalidf("the name is empty")
-	}
-	return within("the length of the name", len(name), 1, maxName)
-}
-
-func checkContext(ctx context.Context) error {
-	if ctx == nil {
-		return errs.Invalidf("the context is nil")
-	}
-	return nil
 }

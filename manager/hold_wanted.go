@@ -2,8 +2,6 @@ package manager
 
 import (
 	"context"
-	"reflect"
-	"slices"
 	"sync"
 )
 
@@ -54,35 +52,4 @@ func (h *single) signals(to []<-chan struct{}) []<-chan struct{} {
 		h.parent.mu.Unlock()
 	}
 	return append(to, h.claim.Wanted())
-}
-
-// anyOf returns a channel that is closed when any of signals is, unless ended is first.
-func anyOf(signals []<-chan struct{}, ended <-chan struct{}) <-chan struct{} {
-	result := newCancellable(context.Background())
-	if slices.ContainsFunc(signals, isClosed) {
-		result.cancel(nil)
-		return result.Done()
-	}
-	for some := range slices.Chunk(signals, maxNames) { // reflect.Select has a limit
-		stops := []<-chan struct{}{ended, result.Done()}
-		var cases []reflect.SelectCase
-		for _, c := range slices.Concat(stops, some) {
-			cases = append(cases, receiveFrom(c))
-		}
-		go func() {
-			if chosen, _, _ := reflect.Select(cases); chosen >= len(stops) {
-				result.cancel(nil)
-			}
-		}()
-	}
-	return result.Done()
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }

@@ -69,20 +69,6 @@ func (m *Manager) LockAll(ctx context.Context, names []string, opts ...Option) (
 	return &g.front, nil
 }
 
-// distinct returns the names of a call in order, each once, or the call's error.
-func (m *Manager) distinct(ctx context.Context, names []string, most int) ([]string, error) {
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	if err := cmp.Or(m.check(ctx), within("the number of names", len(names), 1, most)); err != nil {
-		return nil, failure("lock", "", err)
-	}
-	for _, name := range names {
-		if err := checkName(name); err != nil {
-			return nil, failure("lock", name, err)
-		}
-	}
-	return names, nil
-}
-
 // gather adds the names to g, in order. The loss of one ends the wait for the rest.
 //
 // It tries many at once, and waits for the first that it does not get. Then it

@@ -3,13 +3,11 @@ package manager
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/actorlock/actorlock/actors"
-	"github.com/actorlock/actorlock/internal/errs"
 )
 
 // How a process's callers of LockAny share a pool.
@@ -34,9 +32,6 @@ import (
 //	pool_look.go   what is read
 //	pool_deal.go   who gets which name
 //	lockany.go     the caller, which makes the claims
-
-// poolOutage is how long waiters sit out a Redis that answers no look, as those of Lock do.
-const poolOutage = 30 * time.Second
 
 // pools has those of a manager's pools that have a caller. Its zero value is ready.
 type pools struct {
@@ -63,56 +58,6 @@ type pool struct {
 	looks    int       // how many have begun
 	health   poolHealth
 }
-
-// A seeker is a caller in a pool's line. The pool's mutex guards all that changes.
-type seeker struct {
-	mode   mode
-	try    bool       // it will not wait
-	orders chan order // has the latest order, until the caller reads it
-
-	phase      seekerPhase
-	askedAfter int             // how many looks had begun when it last asked. Those are too old to refuse it.
-	offer      string          // the name that it is trying
-	tried      map[string]bool // is dealt to it no more, or one that only seems free would be for ever
-	faults     int             // how many of its tries got no answer
-	claimed    map[string]bool // the names that it has been told to queue for
-	crowdedOut bool            // Redis has shown that there was no name for it
-	holder     poolName        // the one to blame for that, if it was not behind a waiter
-}
-
-type seekerPhase uint8
-
-const (
-	seekerAsks   seekerPhase = iota // for a name, or to hear that there is none
-	seekerTries                     // its offer
-	seekerWaits                     // at the turnstile
-	seekerClaims                    // every name, as the first in line
-	seekerIsDone                    // it has left, or has been told to
-)
-
-// An order tells a caller what to do next. The zero order says that there is no name for it.
-type order struct {
-	try      string   // take this name
-	queueFor []string // there is none, so wait for the first of these
-	err      error    // give up
-}
-
-func newSeeker(o *options) *seeker {
-	return &seeker{mode: o.mode(), try: o.Try, orders: make(chan order, 1), tried: map[string]bool{}, claimed: map[string]bool{}}
-}
-
-// tell replaces any order that s has not read.
-func (s *seeker) tell(phase seekerPhase, o order) {
-	s.phase = phase
-	select {
-	case <-s.orders:
-	default:
-	}
-	s.orders <- o
-}
-
-// listens reports whether a look can change anything for s.
-func (s *seeker) listens() bool { return s.phase != seekerTries && s.phase != seekerIsDone }
 
 // join puts s at the end of the line for the names.
 func (ps *pools) join(m *Manager, names *poolNames, s *seeker) *pool {
@@ -253,101 +198,4 @@ func (p *pool) firstWaiter() *seeker {
 		}
 	}
 	return nil
-}
-
-// serve looks and deals until the pool stops.
-//
-// The looks that nobody asks for find an outage as soon as a waiter of Lock would, and
-// what no message tells of: a shard that has gone or come back, or names that are free
-// behind a dead caller.
-func (p *pool) serve() {
-	cfg := &p.manager.cfg
-	pause := cfg.Recheck / 2
-	for {
-		size := glanceSize
-		select {
-		case <-p.wanted:
-		case <-time.After(pause):
-			size = idleGlanceSize
-		case <-p.ctx.Done():
-			return
-		}
-		pause = cfg.Recheck / 2
-		if l := p.lookOnce(size); l != nil && l.missedSome() {
-			pause = min(pause, cfg.Timeout/glanceShare)
-		}
-	}
-}
-
-// lookOnce glances at size names, and reads them all if it must. It returns the last look, if there was one.
-func (p *pool) lookOnce(size int) *poolLook {
-	glance := p.begin()
-	if glance == nil {
-		return nil
-	}
-	p.read(glance, size, p.manager.cfg.Timeout/glanceShare)
-	if p.conclude(glance) {
-		return glance
-	}
-
-	l := p.begin()
-	if l == nil {
-		return glance
-	}
-	l.thorough = true
-	p.read(l, len(p.names), p.patienceAfter(glance))
-	if !p.conclude(l) {
-		p.lookAgain()
-	}
-	return l
-}
-
-// begin starts a look. It returns nil if nobody has any use for one.
-func (p *pool) begin() *poolLook {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	select {
-	case <-p.wanted:
-	default:
-	}
-	p.line = slices.DeleteFunc(p.line, func(s *seeker) bool { return s.phase == seekerIsDone })
-	if p.ctx.Err() != nil || !slices.ContainsFunc(p.line, (*seeker).listens) {
-		return nil
-	}
-	p.looks++
-	p.health.asked()
-	l := &poolLook{number: p.looks, offers: map[string]mode{}}
-	for _, s := range p.line {
-		if s.phase == seekerTries {
-			l.offers[s.offer] = s.mode
-		}
-	}
-	return l
-}
-
-// conclude acts on a look, and reports whether that leaves nobody in need of another.
-func (p *pool) conclude(l *poolLook) (settled bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	switch {
-	case p.ctx.Err() != nil: // which may be what ended the look
-		return true
-	case l.err == nil:
-		p.health.answered(l)
-		return p.deal(l)
-	case !l.thorough && !errs.Lasting(l.err):
-		return false
-	}
-	p.health.lookFault = l.err
-	hopeless := errs.Lasting(l.err) || time.Since(p.health.unansweredSince) >= poolOutage
-	for _, s := range p.line {
-		switch {
-		case !s.listens() || s.askedAfter >= l.number:
-		case hopeless, s.try && !l.ranOut: // a look's patience is not the caller's
-			s.tell(seekerIsDone, order{err: l.err})
-		case s.phase == seekerAsks && !s.try:
-			s.tell(seekerWaits, order{})
-		}
-	}
-	return !l.ranOut
 }

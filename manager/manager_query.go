@@ -24,19 +24,6 @@ func askWithin[T any](ctx context.Context, m *Manager, limit time.Duration, call
 	return value, m.blame(ctx, err)
 }
 
-// ready returns why a call to the store is not worth making.
-func (m *Manager) ready(ctx context.Context) error {
-	switch err := m.check(ctx); {
-	case err != nil:
-		return err
-	case m.actors.Closed():
-		return ErrClosed
-	case ctx.Err() != nil:
-		return m.contextError(ctx)
-	}
-	return nil
-}
-
 // blame replaces a store's error where Close or the caller brought it about.
 func (m *Manager) blame(ctx context.Context, err error) error {
 	switch {

@@ -3,12 +3,9 @@ package manager
 import (
 	"cmp"
 	"context"
-	"iter"
-	"strings"
 	"time"
 
 	"github.com/actorlock/actorlock/internal/store"
-	"github.com/actorlock/actorlock/scripts"
 )
 
 // Status is the state of a lock at one moment. It is the zero Status for a lock
@@ -45,12 +42,6 @@ type Status struct {
 	Sharers, Permits int
 }
 
-// An Entry is a lock that [Manager.List] found.
-type Entry struct {
-	Name string // without Config.Prefix
-	Status
-}
-
 // Status asks Redis, once, for the state of a lock.
 func (m *Manager) Status(ctx context.Context, name string) (_ Status, err error) {
 	defer wrap(&err, "status", name)
@@ -80,40 +71,3 @@ func (m *Manager) status(key string, s store.Status) Status {
 		LocalWaiters: m.actors.Waiters(key), WaitingProcesses: s.Waiting,
 	}
 }
-
-// List yields the held locks whose names start with prefix, whichever process
-// holds them, each once and in no order.
-//
-//	for lock, err := range m.List(ctx, "order:") {
-//		if err != nil {
-//			return err
-//		}
-//		fmt.Println(lock.Name, lock.Owner, lock.Note)
-//	}
-//
-// The prefix is plain text, not a pattern, and "" lists all under Config.Prefix.
-// Only actorlock's locks are listed: not Redisson's, and no other data.
-//
-// List scans the keyspace a little at a time, so it never blocks Redis, but it
-// takes time in proportion to all keys there. A lock that is taken or released
-// meanwhile may or may not appear. An error is the last thing that it yields.
-func (m *Manager) List(ctx context.Context, prefix string) iter.Seq2[Entry, error] {
-	return func(yield func(Entry, error) bool) {
-		if err := cmp.Or(within("the length of the prefix", len(prefix), 0, maxName), m.ready(ctx)); err != nil {
-			yield(Entry{}, failure("list", prefix, err))
-			return
-		}
-		for s, err := range m.store.List(ctx, m.cfg.Prefix+prefix) {
-			if err != nil {
-				yield(Entry{}, failure("list", prefix, m.blame(ctx, err)))
-				return
-			}
-			// With no name left, it is the lock of a manager that has a shorter prefix.
-			if name := m.nameOf(s.Key); name != "" && !scripts.IsPoolKey(name) && !yield(Entry{name, m.status(s.Key, s)}, nil) {
-				return
-			}
-		}
-	}
-}
-
-func (m *Manager) nameOf(key string) string { return strings.TrimPrefix(key, m.cfg.Prefix) }

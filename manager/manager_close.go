@@ -1,0 +1,36 @@
+package manager
+
+import (
+	"context"
+	"time"
+)
+
+// lastLines is how long Close waits for the log handler.
+const lastLines = 250 * time.Millisecond
+
+// Close refuses new calls, re-entry aside, and ends each wait and each hold's
+// context with [ErrClosed], and each Watch. It keeps the held locks alive until
+// they are unlocked, and then closes its connections. Work that has just begun in
+// [Manager.Do] first gets its grace. To let longer work finish undisturbed, drain it
+// first, as with http.Server.Shutdown.
+//
+// If ctx ends first, Close returns its error, names the locks, and leaves them
+// to expire. It never frees a lock under a holder that may still be working.
+// It may be called more than once.
+func (m *Manager) Close(ctx context.Context) (err error) {
+	defer wrap(&err, "close", "")
+	if err := m.check(ctx); err != nil {
+		return err
+	}
+	defer m.limitGraces(ctx)()
+	m.beginClosing()
+	m.lookouts.close()
+	m.pools.close()
+	err = m.actors.Close(ctx)
+	m.roster.close()
+	m.telemetry.close()
+	brief, cancel := context.WithTimeout(ctx, lastLines)
+	defer cancel()
+	m.log.Flush(brief)
+	return err
+}
