@@ -26,7 +26,7 @@ func anyOf(signals []<-chan struct{}, ended <-chan struct{}) <-chan struct{} {
 		result.cancel(nil)
 		return result.Done()
 	}
-	for some := range slices.Chunk(signals, maxNames) { // reflect.Select has a limit
+	for some := range slices.Chunk(signals, maxLockAllNames) { // reflect.Select has a limit
 		stops := []<-chan struct{}{ended, result.Done()}
 		var cases []reflect.SelectCase
 		for _, c := range slices.Concat(stops, some) {

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	maxName   = 4096
-	maxPrefix = 1024
+	maxNameLength   = 4096
+	maxPrefixLength = 1024
 
 	// Below minTime, timers and round trips leave nothing of a duration. A number
 	// with its unit forgotten, which is nanoseconds, falls there too.
@@ -132,7 +132,7 @@ func (c Config) complete() (Config, error) {
 		within("Config.Recheck", c.Recheck, minTime, time.Hour),
 		within("Config.Timeout", c.Timeout, minTime, time.Hour),
 		within("Config.MaxWaiters", c.MaxWaiters, 1, math.MaxInt),
-		within("the length of Config.Prefix", len(c.Prefix), 0, maxPrefix),
+		within("the length of Config.Prefix", len(c.Prefix), 0, maxPrefixLength),
 		within("Config.Replicas", c.Replicas, 0, math.MaxInt),
 	)
 }

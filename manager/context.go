@@ -9,13 +9,13 @@ import (
 // A holdContext is a hold, seen as its context. What can be cancelled is made
 // only on first use: with its timer it costs as much as the rest of a handoff,
 // and many a short critical section never looks at its context.
-type holdContext single
+type holdContext nameHold
 
 func (c *holdContext) Done() <-chan struct{} { return c.current().Done() }
 func (c *holdContext) Err() error            { return c.current().Err() }
 
 func (c *holdContext) current() *cancellable {
-	ctx := (*single)(c).cancellable()
+	ctx := (*nameHold)(c).cancellable()
 	ctx.grace.catchUp()
 	return ctx
 }
@@ -23,7 +23,7 @@ func (c *holdContext) current() *cancellable {
 // Deadline is no earlier than the end of the grace, since clients set their sockets' by it.
 func (c *holdContext) Deadline() (time.Time, bool) {
 	deadline, limited := c.caller.Deadline()
-	if until := (*single)(c).graceUntil(); limited && deadline.Before(until) {
+	if until := (*nameHold)(c).graceUntil(); limited && deadline.Before(until) {
 		return until, true
 	}
 	return deadline, limited
@@ -33,20 +33,20 @@ func (c *holdContext) Deadline() (time.Time, bool) {
 // way: for context.Cause, and to derive contexts with no goroutine.
 func (c *holdContext) Value(key any) any {
 	if key == (holdKey{}) {
-		return (*single)(c)
+		return (*nameHold)(c)
 	}
-	return (*single)(c).cancellable().Value(key)
+	return (*nameHold)(c).cancellable().Value(key)
 }
 
 // String keeps fmt from reading the hold's fields.
 func (c *holdContext) String() string { return fmt.Sprintf("actorlock.Hold(%q)", c.name) }
 
-func (h *single) context() context.Context {
+func (h *nameHold) context() context.Context {
 	h.cancellable()
 	return (*holdContext)(h)
 }
 
-func (h *single) cancellable() *cancellable {
+func (h *nameHold) cancellable() *cancellable {
 	if c := h.ctx.Load(); c != nil {
 		return c
 	}
@@ -69,7 +69,7 @@ func (h *single) cancellable() *cancellable {
 }
 
 // bindLocked has c end when h is lost, or at once if h has ended.
-func (h *single) bindLocked(c *cancellable) {
+func (h *nameHold) bindLocked(c *cancellable) {
 	if h.ended != 0 {
 		c.cancel(h.ended.Err())
 		c.grace.detach()
@@ -78,16 +78,16 @@ func (h *single) bindLocked(c *cancellable) {
 	}
 }
 
-// keepCause is for a context that has been given out, and may first be used
+// preserveCause is for a context that has been given out, and may first be used
 // after Unlock. If it has ended already, Unlock must not pass for the cause.
-func (h *single) keepCause() {
+func (h *nameHold) preserveCause() {
 	if h.manager.actors.Closed() || h.caller.Err() != nil {
 		h.cancellable()
 	}
 }
 
 // endContext follows when h.ended is set.
-func (h *single) endContext() {
+func (h *nameHold) endContext() {
 	if c := h.ctx.Load(); c != nil {
 		defer h.claim.Unbind(&c.cancel)
 		c.discard()

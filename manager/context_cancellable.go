@@ -8,7 +8,7 @@ import (
 // A cancellable is a context that ends with a hold, as well as with its parent.
 type cancellable struct {
 	context.Context
-	parent guarded
+	parent safeContext
 	grace  *grace // nil unless it is for Do's function
 
 	cancel context.CancelCauseFunc // the method end, at an address that a claim can bind
@@ -27,7 +27,7 @@ func newCancellable(parent context.Context) *cancellable {
 
 // guard returns a cancellable that still lacks its context.
 func guard(parent context.Context) *cancellable {
-	c := &cancellable{parent: guarded{parent, parent.Done()}}
+	c := &cancellable{parent: safeContext{parent, parent.Done()}}
 	c.cancel = c.end
 	return c
 }
@@ -89,17 +89,17 @@ func (c *cancellable) discard() {
 	c.grace.detach()
 }
 
-// guarded is a caller's context that cannot panic. One from a pool may, once its
+// safeContext is a caller's context that cannot panic. One from a pool may, once its
 // request is over. Package context calls it then on a goroutine of its own, or on
 // one of ours, where a panic would end the process.
-type guarded struct {
+type safeContext struct {
 	context.Context
 	done <-chan struct{}
 }
 
-func (g *guarded) Done() <-chan struct{} { return g.done }
+func (g *safeContext) Done() <-chan struct{} { return g.done }
 
-func (g *guarded) Err() (err error) {
+func (g *safeContext) Err() (err error) {
 	if !isClosed(g.done) {
 		return nil
 	}
@@ -111,7 +111,7 @@ func (g *guarded) Err() (err error) {
 	return g.Context.Err()
 }
 
-func (g *guarded) Value(key any) any {
+func (g *safeContext) Value(key any) any {
 	defer func() { _ = recover() }()
 	return g.Context.Value(key)
 }

@@ -8,7 +8,7 @@ type holdKey struct{}
 // A carrier is a hold as a context carries it.
 type carrier interface {
 	// lookUp returns its own hold of name, if any, and the next carrier outward.
-	lookUp(name string) (*single, carrier)
+	lookUp(name string) (*nameHold, carrier)
 	// outward returns that next carrier, or nil.
 	outward() carrier
 	// cancellable returns its context.
@@ -21,7 +21,7 @@ func innermost(ctx context.Context) carrier {
 }
 
 // find returns the first hold of name from c outward. A nil m matches any manager.
-func find(c carrier, m *Manager, name string) (h *single) {
+func find(c carrier, m *Manager, name string) (h *nameHold) {
 	for c != nil {
 		if h, c = c.lookUp(name); h != nil && (m == nil || h.manager == m) {
 			return h
@@ -30,14 +30,14 @@ func find(c carrier, m *Manager, name string) (h *single) {
 	return nil
 }
 
-func (h *single) lookUp(name string) (*single, carrier) {
+func (h *nameHold) lookUp(name string) (*nameHold, carrier) {
 	if h.name != name {
 		return nil, h.outer
 	}
 	return h, h.outer
 }
 
-func (h *single) outward() carrier { return h.outer }
+func (h *nameHold) outward() carrier { return h.outer }
 
 // FromContext returns the innermost hold of that name that ctx carries, or nil.
 func FromContext(ctx context.Context, name string) *Hold {

@@ -32,7 +32,7 @@ func (m *Manager) Do(ctx context.Context, name string, fn func(context.Context) 
 			err = errors.Join(err, unlockErr)
 		}
 	}()
-	defer h.keepCause()
+	defer h.preserveCause()
 	h.beginGrace()
 	return fn((*holdContext)(h))
 }

@@ -20,23 +20,25 @@ import (
 // work then has no lock to finish under.
 
 // beginGrace gives h a grace, if it is exclusive. Nothing more is done until its context is used.
-func (h *single) beginGrace() {
+func (h *nameHold) beginGrace() {
 	h.graced = !h.mode.shared && h.manager.cfg.Grace > 0
 	if h.graced && h.parent != nil { // a hold with a claim of its own counts from the grant
-		h.graceEnd = time.Since(h.manager.born) + h.graceOf(h.claim.Left())
+		h.graceEnd = time.Since(h.manager.openedAt) + h.graceOf(h.claim.Left())
 	}
 }
 
 // graceOf returns the length of a grace that begins with so much of a lease left.
-func (h *single) graceOf(lease time.Duration) time.Duration { return min(h.manager.cfg.Grace, lease/2) }
+func (h *nameHold) graceOf(lease time.Duration) time.Duration {
+	return min(h.manager.cfg.Grace, lease/2)
+}
 
 // graceUntil returns when h's grace ends, unless Close cuts it short. That is the zero time if it has none.
-func (h *single) graceUntil() time.Time {
+func (h *nameHold) graceUntil() time.Time {
 	switch {
 	case !h.graced:
 		return time.Time{}
 	case h.parent != nil:
-		return h.manager.born.Add(h.graceEnd)
+		return h.manager.openedAt.Add(h.graceEnd)
 	}
 	return h.claim.Granted().Add(h.graceOf(h.claim.Lease))
 }
@@ -62,29 +64,29 @@ func (m *Manager) limitGraces(ctx context.Context) (done func()) {
 // end of the first. It is a context itself, since only a parent can give a child of
 // package context the error DeadlineExceeded.
 type grace struct {
-	*guarded              // the caller's context
-	child    *cancellable // whose parent this is
-	until    time.Time
-	cutShort <-chan struct{} // closed when Close allows no more grace
+	*safeContext              // the caller's context
+	child        *cancellable // whose parent this is
+	until        time.Time
+	cutShort     <-chan struct{} // closed when Close allows no more grace
 
 	done     chan struct{} // closed when the end of the caller's context is let through
 	endChild func()        // passes that end on; package context supplies it
 	passed   sync.Once
 	delayed  sync.Once // the first reason to end is the one that counts
 
-	unwatch func() bool    // stops watching the caller's context
-	follows []*cancellable // the contexts of the holds that the caller's carries
+	stopAfterFunc func() bool    // stops watching the caller's context
+	follows       []*cancellable // the contexts of the holds that the caller's carries
 }
 
 // derive returns a child of the caller's context, with what is left of h's grace. It must be
 // detached in the end.
-func (h *single) derive() *cancellable {
+func (h *nameHold) derive() *cancellable {
 	until := h.graceUntil()
 	if !h.graced || time.Until(until) <= 0 {
 		return newCancellable(h.caller)
 	}
 	c := guard(h.caller)
-	g := &grace{guarded: &c.parent, child: c, until: until, cutShort: h.manager.graces.Done(), done: make(chan struct{})}
+	g := &grace{safeContext: &c.parent, child: c, until: until, cutShort: h.manager.graces.Done(), done: make(chan struct{})}
 	c.grace = g
 	c.Context, c.stop = context.WithCancelCause(g)
 
@@ -96,10 +98,10 @@ func (h *single) derive() *cancellable {
 			break // it follows the rest, and passes their ends on
 		}
 	}
-	if isClosed(g.guarded.done) {
+	if isClosed(g.safeContext.done) {
 		g.onCallerEnded()
-	} else if g.guarded.done != nil {
-		g.unwatch = context.AfterFunc(g.guarded, g.onCallerEnded)
+	} else if g.safeContext.done != nil {
+		g.stopAfterFunc = context.AfterFunc(g.safeContext, g.onCallerEnded)
 	}
 	return c
 }
@@ -110,7 +112,7 @@ func (g *grace) Err() error {
 	if !isClosed(g.done) {
 		return nil
 	}
-	return g.guarded.Err()
+	return g.safeContext.Err()
 }
 
 // AfterFunc is how package context attaches the child, which is the only one.
@@ -129,7 +131,7 @@ func (g *grace) letThrough() {
 
 // onCallerEnded may be called more than once.
 func (g *grace) onCallerEnded() {
-	if endsHold(context.Cause(g.guarded)) || g.over() {
+	if endsHold(context.Cause(g.safeContext)) || g.over() {
 		g.letThrough()
 	} else {
 		g.delay(g.letThrough)
@@ -139,7 +141,7 @@ func (g *grace) onCallerEnded() {
 // onOuterEnded is told of the end of a hold that the caller's context carries. If that
 // context goes on, it was cut off from the hold on purpose, as by context.WithoutCancel.
 func (g *grace) onOuterEnded(why error) {
-	if isClosed(g.guarded.done) {
+	if isClosed(g.safeContext.done) {
 		g.child.cancel(why)
 	}
 }
@@ -168,7 +170,7 @@ func (g *grace) delay(end func()) {
 // catchUp does now what a goroutine is about to. So whoever cancels the caller's context
 // after the grace finds the function's ended too. A nil grace does nothing.
 func (g *grace) catchUp() {
-	if g != nil && isClosed(g.guarded.done) && !isClosed(g.child.Done()) {
+	if g != nil && isClosed(g.safeContext.done) && !isClosed(g.child.Done()) {
 		g.onCallerEnded()
 	}
 }
@@ -178,8 +180,8 @@ func (g *grace) detach() {
 	if g == nil {
 		return
 	}
-	if g.unwatch != nil {
-		g.unwatch()
+	if g.stopAfterFunc != nil {
+		g.stopAfterFunc()
 	}
 	for _, followed := range g.follows {
 		followed.forget(g)

@@ -78,7 +78,7 @@ func failure(op, name string, err error) error {
 		return nil
 	}
 	e := &Error{Op: op, Name: name, Err: err}
-	if o, ok := errors.AsType[*obstacle](err); ok && o.Owner != "" {
+	if o, ok := errors.AsType[*takenError](err); ok && o.Owner != "" {
 		e.Owner = o.Owner
 		e.Note = o.Note
 	}

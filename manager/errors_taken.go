@@ -11,22 +11,22 @@ import (
 	"github.com/actorlock/actorlock/internal/store"
 )
 
-// An obstacle is an ErrNotAcquired that says who was in the way. It is put into
+// An takenError is an ErrNotAcquired that says who was in the way. It is put into
 // words only if it is read, since most failed tries never are.
-type obstacle struct {
+type takenError struct {
 	actors.Taken
 	at     time.Time // when the wait ended
 	inside bool      // the call re-entered a hold, and met another that had
 	ended  bool      // the call is a Locker's, and met a hold that has ended but is not unlocked
 }
 
-// describe makes an obstacle of a claim's answer, if that is a refusal.
-func (m *Manager) describe(name string, answer error) error {
+// describeRefusal makes an obstacle of a claim's answer, if that is a refusal.
+func (m *Manager) describeRefusal(name string, answer error) error {
 	taken, ok := errors.AsType[*actors.Taken](answer)
 	if !ok {
 		return answer
 	}
-	o := &obstacle{Taken: *taken, at: time.Now()}
+	o := &takenError{Taken: *taken, at: time.Now()}
 	if !o.Local {
 		o.Since = store.Granted(o.Owner)
 		// Whether a semaphore has room is for Redis to say, even if its holders are here.
@@ -40,19 +40,19 @@ func (m *Manager) describe(name string, answer error) error {
 }
 
 // takenInside is the refusal of a call that would re-enter h.
-func (h *single) takenInside() error {
-	return &obstacle{Taken: actors.Taken{Local: true, Note: h.claim.Note, Site: h.claim.Site}, inside: true}
+func (h *nameHold) takenInside() error {
+	return &takenError{Taken: actors.Taken{Local: true, Note: h.claim.Note, Site: h.claim.Site}, inside: true}
 }
 
 // notUnlocked is the refusal of a Locker's call, while h has ended and awaits its Unlock.
-func (h *single) notUnlocked() error {
-	return &obstacle{Taken: actors.Taken{Local: true, Note: h.claim.Note, Site: h.claim.Site}, ended: true}
+func (h *nameHold) notUnlocked() error {
+	return &takenError{Taken: actors.Taken{Local: true, Note: h.claim.Note, Site: h.claim.Site}, ended: true}
 }
 
-func (o *obstacle) Unwrap() error { return ErrNotAcquired }
+func (o *takenError) Unwrap() error { return ErrNotAcquired }
 
 // Error quotes what came from Redis, which may be any bytes.
-func (o *obstacle) Error() string {
+func (o *takenError) Error() string {
 	var text strings.Builder
 	text.WriteString(ErrNotAcquired.Error())
 	switch {

@@ -8,4 +8,4 @@ func (l *Locker) Seats() int {
 }
 
 // LimitWatched lowers the limit on watched names. Call it before any Watch.
-func (m *Manager) LimitWatched(n int) { m.lookouts.limit = n }
+func (m *Manager) LimitWatched(n int) { m.readers.limit = n }

@@ -6,11 +6,11 @@ import (
 	"time"
 )
 
-func (h *single) extend(ctx context.Context, d time.Duration) error { return extendAll(ctx, d, h) }
+func (h *nameHold) extend(ctx context.Context, d time.Duration) error { return extendAll(ctx, d, h) }
 
 // extendAll asks for every extension before it waits for any, so that all of
 // them cost one round trip, or one timeout.
-func extendAll(ctx context.Context, d time.Duration, holds ...*single) (err error) {
+func extendAll(ctx context.Context, d time.Duration, holds ...*nameHold) (err error) {
 	if err := cmp.Or(checkContext(ctx), within("the lease", d, minTime, maxLease)); err != nil {
 		return failure("extend", holds[0].name, err)
 	}
@@ -27,7 +27,7 @@ func extendAll(ctx context.Context, d time.Duration, holds ...*single) (err erro
 }
 
 // awaitExtension takes a nil answer for an extension that was not worth asking for.
-func (h *single) awaitExtension(ctx context.Context, answer <-chan error) (err error) {
+func (h *nameHold) awaitExtension(ctx context.Context, answer <-chan error) (err error) {
 	if answer == nil {
 		if err := h.state(); err != nil {
 			return err

@@ -11,12 +11,12 @@ import (
 	"github.com/actorlock/actorlock/internal/errs"
 )
 
-// A single is a hold of one name. It either made a claim, or re-entered a hold
+// A nameHold is a hold of one name. It either made a claim, or re-entered a hold
 // and shares that one's claim.
 //
 // Every handoff allocates one, so what few holds need lies behind pointers.
-type single struct {
-	front    Hold // here, so that it costs no allocation of its own
+type nameHold struct {
+	public   Hold // here, so that it costs no allocation of its own
 	manager  *Manager
 	name     string
 	mode     mode
@@ -27,8 +27,8 @@ type single struct {
 	claim    *actors.Claim
 	caller   context.Context // as given to Lock, unless it was detached
 	outer    carrier         // the innermost hold that caller carries, of any name
-	parent   *single         // the hold that this one re-entered
-	group    *group          // that this one is a member of
+	parent   *nameHold       // the hold that this one re-entered
+	group    *groupHold      // that this one is a member of
 	since    time.Duration   // on the telemetry's clock, if the time held is recorded
 
 	graceEnd time.Duration // since the manager was born; only of a graced hold that re-entered
@@ -37,42 +37,42 @@ type single struct {
 
 	ctx atomic.Pointer[cancellable] // nil until the context is used; set under mu
 
-	mu    sync.Mutex
-	gate  *gate  // nil until a call re-enters
-	vigil *vigil // nil until it is needed
+	mu      sync.Mutex
+	gate    *gate        // nil until a call re-enters
+	signals *holdSignals // nil until it is needed
 }
 
-// A claimant is a single with the claim that it made, in one allocation.
-type claimant struct {
-	single
+// A nameHoldWithClaim is a single with the claim that it made, in one allocation.
+type nameHoldWithClaim struct {
+	nameHold
 	own actors.Claim
 }
 
 // hold returns what the caller gets of h, which may be nil.
-func (h *single) hold() *Hold {
+func (h *nameHold) hold() *Hold {
 	if h == nil {
 		return nil
 	}
-	return &h.front
+	return &h.public
 }
 
-func (h *single) lockName() string { return h.name }
+func (h *nameHold) lockName() string { return h.name }
 
-func (h *single) fence() int64 { return h.claim.Token() }
+func (h *nameHold) fence() int64 { return h.claim.Token() }
 
-func (h *single) err() error { return failure("hold", h.name, h.state()) }
+func (h *nameHold) err() error { return failure("hold", h.name, h.state()) }
 
-func (h *single) deadline() time.Time {
+func (h *nameHold) deadline() time.Time {
 	if h.state() != nil { // the claim may live on, for another hold that shares it
 		return time.Time{}
 	}
 	return h.claim.ValidUntil()
 }
 
-func (h *single) state() error {
+func (h *nameHold) state() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.stateLocked()
 }
 
-func (h *single) stateLocked() error { return cmp.Or(h.ended, h.claim.Ending()).Err() }
+func (h *nameHold) stateLocked() error { return cmp.Or(h.ended, h.claim.Ending()).Err() }

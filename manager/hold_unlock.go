@@ -5,22 +5,22 @@ import (
 	"github.com/actorlock/actorlock/internal/errs"
 )
 
-func (h *single) unlock() error { return h.depart((*actors.Claim).Release).wait(nil) }
+func (h *nameHold) unlock() error { return h.beginUnlock((*actors.Claim).Release).wait(nil) }
 
-// A departure is an Unlock that has begun.
-type departure struct {
+// A pendingUnlock is an Unlock that has begun.
+type pendingUnlock struct {
 	name   string
 	err    error
-	owner  *single      // of the claim, if that is being released
+	owner  *nameHold    // of the claim, if that is being released
 	answer <-chan error // to the release
 }
 
-// depart ends h without waiting. release says how to give up a claim that h made.
-func (h *single) depart(release func(*actors.Claim) <-chan error) (d departure) {
+// beginUnlock ends h without waiting. release says how to give up a claim that h made.
+func (h *nameHold) beginUnlock(release func(*actors.Claim) <-chan error) (d pendingUnlock) {
 	h.mu.Lock()
 	if h.ended != 0 {
 		h.mu.Unlock()
-		return departure{name: h.name, err: ErrReleased}
+		return pendingUnlock{name: h.name, err: ErrReleased}
 	}
 	if d.name = h.name; h.claim.Ending() == errs.Lost {
 		d.err = ErrLost
@@ -40,17 +40,17 @@ func (h *single) depart(release func(*actors.Claim) <-chan error) (d departure) 
 }
 
 // endLocked also turns away the calls that wait to re-enter h.
-func (h *single) endLocked(why errs.Ending) {
+func (h *nameHold) endLocked(why errs.Ending) {
 	h.ended = why
-	if h.vigil != nil {
-		h.vigil.end.cancel(why.Err())
-		h.claim.Unbind(&h.vigil.end.cancel)
+	if h.signals != nil {
+		h.signals.end.cancel(why.Err())
+		h.claim.Unbind(&h.signals.end.cancel)
 	}
 }
 
 // finish follows when h and all that re-entered it are unlocked. If that ends
 // the last use of the claim, it returns the hold that made it, and the release.
-func (h *single) finish(release func(*actors.Claim) <-chan error) (*single, <-chan error) {
+func (h *nameHold) finish(release func(*actors.Claim) <-chan error) (*nameHold, <-chan error) {
 	for ; h.parent != nil; h = h.parent {
 		if !h.parent.leave(h.mode) {
 			return nil, nil
@@ -61,7 +61,7 @@ func (h *single) finish(release func(*actors.Claim) <-chan error) (*single, <-ch
 }
 
 // wait returns what Unlock does, or nil if limit is closed first.
-func (d departure) wait(limit <-chan struct{}) error {
+func (d pendingUnlock) wait(limit <-chan struct{}) error {
 	if d.owner != nil {
 		d.owner.manager.telemetry.held(d.owner)
 		if limit == nil || d.answer == nil {

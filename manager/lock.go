@@ -37,11 +37,11 @@ func (m *Manager) TryLock(ctx context.Context, name string, opts ...Option) (*Ho
 }
 
 // lockWith must be called straight from the exported method, whose caller it records.
-func (m *Manager) lockWith(ctx context.Context, name string, wait time.Duration, opts []Option) (*single, error) {
-	if err := cmp.Or(m.check(ctx), checkName(name)); err != nil {
+func (m *Manager) lockWith(ctx context.Context, name string, wait time.Duration, opts []Option) (*nameHold, error) {
+	if err := cmp.Or(m.checkCall(ctx), checkName(name)); err != nil {
 		return nil, failure("lock", name, err)
 	}
-	o, err := m.options(wait, opts)
+	o, err := m.applyOptions(wait, opts)
 	if err != nil {
 		return nil, failure("lock", name, err)
 	}
@@ -55,12 +55,12 @@ func (m *Manager) lockWith(ctx context.Context, name string, wait time.Duration,
 }
 
 // acquire waits for a claim of its own.
-func (m *Manager) acquire(ctx context.Context, outer carrier, name string, o *options) (*single, error) {
+func (m *Manager) acquire(ctx context.Context, outer carrier, name string, o *options) (*nameHold, error) {
 	if err := o.checkTimes(); err != nil {
 		return nil, err
 	}
 	wait := m.telemetry.beginWait(ctx, name, time.Time{})
-	a, err := m.queue(ctx, outer, name, o)
+	a, err := m.joinQueue(ctx, outer, name, o)
 	defer a.abandon()
 	if err == nil {
 		err = m.unlessEnded(ctx, o.explain(a.await(ctx.Done(), m.waitEnd(o))))

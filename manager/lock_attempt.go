@@ -14,24 +14,24 @@ import (
 // of it may panic or end the goroutine. So whoever begins an attempt defers its
 // abandon, and calls keep only when none of that code is left to run.
 type attempt struct {
-	hold   *single // nil if there is nothing to give back
-	queued bool    // its claim has not been answered
+	hold   *nameHold // nil if there is nothing to give back
+	queued bool      // its claim has not been answered
 }
 
 // queue joins the queue of a name, and does not wait.
-func (m *Manager) queue(ctx context.Context, outer carrier, name string, o *options) (attempt, error) {
+func (m *Manager) joinQueue(ctx context.Context, outer carrier, name string, o *options) (attempt, error) {
 	if ctx.Err() != nil {
 		return attempt{}, m.contextError(ctx)
 	}
-	h := &claimant{single: single{manager: m, name: name, mode: o.mode(), detached: o.detached}}
-	h.caller, h.outer = o.lineage(ctx, outer)
-	h.front.of, h.claim, h.own.Request = &h.single, &h.own, o.Request
-	h.callerDone, h.own.Reporter = h.caller.Done(), &h.single
+	h := &nameHoldWithClaim{nameHold: nameHold{manager: m, name: name, mode: o.mode(), detached: o.detached}}
+	h.caller, h.outer = o.holdParent(ctx, outer)
+	h.public.of, h.claim, h.own.Request = &h.nameHold, &h.own, o.Request
+	h.callerDone, h.own.Reporter = h.caller.Done(), &h.nameHold
 	if err := m.actors.Claim(m.cfg.Prefix+name, h.claim); err != nil {
 		return attempt{}, err
 	}
-	m.roster.arm()
-	return attempt{hold: &h.single, queued: true}, nil
+	m.stuck.arm()
+	return attempt{hold: &h.nameHold, queued: true}, nil
 }
 
 // await returns nil if the lock is granted before done is closed or timeUp yields.
@@ -54,7 +54,7 @@ func (a *attempt) answered(answer error) error {
 		return nil
 	}
 	a.hold = nil
-	return h.manager.describe(h.name, answer)
+	return h.manager.describeRefusal(h.name, answer)
 }
 
 // unlessEnded returns what to make of an attempt's answer, given its context. It
@@ -72,7 +72,7 @@ func (m *Manager) unlessEnded(ctx context.Context, answer error) error {
 	return m.withContextError(ctx, answer)
 }
 
-func (a *attempt) keep() (h *single) {
+func (a *attempt) keep() (h *nameHold) {
 	h, a.hold = a.hold, nil
 	return h
 }
@@ -84,7 +84,7 @@ func (a *attempt) abandon() <-chan error {
 		_ = a.answered(a.hold.claim.Withdraw())
 	}
 	if h := a.keep(); h != nil {
-		return h.depart((*actors.Claim).Undo).answer
+		return h.beginUnlock((*actors.Claim).Undo).answer
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	maxNames = 1000
+	maxLockAllNames = 1000
 
 	// overrun is how far past its wait LockAll may go to finish: to start the
 	// leases, or to see its locks released. A slower release goes on without it.
@@ -31,21 +31,21 @@ const (
 // The hold ends when any name is lost. Its context re-enters each name, and
 // [FromContext] gives the hold, and so the token, of each.
 func (m *Manager) LockAll(ctx context.Context, names []string, opts ...Option) (*Hold, error) {
-	names, err := m.distinct(ctx, names, maxNames)
+	names, err := m.checkNames(ctx, names, maxLockAllNames)
 	if err != nil {
 		return nil, err
 	}
 	began := time.Now()
-	o, err := m.options(forever, opts)
+	o, err := m.applyOptions(forever, opts)
 	if err != nil {
 		return nil, failure("lock", "", err)
 	}
 	o.Unstarted = o.Fixed || o.MinHold > 0 // or their time would run during the wait for the last name
 	o.Site = callsite.Record(1)
 
-	parent, _ := o.lineage(ctx, nil)
-	g := newGroup(parent, m)
-	g.members = make([]*single, 0, len(names))
+	parent, _ := o.holdParent(ctx, nil)
+	g := newGroupHold(parent, m)
+	g.members = make([]*nameHold, 0, len(names))
 	o.group, g.contention.began = g, began
 	kept := false
 	defer func() {
@@ -66,7 +66,7 @@ func (m *Manager) LockAll(ctx context.Context, names []string, opts ...Option) (
 		}
 	}
 	kept = true
-	return &g.front, nil
+	return &g.public, nil
 }
 
 // gather adds the names to g, in order. The loss of one ends the wait for the rest.
@@ -74,7 +74,7 @@ func (m *Manager) LockAll(ctx context.Context, names []string, opts ...Option) (
 // It tries many at once, and waits for the first that it does not get. Then it
 // starts again from two, and doubles. If it tried all the rest each time, n taken
 // names would cost n² tries.
-func (g *group) gather(caller context.Context, names []string, o *options) error {
+func (g *groupHold) gather(caller context.Context, names []string, o *options) error {
 	ctx := g.context()
 	if o.detached { // the wait ends with the caller too, and re-enters what that holds
 		either := newCancellable(caller)
@@ -92,7 +92,7 @@ func (g *group) gather(caller context.Context, names []string, o *options) error
 		}
 		name := names[len(g.members)]
 		g.contention.note(name, refusal)
-		member, err := g.manager.lock(ctx, name, o)
+		member, err := g.manager.reenterOrAcquire(ctx, name, o)
 		if err != nil {
 			if g.ctx.Err() != nil && caller.Err() == nil { // not the caller's doing
 				return cmp.Or(g.err(), failure("lock", name, context.Cause(g.ctx)))
@@ -107,7 +107,7 @@ func (g *group) gather(caller context.Context, names []string, o *options) error
 }
 
 // lock re-enters a name, or else waits for it.
-func (m *Manager) lock(ctx context.Context, name string, o *options) (*single, error) {
+func (m *Manager) reenterOrAcquire(ctx context.Context, name string, o *options) (*nameHold, error) {
 	outer := innermost(ctx)
 	if h, err := m.reenter(ctx, outer, name, o); h != nil || err != nil {
 		return h, err
@@ -118,7 +118,7 @@ func (m *Manager) lock(ctx context.Context, name string, o *options) (*single, e
 // try asks for all the names at once, and adds them to g up to the first that it
 // does not get. It returns why it did not, and gives back any that come after.
 // Tries do not wait for a holder, so having those for a moment cannot deadlock.
-func (g *group) try(ctx context.Context, names []string, o options) (refusal error) {
+func (g *groupHold) try(ctx context.Context, names []string, o options) (refusal error) {
 	m, began := g.manager, time.Now()
 	limited, cancel := context.WithTimeout(ctx, m.callLimit(&o))
 	defer cancel()
@@ -131,7 +131,7 @@ func (g *group) try(ctx context.Context, names []string, o options) (refusal err
 		}
 	}()
 	for i, name := range names {
-		if tries[i], refusal = m.begin(ctx, name, &o); refusal != nil {
+		if tries[i], refusal = m.beginTry(ctx, name, &o); refusal != nil {
 			tries = tries[:i]
 			break
 		}
@@ -151,7 +151,7 @@ func (g *group) try(ctx context.Context, names []string, o options) (refusal err
 }
 
 // begin starts one try.
-func (m *Manager) begin(ctx context.Context, name string, o *options) (attempt, error) {
+func (m *Manager) beginTry(ctx context.Context, name string, o *options) (attempt, error) {
 	outer := innermost(ctx)
 	if h, err := m.reenter(ctx, outer, name, o); h != nil || err != nil {
 		return attempt{hold: h}, err
@@ -159,12 +159,12 @@ func (m *Manager) begin(ctx context.Context, name string, o *options) (attempt, 
 	if err := o.checkTimes(); err != nil {
 		return attempt{}, err
 	}
-	return m.queue(ctx, outer, name, o)
+	return m.joinQueue(ctx, outer, name, o)
 }
 
 // refreshLeases gives the fixed leases back the time that the other names took.
 // Of names that were tried together, any may have been granted first.
-func (g *group) refreshLeases(ctx context.Context, o *options) error {
+func (g *groupHold) refreshLeases(ctx context.Context, o *options) error {
 	members, limited := withOwnClaims(g.members), ctx
 	if len(g.members) == 1 || len(members) == 0 {
 		return nil
@@ -182,8 +182,8 @@ func (g *group) refreshLeases(ctx context.Context, o *options) error {
 }
 
 // withOwnClaims leaves out the holds that re-entered, whose leases are the outer holds'.
-func withOwnClaims(holds []*single) []*single {
-	return slices.DeleteFunc(slices.Clone(holds), func(h *single) bool { return h.parent != nil })
+func withOwnClaims(holds []*nameHold) []*nameHold {
+	return slices.DeleteFunc(slices.Clone(holds), func(h *nameHold) bool { return h.parent != nil })
 }
 
 // A contention is the latest name that a LockAll found taken.

@@ -12,10 +12,10 @@ import (
 )
 
 // A group is a hold from LockAll. Its context is the caller of every member.
-type group struct {
-	front    Hold
+type groupHold struct {
+	public   Hold
 	manager  *Manager
-	members  []*single    // sorted by name
+	members  []*nameHold  // sorted by name
 	outer    carrier      // the innermost hold that LockAll's context carries
 	ctx      *cancellable // ends with any member
 	unlocked atomic.Bool
@@ -27,14 +27,14 @@ type group struct {
 	anyWaiter  <-chan struct{} // what Wanted returns
 }
 
-func newGroup(caller context.Context, m *Manager) *group {
-	g := &group{manager: m, outer: innermost(caller)}
-	g.front.of = g
+func newGroupHold(caller context.Context, m *Manager) *groupHold {
+	g := &groupHold{manager: m, outer: innermost(caller)}
+	g.public.of = g
 	g.ctx = newCancellable(context.WithValue(caller, holdKey{}, g))
 	return g
 }
 
-func (g *group) add(member *single) {
+func (g *groupHold) add(member *nameHold) {
 	member.mu.Lock() // a sweep may be looking
 	member.group = g
 	member.mu.Unlock()
@@ -42,25 +42,25 @@ func (g *group) add(member *single) {
 	member.claim.Bind(&g.ctx.cancel)
 }
 
-func (g *group) lookUp(name string) (*single, carrier) {
-	i, ok := slices.BinarySearchFunc(g.members, name, func(h *single, name string) int { return strings.Compare(h.name, name) })
+func (g *groupHold) lookUp(name string) (*nameHold, carrier) {
+	i, ok := slices.BinarySearchFunc(g.members, name, func(h *nameHold, name string) int { return strings.Compare(h.name, name) })
 	if !ok {
 		return nil, g.outer
 	}
 	return g.members[i], g.outer
 }
 
-func (g *group) outward() carrier { return g.outer }
+func (g *groupHold) outward() carrier { return g.outer }
 
-func (g *group) cancellable() *cancellable { return g.ctx }
+func (g *groupHold) cancellable() *cancellable { return g.ctx }
 
-func (g *group) context() context.Context { return g.ctx.Context }
+func (g *groupHold) context() context.Context { return g.ctx.Context }
 
-func (g *group) lockName() string { return "" }
+func (g *groupHold) lockName() string { return "" }
 
-func (g *group) fence() int64 { return 0 }
+func (g *groupHold) fence() int64 { return 0 }
 
-func (g *group) err() (err error) {
+func (g *groupHold) err() (err error) {
 	for _, member := range g.members {
 		err = worse(err, member.err())
 	}
@@ -68,7 +68,7 @@ func (g *group) err() (err error) {
 }
 
 // deadline is the zero time if any member has ended, since that is before all others.
-func (g *group) deadline() time.Time {
+func (g *groupHold) deadline() time.Time {
 	earliest := g.members[0].deadline()
 	for _, member := range g.members[1:] {
 		if deadline := member.deadline(); deadline.Before(earliest) {
@@ -78,34 +78,34 @@ func (g *group) deadline() time.Time {
 	return earliest
 }
 
-func (g *group) extend(ctx context.Context, d time.Duration) error {
+func (g *groupHold) extend(ctx context.Context, d time.Duration) error {
 	return extendAll(ctx, d, g.members...)
 }
 
-func (g *group) unlock() error {
+func (g *groupHold) unlock() error {
 	if g.unlocked.Swap(true) {
 		return failure("unlock", g.members[0].name, ErrReleased)
 	}
-	return g.depart((*actors.Claim).Release, nil)
+	return g.beginUnlock((*actors.Claim).Release, nil)
 }
 
 // undo gives back the members of a LockAll that failed.
-func (g *group) undo() {
+func (g *groupHold) undo() {
 	limit, cancel := context.WithTimeout(context.Background(), overrun)
 	defer cancel()
-	_ = g.depart((*actors.Claim).Undo, limit.Done())
+	_ = g.beginUnlock((*actors.Claim).Undo, limit.Done())
 }
 
-// depart starts every release before it waits for any. So an outage costs one
+// beginUnlock starts every release before it waits for any. So an outage costs one
 // timeout, and a meter that panics strands no member.
-func (g *group) depart(release func(*actors.Claim) <-chan error, limit <-chan struct{}) (err error) {
+func (g *groupHold) beginUnlock(release func(*actors.Claim) <-chan error, limit <-chan struct{}) (err error) {
 	// Deferred, because ending a context calls methods of its parent, which may panic.
 	defer func() {
-		departures := make([]departure, len(g.members))
+		unlocks := make([]pendingUnlock, len(g.members))
 		for i, member := range g.members {
-			departures[i] = member.depart(release)
+			unlocks[i] = member.beginUnlock(release)
 		}
-		for _, d := range departures {
+		for _, d := range unlocks {
 			err = worse(err, d.wait(limit))
 		}
 	}()

@@ -7,7 +7,7 @@ import (
 	"github.com/actorlock/actorlock/internal/callsite"
 )
 
-const maxPool = 4096
+const maxPoolNames = 4096
 
 // LockAny takes exactly one of the names, and [Hold.Name] says which: a worker id,
 // a partition or a device from a pool. Duplicates count once, and there may be up to 4,096.
@@ -29,12 +29,12 @@ const maxPool = 4096
 // It takes Lock's options. With [WithShared] or [WithLimit], a name is free if it
 // has room. It never re-enters: a name that ctx holds counts as taken.
 func (m *Manager) LockAny(ctx context.Context, names []string, opts ...Option) (_ *Hold, err error) {
-	all, err := m.namesOf(ctx, names)
+	all, err := m.poolNamesOf(ctx, names)
 	if err != nil {
 		return nil, err
 	}
 	defer wrap(&err, "lock", "")
-	o, err := m.options(forever, opts)
+	o, err := m.applyOptions(forever, opts)
 	if err != nil {
 		return nil, err
 	}

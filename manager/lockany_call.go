@@ -22,22 +22,22 @@ type poolCall struct {
 	pool   *pool
 	seeker *seeker // that stands for the call in the pool's line
 
-	turn    attempt             // at the turnstile, once the call must wait
-	unlist  func()              // takes turn off the roster; nil if it is not on it
-	claims  map[string]*attempt // by name, once the call is first in line
-	givenUp map[string]bool     // the names whose claims have outlasted an outage in vain
-	won     attempt             // the latest try, or the claim that was granted
+	turnstile attempt             // at the turnstile, once the call must wait
+	unlist    func()              // takes turn off the roster; nil if it is not on it
+	claims    map[string]*attempt // by name, once the call is first in line
+	givenUp   map[string]bool     // the names whose claims have outlasted an outage in vain
+	won       attempt             // the latest try, or the claim that was granted
 }
 
 var errPoolTaken = fmt.Errorf("%w: each name of the pool is held, or reserved for an earlier waiter", ErrNotAcquired)
 
 // take returns nil once c.won has one of the names.
 func (c *poolCall) take(all *poolNames) error {
-	names := all.without(func(name string) bool { return find(c.outer, c.Manager, name).stands() })
+	names := all.without(func(name string) bool { return find(c.outer, c.Manager, name).stillHeld() })
 	if names == nil {
 		return fmt.Errorf("%w: the context holds each name of the pool", ErrNotAcquired)
 	}
-	if err := c.ready(c.ctx); err != nil {
+	if err := c.checkReady(c.ctx); err != nil {
 		return err
 	}
 	c.seeker = newSeeker(&c.o)
@@ -67,7 +67,7 @@ func (c *poolCall) step(timeUp <-chan time.Time) (done bool, err error) {
 		late:      receiveFrom(timeUp),
 		closed:    receiveFrom(c.pool.ctx.Done()),
 		ordered:   receiveFrom[order](c.seeker.orders),
-		admitted:  receiveFrom(answerTo(&c.turn)),
+		admitted:  receiveFrom(answerTo(&c.turnstile)),
 	}
 	var claimed []string
 	for name, claim := range c.claims {
@@ -87,7 +87,7 @@ func (c *poolCall) step(timeUp <-chan time.Time) (done bool, err error) {
 	}
 	answer, _ := received.Interface().(error)
 	if chosen == admitted {
-		err := c.turnAnswered(answer)
+		err := c.turnstileAnswered(answer)
 		return err != nil, err
 	}
 	return c.claimAnswered(claimed[chosen-firstClaim], answer)
@@ -113,7 +113,7 @@ func (c *poolCall) obey(order order) (done bool, err error) {
 func (c *poolCall) try(name string) (done bool, err error) {
 	o := c.o
 	o.Try = true
-	c.won, err = c.queue(c.ctx, c.outer, name, &o)
+	c.won, err = c.joinQueue(c.ctx, c.outer, name, &o)
 	if err != nil {
 		return true, err
 	}
@@ -134,7 +134,7 @@ func (c *poolCall) try(name string) (done bool, err error) {
 
 // queueAtTurnstile does nothing if the call is there already.
 func (c *poolCall) queueAtTurnstile() (err error) {
-	if c.turn.hold != nil {
+	if c.turnstile.hold != nil {
 		return nil
 	}
 	var o options
@@ -144,16 +144,16 @@ func (c *poolCall) queueAtTurnstile() (err error) {
 	o.Lease = min(c.cfg.Lease, max(3*c.cfg.Recheck, time.Second))
 	o.Fixed = true
 	o.Unstarted = true
-	c.turn, err = c.queue(c.ctx, c.outer, c.pool.turnstile, &o)
+	c.turnstile, err = c.joinQueue(c.ctx, c.outer, c.pool.turnstile, &o)
 	if err == nil {
-		c.unlist = c.roster.waitsFor(c.turn.hold, c.pool.names...)
+		c.unlist = c.stuck.waitsFor(c.turnstile.hold, c.pool.names...)
 	}
 	return err
 }
 
-// turnAnswered returns nil unless the call is over. Whether an outage ends it is for the pool to say.
-func (c *poolCall) turnAnswered(answer error) error {
-	err := c.turn.answered(answer)
+// turnstileAnswered returns nil unless the call is over. Whether an outage ends it is for the pool to say.
+func (c *poolCall) turnstileAnswered(answer error) error {
+	err := c.turnstile.answered(answer)
 	switch {
 	case err == nil:
 		c.pool.admit(c.seeker)
@@ -172,7 +172,7 @@ func (c *poolCall) queueFor(names []string) error {
 		if c.claims[name] != nil {
 			continue
 		}
-		claim, err := c.queue(c.ctx, c.outer, name, &c.o)
+		claim, err := c.joinQueue(c.ctx, c.outer, name, &c.o)
 		if err != nil {
 			return err
 		}
@@ -204,7 +204,7 @@ func (c *poolCall) explain() error {
 	case holder.Owner == "":
 		return errPoolTaken
 	}
-	refusal := c.describe(holder.name, &actors.Taken{Owner: holder.Owner, Note: holder.Note})
+	refusal := c.describeRefusal(holder.name, &actors.Taken{Owner: holder.Owner, Note: holder.Note})
 	return fmt.Errorf("no name of the pool is free: %.100q: %w", holder.name, refusal)
 }
 
@@ -219,7 +219,7 @@ func (c *poolCall) leave() {
 	if c.unlist != nil {
 		c.unlist()
 	}
-	releases = append(releases, c.turn.abandon())
+	releases = append(releases, c.turnstile.abandon())
 
 	moment := overrun
 	if c.o.Fixed {

@@ -22,7 +22,7 @@ const maxFaults = 2
 // when there are enough for all it holds nobody up.
 func (p *pool) deal(l *poolLook) (settled bool) {
 	first := p.firstWaiter()
-	hasTurn := p.admitted != nil || l.turnstile.Err != nil
+	pastTurnstile := p.admitted != nil || l.turnstile.Err != nil
 	rivals := p.rivals(l.turnstile)
 	complete := p.isComplete(l, first)
 	open := l.open()
@@ -30,7 +30,7 @@ func (p *pool) deal(l *poolLook) (settled bool) {
 	dealt := 0
 	behind := false // a waiter that has no name, and that nobody may pass
 	for _, s := range p.line {
-		if !s.listens() {
+		if !s.needsLook() {
 			continue
 		}
 		var fits []*poolName
@@ -38,7 +38,7 @@ func (p *pool) deal(l *poolLook) (settled bool) {
 		if !behind && s.phase != seekerClaims {
 			fits, places = s.placesIn(open)
 		}
-		leads := s == first && hasTurn
+		leads := s == first && pastTurnstile
 		switch {
 		case places > rivals*(dealt+1), places > 0 && leads:
 			s.offerOne(fits)
@@ -52,14 +52,14 @@ func (p *pool) deal(l *poolLook) (settled bool) {
 		if s.try || leads {
 			s.holder = l.someHolder()
 		}
-		s.refuse(l, leads)
+		s.tellNoName(l, leads)
 		behind = behind || !s.try
 	}
 	return true
 }
 
 // refuse tells s that l found no name for it, if that is news and l is recent enough.
-func (s *seeker) refuse(l *poolLook, leads bool) {
+func (s *seeker) tellNoName(l *poolLook, leads bool) {
 	switch {
 	case s.askedAfter >= l.number:
 	case s.try:

@@ -24,9 +24,9 @@ const (
 	// idleGlanceSize is that of a glance that no caller asked for. Every process that waits makes those.
 	idleGlanceSize = 4
 
-	// glanceShare is the part of Config.Timeout that a glance may take. That is what
+	// glanceDivisor is the part of Config.Timeout that a glance may take. That is what
 	// a frozen shard adds to a call.
-	glanceShare = 8
+	glanceDivisor = 8
 )
 
 // A poolLook is one read of a pool's turnstile, and of some or all of its names.
@@ -82,10 +82,10 @@ func (p *pool) read(l *poolLook, size int, limit time.Duration) {
 	}
 }
 
-// patienceAfter returns how long the thorough look after a glance may take. If some
+// thoroughTimeLimit returns how long the thorough look after a glance may take. If some
 // server answers, a caller that will not wait must have time left to try a name there.
 // If none does, it must only hear why before its own time is up.
-func (p *pool) patienceAfter(glance *poolLook) time.Duration {
+func (p *pool) thoroughTimeLimit(glance *poolLook) time.Duration {
 	timeout := p.manager.cfg.Timeout
 	if glance.err == nil {
 		return timeout / 2

@@ -14,16 +14,16 @@ type poolNames struct {
 	turnstile string   // the name of that lock
 }
 
-// namesOf checks the names of a call. Sorting and hashing them is most of what a caller
+// poolNamesOf checks the names of a call. Sorting and hashing them is most of what a caller
 // costs its process, so a crowd that gives the same list has that done once.
-func (m *Manager) namesOf(ctx context.Context, given []string) (*poolNames, error) {
-	if err := m.check(ctx); err != nil {
+func (m *Manager) poolNamesOf(ctx context.Context, given []string) (*poolNames, error) {
+	if err := m.checkCall(ctx); err != nil {
 		return nil, failure("lock", "", err)
 	}
 	if latest := m.pools.latest.Load(); latest != nil && slices.Equal(latest.given, given) {
 		return latest, nil
 	}
-	names, err := m.distinct(ctx, given, maxPool)
+	names, err := m.checkNames(ctx, given, maxPoolNames)
 	if err != nil {
 		return nil, err
 	}

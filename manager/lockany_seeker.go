@@ -47,5 +47,5 @@ func (s *seeker) tell(phase seekerPhase, o order) {
 	s.orders <- o
 }
 
-// listens reports whether a look can change anything for s.
-func (s *seeker) listens() bool { return s.phase != seekerTries && s.phase != seekerIsDone }
+// needsLook reports whether a look can change anything for s.
+func (s *seeker) needsLook() bool { return s.phase != seekerTries && s.phase != seekerIsDone }

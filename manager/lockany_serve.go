@@ -29,28 +29,28 @@ func (p *pool) serve() {
 		}
 		pause = cfg.Recheck / 2
 		if l := p.lookOnce(size); l != nil && l.missedSome() {
-			pause = min(pause, cfg.Timeout/glanceShare)
+			pause = min(pause, cfg.Timeout/glanceDivisor)
 		}
 	}
 }
 
 // lookOnce glances at size names, and reads them all if it must. It returns the last look, if there was one.
 func (p *pool) lookOnce(size int) *poolLook {
-	glance := p.begin()
+	glance := p.beginLook()
 	if glance == nil {
 		return nil
 	}
-	p.read(glance, size, p.manager.cfg.Timeout/glanceShare)
+	p.read(glance, size, p.manager.cfg.Timeout/glanceDivisor)
 	if p.conclude(glance) {
 		return glance
 	}
 
-	l := p.begin()
+	l := p.beginLook()
 	if l == nil {
 		return glance
 	}
 	l.thorough = true
-	p.read(l, len(p.names), p.patienceAfter(glance))
+	p.read(l, len(p.names), p.thoroughTimeLimit(glance))
 	if !p.conclude(l) {
 		p.lookAgain()
 	}
@@ -58,7 +58,7 @@ func (p *pool) lookOnce(size int) *poolLook {
 }
 
 // begin starts a look. It returns nil if nobody has any use for one.
-func (p *pool) begin() *poolLook {
+func (p *pool) beginLook() *poolLook {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	select {
@@ -66,7 +66,7 @@ func (p *pool) begin() *poolLook {
 	default:
 	}
 	p.line = slices.DeleteFunc(p.line, func(s *seeker) bool { return s.phase == seekerIsDone })
-	if p.ctx.Err() != nil || !slices.ContainsFunc(p.line, (*seeker).listens) {
+	if p.ctx.Err() != nil || !slices.ContainsFunc(p.line, (*seeker).needsLook) {
 		return nil
 	}
 	p.looks++
@@ -97,7 +97,7 @@ func (p *pool) conclude(l *poolLook) (settled bool) {
 	hopeless := errs.Lasting(l.err) || time.Since(p.health.unansweredSince) >= poolOutage
 	for _, s := range p.line {
 		switch {
-		case !s.listens() || s.askedAfter >= l.number:
+		case !s.needsLook() || s.askedAfter >= l.number:
 		case hopeless, s.try && !l.ranOut: // a look's patience is not the caller's
 			s.tell(seekerIsDone, order{err: l.err})
 		case s.phase == seekerAsks && !s.try:

@@ -46,8 +46,8 @@ var (
 	errNoLocker  = errs.Invalidf("the Locker is nil, or did not come from a Manager")
 	errNotLocked = errs.Invalidf("this Locker has not locked the name")
 
-	// errSeatChanged ends one part of a wait, and never reaches a caller.
-	errSeatChanged = errors.New("the seat has changed")
+	// errInterrupted ends one part of a wait, and never reaches a caller.
+	errInterrupted = errors.New("the seat has changed")
 )
 
 // made is false for a nil or zero Locker.

@@ -14,10 +14,10 @@ import (
 // lock is Manager.acquire for a caller that must get the name's seat too.
 func (l *Locker) lock(ctx context.Context, name string, opts []Option, site callsite.Site) error {
 	m := l.manager
-	if err := cmp.Or(m.check(ctx), checkName(name)); err != nil {
+	if err := cmp.Or(m.checkCall(ctx), checkName(name)); err != nil {
 		return err
 	}
-	o, err := m.options(forever, opts)
+	o, err := m.applyOptions(forever, opts)
 	if o.Shared {
 		return errs.Invalidf("WithShared or WithLimit in a Locker, which has one hold for a name")
 	}
@@ -61,7 +61,7 @@ func (c *lockerCall) take() error {
 		} else {
 			err = c.awaitLock(view)
 		}
-		if !errors.Is(err, errSeatChanged) {
+		if !errors.Is(err, errInterrupted) {
 			return c.manager.unlessEnded(c.ctx, err)
 		}
 		c.won.abandon()
@@ -83,7 +83,7 @@ func (c *lockerCall) awaitUnlock(view seatView) error {
 	}
 	select {
 	case <-view.changed:
-		return errSeatChanged
+		return errInterrupted
 	case <-m.closing.Done():
 		return ErrClosed
 	case <-m.waitEnd(c.o):
@@ -94,7 +94,7 @@ func (c *lockerCall) awaitUnlock(view seatView) error {
 
 // awaitLock waits in the actor's queue, and leaves that if the seat's hold ends.
 func (c *lockerCall) awaitLock(view seatView) (err error) {
-	c.won, err = c.manager.queue(c.ctx, nil, c.seat.name, c.o)
+	c.won, err = c.manager.joinQueue(c.ctx, nil, c.seat.name, c.o)
 	if err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ func (c *lockerCall) awaitLock(view seatView) (err error) {
 	select {
 	case err = <-claim.Answer():
 	case <-view.changed:
-		return errSeatChanged
+		return errInterrupted
 	case <-c.manager.waitEnd(c.o):
 		err = claim.Withdraw() // a grant that just made it is kept
 	case <-c.ctx.Done():
@@ -112,7 +112,7 @@ func (c *lockerCall) awaitLock(view seatView) (err error) {
 		return c.o.explain(err)
 	}
 	if !c.occupy(c.seat, c.won.hold) {
-		return errSeatChanged
+		return errInterrupted
 	}
 	return nil
 }

@@ -17,9 +17,9 @@ type seat struct {
 	name    string
 	callers int // how many are in Lock or TryLock for the name
 
-	hold   *single // nil if the seat is empty
-	locked bool    // the hold's Lock has succeeded, so Unlock may take it
-	ended  bool    // the hold has ended, so callers must keep out of Redis until it is unlocked
+	hold   *nameHold // nil if the seat is empty
+	locked bool      // the hold's Lock has succeeded, so Unlock may take it
+	ended  bool      // the hold has ended, so callers must keep out of Redis until it is unlocked
 
 	changed chan struct{} // closed, and replaced, whenever ended changes
 	warning *time.Timer   // of a hold that stays ended for Config.LongHold; nil if there is none
@@ -27,7 +27,7 @@ type seat struct {
 
 // A seatView is a seat as one caller saw it.
 type seatView struct {
-	ended   *single         // the hold, if it has ended
+	ended   *nameHold       // the hold, if it has ended
 	changed <-chan struct{} // closed once that is out of date
 	callers int             // as in the seat
 }
@@ -46,7 +46,7 @@ func (l *Locker) join(name string) *seat {
 }
 
 // leave undoes join. unkept is a hold that the caller is about to give back, or nil.
-func (l *Locker) leave(s *seat, unkept *single) {
+func (l *Locker) leave(s *seat, unkept *nameHold) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s.callers--
@@ -67,7 +67,7 @@ func (l *Locker) look(s *seat) seatView {
 
 // occupy puts h in the seat, and reports false if another hold is there. That
 // happens when a grant comes sooner than the news that the other has ended.
-func (l *Locker) occupy(s *seat, h *single) bool {
+func (l *Locker) occupy(s *seat, h *nameHold) bool {
 	l.mu.Lock()
 	empty := s.hold == nil
 	if empty {
@@ -95,18 +95,18 @@ func (l *Locker) confirm(s *seat) {
 }
 
 // markEnded calls the seat's waiters out of Redis, unless h has been unlocked.
-func (l *Locker) markEnded(s *seat, h *single) {
+func (l *Locker) markEnded(s *seat, h *nameHold) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if s.hold != h || s.ended {
 		return
 	}
 	s.setEnded(true)
-	s.warning = l.manager.roster.warnLater(h)
+	s.warning = l.manager.stuck.warnLater(h)
 }
 
 // vacate takes the hold of a name out of its seat. It returns nil if the name is not locked.
-func (l *Locker) vacate(name string) *single {
+func (l *Locker) vacate(name string) *nameHold {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s := l.seats[name]

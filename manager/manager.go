@@ -24,16 +24,16 @@ type Manager struct {
 	redlock   bool
 	store     store.Store
 	actors    *actors.Registry
-	lookouts  *lookouts
+	readers   *statusReaders
 	pools     pools
-	roster    *roster
+	stuck     *stuckMonitor
 	log       *logqueue.Queue
 	telemetry telemetry
 
 	closing      context.Context // ends as soon as Close is called
 	beginClosing context.CancelFunc
 
-	born      time.Time
+	openedAt  time.Time
 	graces    context.Context // ends when Close allows Do's functions no more grace
 	endGraces context.CancelFunc
 }
@@ -73,15 +73,15 @@ func build(cfg Config, open func(*Manager) (store.Store, error)) (_ *Manager, er
 	}
 	log := logqueue.New(cfg.Logger.Handler())
 	cfg.Logger = log.Logger() // so that every layer can log without waiting
-	m := &Manager{cfg: cfg, process: store.NewProcessID(), log: log, born: time.Now()}
+	m := &Manager{cfg: cfg, process: store.NewProcessID(), log: log, openedAt: time.Now()}
 	m.closing, m.beginClosing = context.WithCancel(context.Background())
 	m.graces, m.endGraces = context.WithCancel(context.Background())
-	m.roster = newRoster(m)
+	m.stuck = newStuckMonitor(m)
 	if m.store, err = open(m); err != nil {
 		return nil, err
 	}
 	_, m.redlock = m.store.(*quorum.Store)
-	m.lookouts = newLookouts(m)
+	m.readers = newStatusReaders(m)
 	m.actors = actors.NewRegistry(m.store, actors.Config{
 		Process: m.process, Lease: cfg.Lease, Turn: cfg.Turn, Recheck: cfg.Recheck, Timeout: cfg.Timeout,
 		MaxWaiters: cfg.MaxWaiters, Redlock: m.redlock, Replicas: cfg.Replicas > 0,
@@ -109,7 +109,7 @@ func (m *Manager) linkConfig() link.Config {
 // once and leaves nothing, so it suits a health check.
 func (m *Manager) Ping(ctx context.Context) (err error) {
 	defer wrap(&err, "ping", "")
-	_, err = ask(ctx, m, func(ctx context.Context) (struct{}, error) {
+	_, err = query(ctx, m, func(ctx context.Context) (struct{}, error) {
 		return struct{}{}, m.store.Ping(ctx, m.cfg.Prefix+"actorlock:ping")
 	})
 	return err

@@ -13,16 +13,16 @@ import (
 func (m *Manager) opened() bool { return m != nil && m.actors != nil }
 
 // check refuses the receiver and the context that no call can work with.
-func (m *Manager) check(ctx context.Context) error {
+func (m *Manager) checkCall(ctx context.Context) error {
 	if !m.opened() {
 		return errs.Invalidf("the Manager is nil, or did not come from Open, OpenRedlock or New")
 	}
 	return checkContext(ctx)
 }
 
-// ready returns why a call to the store is not worth making.
-func (m *Manager) ready(ctx context.Context) error {
-	switch err := m.check(ctx); {
+// checkReady returns why a call to the store is not worth making.
+func (m *Manager) checkReady(ctx context.Context) error {
+	switch err := m.checkCall(ctx); {
 	case err != nil:
 		return err
 	case m.actors.Closed():
@@ -44,7 +44,7 @@ func checkName(name string) error {
 	if name == "" {
 		return errs.Invalidf("the name is empty")
 	}
-	return within("the length of the name", len(name), 1, maxName)
+	return within("the length of the name", len(name), 1, maxNameLength)
 }
 
 func within[T int | time.Duration](what string, value, least, most T) error {
@@ -57,10 +57,10 @@ func within[T int | time.Duration](what string, value, least, most T) error {
 	return nil
 }
 
-// distinct returns the names of a call in order, each once, or the call's error.
-func (m *Manager) distinct(ctx context.Context, names []string, most int) ([]string, error) {
+// checkNames returns the names of a call in order, each once, or the call's error.
+func (m *Manager) checkNames(ctx context.Context, names []string, most int) ([]string, error) {
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	if err := cmp.Or(m.check(ctx), within("the number of names", len(names), 1, most)); err != nil {
+	if err := cmp.Or(m.checkCall(ctx), within("the number of names", len(names), 1, most)); err != nil {
 		return nil, failure("lock", "", err)
 	}
 	for _, name := range names {

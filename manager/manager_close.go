@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// lastLines is how long Close waits for the log handler.
-const lastLines = 250 * time.Millisecond
+// logFlushLimit is how long Close waits for the log handler.
+const logFlushLimit = 250 * time.Millisecond
 
 // Close refuses new calls, re-entry aside, and ends each wait and each hold's
 // context with [ErrClosed], and each Watch. It keeps the held locks alive until
@@ -19,17 +19,17 @@ const lastLines = 250 * time.Millisecond
 // It may be called more than once.
 func (m *Manager) Close(ctx context.Context) (err error) {
 	defer wrap(&err, "close", "")
-	if err := m.check(ctx); err != nil {
+	if err := m.checkCall(ctx); err != nil {
 		return err
 	}
 	defer m.limitGraces(ctx)()
 	m.beginClosing()
-	m.lookouts.close()
+	m.readers.close()
 	m.pools.close()
 	err = m.actors.Close(ctx)
-	m.roster.close()
+	m.stuck.close()
 	m.telemetry.close()
-	brief, cancel := context.WithTimeout(ctx, lastLines)
+	brief, cancel := context.WithTimeout(ctx, logFlushLimit)
 	defer cancel()
 	m.log.Flush(brief)
 	return err

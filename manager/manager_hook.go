@@ -6,8 +6,8 @@ import (
 )
 
 func init() {
-	singleOf := func(h hook.Hold) *single { return h.(*Hold).of.(*single) }
-	hook.Undo = func(h hook.Hold) error { return singleOf(h).depart((*actors.Claim).Undo).wait(nil) }
+	nameHoldOf := func(h hook.Hold) *nameHold { return h.(*Hold).of.(*nameHold) }
+	hook.Undo = func(h hook.Hold) error { return nameHoldOf(h).beginUnlock((*actors.Claim).Undo).wait(nil) }
 	hook.SlowToStop = Option(func(o options) options { o.SlowToStop = true; return o })
 	hook.Removed = func(m hook.Manager, name, field string) { m.(*Manager).removed(name, field) }
 }

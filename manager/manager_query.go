@@ -7,25 +7,25 @@ import (
 )
 
 // ask makes one call to the store outside any actor.
-func ask[T any](ctx context.Context, m *Manager, call func(context.Context) (T, error)) (T, error) {
-	if err := m.check(ctx); err != nil {
+func query[T any](ctx context.Context, m *Manager, call func(context.Context) (T, error)) (T, error) {
+	if err := m.checkCall(ctx); err != nil {
 		return *new(T), err
 	}
-	return askWithin(ctx, m, m.cfg.Timeout, call)
+	return queryWithin(ctx, m, m.cfg.Timeout, call)
 }
 
-func askWithin[T any](ctx context.Context, m *Manager, limit time.Duration, call func(context.Context) (T, error)) (none T, _ error) {
-	if err := m.ready(ctx); err != nil {
+func queryWithin[T any](ctx context.Context, m *Manager, limit time.Duration, call func(context.Context) (T, error)) (none T, _ error) {
+	if err := m.checkReady(ctx); err != nil {
 		return none, err
 	}
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	value, err := call(limited)
-	return value, m.blame(ctx, err)
+	return value, m.explainQueryError(ctx, err)
 }
 
-// blame replaces a store's error where Close or the caller brought it about.
-func (m *Manager) blame(ctx context.Context, err error) error {
+// explainQueryError replaces a store's error where Close or the caller brought it about.
+func (m *Manager) explainQueryError(ctx context.Context, err error) error {
 	switch {
 	case err == nil:
 		return nil

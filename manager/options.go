@@ -14,8 +14,8 @@ import (
 const forever = time.Duration(math.MaxInt64)
 
 const (
-	maxNote    = 256
-	maxPermits = 1_000_000_000 // so that the sum of two fits an int32
+	maxNoteLength = 256
+	maxPermits    = 1_000_000_000 // so that the sum of two fits an int32
 )
 
 // An Option adjusts one call to take a lock.
@@ -30,7 +30,7 @@ type options struct {
 
 	detached bool
 
-	group *group // that a LockAll is gathering
+	group *groupHold // that a LockAll is gathering
 }
 
 // WithWait limits how long the call may take, Redis's part included: Redisson's
@@ -127,9 +127,9 @@ func WithDetached() Option {
 	return func(o options) options { o.detached = true; return o }
 }
 
-// lineage returns the parent of the hold's context, and the innermost hold that it
+// holdParent returns the parent of the hold's context, and the innermost hold that it
 // carries, for a call that waits with ctx, which carries outer.
-func (o *options) lineage(ctx context.Context, outer carrier) (context.Context, carrier) {
+func (o *options) holdParent(ctx context.Context, outer carrier) (context.Context, carrier) {
 	switch {
 	case o.group != nil:
 		return o.group.context(), o.group
@@ -140,7 +140,7 @@ func (o *options) lineage(ctx context.Context, outer carrier) (context.Context, 
 }
 
 // options applies opts, and refuses what not even a re-entry may ask for.
-func (m *Manager) options(wait time.Duration, opts []Option) (options, error) {
+func (m *Manager) applyOptions(wait time.Duration, opts []Option) (options, error) {
 	o := options{wait: wait}
 	o.Lease = m.cfg.Lease
 	for _, opt := range opts {
@@ -154,7 +154,7 @@ func (m *Manager) options(wait time.Duration, opts []Option) (options, error) {
 	if o.Try = o.wait == 0; !o.Try && o.wait != forever {
 		o.deadline = time.Now().Add(o.wait)
 	}
-	return o, cmp.Or(o.checkSharing(m.redlock), within("the length of the note", len(o.Note), 0, maxNote))
+	return o, cmp.Or(o.checkSharing(m.redlock), within("the length of the note", len(o.Note), 0, maxNoteLength))
 }
 
 func (o *options) mode() mode { return mode{o.Shared, int32(o.Weight), int32(o.Limit)} }

@@ -17,7 +17,7 @@ import (
 //  1. An inner Do starts a goroutine with context.WithoutCancel, and returns.
 //  2. The outer function waits for that goroutine.
 //  3. The goroutine's Do waits for the outer hold.
-func (m *Manager) reenter(ctx context.Context, outer carrier, name string, o *options) (*single, error) {
+func (m *Manager) reenter(ctx context.Context, outer carrier, name string, o *options) (*nameHold, error) {
 	for parent := find(outer, m, name); parent != nil; parent = parent.parent {
 		err := parent.enter(ctx, o)
 		if err == nil {
@@ -30,8 +30,8 @@ func (m *Manager) reenter(ctx context.Context, outer carrier, name string, o *op
 	return nil, nil
 }
 
-// stands reports whether h, or a hold that it re-entered, is valid. A nil h is not.
-func (h *single) stands() bool {
+// stillHeld reports whether h, or a hold that it re-entered, is valid. A nil h is not.
+func (h *nameHold) stillHeld() bool {
 	for ; h != nil; h = h.parent {
 		if h.state() == nil {
 			return true
@@ -41,26 +41,26 @@ func (h *single) stands() bool {
 }
 
 // inside returns the hold of a call that has passed h's gate.
-func (h *single) inside(ctx context.Context, outer carrier, o *options) *single {
-	inner := &single{manager: h.manager, name: h.name, mode: o.mode(), claim: h.claim, parent: h}
-	inner.caller, inner.outer = o.lineage(ctx, outer)
-	inner.front.of = inner
+func (h *nameHold) inside(ctx context.Context, outer carrier, o *options) *nameHold {
+	inner := &nameHold{manager: h.manager, name: h.name, mode: o.mode(), claim: h.claim, parent: h}
+	inner.caller, inner.outer = o.holdParent(ctx, outer)
+	inner.public.of = inner
 	return inner
 }
 
 // enter passes h's gate. It calls ctx only before that, in case ctx panics.
-func (h *single) enter(ctx context.Context, o *options) error {
+func (h *nameHold) enter(ctx context.Context, o *options) error {
 	// Close ends the hold's context, but lets the holder finish its work.
 	done, cancelled := ctx.Done(), ctx.Err()
 	if errors.Is(context.Cause(ctx), ErrClosed) {
 		cancelled = nil
 	}
-	place, err := h.approach(o, done, cancelled)
+	place, err := h.arriveAtGate(o, done, cancelled)
 	if place == nil {
 		return err
 	}
-	defer h.manager.roster.waitsFor(new(single), h.name)()
-	admitted, end := place.Value.(entrant).admitted, h.keepVigil().end
+	defer h.manager.stuck.waitsFor(new(nameHold), h.name)()
+	admitted, end := place.Value.(entrant).admitted, h.ensureSignals().end
 	select {
 	case <-admitted:
 		return nil
@@ -80,8 +80,8 @@ func (h *single) enter(ctx context.Context, o *options) error {
 	return cmp.Or(h.stateLocked(), context.Cause(end), h.takenInside())
 }
 
-// approach lets a call in, refuses it, or else returns its place in the queue.
-func (h *single) approach(o *options, done <-chan struct{}, cancelled error) (*list.Element, error) {
+// arriveAtGate lets a call in, refuses it, or else returns its place in the queue.
+func (h *nameHold) arriveAtGate(o *options, done <-chan struct{}, cancelled error) (*list.Element, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	want := o.mode()
@@ -107,7 +107,7 @@ func (h *single) approach(o *options, done <-chan struct{}, cancelled error) (*l
 }
 
 // leave lets a hold out of h, and reports whether the caller must finish h.
-func (h *single) leave(inner mode) bool {
+func (h *nameHold) leave(inner mode) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.gate.leave(inner)
@@ -115,7 +115,7 @@ func (h *single) leave(inner mode) bool {
 	return h.ended != 0 && h.gate.empty()
 }
 
-func (h *single) admitLocked() {
+func (h *nameHold) admitLocked() {
 	if h.stateLocked() == nil {
 		h.gate.admit()
 	}

@@ -47,7 +47,7 @@ func (m *Manager) Revoke(ctx context.Context, name, owner string) (_ bool, err e
 	if owner = strings.TrimSpace(owner); owner == "" {
 		return false, errs.Invalidf("the owner is empty; ForceUnlock removes a lock whoever holds it")
 	}
-	if err := within("the length of the owner", len(owner), 1, maxName); err != nil {
+	if err := within("the length of the owner", len(owner), 1, maxNameLength); err != nil {
 		return false, err
 	}
 	return m.remove(ctx, name, owner)
@@ -56,18 +56,18 @@ func (m *Manager) Revoke(ctx context.Context, name, owner string) (_ bool, err e
 // remove takes "" for whoever holds the lock. Even then it names an owner to Redis,
 // so that a late or repeated command cannot break the next holder's lock.
 func (m *Manager) remove(ctx context.Context, name, owner string) (found bool, err error) {
-	if err := cmp.Or(m.check(ctx), checkName(name)); err != nil {
+	if err := cmp.Or(m.checkCall(ctx), checkName(name)); err != nil {
 		return false, err
 	}
 	key, all := m.cfg.Prefix+name, owner == ""
 	if all {
-		seen, err := m.statusOf(ctx, key, m.cfg.Timeout)
+		seen, err := m.readStatus(ctx, key, m.cfg.Timeout)
 		if owner = seen.Owner; owner == "" {
 			return false, err
 		}
 	}
 	for pause := time.Millisecond; ; pause = min(2*pause, maxRemovalPause) {
-		r, err := ask(ctx, m, func(ctx context.Context) (store.Removal, error) { return m.store.Remove(ctx, key, owner, all) })
+		r, err := query(ctx, m, func(ctx context.Context) (store.Removal, error) { return m.store.Remove(ctx, key, owner, all) })
 		if err != nil {
 			return false, err
 		}

@@ -45,18 +45,18 @@ type Status struct {
 // Status asks Redis, once, for the state of a lock.
 func (m *Manager) Status(ctx context.Context, name string) (_ Status, err error) {
 	defer wrap(&err, "status", name)
-	if err := cmp.Or(m.check(ctx), checkName(name)); err != nil {
+	if err := cmp.Or(m.checkCall(ctx), checkName(name)); err != nil {
 		return Status{}, err
 	}
-	s, err := m.statusOf(ctx, m.cfg.Prefix+name, m.cfg.Timeout)
+	s, err := m.readStatus(ctx, m.cfg.Prefix+name, m.cfg.Timeout)
 	if err != nil {
 		return Status{}, err
 	}
-	return m.status(m.cfg.Prefix+name, s), nil
+	return m.publicStatus(m.cfg.Prefix+name, s), nil
 }
 
-func (m *Manager) statusOf(ctx context.Context, key string, limit time.Duration) (store.Status, error) {
-	all, err := askWithin(ctx, m, limit, func(ctx context.Context) ([]store.Status, error) {
+func (m *Manager) readStatus(ctx context.Context, key string, limit time.Duration) (store.Status, error) {
+	all, err := queryWithin(ctx, m, limit, func(ctx context.Context) ([]store.Status, error) {
 		return m.store.Statuses(ctx, []string{key}, store.Operating)
 	})
 	if err != nil {
@@ -65,7 +65,7 @@ func (m *Manager) statusOf(ctx context.Context, key string, limit time.Duration)
 	return all[0], nil
 }
 
-func (m *Manager) status(key string, s store.Status) Status {
+func (m *Manager) publicStatus(key string, s store.Status) Status {
 	return Status{
 		Locked: s.Owner != "", Owner: s.Owner, Since: store.Granted(s.Owner), TTL: s.TTL, Note: s.Note, Sharers: s.Sharers, Permits: s.Permits,
 		LocalWaiters: m.actors.Waiters(key), WaitingProcesses: s.Waiting,

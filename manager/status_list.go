@@ -32,17 +32,17 @@ type Entry struct {
 // meanwhile may or may not appear. An error is the last thing that it yields.
 func (m *Manager) List(ctx context.Context, prefix string) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		if err := cmp.Or(within("the length of the prefix", len(prefix), 0, maxName), m.ready(ctx)); err != nil {
+		if err := cmp.Or(within("the length of the prefix", len(prefix), 0, maxNameLength), m.checkReady(ctx)); err != nil {
 			yield(Entry{}, failure("list", prefix, err))
 			return
 		}
 		for s, err := range m.store.List(ctx, m.cfg.Prefix+prefix) {
 			if err != nil {
-				yield(Entry{}, failure("list", prefix, m.blame(ctx, err)))
+				yield(Entry{}, failure("list", prefix, m.explainQueryError(ctx, err)))
 				return
 			}
 			// With no name left, it is the lock of a manager that has a shorter prefix.
-			if name := m.nameOf(s.Key); name != "" && !scripts.IsPoolKey(name) && !yield(Entry{name, m.status(s.Key, s)}, nil) {
+			if name := m.nameOf(s.Key); name != "" && !scripts.IsPoolKey(name) && !yield(Entry{name, m.publicStatus(s.Key, s)}, nil) {
 				return
 			}
 		}

@@ -10,57 +10,57 @@ import (
 // A roster has one timer that looks over a manager's waiters and holds for a stuck
 // lock. It asks the actors for them, so a call that is never stuck pays nothing.
 // A nil roster does nothing.
-type roster struct {
+type stuckMonitor struct {
 	manager *Manager
 	armed   atomic.Bool
 
-	sweeping sync.Mutex // guards these two
-	present  []presence
-	stuck    stuckFinder
+	inspecting sync.Mutex // guards these two
+	present    []claimReport
+	stuck      stuckFinder
 
-	mu     sync.Mutex
-	extras map[*single][]string // waiters that stand for other names than their claim's, or have no claim
-	timer  *time.Timer
-	closed bool
+	mu           sync.Mutex
+	otherWaiters map[*nameHold][]string // waiters that stand for other names than their claim's, or have no claim
+	timer        *time.Timer
+	closed       bool
 }
 
-// A presence is a waiter or a hold that a sweep has found.
-type presence struct {
-	*single
+// A claimReport is a waiter or a hold that a sweep has found.
+type claimReport struct {
+	*nameHold
 	holds bool
 }
 
-func newRoster(m *Manager) *roster {
+func newStuckMonitor(m *Manager) *stuckMonitor {
 	if m.cfg.LongHold < 0 {
 		return nil
 	}
-	return &roster{manager: m, stuck: stuckFinder{long: m.cfg.LongHold, logger: m.cfg.Logger}, extras: map[*single][]string{}}
+	return &stuckMonitor{manager: m, stuck: stuckFinder{long: m.cfg.LongHold, logger: m.cfg.Logger}, otherWaiters: map[*nameHold][]string{}}
 }
 
 // Report implements actors.Reporter.
-func (h *single) Report(holds bool) {
-	r := h.manager.roster
-	r.present = append(r.present, presence{h, holds})
+func (h *nameHold) Report(holds bool) {
+	r := h.manager.stuck
+	r.present = append(r.present, claimReport{h, holds})
 }
 
 // waitsFor says that h waits for any of names, as a call at a turnstile or at a gate does.
-func (r *roster) waitsFor(h *single, names ...string) (done func()) {
+func (r *stuckMonitor) waitsFor(h *nameHold, names ...string) (done func()) {
 	if r == nil {
 		return func() {}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.extras[h] = names
+	r.otherWaiters[h] = names
 	return func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		delete(r.extras, h)
+		delete(r.otherWaiters, h)
 	}
 }
 
 // warnLater warns of a Locker's hold that has ended, unless the timer is stopped within
 // Config.LongHold. No sweep would find that hold, since its actor has let it go.
-func (r *roster) warnLater(h *single) *time.Timer {
+func (r *stuckMonitor) warnLater(h *nameHold) *time.Timer {
 	if r == nil {
 		return nil
 	}
@@ -72,32 +72,32 @@ func (r *roster) warnLater(h *single) *time.Timer {
 }
 
 // arm has a sweep follow. Two periods are the most by which a warning is late.
-func (r *roster) arm() {
+func (r *stuckMonitor) arm() {
 	if r == nil || r.armed.Load() || r.armed.Swap(true) {
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.closed {
-		r.timer = time.AfterFunc(min(r.stuck.long/20, 5*time.Second), r.sweep)
+		r.timer = time.AfterFunc(min(r.stuck.long/20, 5*time.Second), r.inspect)
 	}
 }
 
-func (r *roster) sweep() {
-	r.sweeping.Lock()
-	defer r.sweeping.Unlock()
+func (r *stuckMonitor) inspect() {
+	r.inspecting.Lock()
+	defer r.inspecting.Unlock()
 	r.armed.Store(false) // first, so that whatever comes too late for this sweep has the next
 	r.manager.actors.CollectReports()
 	r.mu.Lock()
-	extras := maps.Clone(r.extras)
+	otherWaiters := maps.Clone(r.otherWaiters)
 	r.mu.Unlock()
-	if r.stuck.look(r.present, extras); len(r.present) > 0 {
+	if r.stuck.look(r.present, otherWaiters); len(r.present) > 0 {
 		r.arm()
 	}
 	r.present = nil
 }
 
-func (r *roster) close() {
+func (r *stuckMonitor) close() {
 	if r == nil {
 		return
 	}

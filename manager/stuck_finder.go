@@ -22,7 +22,7 @@ type stuckFinder struct {
 }
 
 type symptom struct {
-	of   *single
+	of   *nameHold
 	kind symptomKind
 }
 
@@ -36,18 +36,18 @@ const (
 	wanted                       // it is such a hold, and a caller in some process has waited for it
 )
 
-func (f *stuckFinder) look(present []presence, extras map[*single][]string) {
+func (f *stuckFinder) look(present []claimReport, otherWaiters map[*nameHold][]string) {
 	now, before := time.Now(), f.since
 	f.since = map[symptom]time.Time{}
-	lasts := func(h *single, kind symptomKind) bool {
+	lasts := func(h *nameHold, kind symptomKind) bool {
 		since := cmp.Or(before[symptom{h, kind}], now)
 		f.since[symptom{h, kind}] = since
 		return now.Sub(since) >= f.long
 	}
 
-	var holds []*single
-	waiters := map[string]*single{} // by name: one who has waited long, or nil if none has yet
-	waiting := func(h *single, names ...string) {
+	var holds []*nameHold
+	waiters := map[string]*nameHold{} // by name: one who has waited long, or nil if none has yet
+	waiting := func(h *nameHold, names ...string) {
 		if !lasts(h, waits) {
 			h = nil
 		}
@@ -59,12 +59,12 @@ func (f *stuckFinder) look(present []presence, extras map[*single][]string) {
 		switch {
 		case scripts.IsPoolKey(p.name): // even its holder waits, for the names that extras has
 		case !p.holds:
-			waiting(p.single, p.name)
+			waiting(p.nameHold, p.name)
 		case p.claim.Err() == nil: // a hold that is lost is in nobody's way
-			holds = append(holds, p.single)
+			holds = append(holds, p.nameHold)
 		}
 	}
-	for h, names := range extras {
+	for h, names := range otherWaiters {
 		waiting(h, names...)
 	}
 	for _, h := range holds {
@@ -82,7 +82,7 @@ func (f *stuckFinder) look(present []presence, extras map[*single][]string) {
 	}
 }
 
-func (f *stuckFinder) warn(h *single, message string, waiter *single) {
+func (f *stuckFinder) warn(h *nameHold, message string, waiter *nameHold) {
 	h.mu.Lock()
 	warned, unlocked := &h.warned, h.ended != 0
 	if h.group != nil {
@@ -104,13 +104,13 @@ func (f *stuckFinder) warn(h *single, message string, waiter *single) {
 	f.log(h, message, attrs...)
 }
 
-func (f *stuckFinder) log(h *single, message string, more ...any) {
+func (f *stuckFinder) log(h *nameHold, message string, more ...any) {
 	attrs := []any{"name", h.name, "note", h.claim.Note, "caller", callsite.Text(h.claim.Site), "after", f.long}
 	f.logger.Warn(message, append(attrs, more...)...)
 }
 
 // contextEnded speaks, once h is unlocked, of the calls that are still inside it.
-func (h *single) contextEnded() bool {
+func (h *nameHold) contextEnded() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.ended != 0 {

@@ -140,7 +140,7 @@ func (w wait) end(ctx context.Context, err error) (since time.Duration) {
 }
 
 // held records for how long h was held.
-func (t *telemetry) held(h *single) {
+func (t *telemetry) held(h *nameHold) {
 	if t.holdTime != nil {
 		t.holdTime.Record(h.caller, (time.Since(t.born) - h.since).Seconds(), t.kinds.of(h.name).ofHold...)
 	}

@@ -30,47 +30,47 @@ import (
 // are [WithShared] and [WithLimit]. White space around a ticket is ignored.
 func (m *Manager) Resume(ctx context.Context, name, ticket string, opts ...Option) (_ *Hold, err error) {
 	defer wrap(&err, "resume", name)
-	if err := cmp.Or(m.check(ctx), checkName(name)); err != nil {
+	if err := cmp.Or(m.checkCall(ctx), checkName(name)); err != nil {
 		return nil, err
 	}
-	o, err := m.options(forever, opts)
+	o, err := m.applyOptions(forever, opts)
 	if err != nil {
 		return nil, err
 	}
 	if o.Shared {
 		return nil, errs.Invalidf("WithShared or WithLimit in Resume, whose hold is exclusive")
 	}
-	bar, err := readTicket(m.cfg.Prefix+name, ticket)
+	standIn, err := readTicket(m.cfg.Prefix+name, ticket)
 	if err != nil {
 		return nil, err
 	}
-	bar.Note = m.noteOf(ctx, name, bar, &o)
-	o.Resumes, o.Site = &bar, callsite.Record(1)
+	standIn.Note = m.noteOf(ctx, name, standIn, &o)
+	o.Resumes, o.Site = &standIn, callsite.Record(1)
 	h, err := m.acquire(ctx, innermost(ctx), name, &o)
 	return h.hold(), err
 }
 
 // noteOf reads a bar's note, for a Resume that fails to put back. The grant's own
 // reply would not do: that it never came is one of the ways to fail.
-func (m *Manager) noteOf(ctx context.Context, name string, bar store.StandIn, o *options) string {
-	if !strings.HasSuffix(bar.Owner, notedSuffix) {
+func (m *Manager) noteOf(ctx context.Context, name string, standIn store.StandIn, o *options) string {
+	if !strings.HasSuffix(standIn.Owner, notedSuffix) {
 		return ""
 	}
 	// If Redis is away, the lock matters more than its note.
-	s, _ := m.statusOf(ctx, m.cfg.Prefix+name, m.callLimit(o)/2)
-	if s.Owner != bar.Owner {
+	s, _ := m.readStatus(ctx, m.cfg.Prefix+name, m.callLimit(o)/2)
+	if s.Owner != standIn.Owner {
 		return ""
 	}
 	return s.Note
 }
 
-func (g *group) transfer(context.Context, time.Duration) (string, error) {
+func (g *groupHold) transfer(context.Context, time.Duration) (string, error) {
 	return "", failure("transfer", g.members[0].name, errTransferOfGroup)
 }
 
 var errTransferOfGroup = errs.Invalidf("a hold from LockAll cannot be transferred")
 
-func (h *single) transfer(ctx context.Context, d time.Duration) (_ string, err error) {
+func (h *nameHold) transfer(ctx context.Context, d time.Duration) (_ string, err error) {
 	defer wrap(&err, "transfer", h.name)
 	if err := cmp.Or(checkContext(ctx), within("the time to resume", d, minTime, maxLease)); err != nil {
 		return "", err
@@ -98,22 +98,22 @@ func (h *single) transfer(ctx context.Context, d time.Duration) (_ string, err e
 			defer cancel()
 		}
 	}
-	done, bar := ctx.Done(), newTransferBar(h.manager.process, d, h.claim.Note)
+	done, standIn := ctx.Done(), newTransferStandIn(h.manager.process, d, h.claim.Note)
 
 	sent = true
 	select {
-	case err = <-h.claim.Transfer(bar):
+	case err = <-h.claim.Transfer(standIn):
 	case <-done:
 		err = h.claim.Withdraw()
 	}
 	if err != nil {
 		return "", h.manager.unlessEnded(ctx, err)
 	}
-	return writeTicket(h.manager.cfg.Prefix+h.name, bar), nil
+	return writeTicket(h.manager.cfg.Prefix+h.name, standIn), nil
 }
 
 // endForTransfer ends h as released, or says why it cannot be transferred.
-func (h *single) endForTransfer(cancelled error) error {
+func (h *nameHold) endForTransfer(cancelled error) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	switch {

@@ -22,13 +22,13 @@ import (
 // Tickets wait in queues while programs are upgraded, so this is a stable format.
 // The TTL's first byte is 0, so no ticket starts with a dash and passes for a flag.
 const (
-	ticketHead     = 8 + 4
-	maxTicket      = 1024
-	transferSuffix = "/transfer"
-	notedSuffix    = "-noted" + transferSuffix // the bar has a note, for which a ticket has no room
+	ticketHead      = 8 + 4
+	maxTicketLength = 1024
+	transferSuffix  = "/transfer"
+	notedSuffix     = "-noted" + transferSuffix // the bar has a note, for which a ticket has no room
 )
 
-func newTransferBar(process string, d time.Duration, note string) store.StandIn {
+func newTransferStandIn(process string, d time.Duration, note string) store.StandIn {
 	suffix := transferSuffix
 	if note != "" {
 		suffix = notedSuffix
@@ -36,17 +36,17 @@ func newTransferBar(process string, d time.Duration, note string) store.StandIn 
 	return store.StandIn{Owner: process + ":" + rand.Text()[:13] + suffix, TTL: d, Note: note}
 }
 
-// isTransferBar reports whether Transfer could have made bar. Anyone can compute a checksum.
-func isTransferBar(bar store.StandIn) bool {
-	_, _, isHolder := store.ParseOwner(bar.Owner)
-	return strings.HasPrefix(bar.Owner, scripts.OwnerPrefix) && strings.HasSuffix(bar.Owner, transferSuffix) &&
-		!isHolder && minTime <= bar.TTL && bar.TTL <= maxLease
+// isTransferStandIn reports whether Transfer could have made bar. Anyone can compute a checksum.
+func isTransferStandIn(standIn store.StandIn) bool {
+	_, _, isHolder := store.ParseOwner(standIn.Owner)
+	return strings.HasPrefix(standIn.Owner, scripts.OwnerPrefix) && strings.HasSuffix(standIn.Owner, transferSuffix) &&
+		!isHolder && minTime <= standIn.TTL && standIn.TTL <= maxLease
 }
 
-func writeTicket(key string, bar store.StandIn) string {
-	data := binary.BigEndian.AppendUint64(nil, uint64(bar.TTL))
-	data = binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE([]byte(key+string(data)+bar.Owner)))
-	return base64.RawURLEncoding.EncodeToString(append(data, bar.Owner...))
+func writeTicket(key string, standIn store.StandIn) string {
+	data := binary.BigEndian.AppendUint64(nil, uint64(standIn.TTL))
+	data = binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE([]byte(key+string(data)+standIn.Owner)))
+	return base64.RawURLEncoding.EncodeToString(append(data, standIn.Owner...))
 }
 
 // readTicket quotes none of a bad ticket, which may be any text of the caller's.
@@ -54,13 +54,13 @@ func readTicket(key, ticket string) (store.StandIn, error) {
 	if ticket = strings.TrimSpace(ticket); ticket == "" {
 		return store.StandIn{}, errs.Invalidf("the ticket is empty")
 	}
-	if err := within("the length of the ticket", len(ticket), 1, maxTicket); err != nil {
+	if err := within("the length of the ticket", len(ticket), 1, maxTicketLength); err != nil {
 		return store.StandIn{}, err
 	}
 	if data, err := base64.RawURLEncoding.DecodeString(ticket); err == nil && len(data) > ticketHead {
-		bar := store.StandIn{Owner: string(data[ticketHead:]), TTL: time.Duration(binary.BigEndian.Uint64(data))}
-		if writeTicket(key, bar) == ticket && isTransferBar(bar) {
-			return bar, nil
+		standIn := store.StandIn{Owner: string(data[ticketHead:]), TTL: time.Duration(binary.BigEndian.Uint64(data))}
+		if writeTicket(key, standIn) == ticket && isTransferStandIn(standIn) {
+			return standIn, nil
 		}
 	}
 	return store.StandIn{}, errs.Invalidf("the ticket is garbled, or is for another name or Config.Prefix")

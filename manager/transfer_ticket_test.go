@@ -19,13 +19,13 @@ func FuzzReadTicket(f *testing.F) {
 		f.Add("job", seed)
 	}
 	f.Fuzz(func(t *testing.T, key, ticket string) {
-		bar, err := readTicket(key, ticket)
+		standIn, err := readTicket(key, ticket)
 		if err != nil {
 			require.ErrorIs(t, err, ErrInvalid)
 			require.Less(t, len(err.Error()), 100, "it quotes none of the ticket")
 			return
 		}
-		require.Equal(t, strings.TrimSpace(ticket), writeTicket(key, bar))
+		require.Equal(t, strings.TrimSpace(ticket), writeTicket(key, standIn))
 	})
 }
 
@@ -39,16 +39,16 @@ func FuzzForgedTicket(f *testing.F) {
 		f.Add("job", "actorlock/host/1/A:B/transfer", int64(ttl))
 	}
 	f.Fuzz(func(t *testing.T, key, owner string, ttl int64) {
-		bar, err := readTicket(key, writeTicket(key, store.StandIn{Owner: owner, TTL: time.Duration(ttl)}))
+		standIn, err := readTicket(key, writeTicket(key, store.StandIn{Owner: owner, TTL: time.Duration(ttl)}))
 		if err != nil {
 			require.ErrorIs(t, err, ErrInvalid)
 			return
 		}
 		// It can name only a reservation that Transfer could have made.
-		_, _, isHolder := store.ParseOwner(bar.Owner)
+		_, _, isHolder := store.ParseOwner(standIn.Owner)
 		require.False(t, isHolder)
-		require.True(t, strings.HasPrefix(bar.Owner, "actorlock/"))
-		require.NoError(t, within("the TTL", bar.TTL, minTime, maxLease))
+		require.True(t, strings.HasPrefix(standIn.Owner, "actorlock/"))
+		require.NoError(t, within("the TTL", standIn.TTL, minTime, maxLease))
 	})
 }
 
@@ -58,13 +58,13 @@ func FuzzTicketRoundTrip(f *testing.F) {
 	f.Add("{a}\x00\xff", "", "é:/", "", uint64(0), uint16(40), byte(0x80))
 	f.Fuzz(func(t *testing.T, key, suffix, host, note string, ttl uint64, at uint16, flip byte) {
 		process := "actorlock/" + host[:min(len(host), 255)] + "/1/A"
-		bar := newTransferBar(process, minTime+time.Duration(ttl%uint64(maxLease-minTime+1)), note)
-		ticket := writeTicket(key, bar)
+		standIn := newTransferStandIn(process, minTime+time.Duration(ttl%uint64(maxLease-minTime+1)), note)
+		ticket := writeTicket(key, standIn)
 		require.Equal(t, url.QueryEscape(ticket), ticket)
 		require.False(t, strings.HasPrefix(ticket, "-"))
 		got, err := readTicket(key, ticket)
 		require.NoError(t, err)
-		require.Equal(t, store.StandIn{Owner: bar.Owner, TTL: bar.TTL}, got)
+		require.Equal(t, store.StandIn{Owner: standIn.Owner, TTL: standIn.TTL}, got)
 
 		if suffix != "" {
 			_, err = readTicket(key+suffix, ticket)

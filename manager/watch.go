@@ -32,22 +32,22 @@ import (
 // cannot begin, and yields [ErrQueueFull].
 func (m *Manager) Watch(ctx context.Context, name string) iter.Seq2[Status, error] {
 	return func(yield func(Status, error) bool) {
-		if err := cmp.Or(checkName(name), m.ready(ctx)); err != nil {
+		if err := cmp.Or(checkName(name), m.checkReady(ctx)); err != nil {
 			yield(Status{}, failure("watch", name, err))
 			return
 		}
 		w := make(watcher, 1)
-		leave, err := m.lookouts.join(name, w)
+		leave, err := m.readers.join(name, w)
 		if err != nil {
 			yield(Status{}, failure("watch", name, err))
 			return
 		}
 		defer leave()
-		var last *sighting
+		var last *watchedStatus
 		for {
 			select {
 			case seen := <-w:
-				if m.ready(ctx) != nil {
+				if m.checkReady(ctx) != nil {
 					return
 				}
 				if last != nil && seen.same(*last) {
@@ -57,7 +57,7 @@ func (m *Manager) Watch(ctx context.Context, name string) iter.Seq2[Status, erro
 				if !yield(seen.Status, failure("watch", name, seen.err)) {
 					return
 				}
-			case <-m.lookouts.ctx.Done():
+			case <-m.readers.ctx.Done():
 				return
 			case <-ctx.Done():
 				return
@@ -66,13 +66,13 @@ func (m *Manager) Watch(ctx context.Context, name string) iter.Seq2[Status, erro
 	}
 }
 
-// A sighting is what one look at a lock found.
-type sighting struct {
+// A watchedStatus is what one look at a lock found.
+type watchedStatus struct {
 	Status
 	err error
 }
 
-func (s sighting) same(other sighting) bool {
+func (s watchedStatus) same(other watchedStatus) bool {
 	if s.err != nil || other.err != nil {
 		return s.err != nil && other.err != nil && outcomeOf(s.err) == outcomeOf(other.err)
 	}
@@ -80,10 +80,10 @@ func (s sighting) same(other sighting) bool {
 }
 
 // A watcher has room for the latest sighting that its loop has not had.
-type watcher chan sighting
+type watcher chan watchedStatus
 
 // show never waits, since all who send hold the mutex of lookouts.
-func (w watcher) show(seen sighting) {
+func (w watcher) show(seen watchedStatus) {
 	select {
 	case <-w:
 	default:

@@ -10,14 +10,14 @@ import (
 // longestTurn is the most that Config.Turn comes to by default.
 const longestTurn = 50 * time.Millisecond
 
-// A noteGrace holds back the sighting of a holder whose note may be on its way:
+// A noteDelay holds back the sighting of a holder whose note may be on its way:
 //
 //  1. The leader unlocks, and its release writes the key for the first in line.
 //  2. The watcher reads the key, which has the new leader's name and no note.
 //  3. A turn later the new leader checks in, and writes its note.
 //
 // At step 2 the key looks like that of a new holder who has no note, so those wait too.
-type noteGrace struct {
+type noteDelay struct {
 	following bool          // the last read had an answer, so any other owner than its is new
 	owner     string        // at that read
 	until     time.Time     // when that owner's grace ends; zero if it has none
@@ -26,9 +26,9 @@ type noteGrace struct {
 }
 
 // left returns how much longer status must be held back, which took so long to read.
-func (g *noteGrace) left(cfg Config, status store.Status, took time.Duration) time.Duration {
+func (g *noteDelay) left(cfg Config, status store.Status, took time.Duration) time.Duration {
 	if status.Err != nil {
-		*g = noteGrace{}
+		*g = noteDelay{}
 		return 0
 	}
 	now := time.Now()

@@ -20,11 +20,11 @@ const (
 	trackedPause = 30 * time.Second
 )
 
-// A lookout reads one lock for all its watchers: at each hint, and when the lock or one of its
+// A statusReader reads one lock for all its watchers: at each hint, and when the lock or one of its
 // shares is due to expire. If Redis tracks the key, it also reads it every trackedPause, and
 // otherwise within every Recheck.
-type lookout struct {
-	all     *lookouts          // of its manager
+type statusReader struct {
+	all     *statusReaders     // of its manager
 	key     string             // with Config.Prefix
 	hints   chan struct{}      // signals that the lock is to be read
 	tracked atomic.Bool        // each write to the key will bring a hint
@@ -47,29 +47,29 @@ type reading struct {
 
 func (r reading) silent() bool { return errors.Is(r.Err, os.ErrDeadlineExceeded) }
 
-// startLookout returns a lookout that waits for its first hint. The caller holds the mutex of all.
-func startLookout(all *lookouts, key string) *lookout {
+// startStatusReader returns a lookout that waits for its first hint. The caller holds the mutex of all.
+func startStatusReader(all *statusReaders, key string) *statusReader {
 	ctx, stop := context.WithCancel(all.ctx)
-	l := &lookout{all: all, key: key, hints: make(chan struct{}, 1), stop: stop, watchers: map[watcher]bool{}}
-	all.running.Go(func() { l.run(ctx) })
+	l := &statusReader{all: all, key: key, hints: make(chan struct{}, 1), stop: stop, watchers: map[watcher]bool{}}
+	all.running.Go(func() { l.loop(ctx) })
 	return l
 }
 
-func (l *lookout) hint() {
+func (l *statusReader) hint() {
 	select {
 	case l.hints <- struct{}{}:
 	default:
 	}
 }
 
-func (l *lookout) run(ctx context.Context) {
+func (l *statusReader) loop(ctx context.Context) {
 	m := l.all.manager
 	untrack := m.store.Track(l.key, func(tracked bool) {
 		l.tracked.Store(tracked)
 		l.hint()
 	})
 	defer untrack()
-	var grace noteGrace
+	var grace noteDelay
 	next := time.NewTimer(trackedPause)
 	defer next.Stop()
 	for {
@@ -93,14 +93,14 @@ func (l *lookout) run(ctx context.Context) {
 	}
 }
 
-func (l *lookout) audience() []watcher {
+func (l *statusReader) currentWatchers() []watcher {
 	l.all.mu.Lock()
 	defer l.all.mu.Unlock()
 	return slices.Collect(maps.Keys(l.watchers))
 }
 
 // read sets no deadline, so that a backlog in this process does not pass for an outage.
-func (l *lookout) read(ctx context.Context) reading {
+func (l *statusReader) read(ctx context.Context) reading {
 	r := reading{primary: l.all.primaryOf(l.key)}
 	select {
 	case r.primary.reads <- struct{}{}:
@@ -112,7 +112,7 @@ func (l *lookout) read(ctx context.Context) reading {
 	case <-l.hints: // one that came meanwhile needs no other read
 	default:
 	}
-	r.watchers = l.audience()
+	r.watchers = l.currentWatchers()
 	r.began = time.Now()
 	statuses, _ := l.all.manager.store.Statuses(ctx, []string{l.key}, store.Watching) // each has its error
 	r.Status = statuses[0]
@@ -121,14 +121,14 @@ func (l *lookout) read(ctx context.Context) reading {
 }
 
 // rest returns how long to wait for a hint after r.
-func (l *lookout) rest(r reading) time.Duration {
+func (l *statusReader) rest(r reading) time.Duration {
 	rest := l.all.pollPeriod() - r.took
 	switch {
 	case r.Err != nil && !errs.Lasting(r.Err):
 		return min(rest, outagePause)
 	case r.Err == nil && !r.Partial && l.tracked.Load():
 		// It ends on a whole second, so that the reads of many names share a call.
-		rest = trackedPause - time.Since(l.all.manager.born)%time.Second
+		rest = trackedPause - time.Since(l.all.manager.openedAt)%time.Second
 	}
 	if r.Stable > 0 {
 		// Redis may be slow to notice that a key has expired, and never notices it of a share.
@@ -137,10 +137,10 @@ func (l *lookout) rest(r reading) time.Duration {
 	return rest
 }
 
-func (l *lookout) show(r reading) {
-	seen := sighting{err: r.Err}
+func (l *statusReader) show(r reading) {
+	seen := watchedStatus{err: r.Err}
 	if r.Err == nil {
-		seen.Status = l.all.manager.status(l.key, r.Status)
+		seen.Status = l.all.manager.publicStatus(l.key, r.Status)
 	}
 	l.all.mu.Lock()
 	defer l.all.mu.Unlock()
@@ -170,10 +170,10 @@ func (l *lookout) show(r reading) {
 }
 
 // silence tells the watchers that Redis does not answer. The caller holds the mutex of all.
-func (l *lookout) silence(err error) {
+func (l *statusReader) silence(err error) {
 	if !l.silenced {
 		for w := range l.watchers {
-			w.show(sighting{err: err})
+			w.show(watchedStatus{err: err})
 		}
 	}
 	l.silenced = true

@@ -24,17 +24,17 @@ const (
 // It also finds outages for them. A tracked name is seldom read, and a server that has hung
 // sends no hint. So one such name on each primary is read as often as an untracked one, and a
 // read that fails speaks for the other names on its primary.
-type lookouts struct {
+type statusReaders struct {
 	manager *Manager           // whose watches these are
 	limit   int                // maxWatched, but in a test
 	ctx     context.Context    // ends at Close
 	cancel  context.CancelFunc // ends ctx
 	running sync.WaitGroup     // counts the lookouts' goroutines
 
-	mu        sync.Mutex          // guards the rest, and each lookout's watchers
-	byName    map[string]*lookout // each has a watcher at least
-	probing   *time.Timer         // runs probe; nil if that last found nothing watched
-	primaries map[string]*primary // by route
+	mu        sync.Mutex               // guards the rest, and each lookout's watchers
+	byName    map[string]*statusReader // each has a watcher at least
+	probing   *time.Timer              // runs probe; nil if that last found nothing watched
+	primaries map[string]*primary      // by route
 }
 
 // A primary is what the lookouts of one route have in common.
@@ -44,20 +44,20 @@ type primary struct {
 
 	// The mutex of lookouts guards these.
 	answered time.Time // when a status from there was last shown
-	alarmed  time.Time // when a failure was last spread
+	spreadAt time.Time // when a failure was last spread
 }
 
-func newLookouts(m *Manager) *lookouts {
-	all := &lookouts{manager: m, limit: maxWatched, byName: map[string]*lookout{}, primaries: map[string]*primary{}}
+func newStatusReaders(m *Manager) *statusReaders {
+	all := &statusReaders{manager: m, limit: maxWatched, byName: map[string]*statusReader{}, primaries: map[string]*primary{}}
 	all.ctx, all.cancel = context.WithCancel(context.Background())
 	return all
 }
 
 // pollPeriod leaves a quarter of Recheck for the read.
-func (all *lookouts) pollPeriod() time.Duration { return all.manager.cfg.Recheck * 3 / 4 }
+func (all *statusReaders) pollPeriod() time.Duration { return all.manager.cfg.Recheck * 3 / 4 }
 
 // join has w shown each sighting of name, from a fresh one on.
-func (all *lookouts) join(name string, w watcher) (leave func(), _ error) {
+func (all *statusReaders) join(name string, w watcher) (leave func(), _ error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if all.ctx.Err() != nil {
@@ -68,7 +68,7 @@ func (all *lookouts) join(name string, w watcher) (leave func(), _ error) {
 		if len(all.byName) >= all.limit {
 			return nil, fmt.Errorf("%w: this manager watches %d names already, which is the limit", ErrQueueFull, all.limit)
 		}
-		l = startLookout(all, all.manager.cfg.Prefix+name)
+		l = startStatusReader(all, all.manager.cfg.Prefix+name)
 		all.byName[name] = l
 	}
 	if all.probing == nil {
@@ -80,7 +80,7 @@ func (all *lookouts) join(name string, w watcher) (leave func(), _ error) {
 	return func() { all.leave(name, w) }, nil
 }
 
-func (all *lookouts) leave(name string, w watcher) {
+func (all *statusReaders) leave(name string, w watcher) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	l := all.byName[name]
@@ -91,7 +91,7 @@ func (all *lookouts) leave(name string, w watcher) {
 	}
 }
 
-func (all *lookouts) primaryOf(key string) *primary {
+func (all *statusReaders) primaryOf(key string) *primary {
 	route := all.manager.store.Route(key)
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -106,7 +106,7 @@ func (all *lookouts) primaryOf(key string) *primary {
 }
 
 // probe has one name read on each primary, of those that would otherwise rest.
-func (all *lookouts) probe() {
+func (all *statusReaders) probe() {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if len(all.byName) == 0 || all.ctx.Err() != nil {
@@ -131,9 +131,9 @@ func (all *lookouts) probe() {
 //
 // A refusal may concern only that key, so the others are read too. Silence concerns them all, and
 // is shown at once: to find it out for themselves would take a Timeout for each maxReads of them.
-func (all *lookouts) spread(failed reading) {
+func (all *statusReaders) spread(failed reading) {
 	on := failed.primary
-	if time.Since(on.alarmed) < min(all.pollPeriod(), outagePause) {
+	if time.Since(on.spreadAt) < min(all.pollPeriod(), outagePause) {
 		return
 	}
 	for _, l := range all.byName {
@@ -145,11 +145,11 @@ func (all *lookouts) spread(failed reading) {
 			l.silence(failed.Err)
 		}
 	}
-	on.alarmed = time.Now() // not sooner, or the failures that wait for mu would each spread again
+	on.spreadAt = time.Now() // not sooner, or the failures that wait for mu would each spread again
 }
 
 // close ends every Watch, and returns when the lookouts have stopped.
-func (all *lookouts) close() {
+func (all *statusReaders) close() {
 	all.mu.Lock()
 	all.cancel()
 	if all.probing != nil {
