@@ -9,6 +9,7 @@ import (
 
 	"github.com/actorlock/actorlock/actors"
 	"github.com/actorlock/actorlock/internal/errs"
+	"github.com/actorlock/actorlock/internal/telemetry"
 )
 
 // A nameHold is a hold of one name. It either made a claim, or re-entered a hold
@@ -29,7 +30,7 @@ type nameHold struct {
 	outer    carrier         // the innermost hold that caller carries, of any name
 	parent   *nameHold       // the hold that this one re-entered
 	group    *groupHold      // that this one is a member of
-	since    time.Duration   // on the telemetry's clock, if the time held is recorded
+	granted  telemetry.Stamp // on the telemetry's clock, if the time held is recorded
 
 	graceEnd time.Duration // since the manager was born; only of a graced hold that re-entered
 

@@ -63,7 +63,7 @@ func (h *nameHold) finish(release func(*actors.Claim) <-chan error) (*nameHold, 
 // wait returns what Unlock does, or nil if limit is closed first.
 func (d pendingUnlock) wait(limit <-chan struct{}) error {
 	if d.owner != nil {
-		d.owner.manager.telemetry.held(d.owner)
+		d.owner.recordHoldTime()
 		if limit == nil || d.answer == nil {
 			if d.err = nil; d.answer != nil {
 				d.err = <-d.answer

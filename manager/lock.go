@@ -59,17 +59,17 @@ func (m *Manager) acquire(ctx context.Context, outer carrier, name string, o *op
 	if err := o.checkTimes(); err != nil {
 		return nil, err
 	}
-	wait := m.telemetry.beginWait(ctx, name, time.Time{})
+	wait := m.telemetry.BeginWait(ctx, name)
 	a, err := m.joinQueue(ctx, outer, name, o)
 	defer a.abandon()
 	if err == nil {
 		err = m.unlessEnded(ctx, o.explain(a.await(ctx.Done(), m.waitEnd(o))))
 	}
-	since := wait.end(ctx, err)
+	since := wait.End(ctx, err)
 	if err != nil {
 		return nil, err
 	}
-	a.hold.since = since
+	a.hold.granted = since
 	return a.keep(), nil
 }
 

@@ -143,7 +143,7 @@ func (g *groupHold) try(ctx context.Context, names []string, o options) (refusal
 				return err
 			}
 			// Only a try that is kept counts as a wait.
-			a.hold.since = m.telemetry.beginWait(ctx, names[i], began).end(ctx, nil)
+			a.hold.granted = m.telemetry.BeginWaitAt(ctx, names[i], began).End(ctx, nil)
 		}
 		g.add(a.keep())
 	}

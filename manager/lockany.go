@@ -46,14 +46,14 @@ func (m *Manager) LockAny(ctx context.Context, names []string, opts ...Option) (
 		o.deadline = time.Now().Add(m.cfg.Timeout) // for all its steps together
 	}
 
-	wait := m.telemetry.beginWait(ctx, all.names[0], time.Time{})
+	wait := m.telemetry.BeginWait(ctx, all.names[0])
 	c := &poolCall{Manager: m, ctx: ctx, outer: innermost(ctx), o: o, claims: map[string]*attempt{}, givenUp: map[string]bool{}}
 	defer c.won.abandon()
 	err = m.unlessEnded(ctx, c.take(all))
-	since := wait.end(ctx, err)
+	since := wait.End(ctx, err)
 	if err != nil {
 		return nil, err
 	}
-	c.won.hold.since = since
+	c.won.hold.granted = since
 	return c.won.keep().hold(), nil
 }

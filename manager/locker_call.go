@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/actorlock/actorlock/internal/callsite"
 	"github.com/actorlock/actorlock/internal/errs"
@@ -26,18 +25,18 @@ func (l *Locker) lock(ctx context.Context, name string, opts []Option, site call
 	}
 	o.Site = site
 
-	wait := m.telemetry.beginWait(ctx, name, time.Time{})
+	wait := m.telemetry.BeginWait(ctx, name)
 	c := lockerCall{Locker: l, ctx: ctx, seat: l.join(name), o: &o}
 	defer func() {
 		l.leave(c.seat, c.won.hold)
 		c.won.abandon()
 	}()
 	err = c.take()
-	since := wait.end(ctx, err)
+	since := wait.End(ctx, err)
 	if err != nil {
 		return err
 	}
-	c.won.hold.since = since
+	c.won.hold.granted = since
 	c.won.keep()
 	l.confirm(c.seat)
 	return nil

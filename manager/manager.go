@@ -13,6 +13,7 @@ import (
 	"github.com/actorlock/actorlock/internal/store/deployment"
 	"github.com/actorlock/actorlock/internal/store/link"
 	"github.com/actorlock/actorlock/internal/store/quorum"
+	"github.com/actorlock/actorlock/internal/telemetry"
 	"github.com/actorlock/actorlock/scripts"
 )
 
@@ -28,7 +29,7 @@ type Manager struct {
 	pools     pools
 	stuck     *stuckMonitor
 	log       *logqueue.Queue
-	telemetry telemetry
+	telemetry telemetry.Recorder
 
 	closing      context.Context // ends as soon as Close is called
 	beginClosing context.CancelFunc
@@ -86,7 +87,7 @@ func build(cfg Config, open func(*Manager) (store.Store, error)) (_ *Manager, er
 		Process: m.process, Lease: cfg.Lease, Turn: cfg.Turn, Recheck: cfg.Recheck, Timeout: cfg.Timeout,
 		MaxWaiters: cfg.MaxWaiters, Redlock: m.redlock, Replicas: cfg.Replicas > 0,
 	}, cfg.Logger, scripts.IsPoolKey)
-	m.telemetry.start(m)
+	m.startTelemetry()
 	return m, nil
 }
 

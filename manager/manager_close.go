@@ -28,7 +28,7 @@ func (m *Manager) Close(ctx context.Context) (err error) {
 	m.pools.close()
 	err = m.actors.Close(ctx)
 	m.stuck.close()
-	m.telemetry.close()
+	m.telemetry.Close()
 	brief, cancel := context.WithTimeout(ctx, logFlushLimit)
 	defer cancel()
 	m.log.Flush(brief)

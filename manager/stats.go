@@ -6,11 +6,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/actorlock/actorlock/actors"
 	"github.com/actorlock/actorlock/internal/callsite"
+	"github.com/actorlock/actorlock/internal/telemetry"
 	"github.com/actorlock/actorlock/scripts"
 )
 
-const longestQueues = 10
+// maxLongestQueues is the most that Stats.LongestQueues has.
+const maxLongestQueues = 10
 
 // Stats is what a manager has counted since it was opened, and what it has now.
 type Stats struct {
@@ -78,35 +81,54 @@ func (m *Manager) Stats() Stats {
 	if !m.opened() {
 		return Stats{}
 	}
-	a, backlog, outcomes := m.actors.Stats(), m.store.Backlog(), &m.telemetry.outcomes
+	counts := m.actors.Stats()
+	backlog := m.store.Backlog()
 	s := Stats{
 		Process:        m.process,
-		Acquired:       outcomes[acquired].Load(),
-		NotAcquired:    outcomes[notAcquired].Load(),
-		Unavailable:    outcomes[unavailable].Load(),
-		Canceled:       outcomes[canceled].Load(),
-		Refused:        outcomes[refused].Load(),
-		RedisCalls:     a.Calls,
-		RedisGrants:    a.Grants,
-		LocalHandoffs:  a.Handoffs,
-		FailedRenewals: a.FailedRenewals,
-		Lost:           a.Lost,
-		Actors:         a.Actors,
-		Subscriptions:  a.Subscriptions,
+		Acquired:       m.telemetry.Waits(telemetry.Acquired),
+		NotAcquired:    m.telemetry.Waits(telemetry.NotAcquired),
+		Unavailable:    m.telemetry.Waits(telemetry.Unavailable),
+		Canceled:       m.telemetry.Waits(telemetry.Canceled),
+		Refused:        m.telemetry.Waits(telemetry.Rejected),
+		RedisCalls:     counts.Calls,
+		RedisGrants:    counts.Grants,
+		LocalHandoffs:  counts.Handoffs,
+		FailedRenewals: counts.FailedRenewals,
+		Lost:           counts.Lost,
+		Actors:         counts.Actors,
+		Subscriptions:  counts.Subscriptions,
+		LongestQueues:  m.longestQueues(counts.Waiters),
+		OldestHolds:    m.publicHoldings(counts.Oldest),
 		UnsentCalls:    backlog.Unsent,
 		SendWait:       backlog.Waited,
 	}
-	for _, h := range a.Oldest {
-		if !scripts.IsPoolKey(h.Key) {
-			s.OldestHolds = append(s.OldestHolds, Holding{Name: m.nameOf(h.Key), Note: h.Note, Since: h.Since, Caller: callsite.Text(h.Site)})
-		}
-	}
-	var queues []Queue
-	for key, waiters := range a.Waiters {
+	for _, waiters := range counts.Waiters {
 		s.Waiters += waiters
+	}
+	return s
+}
+
+// publicHoldings converts the actors' holdings. It leaves out the turnstiles of pools, which no user holds.
+func (m *Manager) publicHoldings(all []actors.Holding) []Holding {
+	var holdings []Holding
+	for _, h := range all {
+		if scripts.IsPoolKey(h.Key) {
+			continue
+		}
+		holding := Holding{Name: m.nameOf(h.Key), Note: h.Note, Since: h.Since, Caller: callsite.Text(h.Site)}
+		holdings = append(holdings, holding)
+	}
+	return holdings
+}
+
+// longestQueues returns Stats.LongestQueues.
+func (m *Manager) longestQueues(waitersByKey map[string]int) []Queue {
+	var queues []Queue
+	for key, waiters := range waitersByKey {
 		queues = append(queues, Queue{Name: m.nameOf(key), Waiters: waiters})
 	}
-	slices.SortFunc(queues, func(a, b Queue) int { return cmp.Or(b.Waiters-a.Waiters, strings.Compare(a.Name, b.Name)) })
-	s.LongestQueues = slices.Clone(queues[:min(len(queues), longestQueues)])
-	return s
+	slices.SortFunc(queues, func(a, b Queue) int {
+		return cmp.Or(b.Waiters-a.Waiters, strings.Compare(a.Name, b.Name))
+	})
+	return slices.Clone(queues[:min(len(queues), maxLongestQueues)])
 }

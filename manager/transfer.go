@@ -85,7 +85,7 @@ func (h *nameHold) transfer(ctx context.Context, d time.Duration) (_ string, err
 		}
 	}()
 	h.endContext()
-	h.manager.telemetry.held(h)
+	h.recordHoldTime()
 	if errors.Is(context.Cause(ctx), ErrReleased) {
 		// It came from the hold's own context, which this very call has ended.
 		deadline, limited := ctx.Deadline()

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"iter"
+
+	"github.com/actorlock/actorlock/internal/telemetry"
 )
 
 // Watch yields the status of a lock now, and again whenever Locked, Owner, Note,
@@ -74,7 +76,7 @@ type watchedStatus struct {
 
 func (s watchedStatus) same(other watchedStatus) bool {
 	if s.err != nil || other.err != nil {
-		return s.err != nil && other.err != nil && outcomeOf(s.err) == outcomeOf(other.err)
+		return s.err != nil && other.err != nil && telemetry.OutcomeOf(s.err) == telemetry.OutcomeOf(other.err)
 	}
 	return s.Owner == other.Owner && s.Note == other.Note && s.Sharers == other.Sharers && s.Permits == other.Permits
 }

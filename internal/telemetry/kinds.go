@@ -1,6 +1,7 @@
-package manager
+package telemetry
 
 import (
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -23,12 +24,12 @@ const (
 
 // A kind is one value of Config.MetricLabel, with the attributes that its measurements carry.
 type kind struct {
-	label    string // empty for locks of no kind, which lack the attribute
-	ofGauges metric.ObserveOption
+	label    string               // empty for locks of no kind, which lack the attribute
+	ofGauges metric.ObserveOption // for the holds that there are now
 
 	// These are slices, since to make one for each measurement would allocate.
-	ofHold []metric.RecordOption           // for the time held
-	ofWait [outcomes][]metric.RecordOption // for the time waited
+	ofHold []metric.RecordOption              // for the time held
+	ofWait [numOutcomes][]metric.RecordOption // for the time waited, by outcome
 }
 
 func newKind(label string) *kind {
@@ -38,7 +39,7 @@ func newKind(label string) *kind {
 	}
 	plain := metric.WithAttributes(attrs...)
 	k := &kind{label: label, ofGauges: plain, ofHold: []metric.RecordOption{plain}}
-	for o := range outcomes {
+	for o := range numOutcomes {
 		k.ofWait[o] = []metric.RecordOption{metric.WithAttributes(append(attrs, o.attribute())...)}
 	}
 	return k
@@ -47,13 +48,13 @@ func newKind(label string) *kind {
 // kinds sorts one manager's names into a bounded number of kinds.
 type kinds struct {
 	labelOf func(name string) string // Config.MetricLabel
-	only    *kind                    // of every name, if labelOf is nil
+	only    *kind                    // the kind of every name if labelOf is nil, and otherwise nil
 
 	logger *slog.Logger
-	warned sync.Once // that some locks are counted as otherLabel
+	warned sync.Once // spent on the one warning that some locks are counted as otherLabel
 
-	mu   sync.RWMutex
-	seen map[string]*kind // by label
+	mu   sync.RWMutex     // guards seen
+	seen map[string]*kind // by label; at most maxKinds, and otherLabel
 }
 
 func newKinds(cfg Config) *kinds {
@@ -92,7 +93,7 @@ func (ks *kinds) label(name string) (label string) {
 		ks.warn("returned too long a value", "limit", maxLabelLength)
 		return otherLabel
 	}
-	return strings.ToValidUTF8(label, "\uFFFD")
+	return validUTF8(label)
 }
 
 // add returns the kind with that label, or with otherLabel if there is no room for one more.
@@ -117,8 +118,10 @@ func (ks *kinds) all() []*kind {
 	return slices.Collect(maps.Values(ks.seen))
 }
 
-func (ks *kinds) warn(what string, attrs ...any) {
+// warn logs the first fault of the user's function, and no later one.
+func (ks *kinds) warn(fault string, attrs ...any) {
 	ks.warned.Do(func() {
-		ks.logger.Warn("actorlock: Config.MetricLabel "+what+", so some locks are counted as \""+otherLabel+"\"", attrs...)
+		message := fmt.Sprintf("actorlock: Config.MetricLabel %s, so some locks are counted as %q", fault, otherLabel)
+		ks.logger.Warn(message, attrs...)
 	})
 }

@@ -1,12 +1,10 @@
-package manager
+package telemetry
 
 import (
 	"errors"
 	"time"
 
 	"go.opentelemetry.io/otel/metric"
-
-	"github.com/actorlock/actorlock/scripts"
 )
 
 // A census is the holds of one or more managers at one moment, by the label of their kind.
@@ -19,21 +17,19 @@ type heldNow struct {
 	oldest time.Duration // the age of the oldest, or 0 if there are none
 }
 
+// add counts so many more holds of a kind, of which the oldest has that age.
 func (c census) add(k *kind, holds int, age time.Duration) {
 	found := c[k.label]
 	c[k.label] = heldNow{kind: k, holds: found.holds + int64(holds), oldest: max(found.oldest, age)}
 }
 
-// countHolds adds m's holds to c.
-func (m *Manager) countHolds(c census) {
-	kinds := m.telemetry.kinds
+// count adds the holds of one manager, whose names have those kinds.
+func (c census) count(source Source, kinds *kinds) {
 	for _, k := range kinds.all() {
 		c.add(k, 0, 0) // so that a gauge falls to 0, and does not vanish
 	}
-	for _, h := range m.actors.Holdings() {
-		if !scripts.IsPoolKey(h.Key) {
-			c.add(kinds.of(m.nameOf(h.Key)), h.Holds, time.Since(h.Since))
-		}
+	for h := range source.Holdings() {
+		c.add(kinds.of(h.Name), h.Holds, time.Since(h.Since))
 	}
 }
 
