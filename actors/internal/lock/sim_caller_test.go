@@ -201,7 +201,7 @@ func (c *simCaller) unlock() {
 			if c.lost() {
 				c.Deadline = LongAgo
 			}
-			c.answers <- c.fate()
+			c.answers <- c.whyEnded()
 			c.collect()
 		}
 	})
