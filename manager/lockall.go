@@ -86,7 +86,7 @@ func (g *groupHold) gather(caller context.Context, names []string, o *options) e
 		var refusal error
 		// Two callers that will not wait could each get a part of a batch, and neither win.
 		if rest := names[len(g.members):]; !o.Try && len(rest) > 1 {
-			if refusal = g.try(ctx, rest[:min(batch, len(rest))], *o); refusal == nil {
+			if refusal = g.tryBatch(ctx, rest[:min(batch, len(rest))], *o); refusal == nil {
 				continue
 			}
 		}
@@ -118,7 +118,7 @@ func (m *Manager) reenterOrAcquire(ctx context.Context, name string, o *options)
 // try asks for all the names at once, and adds them to g up to the first that it
 // does not get. It returns why it did not, and gives back any that come after.
 // Tries do not wait for a holder, so having those for a moment cannot deadlock.
-func (g *groupHold) try(ctx context.Context, names []string, o options) (refusal error) {
+func (g *groupHold) tryBatch(ctx context.Context, names []string, o options) (refusal error) {
 	m, began := g.manager, time.Now()
 	limited, cancel := context.WithTimeout(ctx, m.callLimit(&o))
 	defer cancel()

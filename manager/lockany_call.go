@@ -22,11 +22,11 @@ type poolCall struct {
 	pool   *pool
 	seeker *seeker // that stands for the call in the pool's line
 
-	turnstile attempt             // at the turnstile, once the call must wait
-	unlist    func()              // takes turn off the roster; nil if it is not on it
-	claims    map[string]*attempt // by name, once the call is first in line
-	givenUp   map[string]bool     // the names whose claims have outlasted an outage in vain
-	won       attempt             // the latest try, or the claim that was granted
+	turnstile     attempt             // at the turnstile, once the call must wait
+	stopReporting func()              // takes turn off the roster; nil if it is not on it
+	claims        map[string]*attempt // by name, once the call is first in line
+	givenUp       map[string]bool     // the names whose claims have outlasted an outage in vain
+	won           attempt             // the latest try, or the claim that was granted
 }
 
 var errPoolTaken = fmt.Errorf("%w: each name of the pool is held, or reserved for an earlier waiter", ErrNotAcquired)
@@ -146,7 +146,7 @@ func (c *poolCall) queueAtTurnstile() (err error) {
 	o.Unstarted = true
 	c.turnstile, err = c.joinQueue(c.ctx, c.outer, c.pool.turnstile, &o)
 	if err == nil {
-		c.unlist = c.stuck.waitsFor(c.turnstile.hold, c.pool.names...)
+		c.stopReporting = c.stuck.waitsFor(c.turnstile.hold, c.pool.names...)
 	}
 	return err
 }
@@ -156,12 +156,12 @@ func (c *poolCall) turnstileAnswered(answer error) error {
 	err := c.turnstile.answered(answer)
 	switch {
 	case err == nil:
-		c.pool.admit(c.seeker)
+		c.pool.turnstileGranted(c.seeker)
 		return nil
 	case errs.Lasting(err):
 		return err
 	}
-	c.unlist()
+	c.stopReporting()
 	c.pool.lookAgain()
 	return c.queueAtTurnstile()
 }
@@ -191,7 +191,7 @@ func (c *poolCall) claimAnswered(name string, answer error) (done bool, err erro
 		return true, err
 	}
 	c.givenUp[name] = true
-	c.pool.dropped(c.seeker, name)
+	c.pool.claimDropped(c.seeker, name)
 	return len(c.givenUp) == len(c.pool.names), err
 }
 
@@ -216,8 +216,8 @@ func (c *poolCall) leave() {
 		releases = append(releases, claim.abandon())
 	}
 	c.pool.leave(c.seeker)
-	if c.unlist != nil {
-		c.unlist()
+	if c.stopReporting != nil {
+		c.stopReporting()
 	}
 	releases = append(releases, c.turnstile.abandon())
 

@@ -22,10 +22,10 @@ const maxFaults = 2
 // when there are enough for all it holds nobody up.
 func (p *pool) deal(l *poolLook) (settled bool) {
 	first := p.firstWaiter()
-	pastTurnstile := p.admitted != nil || l.turnstile.Err != nil
+	pastTurnstile := p.turnstileHolder != nil || l.turnstile.Err != nil
 	rivals := p.rivals(l.turnstile)
 	complete := p.isComplete(l, first)
-	open := l.open()
+	open := l.openNames()
 
 	dealt := 0
 	behind := false // a waiter that has no name, and that nobody may pass
@@ -33,10 +33,10 @@ func (p *pool) deal(l *poolLook) (settled bool) {
 		if !s.needsLook() {
 			continue
 		}
-		var fits []*poolName
+		var fits []*nameStatus
 		places := 0
 		if !behind && s.phase != seekerClaims {
-			fits, places = s.placesIn(open)
+			fits, places = s.roomIn(open)
 		}
 		leads := s == first && pastTurnstile
 		switch {
@@ -48,7 +48,7 @@ func (p *pool) deal(l *poolLook) (settled bool) {
 			return false
 		}
 		s.crowdedOut = true
-		s.holder = poolName{}
+		s.holder = nameStatus{}
 		if s.try || leads {
 			s.holder = l.someHolder()
 		}
@@ -94,12 +94,12 @@ func (p *pool) isComplete(l *poolLook, first *seeker) bool {
 	// The first in line waits for every name, so any that comes free is spoken for. A sample
 	// shows that as well as the whole pool would. It has no place in Redis for a name that its
 	// own process holds.
-	var unclaimed func(poolName) bool
+	var unclaimed func(nameStatus) bool
 	switch leader := processOf(l.turnstile); {
 	case first != nil && first.phase == seekerClaims:
-		unclaimed = func(n poolName) bool { return !first.claimed[n.name] }
-	case p.admitted == nil && leader != "":
-		unclaimed = func(n poolName) bool { return n.Waiting == 0 && processOf(n.Status) != leader }
+		unclaimed = func(n nameStatus) bool { return !first.claimed[n.name] }
+	case p.turnstileHolder == nil && leader != "":
+		unclaimed = func(n nameStatus) bool { return n.Waiting == 0 && processOf(n.Status) != leader }
 	default:
 		return false
 	}
@@ -113,7 +113,7 @@ func processOf(lock store.Status) string {
 }
 
 // open returns the names that may have room for someone.
-func (l *poolLook) open() (names []*poolName) {
+func (l *poolLook) openNames() (names []*nameStatus) {
 	for _, n := range l.names {
 		if mode, offered := l.offers[n.name]; offered && n.Owner == "" {
 			n.occupy(mode)
@@ -125,17 +125,17 @@ func (l *poolLook) open() (names []*poolName) {
 	return names
 }
 
-func (l *poolLook) someHolder() poolName {
+func (l *poolLook) someHolder() nameStatus {
 	for _, n := range l.names {
 		if n.Owner != "" {
 			return n
 		}
 	}
-	return poolName{}
+	return nameStatus{}
 }
 
-// placesIn returns the names that s may be dealt, and how many callers like it they have room for.
-func (s *seeker) placesIn(open []*poolName) (fits []*poolName, places int) {
+// roomIn returns the names that s may be dealt, and how many callers like it they have room for.
+func (s *seeker) roomIn(open []*nameStatus) (fits []*nameStatus, places int) {
 	if s.faults >= maxFaults {
 		return nil, 0
 	}
@@ -149,7 +149,7 @@ func (s *seeker) placesIn(open []*poolName) (fits []*poolName, places int) {
 }
 
 // offerOne picks at random, so that racing processes spread out.
-func (s *seeker) offerOne(fits []*poolName) {
+func (s *seeker) offerOne(fits []*nameStatus) {
 	n := fits[rand.IntN(len(fits))]
 	n.occupy(s.mode)
 	s.offer = n.name
@@ -157,7 +157,7 @@ func (s *seeker) offerOne(fits []*poolName) {
 }
 
 // room returns how many more holds of a mode the name could have.
-func (n *poolName) room(m mode) int {
+func (n *nameStatus) room(m mode) int {
 	joinable := m.shared && n.Sharers > 0 && n.Waiting == 0
 	switch {
 	case n.Owner != "" && !joinable:
@@ -171,7 +171,7 @@ func (n *poolName) room(m mode) int {
 }
 
 // occupy counts a hold that is being tried for.
-func (n *poolName) occupy(m mode) {
+func (n *nameStatus) occupy(m mode) {
 	n.Owner = "a caller that was dealt it"
 	if m.shared {
 		n.Sharers++

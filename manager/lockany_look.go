@@ -35,16 +35,16 @@ type poolLook struct {
 	thorough bool            // it reads every name, and waits longer
 	offers   map[string]mode // that were being tried when it began, and so may not show
 
-	names     []poolName // those that were reached, in random order
-	asked     int        // how many names it tried to read
+	names     []nameStatus // those that were reached, in random order
+	asked     int          // how many names it tried to read
 	turnstile store.Status
 	took      time.Duration
 	ranOut    bool  // its time did, before all had answered
 	err       error // if it reached no name, or met a fault that will last
 }
 
-// A poolName is a name, with what Redis said of it.
-type poolName struct {
+// A nameStatus is a name, with what Redis said of it.
+type nameStatus struct {
 	name string
 	store.Status
 }
@@ -74,7 +74,7 @@ func (p *pool) read(l *poolLook, size int, limit time.Duration) {
 		case status.Err != nil && errs.Lasting(status.Err):
 			l.err = status.Err
 		case status.Err == nil && i < len(picks):
-			l.names = append(l.names, poolName{p.names[picks[i]], status})
+			l.names = append(l.names, nameStatus{p.names[picks[i]], status})
 		}
 	}
 	if len(l.names) == 0 {
@@ -113,7 +113,7 @@ func (h *poolHealth) answered(l *poolLook) {
 	h.unansweredSince = time.Time{}
 	h.roundTrip = l.took
 	h.lookFault = nil
-	if !slices.ContainsFunc(l.names, func(n poolName) bool { return n.Owner == "" }) {
+	if !slices.ContainsFunc(l.names, func(n nameStatus) bool { return n.Owner == "" }) {
 		h.tryFault = nil
 	}
 }

@@ -47,16 +47,16 @@ type pool struct {
 	manager *Manager
 	*poolNames
 
-	ctx    context.Context // ends when the last caller leaves, or the manager closes
-	stop   context.CancelFunc
-	wanted chan struct{} // has an element if a look is due
+	ctx     context.Context // ends when the last caller leaves, or the manager closes
+	stop    context.CancelFunc
+	lookDue chan struct{} // has an element if a look is due
 
-	mu       sync.Mutex
-	line     []*seeker // in order of arrival. Those that have left stay until the next look.
-	present  int       // how many of line have not left
-	admitted *seeker   // that has the turnstile, or nil
-	looks    int       // how many have begun
-	health   poolHealth
+	mu              sync.Mutex
+	line            []*seeker // in order of arrival. Those that have left stay until the next look.
+	present         int       // how many of line have not left
+	turnstileHolder *seeker   // that has the turnstile, or nil
+	looks           int       // how many have begun
+	health          poolHealth
 }
 
 // join puts s at the end of the line for the names.
@@ -68,7 +68,7 @@ func (ps *pools) join(m *Manager, names *poolNames, s *seeker) *pool {
 	}
 	p := ps.byTurnstile[names.turnstile]
 	if p == nil {
-		p = &pool{manager: m, poolNames: names, wanted: make(chan struct{}, 1)}
+		p = &pool{manager: m, poolNames: names, lookDue: make(chan struct{}, 1)}
 		p.ctx, p.stop = context.WithCancel(context.Background())
 		if ps.closed {
 			p.stop()
@@ -112,8 +112,8 @@ func (p *pool) leave(s *seeker) {
 	if s == p.firstWaiter() {
 		p.lookAgain()
 	}
-	if s == p.admitted {
-		p.admitted = nil
+	if s == p.turnstileHolder {
+		p.turnstileHolder = nil
 	}
 	s.phase = seekerIsDone
 	p.present--
@@ -125,10 +125,10 @@ func (p *pool) leave(s *seeker) {
 }
 
 // admit is told that s has been granted the turnstile.
-func (p *pool) admit(s *seeker) {
+func (p *pool) turnstileGranted(s *seeker) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.admitted = s
+	p.turnstileHolder = s
 	p.lookAgain()
 }
 
@@ -152,7 +152,7 @@ func (p *pool) tryEnded(s *seeker, why error, took time.Duration) {
 }
 
 // dropped is told that s no longer queues for a name.
-func (p *pool) dropped(s *seeker, name string) {
+func (p *pool) claimDropped(s *seeker, name string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(s.claimed, name)
@@ -161,14 +161,14 @@ func (p *pool) dropped(s *seeker, name string) {
 
 // explain returns why s has no name: a fault, or else a holder if one is to blame.
 // Names are taken only on good evidence, since a silent Redis must not pass for a full pool.
-func (p *pool) explain(s *seeker) (poolName, error) {
+func (p *pool) explain(s *seeker) (nameStatus, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := p.health.fault(); err != nil {
-		return poolName{}, err
+		return nameStatus{}, err
 	}
 	if !s.crowdedOut {
-		return poolName{}, actors.ErrNoAnswer
+		return nameStatus{}, actors.ErrNoAnswer
 	}
 	return s.holder, nil
 }
@@ -182,7 +182,7 @@ func (p *pool) ask(s *seeker) {
 
 func (p *pool) lookAgain() {
 	select {
-	case p.wanted <- struct{}{}:
+	case p.lookDue <- struct{}{}:
 	default:
 	}
 }

@@ -13,7 +13,7 @@ type seeker struct {
 	faults     int             // how many of its tries got no answer
 	claimed    map[string]bool // the names that it has been told to queue for
 	crowdedOut bool            // Redis has shown that there was no name for it
-	holder     poolName        // the one to blame for that, if it was not behind a waiter
+	holder     nameStatus      // the one to blame for that, if it was not behind a waiter
 }
 
 type seekerPhase uint8

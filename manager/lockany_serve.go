@@ -21,7 +21,7 @@ func (p *pool) serve() {
 	for {
 		size := glanceSize
 		select {
-		case <-p.wanted:
+		case <-p.lookDue:
 		case <-time.After(pause):
 			size = idleGlanceSize
 		case <-p.ctx.Done():
@@ -62,7 +62,7 @@ func (p *pool) beginLook() *poolLook {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	select {
-	case <-p.wanted:
+	case <-p.lookDue:
 	default:
 	}
 	p.line = slices.DeleteFunc(p.line, func(s *seeker) bool { return s.phase == seekerIsDone })

@@ -55,7 +55,7 @@ type lockerCall struct {
 func (c *lockerCall) take() error {
 	for {
 		var err error
-		if view := c.look(c.seat); view.ended != nil {
+		if view := c.viewOf(c.seat); view.endedHold != nil {
 			err = c.awaitUnlock(view)
 		} else {
 			err = c.awaitLock(view)
@@ -76,7 +76,7 @@ func (c *lockerCall) awaitUnlock(view seatView) error {
 	case m.closing.Err() != nil:
 		return ErrClosed
 	case c.o.Try:
-		return view.ended.notUnlocked()
+		return view.endedHold.notUnlocked()
 	case view.callers > m.cfg.MaxWaiters:
 		return fmt.Errorf("%w: Config.MaxWaiters is %d", ErrQueueFull, m.cfg.MaxWaiters)
 	}
@@ -88,7 +88,7 @@ func (c *lockerCall) awaitUnlock(view seatView) error {
 	case <-m.waitEnd(c.o):
 	case <-c.ctx.Done():
 	}
-	return view.ended.notUnlocked()
+	return view.endedHold.notUnlocked()
 }
 
 // awaitLock waits in the actor's queue, and leaves that if the seat's hold ends.

@@ -27,9 +27,9 @@ type seat struct {
 
 // A seatView is a seat as one caller saw it.
 type seatView struct {
-	ended   *nameHold       // the hold, if it has ended
-	changed <-chan struct{} // closed once that is out of date
-	callers int             // as in the seat
+	endedHold *nameHold       // the hold, if it has ended
+	changed   <-chan struct{} // closed once that is out of date
+	callers   int             // as in the seat
 }
 
 // join returns the seat of a name, for a caller who must leave it in the end.
@@ -55,12 +55,12 @@ func (l *Locker) leave(s *seat, unkept *nameHold) {
 	}
 }
 
-func (l *Locker) look(s *seat) seatView {
+func (l *Locker) viewOf(s *seat) seatView {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	view := seatView{changed: s.changed, callers: s.callers}
 	if s.ended {
-		view.ended = s.hold
+		view.endedHold = s.hold
 	}
 	return view
 }
