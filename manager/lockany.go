@@ -7,6 +7,8 @@ import (
 	"github.com/actorlock/actorlock/internal/callsite"
 )
 
+// This file is the entry to LockAny. The comment at the top of lockany_pool.go says how it works.
+
 const maxPoolNames = 4096
 
 // LockAny takes exactly one of the names, and [Hold.Name] says which: a worker id,
@@ -43,17 +45,25 @@ func (m *Manager) LockAny(ctx context.Context, names []string, opts ...Option) (
 	}
 	o.Site = callsite.Record(1)
 	if o.Try {
-		o.deadline = time.Now().Add(m.cfg.Timeout) // for all its steps together
+		// A call that will not wait may still need several looks and tries. They share one Timeout.
+		o.deadline = time.Now().Add(m.cfg.Timeout)
 	}
 
 	wait := m.telemetry.BeginWait(ctx, all.names[0])
-	c := &poolCall{Manager: m, ctx: ctx, outer: innermost(ctx), o: o, claims: map[string]*attempt{}, givenUp: map[string]bool{}}
-	defer c.won.abandon()
+	c := &poolCall{
+		Manager: m,
+		ctx:     ctx,
+		outer:   innermost(ctx),
+		o:       o,
+		claims:  map[string]*attempt{},
+		givenUp: map[string]bool{},
+	}
+	defer c.won.abandon() // This does nothing once the hold is kept.
 	err = m.unlessEnded(ctx, c.take(all))
-	since := wait.End(ctx, err)
+	granted := wait.End(ctx, err)
 	if err != nil {
 		return nil, err
 	}
-	c.won.hold.granted = since
+	c.won.hold.granted = granted
 	return c.won.keep().hold(), nil
 }

@@ -11,29 +11,46 @@ import (
 	"github.com/actorlock/actorlock/internal/errs"
 )
 
-// A poolCall is one call of LockAny. Its pool tells it what to do, and it makes the
-// claims, since those take the caller's options and run the caller's code.
+// A poolCall is one call of LockAny. Its pool tells it what to do. The call makes the claims
+// itself, because they take the caller's options and run the caller's code, such as the methods
+// of its context. Only the caller's goroutine uses a poolCall.
 type poolCall struct {
 	*Manager
-	ctx   context.Context
-	outer carrier // the innermost hold that ctx carries
-	o     options
+	// ctx is the caller's context.
+	ctx context.Context
+	// outer is the innermost hold that ctx carries, or nil.
+	outer carrier
+	// o has the caller's options.
+	o options
 
-	pool   *pool
-	seeker *seeker // that stands for the call in the pool's line
+	// pool is the one in whose line the call stands. It is nil until take has joined it.
+	pool *pool
+	// seeker is the call's entry in that line.
+	seeker *seeker
 
-	turnstile     attempt             // at the turnstile, once the call must wait
-	stopReporting func()              // takes turn off the roster; nil if it is not on it
-	claims        map[string]*attempt // by name, once the call is first in line
-	givenUp       map[string]bool     // the names whose claims have outlasted an outage in vain
-	won           attempt             // the latest try, or the claim that was granted
+	// turnstile is the call's claim on the turnstile, whether queued or granted. It is zero
+	// until the call must wait.
+	turnstile attempt
+	// stopReporting ends the stuckMonitor's record that the call waits for the pool's names.
+	// It is nil until the call has queued at the turnstile.
+	stopReporting func()
+	// claims has the call's unanswered claims, by name. It is empty until the call is first in
+	// line and has been told to queue for the names.
+	claims map[string]*attempt
+	// givenUp has the names for which a claim has failed because an outage lasted too long.
+	givenUp map[string]bool
+	// won is the latest try, or the latest of claims to be answered. It has the lock once take
+	// has returned nil.
+	won attempt
 }
 
 var errPoolTaken = fmt.Errorf("%w: each name of the pool is held, or reserved for an earlier waiter", ErrNotAcquired)
 
-// take returns nil once c.won has one of the names.
+// take joins the pool's line, and stays until the call is over. It returns nil if c.won has
+// one of the names.
 func (c *poolCall) take(all *poolNames) error {
-	names := all.without(func(name string) bool { return find(c.outer, c.Manager, name).stillHeld() })
+	heldByCaller := func(name string) bool { return find(c.outer, c.Manager, name).stillHeld() }
+	names := all.without(heldByCaller)
 	if names == nil {
 		return fmt.Errorf("%w: the context holds each name of the pool", ErrNotAcquired)
 	}
@@ -46,30 +63,35 @@ func (c *poolCall) take(all *poolNames) error {
 
 	timeUp := c.waitEnd(&c.o)
 	for {
-		if done, err := c.step(timeUp); done {
+		done, err := c.step(timeUp)
+		if done {
 			return err
 		}
 	}
 }
 
-// step waits for one thing to happen, and deals with it.
+// step waits for one thing to happen, and acts on it. It reports whether the call is over, and
+// if so with what error. The methods below that return done and err mean the same by them.
+//
+// It selects by reflection, because the call may have a claim on each of the pool's names.
 func (c *poolCall) step(timeUp <-chan time.Time) (done bool, err error) {
+	// These are the indexes of the cases. The claims' cases begin at firstClaim.
 	const (
 		cancelled = iota
-		late
+		timedOut
 		closed
 		ordered
-		admitted
+		turnstileAnswer
 		firstClaim
 	)
 	cases := []reflect.SelectCase{
-		cancelled: receiveFrom(c.ctx.Done()),
-		late:      receiveFrom(timeUp),
-		closed:    receiveFrom(c.pool.ctx.Done()),
-		ordered:   receiveFrom[order](c.seeker.orders),
-		admitted:  receiveFrom(answerTo(&c.turnstile)),
+		cancelled:       receiveFrom(c.ctx.Done()),
+		timedOut:        receiveFrom(timeUp),
+		closed:          receiveFrom(c.pool.ctx.Done()),
+		ordered:         receiveFrom[order](c.seeker.orders),
+		turnstileAnswer: receiveFrom(answerTo(&c.turnstile)),
 	}
-	var claimed []string
+	var claimed []string // the claims' names, in the order of their cases
 	for name, claim := range c.claims {
 		claimed = append(claimed, name)
 		cases = append(cases, receiveFrom(answerTo(claim)))
@@ -77,7 +99,7 @@ func (c *poolCall) step(timeUp <-chan time.Time) (done bool, err error) {
 
 	chosen, received, _ := reflect.Select(cases)
 	switch chosen {
-	case cancelled, late:
+	case cancelled, timedOut:
 		return true, c.explain()
 	case closed:
 		return true, ErrClosed
@@ -85,31 +107,37 @@ func (c *poolCall) step(timeUp <-chan time.Time) (done bool, err error) {
 		order, _ := reflect.TypeAssert[order](received)
 		return c.obey(order)
 	}
-	answer, _ := received.Interface().(error)
-	if chosen == admitted {
+	answer, _ := received.Interface().(error) // A grant is a nil error.
+	if chosen == turnstileAnswer {
 		err := c.turnstileAnswered(answer)
 		return err != nil, err
 	}
 	return c.claimAnswered(claimed[chosen-firstClaim], answer)
 }
 
+// obey carries out an order from the pool.
 func (c *poolCall) obey(order order) (done bool, err error) {
-	switch {
-	case order.err != nil:
+	if order.err != nil {
 		return true, order.err
-	case order.try != "":
+	}
+	if order.try != "" {
 		return c.try(order.try)
-	case c.o.Try:
+	}
+
+	// There is no name for the call.
+	if c.o.Try {
 		return true, c.explain()
 	}
 	err = c.queueAtTurnstile()
-	if err == nil {
-		err = c.queueFor(order.queueFor)
+	if err != nil {
+		return true, err
 	}
+	err = c.queueFor(order.queueFor)
 	return err != nil, err
 }
 
-// try makes one attempt at a name. The call keeps its place at the turnstile meanwhile.
+// try makes one attempt at a name that the call was dealt, and tells the pool how it went.
+// If the call has a claim on the turnstile, it keeps that meanwhile.
 func (c *poolCall) try(name string) (done bool, err error) {
 	o := c.o
 	o.Try = true
@@ -119,46 +147,65 @@ func (c *poolCall) try(name string) (done bool, err error) {
 	}
 	began := time.Now()
 	err = c.won.await(c.ctx.Done(), time.After(c.callLimit(&o)))
-	if err != nil && !errors.Is(err, ErrNotAcquired) && errs.Lasting(err) {
+	faulted := err != nil && !errors.Is(err, ErrNotAcquired)
+	if faulted && errs.Lasting(err) {
 		return true, err
 	}
 	c.pool.tryEnded(c.seeker, err, time.Since(began))
 	if err == nil {
 		return true, nil
 	}
-	if c.ctx.Err() != nil || c.callLimit(&o) <= 0 {
+	outOfTime := c.ctx.Err() != nil || c.callLimit(&o) <= 0
+	if outOfTime {
 		return true, c.explain()
 	}
 	return false, nil
 }
 
-// queueAtTurnstile does nothing if the call is there already.
+// queueAtTurnstile makes the call's claim on the turnstile, unless it has one already.
 func (c *poolCall) queueAtTurnstile() (err error) {
 	if c.turnstile.hold != nil {
 		return nil
 	}
-	var o options
-	o.Site = c.o.Site
-	// A caller that dies at the turnstile holds up the rest for about as long as a
-	// dead waiter's place would. Unstarted has this lease renewed, and its end is no news.
-	o.Lease = min(c.cfg.Lease, max(3*c.cfg.Recheck, time.Second))
-	o.Fixed = true
-	o.Unstarted = true
+	o := c.turnstileOptions()
 	c.turnstile, err = c.joinQueue(c.ctx, c.outer, c.pool.turnstile, &o)
-	if err == nil {
-		c.stopReporting = c.stuck.waitsFor(c.turnstile.hold, c.pool.names...)
+	if err != nil {
+		return err
 	}
-	return err
+	c.stopReporting = c.stuck.waitsFor(c.turnstile.hold, c.pool.names...)
+	return nil
 }
 
-// turnstileAnswered returns nil unless the call is over. Whether an outage ends it is for the pool to say.
+// turnstileOptions returns the options of the claim on the turnstile. They are not the caller's,
+// which are meant for the pool's names.
+func (c *poolCall) turnstileOptions() options {
+	var o options
+	o.Site = c.o.Site
+
+	// The lease is short, so that a process that dies with the turnstile holds up the others
+	// for about as long as a dead waiter's place in a queue would.
+	short := max(3*c.cfg.Recheck, time.Second)
+	o.Lease = min(c.cfg.Lease, short)
+
+	// A fixed lease that is never started is renewed like any other. The difference is that if
+	// a turnstile's fixed lease runs out, the actors neither log nor count that as a loss.
+	o.Fixed = true
+	o.Unstarted = true
+	return o
+}
+
+// turnstileAnswered acts on the answer to the claim on the turnstile. It returns nil unless the
+// call is over.
+//
+// If an outage has ended the claim, the call queues again. The pool's names may still be within
+// reach, so it is for the pool's looks to say whether the outage ends the call.
 func (c *poolCall) turnstileAnswered(answer error) error {
 	err := c.turnstile.answered(answer)
-	switch {
-	case err == nil:
+	if err == nil {
 		c.pool.turnstileGranted(c.seeker)
 		return nil
-	case errs.Lasting(err):
+	}
+	if errs.Lasting(err) {
 		return err
 	}
 	c.stopReporting()
@@ -166,7 +213,7 @@ func (c *poolCall) turnstileAnswered(answer error) error {
 	return c.queueAtTurnstile()
 }
 
-// queueFor makes the claims that the call lacks.
+// queueFor makes a claim on each of the names on which the call has none.
 func (c *poolCall) queueFor(names []string) error {
 	for _, name := range names {
 		if c.claims[name] != nil {
@@ -181,8 +228,12 @@ func (c *poolCall) queueFor(names []string) error {
 	return nil
 }
 
-// claimAnswered drops a claim that an outage has ended. It is made again when a look
-// reaches the name. A Redis that is read and will not lock ends the call in the end too.
+// claimAnswered acts on the answer to the claim on a name. A grant ends the call, and so does
+// an error that will last.
+//
+// A claim that an outage has ended is only dropped, and is made again when a look reaches the
+// name. But once that has happened to every name, the call ends. Otherwise it would wait for
+// ever on a Redis that answers reads and cannot grant a lock.
 func (c *poolCall) claimAnswered(name string, answer error) (done bool, err error) {
 	c.won = *c.claims[name]
 	delete(c.claims, name)
@@ -192,24 +243,25 @@ func (c *poolCall) claimAnswered(name string, answer error) (done bool, err erro
 	}
 	c.givenUp[name] = true
 	c.pool.claimDropped(c.seeker, name)
-	return len(c.givenUp) == len(c.pool.names), err
+	allGivenUp := len(c.givenUp) == len(c.pool.names)
+	return allGivenUp, err
 }
 
-// explain says why the call ends with no name.
+// explain returns the error of a call that ends with no name.
 func (c *poolCall) explain() error {
 	holder, err := c.pool.explain(c.seeker)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case holder.Owner == "":
+	}
+	if holder.Owner == "" {
 		return errPoolTaken
 	}
-	refusal := c.describeRefusal(holder.name, &actors.Taken{Owner: holder.Owner, Note: holder.Note})
-	return fmt.Errorf("no name of the pool is free: %.100q: %w", holder.name, refusal)
+	taken := c.describeRefusal(holder.name, &actors.Taken{Owner: holder.Owner, Note: holder.Note})
+	return fmt.Errorf("no name of the pool is free: %.100q: %w", holder.name, taken)
 }
 
-// leave gives back all but c.won, and gives the releases a moment to finish. The names
-// go first, so that the look that follows finds them free.
+// leave takes the call out of the line, and gives back every claim but c.won. It gives back the
+// names first, so that the look that follows its leaving finds them free.
 func (c *poolCall) leave() {
 	var releases []<-chan error
 	for _, claim := range c.claims {
@@ -220,10 +272,16 @@ func (c *poolCall) leave() {
 		c.stopReporting()
 	}
 	releases = append(releases, c.turnstile.abandon())
+	c.awaitReleases(releases)
+}
 
+// awaitReleases gives the releases a moment to finish. A nil channel stands for a claim that
+// needed no release.
+func (c *poolCall) awaitReleases(releases []<-chan error) {
 	moment := overrun
 	if c.o.Fixed {
-		moment = min(moment, c.o.Lease/100) // the winner's lease is running
+		// The lease of the name that the call has won is already running, so use little of it.
+		moment = min(moment, c.o.Lease/100)
 	}
 	limit := time.After(moment)
 	for _, release := range releases {
@@ -238,7 +296,8 @@ func (c *poolCall) leave() {
 	}
 }
 
-// answerTo returns nil, which never yields, unless a is still to be answered.
+// answerTo returns the channel on which a's claim will be answered. If no answer is to come,
+// it returns nil, which a select never chooses.
 func answerTo(a *attempt) <-chan error {
 	if !a.queued {
 		return nil

@@ -14,45 +14,59 @@ import (
 	"github.com/actorlock/actorlock/internal/store"
 )
 
-// A look is a glance or thorough. A glance reads a few names, and gives up soon on a
-// server that is slow. If that leaves anyone in doubt, a thorough look reads them all.
+// There are two kinds of look. A glance reads a few names, and soon gives up on a server that is
+// slow. If that leaves any caller in doubt, a thorough look follows, which reads all the names.
 const (
-	// glanceSize is how many names a glance reads. If a tenth of a pool is free, one of
-	// so many is, 29 times in 30.
+	// glanceSize is how many names a glance reads. If a tenth of a pool is free, then 29 such
+	// glances in 30 find a free name.
 	glanceSize = 32
 
-	// idleGlanceSize is that of a glance that no caller asked for. Every process that waits makes those.
+	// idleGlanceSize is how many names a glance reads if no caller has asked for it. It is small
+	// because every process that waits keeps making such glances.
 	idleGlanceSize = 4
 
-	// glanceDivisor is the part of Config.Timeout that a glance may take. That is what
-	// a frozen shard adds to a call.
+	// glanceDivisor limits a glance to Config.Timeout / glanceDivisor. That is how much a frozen
+	// shard delays a call that finds a free name elsewhere.
 	glanceDivisor = 8
 )
 
-// A poolLook is one read of a pool's turnstile, and of some or all of its names.
+// A poolLook is one read of a pool's turnstile, and of some or all of its names. Only the pool's
+// goroutine uses it. The first three fields are set before the read, and the rest are its result.
 type poolLook struct {
-	number   int             // of the pool's looks, from 1
-	thorough bool            // it reads every name, and waits longer
-	offers   map[string]mode // that were being tried when it began, and so may not show
+	// number counts the pool's looks, from 1.
+	number int
+	// thorough is true if the look reads every name and waits longer, and false for a glance.
+	thorough bool
+	// offers has the names that callers were trying when the look began, each with the caller's
+	// mode. Redis may not show those as taken yet.
+	offers map[string]mode
 
-	names     []nameStatus // those that were reached, in random order
-	asked     int          // how many names it tried to read
+	// names has the names that could be read, in random order.
+	names []nameStatus
+	// asked is how many names the look tried to read.
+	asked int
+	// turnstile is the status of the turnstile. Its Err is set if that could not be read.
 	turnstile store.Status
-	took      time.Duration
-	ranOut    bool  // its time did, before all had answered
-	err       error // if it reached no name, or met a fault that will last
+	// took is how long the read lasted.
+	took time.Duration
+	// ranOut is true if the look's time limit had passed by the end of the read.
+	ranOut bool
+	// err is nil unless the look could read no name at all, or met an error that will last.
+	err error
 }
 
-// A nameStatus is a name, with what Redis said of it.
+// A nameStatus is one of a pool's names, with what Redis said of it.
 type nameStatus struct {
-	name string
+	name string // without Config.Prefix
 	store.Status
 }
 
-// read fills l in, with up to size names.
+// read asks Redis about the turnstile and up to size names, which it picks at random. It waits
+// no longer than limit, and puts the result in l. p.mu must not be held.
 func (p *pool) read(l *poolLook, size int, limit time.Duration) {
+	l.asked = min(size, len(p.names))
+	picks := rand.Perm(len(p.names))[:l.asked] // indexes into p.names
 	prefix := p.manager.cfg.Prefix
-	picks := rand.Perm(len(p.names))[:min(size, len(p.names))]
 	var keys []string
 	for _, i := range picks {
 		keys = append(keys, prefix+p.names[i])
@@ -65,16 +79,18 @@ func (p *pool) read(l *poolLook, size int, limit time.Duration) {
 	statuses, err := p.manager.store.Statuses(ctx, keys, store.Arriving)
 	l.took = time.Since(began)
 	l.ranOut = ctx.Err() != nil
-	l.asked = len(picks)
+
+	// There is a status for each key even after an error, and the turnstile's is the last.
 	l.turnstile = statuses[len(picks)]
 	for i, status := range statuses {
+		isTurnstile := i == len(picks)
 		switch {
 		case errors.Is(status.Err, errs.ErrInvalid):
 			l.err = fmt.Errorf("%.100q: %w", status.Key, status.Err)
 		case status.Err != nil && errs.Lasting(status.Err):
 			l.err = status.Err
-		case status.Err == nil && i < len(picks):
-			l.names = append(l.names, nameStatus{p.names[picks[i]], status})
+		case status.Err == nil && !isTurnstile:
+			l.names = append(l.names, nameStatus{name: p.names[picks[i]], Status: status})
 		}
 	}
 	if len(l.names) == 0 {
@@ -82,38 +98,56 @@ func (p *pool) read(l *poolLook, size int, limit time.Duration) {
 	}
 }
 
-// thoroughTimeLimit returns how long the thorough look after a glance may take. If some
-// server answers, a caller that will not wait must have time left to try a name there.
-// If none does, it must only hear why before its own time is up.
+// thoroughTimeLimit returns how long the thorough look after a glance may take. The limit is
+// chosen for a caller that will not wait, which has Config.Timeout for its whole call.
 func (p *pool) thoroughTimeLimit(glance *poolLook) time.Duration {
 	timeout := p.manager.cfg.Timeout
 	if glance.err == nil {
+		// Some server answers, so the caller must have time left to try a name there.
 		return timeout / 2
 	}
-	return timeout - timeout/20 - glance.took
+	// No server has answered. The caller only needs to hear why, just before its time is up.
+	margin := timeout / 20
+	return timeout - margin - glance.took
 }
 
+// missedSome reports whether the turnstile, or any name that l asked about, could not be read.
 func (l *poolLook) missedSome() bool { return len(l.names) < l.asked || l.turnstile.Err != nil }
 
-// poolHealth is what a pool knows of whether Redis answers.
+// beganBefore reports whether l had already begun when s last asked for a look. If so, l is too
+// old to tell s that there is no name: see pool.ask.
+func (l *poolLook) beganBefore(s *seeker) bool { return l.number <= s.askedAfter }
+
+// poolHealth is what a pool knows of whether Redis answers. It decides whether a call that ends
+// with no name blames Redis or the holders. The pool's mutex guards it.
 type poolHealth struct {
-	unansweredSince time.Time     // when the first look since the latest answer began; zero if none has
-	roundTrip       time.Duration // of the latest look that was answered
-	lookFault       error         // why the latest look reached no name, or nil
-	tryFault        error         // why the latest try failed, if Redis did not refuse it and a name still seems free
+	// unansweredSince is when the first look after the latest answered one began. It is zero
+	// if no look has begun since that answer.
+	unansweredSince time.Time
+	// roundTrip is how long the latest answered look took, or 0 if there has been none.
+	roundTrip time.Duration
+	// lookFault is the error of the latest look that failed, or nil if one has been answered
+	// since. A glance that fails does not count, unless its error will last.
+	lookFault error
+	// tryFault is why the latest try failed, if Redis was at fault. It is nil again once a try is
+	// granted or refused, or a look finds no free name, since the pool is then full anyway.
+	tryFault error
 }
 
+// asked records that a look begins.
 func (h *poolHealth) asked() {
 	if h.unansweredSince.IsZero() {
 		h.unansweredSince = time.Now()
 	}
 }
 
+// answered records that l has ended with no error.
 func (h *poolHealth) answered(l *poolLook) {
 	h.unansweredSince = time.Time{}
 	h.roundTrip = l.took
 	h.lookFault = nil
-	if !slices.ContainsFunc(l.names, func(n nameStatus) bool { return n.Owner == "" }) {
+	isFree := func(n nameStatus) bool { return n.Owner == "" }
+	if !slices.ContainsFunc(l.names, isFree) {
 		h.tryFault = nil
 	}
 }

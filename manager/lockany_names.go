@@ -7,15 +7,22 @@ import (
 	"github.com/actorlock/actorlock/scripts"
 )
 
-// poolNames is what makes a pool. Callers share it, so it never changes.
+// poolNames is the set of names that identifies a pool. Callers share it, so it never changes.
 type poolNames struct {
-	given     []string // as a caller listed them; nil if some were left out
-	names     []string // sorted, and each once
-	turnstile string   // the name of that lock
+	// given is the list as a caller gave it, by which a later call recognizes the same list.
+	// It is nil in a poolNames from which held names were left out.
+	given []string
+	// names are the pool's names, sorted and each once. There is at least one.
+	names []string
+	// turnstile is the name of the pool's turnstile lock. It has a hash of names in it, so it
+	// also serves as the pool's key in pools.
+	turnstile string
 }
 
-// poolNamesOf checks the names of a call. Sorting and hashing them is most of what a caller
-// costs its process, so a crowd that gives the same list has that done once.
+// poolNamesOf checks the names of a call, and returns them as a poolNames.
+//
+// Sorting and hashing the names is most of what a caller costs its process. So the latest
+// result is reused, and a crowd of callers that give the same list has that work done once.
 func (m *Manager) poolNamesOf(ctx context.Context, given []string) (*poolNames, error) {
 	if err := m.checkCall(ctx); err != nil {
 		return nil, failure("lock", "", err)
@@ -30,8 +37,10 @@ func (m *Manager) poolNamesOf(ctx context.Context, given []string) (*poolNames, 
 	return &poolNames{given: slices.Clone(given), names: names, turnstile: scripts.PoolKey(names)}, nil
 }
 
-// without leaves out the names that are held, and returns nil if all are. The rest make a pool of
-// their own, or others would wait behind a call for a name that it passes over.
+// without leaves out the names that the caller already holds. It returns nil if it holds them all.
+//
+// The remaining names make a pool of their own, with its own line and turnstile. In the line of
+// the whole pool, others would have to wait behind this caller for a name that it will never take.
 func (pn *poolNames) without(held func(name string) bool) *poolNames {
 	if !slices.ContainsFunc(pn.names, held) {
 		return pn

@@ -10,56 +10,95 @@ import (
 	"github.com/actorlock/actorlock/actors"
 )
 
-// How a process's callers of LockAny share a pool.
+// How LockAny works.
 //
-// They stand in one line. One goroutine looks at the pool for all of them, one look at
-// a time, and deals the free names down the line. It looks when a caller comes or
-// loses a race, when the first in line leaves, and now and then besides. So a crowd
-// costs Redis no more than one busy caller does.
+// In one manager, the callers that give the same names share a pool, and stand in its line in
+// order of arrival. One goroutine serves the line. It reads from Redis which names are free, which
+// is called a look, and deals those names down the line. It makes one look at a time: when a
+// caller comes or loses a race, when the first in line leaves, and now and then besides. So a
+// crowd costs Redis no more than one busy caller does.
 //
-// A caller that is dealt nothing queues for one more lock, the turnstile. That shows
-// other processes that this one waits, and they leave it its part of the free names.
-// When a process has the turnstile and still finds no name, its first caller queues for
-// them all. If every caller did, each would cost a claim on every name, and a process
-// with a stream of callers would stay first in line for all names but one.
+// That goroutine never locks anything. It sends a caller an order, and the caller carries it out
+// on its own goroutine, with the same kind of claim as Lock makes. So a caller has two halves:
+// a seeker, which is its entry in the line, and a poolCall, which obeys the orders.
 //
-// The turnstile only keeps order: nothing is unsafe if it is lost or cannot be reached.
-// Nor does anyone have to pass through it. It admits one caller in four round trips,
-// so a pool whose callers all did would never clear a backlog.
+// A call goes through these steps, and ends as soon as it has a name:
 //
-//	pool.go        the line, and the goroutine that serves it
-//	pool_names.go  which callers share one
-//	pool_look.go   what is read
-//	pool_deal.go   who gets which name
-//	lockany.go     the caller, which makes the claims
+//  1. It joins the line, and asks for a look.
+//  2. If it is dealt a name, it tries that name once. If another process was quicker, it asks
+//     for another look.
+//  3. If it is dealt nothing, a call that will not wait fails. Any other queues for one more
+//     lock, the pool's turnstile. That shows other processes that this one waits, and they leave
+//     it its part of the free names. It keeps its position in the line, and may still be dealt one.
+//  4. When the process has the turnstile and still finds no name, its first caller in line queues
+//     for every name, and takes whichever is granted first.
+//
+// Only that one caller goes on to step 4. If all did, each would cost a claim on every name, and
+// a process with a stream of callers would stay first in Redis's queue for all names but one.
+//
+// The turnstile only keeps order: nothing is unsafe if it is lost or cannot be reached. Nor does
+// a caller need it in order to be dealt a name. It admits one caller in four round trips, so a
+// pool whose callers all had to pass through it would never clear a backlog.
+//
+// The files, in a good order for reading:
+//
+//	On the caller's goroutine
+//	  lockany.go         LockAny itself
+//	  lockany_names.go   poolNames: which callers share a pool
+//	  lockany_call.go    poolCall: obeys orders, makes the claims, and gives back the spare ones
+//	Shared, under the pool's mutex
+//	  lockany_pool.go    pool: the line, and how a caller joins it, reports to it and leaves it
+//	  lockany_seeker.go  seeker: a caller's entry in the line, its phases and its orders
+//	On the pool's goroutine
+//	  lockany_serve.go   the loop: when to look, and what to do if a look fails
+//	  lockany_look.go    poolLook: what is read, and what that shows of Redis's health
+//	  lockany_deal.go    who gets which name
 
 // pools has those of a manager's pools that have a caller. Its zero value is ready.
 type pools struct {
-	mu          sync.Mutex // is taken before a pool's own
+	// mu guards byTurnstile and closed. Whoever needs a pool's own mutex too takes this one first.
+	mu sync.Mutex
+	// byTurnstile has each pool under the name of its turnstile. It is nil until the first call.
 	byTurnstile map[string]*pool
-	closed      bool
+	// closed is true once the manager has closed. A pool that is made later is stopped at once.
+	closed bool
 
-	latest atomic.Pointer[poolNames] // that a caller gave, until some pool ends
+	// latest is the list of names that a caller gave most recently, for poolNamesOf to reuse.
+	// It is set to nil when any pool ends, so that an idle manager keeps no list.
+	latest atomic.Pointer[poolNames]
 }
 
 // A pool serves the callers that gave the same names, for as long as there are any.
 type pool struct {
+	// manager and poolNames never change.
 	manager *Manager
 	*poolNames
 
-	ctx     context.Context // ends when the last caller leaves, or the manager closes
-	stop    context.CancelFunc
-	lookDue chan struct{} // has an element if a look is due
+	// ctx ends when the last caller leaves, or the manager closes. The pool's goroutine then returns.
+	ctx context.Context
+	// stop ends ctx.
+	stop context.CancelFunc
+	// lookDue has room for one element, and has it if someone has asked for a look since the
+	// latest one began.
+	lookDue chan struct{}
 
-	mu              sync.Mutex
-	line            []*seeker // in order of arrival. Those that have left stay until the next look.
-	present         int       // how many of line have not left
-	turnstileHolder *seeker   // that has the turnstile, or nil
-	looks           int       // how many have begun
-	health          poolHealth
+	// mu guards the fields below, and the seekers in the line.
+	mu sync.Mutex
+	// line has the callers in order of arrival. One that is done may stay until the next look begins.
+	line []*seeker
+	// present is how many callers have joined and not yet left. The pool ends when it falls to 0.
+	present int
+	// turnstileHolder is the caller that has been granted the turnstile, or nil. It need not be
+	// the first in line.
+	turnstileHolder *seeker
+	// looks is how many looks have begun, and so the number of the latest.
+	looks int
+	// health is what the looks and tries have shown of whether Redis answers.
+	health poolHealth
 }
 
-// join puts s at the end of the line for the names.
+// join puts s at the end of the line for the names, and returns their pool. The caller must
+// leave that pool in the end.
 func (ps *pools) join(m *Manager, names *poolNames, s *seeker) *pool {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
@@ -68,32 +107,28 @@ func (ps *pools) join(m *Manager, names *poolNames, s *seeker) *pool {
 	}
 	p := ps.byTurnstile[names.turnstile]
 	if p == nil {
-		p = &pool{manager: m, poolNames: names, lookDue: make(chan struct{}, 1)}
-		p.ctx, p.stop = context.WithCancel(context.Background())
-		if ps.closed {
-			p.stop()
-		}
-		if ps.byTurnstile == nil {
-			ps.byTurnstile = map[string]*pool{}
-		}
-		ps.byTurnstile[names.turnstile] = p
-		go p.serve()
+		p = ps.startLocked(m, names)
 	}
-
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if first := p.firstWaiter(); first != nil && first.phase == seekerClaims && !s.try {
-		s.crowdedOut = true // a look could only say so
-		s.tell(seekerWaits, order{})
-	} else {
-		p.ask(s)
-	}
-	p.line = append(p.line, s)
-	p.present++
+	p.add(s)
 	return p
 }
 
-// close dismisses every caller.
+// startLocked makes the pool for the names, and starts its goroutine.
+func (ps *pools) startLocked(m *Manager, names *poolNames) *pool {
+	p := &pool{manager: m, poolNames: names, lookDue: make(chan struct{}, 1)}
+	p.ctx, p.stop = context.WithCancel(context.Background())
+	if ps.closed {
+		p.stop()
+	}
+	if ps.byTurnstile == nil {
+		ps.byTurnstile = map[string]*pool{}
+	}
+	ps.byTurnstile[names.turnstile] = p
+	go p.serve()
+	return p
+}
+
+// close stops every pool, so that each caller returns ErrClosed.
 func (ps *pools) close() {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
@@ -103,6 +138,24 @@ func (ps *pools) close() {
 	}
 }
 
+// add puts s at the end of the line.
+func (p *pool) add(s *seeker) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	first := p.firstWaiter()
+	firstClaimsAll := first != nil && first.phase == seekerClaims
+	if firstClaimsAll && !s.try {
+		// The first in line already queues for every name, so a look could only tell s to wait.
+		s.crowdedOut = true
+		s.tell(seekerWaits, order{})
+	} else {
+		p.ask(s)
+	}
+	p.line = append(p.line, s)
+	p.present++
+}
+
+// leave takes s out of the line, and ends the pool if s was its last caller.
 func (p *pool) leave(s *seeker) {
 	ps := &p.manager.pools
 	ps.mu.Lock()
@@ -110,7 +163,7 @@ func (p *pool) leave(s *seeker) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if s == p.firstWaiter() {
-		p.lookAgain()
+		p.lookAgain() // The next waiter becomes the first, and may get new orders.
 	}
 	if s == p.turnstileHolder {
 		p.turnstileHolder = nil
@@ -124,7 +177,7 @@ func (p *pool) leave(s *seeker) {
 	}
 }
 
-// admit is told that s has been granted the turnstile.
+// turnstileGranted records that s has been granted the turnstile.
 func (p *pool) turnstileGranted(s *seeker) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -132,26 +185,29 @@ func (p *pool) turnstileGranted(s *seeker) {
 	p.lookAgain()
 }
 
-// tryEnded is told why s did not get its offer, or nil if it did, and after how long.
-func (p *pool) tryEnded(s *seeker, why error, took time.Duration) {
+// tryEnded records the outcome of s's try of the name that it was dealt. err is nil if s got the
+// name, and took is how long the try lasted. After a failure, s is in line for another name.
+func (p *pool) tryEnded(s *seeker, err error, took time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
-	case why == nil:
+	case err == nil:
 		p.health.tryFault = nil
 		return
-	case errors.Is(why, ErrNotAcquired):
+	case errors.Is(err, ErrNotAcquired):
 		s.crowdedOut = true
 		p.health.tryFault = nil
-	case !errors.Is(why, actors.ErrNoAnswer) || p.health.overdue(took): // or else its own time was up
+	case errors.Is(err, actors.ErrNoAnswer) && !p.health.overdue(took):
+		// The caller's own time was up before an answer was due, so Redis is not to blame.
+	default:
 		s.faults++
-		p.health.tryFault = why
+		p.health.tryFault = err
 	}
 	s.tried[s.offer] = true
 	p.ask(s)
 }
 
-// dropped is told that s no longer queues for a name.
+// claimDropped records that s no longer queues for a name. A later look may tell it to again.
 func (p *pool) claimDropped(s *seeker, name string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -159,8 +215,12 @@ func (p *pool) claimDropped(s *seeker, name string) {
 	p.lookAgain()
 }
 
-// explain returns why s has no name: a fault, or else a holder if one is to blame.
-// Names are taken only on good evidence, since a silent Redis must not pass for a full pool.
+// explain says why s has no name. It returns an error if Redis is at fault. Otherwise the names
+// are taken, and it returns one of them with its holder, or the zero nameStatus if it knows of
+// no holder to blame.
+//
+// It says that the names are taken only if Redis has shown that, since a silent Redis must not
+// pass for a full pool.
 func (p *pool) explain(s *seeker) (nameStatus, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -173,13 +233,22 @@ func (p *pool) explain(s *seeker) (nameStatus, error) {
 	return s.holder, nil
 }
 
-// ask has s answered by the next look. The one in flight may be older than its caller's own Unlock.
+// ask has s answered by the next look that begins. p.mu must be held.
+//
+// A look that is already in flight may deal s a name, but must not tell it that there is none:
+//
+//  1. A look reads that every name is held.
+//  2. A goroutine unlocks one of them, and then calls LockAny with a wait of 0.
+//  3. The look's reply arrives. If it counted, the call would fail although its caller knows
+//     that a name is free.
 func (p *pool) ask(s *seeker) {
 	s.phase = seekerAsks
 	s.askedAfter = p.looks
 	p.lookAgain()
 }
 
+// lookAgain asks the pool's goroutine for a look. It never blocks, and all who ask before that
+// look begins share it.
 func (p *pool) lookAgain() {
 	select {
 	case p.lookDue <- struct{}{}:
@@ -187,7 +256,8 @@ func (p *pool) lookAgain() {
 	}
 }
 
-// firstWaiter returns the first in line of those that will wait, or nil.
+// firstWaiter returns the first in line of the callers that will wait, or nil. p.mu must be held.
+// It drops the callers that are done from the front of the line, so as not to pass over them again.
 func (p *pool) firstWaiter() *seeker {
 	for len(p.line) > 0 && p.line[0].phase == seekerIsDone {
 		p.line = p.line[1:]

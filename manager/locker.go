@@ -22,12 +22,18 @@ import (
 // Call Unlock exactly once for each Lock that succeeded, also after a fixed lease has
 // run out. As with a sync.Mutex, a second Unlock would free whoever came next.
 type Locker struct {
+	// manager is the one that made the Locker.
 	manager *Manager
-	opts    []Option // for Lock
-	tryOpts []Option // for TryLock
+	// opts are the options of each Lock: the user's, and WithDetached. They never change.
+	opts []Option
+	// tryOpts are those of each TryLock: the same, and a wait of 0.
+	tryOpts []Option
 
-	mu    sync.Mutex
-	seats map[string]*seat // by name; only of those that are locked or waited for
+	// mu guards seats, and the fields of each seat.
+	mu sync.Mutex
+	// seats has a seat for each name that is locked or waited for. It is nil only in a Locker
+	// that did not come from a Manager.
+	seats map[string]*seat
 }
 
 // Locker returns a new [Locker], which takes each lock with opts. [WithShared] and
@@ -46,11 +52,12 @@ var (
 	errNoLocker  = errs.Invalidf("the Locker is nil, or did not come from a Manager")
 	errNotLocked = errs.Invalidf("this Locker has not locked the name")
 
-	// errInterrupted ends one part of a wait, and never reaches a caller.
+	// errInterrupted tells lockerCall.take to look at the seat again, and to go on waiting in
+	// whichever way then fits. It never reaches a caller.
 	errInterrupted = errors.New("the seat has changed")
 )
 
-// made is false for a nil or zero Locker.
+// made reports whether l came from a Manager. It is false for a nil or zero Locker.
 func (l *Locker) made() bool { return l != nil && l.seats != nil }
 
 // Lock waits for the lock as [Manager.Lock] does. ctx limits only the wait. If the
@@ -60,7 +67,8 @@ func (l *Locker) Lock(ctx context.Context, name string) error {
 	if !l.made() {
 		return failure("lock", name, errNoLocker)
 	}
-	return failure("lock", name, l.lock(ctx, name, l.opts, callsite.Record(1)))
+	err := l.lock(ctx, name, l.opts, callsite.Record(1))
+	return failure("lock", name, err)
 }
 
 // TryLock makes one attempt, even if the Locker has [WithWait]. It returns false and
@@ -86,7 +94,8 @@ func (l *Locker) Unlock(_ context.Context, name string) error {
 	if !l.made() {
 		return failure("unlock", name, errNoLocker)
 	}
-	h := l.vacate(name) // first, since the release may hand the lock to the next caller at once
+	// The seat is emptied before the release, which may hand the lock to the next caller at once.
+	h := l.vacate(name)
 	if h == nil {
 		return failure("unlock", name, errNotLocked)
 	}
