@@ -1,17 +1,3 @@
-// Package quorum is a store.Store on a majority of independent servers: Redlock.
-//
-// A Voter makes the decisions about requests, with no I/O of its own. A Store joins
-// it to real servers. The words, and the file that has each:
-//
-//	member      one of the servers, with a queue of jobs for each key (member.go)
-//	job         one request for one member. It goes on in the background if the
-//	            majority has answered without it.
-//	vote        one request for all members, and what must follow it (vote.go)
-//	offer       a request that puts a new bar on a server that lacks it (spread.go)
-//	tally       what the answers so far mean (tally.go)
-//	stalled     silent for too long to be waited for (health.go)
-//	run         a server's life from one start to the next (restart.go)
-//	survey      a question for all servers that no hold depends on (survey.go)
 package quorum
 
 import (
@@ -31,18 +17,24 @@ import (
 	"github.com/actorlock/actorlock/internal/store/link"
 )
 
+// minMembers is the smallest group in which a majority can do without a server.
 const minMembers = 3
 
-// A Store implements store.Store.
+// A Store implements store.Store. Its fields never change after Open.
 type Store struct {
+	// Voter carries the locks' own requests.
 	*Voter
-	servers  []*deployment.Store // by member
-	everyone []int               // the positions in servers
-	timeout  time.Duration
+	// servers has a store for each server alone. servers[i] is the sender of members[i].
+	servers []*deployment.Store
+	// everyone lists all the indexes of servers, for a survey that leaves none out.
+	everyone []int
+	// timeout is Config.Timeout, which is how long Close waits for background jobs.
+	timeout time.Duration
 }
 
 var _ store.Store = (*Store)(nil)
 
+// realClock is the Clock of package time.
 type realClock struct{}
 
 func (realClock) Now() time.Time { return time.Now() }
@@ -61,12 +53,15 @@ func Open(urls []string, lease time.Duration, cfg link.Config) (*Store, error) {
 	for i, opt := range options {
 		s.everyone = append(s.everyone, i)
 		server := deployment.On(link.Open(opt, cfg))
-		s.servers, members = append(s.servers, server), append(members, Member{opt.InitAddress[0], server})
+		s.servers = append(s.servers, server)
+		members = append(members, Member{Name: opt.InitAddress[0], Sender: server})
 	}
 	s.Voter = NewVoter(members, lease, realClock{})
 	return s, nil
 }
 
+// parse returns the options of each URL. It fails unless there are enough, and each names a
+// standalone server of its own.
 func parse(urls []string) (options []rueidis.ClientOption, err error) {
 	if len(urls) < minMembers {
 		return nil, errs.Invalidf("Redlock needs at least %d URLs, and got %d", minMembers, len(urls))
@@ -99,7 +94,7 @@ func canonical(addr string) string {
 	return net.JoinHostPort(strings.TrimSuffix(host, "."), port)
 }
 
-// distinct fails if two URLs have one identity. That of "" is unknown.
+// distinct fails if two URLs have the same identity. An identity of "" is unknown, and matches none.
 func distinct(identities []string) error {
 	for i, identity := range identities {
 		if first := slices.Index(identities, identity); first < i && identity != "" {
@@ -109,22 +104,27 @@ func distinct(identities []string) error {
 	return nil
 }
 
-// Subscribe implements store.Store. No server can hand over a lock by itself, so every
-// message is a plain wake. A release reaches a majority, so the waiter is deaf only
-// if a majority cannot be heard.
+// Subscribe implements store.Store. It subscribes on every server.
+//
+// No server can make a waiter the holder by itself, so there is no inheritance, and every message
+// is a plain wake. A release reaches a majority, so the waiter is deaf only if a majority cannot
+// be heard.
 func (s *Store) Subscribe(key string, channel store.Channel, waiter store.Waiter) (stop func()) {
-	var mu sync.Mutex // so that the waiter is told in order
+	// mu guards unheard. It is held while the waiter is told, so that it is told in order.
+	var mu sync.Mutex
 	unheard := 0
-	each := store.Waiter{Wake: func(int64) { waiter.Wake(0) }}
-	each.Deaf = func(deaf bool) {
-		mu.Lock()
-		defer mu.Unlock()
-		if deaf {
-			unheard++
-		} else {
-			unheard--
-		}
-		waiter.Deaf(unheard >= s.majority())
+	each := store.Waiter{
+		Wake: func(int64) { waiter.Wake(0) },
+		Deaf: func(deaf bool) {
+			mu.Lock()
+			defer mu.Unlock()
+			if deaf {
+				unheard++
+			} else {
+				unheard--
+			}
+			waiter.Deaf(unheard >= s.majority())
+		},
 	}
 	return s.onEach(func(d *deployment.Store) func() { return d.Subscribe(key, channel, each) })
 }
@@ -170,8 +170,8 @@ func (s *Store) Vanished(key string) {
 	}
 }
 
-// Backlog implements store.Store. It is that of the slowest server of the
-// fastest majority, which is what requests wait for.
+// Backlog implements store.Store. Each figure is that of the slowest server of the fastest
+// majority, since that is what requests wait for.
 func (s *Store) Backlog() store.Backlog {
 	var unsent []int
 	var waited []time.Duration
@@ -182,8 +182,11 @@ func (s *Store) Backlog() store.Backlog {
 		waited = append(waited, backlog.Waited)
 		queries = append(queries, backlog.Queries)
 	}
-	n := s.groupSize
-	return store.Backlog{Unsent: ofMajority(n, unsent), Waited: ofMajority(n, waited), Queries: ofMajority(n, queries)}
+	return store.Backlog{
+		Unsent:  ofMajority(s.groupSize, unsent),
+		Waited:  ofMajority(s.groupSize, waited),
+		Queries: ofMajority(s.groupSize, queries),
+	}
 }
 
 // Close implements store.Store. The releases that a majority did not wait for
@@ -193,13 +196,24 @@ func (s *Store) Close() {
 	var closing sync.WaitGroup
 	for i, server := range s.servers {
 		closing.Go(func() {
-			for m, drained := s.members[i], false; time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-				if s.locked(func() { drained = m.background == 0 || !m.failed.IsZero() }); drained {
-					break
-				}
-			}
+			s.drain(s.members[i], deadline)
 			server.Close()
 		})
 	}
 	closing.Wait()
+}
+
+// drain waits until m has no jobs in the background, its calls are failing, or deadline has come.
+func (s *Store) drain(m *member, deadline time.Time) {
+	for time.Now().Before(deadline) {
+		var drained, failing bool
+		s.locked(func() {
+			drained = m.background == 0
+			failing = !m.failed.IsZero()
+		})
+		if drained || failing {
+			return
+		}
+		time.Sleep(time.Millisecond)
+	}
 }

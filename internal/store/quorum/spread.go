@@ -6,24 +6,29 @@ import (
 	"github.com/actorlock/actorlock/internal/store"
 )
 
-// A lock that was granted by a bare majority gets onto the other servers with its first
-// renewal. Nobody renews a bar, so the vote that writes it must see to that. Otherwise:
+// A lock that was granted by a bare majority gets onto the other servers with its first renewal.
+// Nobody renews a stand-in, so the vote that writes one must spread it. Otherwise:
 //
 //  1. A transfers a lock that it has on servers 1 and 2.
 //  2. Server 1 comes back empty.
 //  3. The ticket is good on server 2 alone, which looks like what is left of a used one.
 //
-// As with a renewal, a majority must first have confirmed that the lock was still held.
-// A bar that is put back is not spread, since its ticket may be in use at that moment.
+// The vote does so with an offer: a Restore that writes the stand-in if the key is free. As with
+// a renewal, a majority must first have confirmed that the lock was still held.
+//
+// Only a new stand-in is spread. One that is put back after a failed Resume is not, since its
+// ticket may be in use at that moment.
 
+// A rival's losing attempt may have the key for a round trip, all the more since the release has
+// just woken that rival. So a server that has no room for the stand-in is asked again.
 const (
-	// A rival's losing attempt may be in the way for a round trip, all the more since
-	// the release has just woken it. So a server that has no room is asked again.
-	maxOffers  = 4
+	// maxOffers is how many offers a server gets at most.
+	maxOffers = 4
+	// offerPause is the time between two offers, beyond two of the server's round trips.
 	offerPause = 5 * time.Millisecond
 )
 
-// spread offers the bar to each server that has just said that it lacks it, or ends the vote.
+// spread offers the stand-in to each server that has just said that it lacks it, or ends the vote.
 //
 // A server that has yet to answer gets the offer only if it says so too. Otherwise:
 //
@@ -33,7 +38,9 @@ const (
 func (v *vote) spread() {
 	offer := v.request
 	offer.Op = store.Restore
-	offer.StandIn.TTL -= v.voter.clock.Now().Sub(v.reply.Sent)
+	// The stand-in is to end at the same time as on the servers that have it already.
+	elapsed := v.voter.clock.Now().Sub(v.reply.Sent)
+	offer.StandIn.TTL -= elapsed
 	if v.offers == maxOffers || offer.StandIn.TTL <= 0 {
 		v.enter(over, nil)
 		return
@@ -42,12 +49,13 @@ func (v *vote) spread() {
 	v.offers++
 	v.enter(spreading, &offer)
 	for _, j := range earlier {
-		if j.reply.Outcome == store.Lost {
-			v.jobs = append(v.jobs, v.send(j.member, &offer, store.Holding))
-		} else if !j.answered() && j.req.Op != store.Restore && j.member.has(j) {
-			late := v.send(j.member, &offer, store.Holding)
+		wasOffer := j.req.Op == store.Restore
+		switch {
+		case j.reply.Outcome == store.Lost:
+			v.sendAndCount(j.member, &offer, store.Holding)
+		case !j.answered() && !wasOffer && j.member.has(j):
+			late := v.sendInBackground(j.member, &offer, store.Holding)
 			late.mends = j
-			j.member.detach(late, v.began)
 		}
 	}
 	if len(v.jobs) == 0 {
@@ -57,15 +65,21 @@ func (v *vote) spread() {
 	v.step()
 }
 
-// waitForOffers is waiting for that stage. The answers are waited for, so that no Resume
-// overtakes an offer, and leaves a bar behind that nobody will take away.
-func (v *vote) waitForOffers(now time.Time) (patience time.Duration, waits bool) {
+// waitForOffers does the work of vote.waiting for the stage spreading.
+//
+// It waits for the answers, so that no Resume overtakes an offer, which would then leave a stand-in
+// that nobody takes away. It also waits out the pause before the next offer, if one is needed.
+func (v *vote) waitForOffers(now time.Time) (timeLeft time.Duration, waits bool) {
 	for _, j := range v.jobs {
-		if !j.answered() {
-			patience = max(patience, j.member.miss(now))
-		} else if j.reply.Outcome == store.Lost && v.offers < maxOffers {
-			patience = max(patience, offerPause+2*j.member.rtt-now.Sub(v.began))
+		switch {
+		case !j.answered():
+			untilStalled := j.member.miss(now)
+			timeLeft = max(timeLeft, untilStalled)
+		case j.reply.Outcome == store.Lost && v.offers < maxOffers:
+			pause := offerPause + 2*j.member.rtt
+			untilNextOffer := pause - now.Sub(v.began)
+			timeLeft = max(timeLeft, untilNextOffer)
 		}
 	}
-	return patience, patience > 0
+	return timeLeft, timeLeft > 0
 }

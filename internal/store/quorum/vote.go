@@ -8,38 +8,67 @@ import (
 	"github.com/actorlock/actorlock/internal/store"
 )
 
-// A stage is what a vote waits for.
+// A stage is what a vote waits for. Every vote begins with asking, and goes one of these ways:
+//
+//	asking → over                       most requests
+//	asking → fencing → over             a grant with fencing tokens
+//	asking → fencing → undoing → over   such a grant, if no majority stores its tokens
+//	asking → undoing → over             an Acquire that is refused, or fails
+//	asking → spreading → over           a request that writes a new stand-in
 type stage uint8
 
 const (
-	asking    stage = iota // the answers to the request itself
-	fencing                // a majority to store the tokens of a grant
-	undoing                // the servers that granted in vain to let go
-	spreading              // the servers that lack a new bar to take it
-	over                   // nothing
+	// asking waits for the answers to the request itself.
+	asking stage = iota
+	// fencing waits for a majority to store the tokens of a grant.
+	fencing
+	// undoing waits for the servers that granted in vain to let go.
+	undoing
+	// spreading waits for the servers that lack a new stand-in to take it. It may be repeated.
+	spreading
+	// over waits for nothing. The vote has its answer, or has been recalled.
+	over
 )
 
-// A vote is one request on its way through a Voter.
+// A vote is one request on its way through a Voter. Its voter, request and to never change, and
+// Voter.mu guards the other fields.
 type vote struct {
-	voter   *Voter
+	// voter has the members, the mutex and the clock.
+	voter *Voter
+	// request is a copy of the caller's, because a slow member still needs it when the caller has
+	// its answer.
 	request store.Request
-	to      store.Receiver
+	// to is given reply and err once, when the vote is over, unless the vote was recalled.
+	to store.Receiver
 
+	// stage is what the vote waits for now.
 	stage stage
-	tally             // of the stage
-	began time.Time   // of the stage
-	stop  func() bool // its timer
+	// tally has the request and the jobs of the present stage. Each stage gets a new one.
+	tally
+	// began is when the present stage began.
+	began time.Time
+	// stop stops the latest timer. It is never nil, and may be called when no timer is set.
+	stop func() bool
 
-	asked  []*job // the jobs of the first stage, by member
-	offers int    // how often a bar has been offered to the servers that lack it
-	reply  store.Reply
-	err    error
+	// asked has the jobs of the first stage, one for each member, in the members' order.
+	asked []*job
+	// offers is how often a new stand-in has been offered to the servers that lack it. It is at
+	// most maxOffers.
+	offers int
+
+	// reply is what the caller will be told. It is zero until the first stage ends, and if err is
+	// set. Once the vote is over it does not change, and is read without the mutex.
+	reply store.Reply
+	// err is why there is no reply, or nil. It is set and read along with reply.
+	err error
 }
 
-// enter stops waiting for the members that the stage has not heard, and starts the next.
+// enter ends the present stage, and begins the next with no jobs. The jobs that are still
+// unanswered go on in the background.
 func (v *vote) enter(next stage, req *store.Request) {
 	v.stop()
-	v.stage, v.began = next, v.voter.clock.Now()
+	v.stage = next
+	v.began = v.voter.clock.Now()
 	for _, j := range v.jobs {
 		if !j.answered() {
 			j.member.detach(j, v.began)
@@ -48,48 +77,82 @@ func (v *vote) enter(next stage, req *store.Request) {
 	v.tally = tally{groupSize: v.voter.groupSize, req: req}
 }
 
-// askAll starts a stage in which every member gets req.
+// askAll begins a stage in which every member gets req.
 func (v *vote) askAll(next stage, req *store.Request, class store.Class) {
 	v.enter(next, req)
 	v.jobs = make([]*job, 0, len(v.voter.members))
 	for _, m := range v.voter.members {
-		v.jobs = append(v.jobs, v.send(m, req, class))
+		v.sendAndCount(m, req, class)
 	}
 }
 
-// send gives m a job. The caller adds it to the tally, or else detaches it.
+// sendAndCount gives m a job whose answer counts in the present stage.
+func (v *vote) sendAndCount(m *member, req *store.Request, class store.Class) {
+	j := v.send(m, req, class)
+	v.jobs = append(v.jobs, j)
+}
+
+// sendInBackground gives m a job that the vote does not wait for.
+func (v *vote) sendInBackground(m *member, req *store.Request, class store.Class) *job {
+	j := v.send(m, req, class)
+	m.detach(j, v.began)
+	return j
+}
+
+// send gives m a job. The caller must add it to the tally, or else detach it.
 func (v *vote) send(m *member, req *store.Request, class store.Class) *job {
 	j := &job{voter: v.voter, member: m, req: req, class: class, vote: v}
 	m.submit(j)
 	return j
 }
 
-// record counts j's answer, and reports whether that ended the vote. A server has
-// one vote, however many addresses lead to it.
+// fail makes err the vote's answer, in place of any reply.
+func (v *vote) fail(err error) {
+	v.reply = store.Reply{}
+	v.err = err
+}
+
+// record counts j's answer, and reports whether that ended the vote.
 func (v *vote) record(j *job, reply store.Reply, err error) bool {
-	for i, other := range v.jobs {
-		if err == nil && other.replied() && reply.Peer.ID() != "" && reply.Peer.ID() == other.reply.Peer.ID() {
-			err = sameServer{i, slices.Index(v.jobs, j)}
-		}
+	if err == nil {
+		err = v.checkDistinct(j, reply.Peer)
 	}
-	if j.err = err; err == nil {
+	j.err = err
+	if err == nil {
 		j.reply = reply
 	}
 	return v.step()
 }
 
-// step moves on if the stage is complete, and reports whether that ended the vote.
+// checkDistinct returns an error if peer, which has replied to j, has replied to another job of
+// this stage too. A server counts once, however many addresses lead to it.
+func (v *vote) checkDistinct(j *job, peer *store.Peer) error {
+	id := peer.ID()
+	if id == "" {
+		return nil
+	}
+	for i, other := range v.jobs {
+		if other.replied() && other.reply.Peer.ID() == id {
+			return sameServer{i, slices.Index(v.jobs, j)}
+		}
+	}
+	return nil
+}
+
+// step moves on if the stage has waited long enough, and reports whether that ended the vote.
 func (v *vote) step() bool {
-	patience, waits := v.waiting()
+	timeLeft, waits := v.waiting()
 	switch {
-	case waits && patience > 0:
+	case waits && timeLeft > 0:
 		v.stop()
-		v.stop = v.voter.clock.AfterFunc(patience, v.timeUp)
+		v.stop = v.voter.clock.AfterFunc(timeLeft, v.timeUp)
 	case waits:
+		// The next answer calls step again.
 	case v.stage == asking:
 		v.decide()
 	case v.stage == fencing && !v.won():
-		v.reply, v.err = store.Reply{}, v.fault()
+		// The tokens are not safe to use, so the grant is given back.
+		v.fail(v.fault())
 		v.undo(store.Place{}, true)
 	case v.stage == spreading:
 		v.spread()
@@ -99,162 +162,250 @@ func (v *vote) step() bool {
 	return v.stage == over
 }
 
+// timeUp is called by the timer. A timer may fire though it has been stopped, which is harmless,
+// since step works out afresh whether to wait.
 func (v *vote) timeUp() {
-	var ended bool
-	if v.voter.locked(func() { ended = v.stage != over && v.step() }); ended {
+	ended := false
+	v.voter.locked(func() {
+		if v.stage != over {
+			ended = v.step()
+		}
+	})
+	if ended {
 		v.to.Receive(v.reply, v.err)
 	}
 }
 
-// waiting reports whether the stage should wait for more answers, and how soon
-// to ask again if none comes. With a patience of 0, only an answer can end it.
-func (v *vote) waiting() (patience time.Duration, waits bool) {
+// waiting reports whether the stage should wait for more answers, and how soon to call it again
+// if none comes. If it waits with a timeLeft of 0, only an answer can end the wait.
+func (v *vote) waiting() (timeLeft time.Duration, waits bool) {
 	now := v.voter.clock.Now()
-	if v.stage == spreading {
+	switch v.stage {
+	case spreading:
 		return v.waitForOffers(now)
+	case undoing:
+		timeLeft = stallAfter - now.Sub(v.began)
+		return timeLeft, timeLeft > 0 && !v.complete()
 	}
-	if v.stage == undoing {
-		patience = stallAfter - now.Sub(v.began)
-		return patience, patience > 0 && !v.complete()
-	}
+	// No server counts as stalled until a majority has answered without it.
 	if v.count((*job).answered) < v.majority() {
 		return 0, !v.beaten()
 	}
+	timeLeft = v.timeForSilent(now)
+	return timeLeft, timeLeft > 0 && v.silentMatter()
+}
+
+// timeForSilent returns how much longer the servers that have not answered are worth waiting for,
+// now that a majority has. It is 0 if none is.
+func (v *vote) timeForSilent(now time.Time) (longest time.Duration) {
 	won := v.won()
-	needed := (won && v.needsAll()) || (!won && !v.failed() && (v.holding() || !v.quorate()))
+	needed := v.silentNeeded()
 	for _, j := range v.jobs {
 		if j.answered() {
 			continue
 		}
-		left := j.member.miss(now)
-		if won && j.member.failed.IsZero() && v.needsAgeless() {
-			left += agelessWait - stallAfter
+		m := j.member
+		timeLeft := m.miss(now)
+		failing := !m.failed.IsZero()
+		if won && !failing && v.needsAgeless() {
+			timeLeft += agelessWait - stallAfter
 		}
-		patience = max(patience, left)
-		// A server that is needed gets its whole timeout, but only one: the job
-		// may be queued behind thousands that will each wait for theirs.
-		if needed && !j.member.failed.After(v.began) {
-			patience = max(patience, stallAfter, now.Sub(v.began)/2)
+		longest = max(longest, timeLeft)
+
+		// A server that is needed is waited for until a call to it times out. That may be any call,
+		// since this job may be queued behind thousands that will each wait for their own timeout.
+		// The vote is not told when another's job fails, so it looks again at growing intervals.
+		failedInStage := m.failed.After(v.began)
+		if needed && !failedInStage {
+			interval := max(stallAfter, now.Sub(v.began)/2)
+			longest = max(longest, interval)
 		}
 	}
-	if !won {
-		return patience, patience > 0 && (!v.beaten() || v.lossInDoubt())
-	}
-	// A majority is enough, but for a grant in doubt (see restart.go), for a bar that
-	// the rest may lack (see spread.go), and for a transfer:
-	//
-	//  1. Two servers confirm the transfer, and its ticket is passed on.
-	//  2. The Resume finds nothing on the third.
-	//  3. The transfer lands there, and nobody ever takes its bar away.
-	return patience, patience > 0 && (v.req.Op == store.Transfer || v.req.StandIn.New || v.inDoubt())
+	return longest
 }
 
-// decide acts on the answers to the request itself.
+// silentNeeded reports whether the servers that have not answered are waited for even if they
+// are stalled.
+func (v *vote) silentNeeded() bool {
+	switch {
+	case v.won():
+		return v.needsAll()
+	case v.failed():
+		return false
+	}
+	return v.holding() || !v.quorate()
+}
+
+// silentMatter reports whether there is any reason to wait for the servers that have not answered.
+//
+// Once a majority agrees, there are only three. A grant may be in doubt (see restart.go). The rest
+// may lack a new stand-in (see spread.go). Or the request is a transfer, which must not be overtaken:
+//
+//  1. Two servers confirm the transfer, and its ticket is passed on.
+//  2. The Resume finds nothing on the third.
+//  3. The transfer lands there, and nobody ever takes its stand-in away.
+func (v *vote) silentMatter() bool {
+	if !v.won() {
+		return !v.beaten() || v.lossInDoubt()
+	}
+	return v.req.Op == store.Transfer || v.req.StandIn.New || v.inDoubt()
+}
+
+// decide ends the first stage. It works out the caller's answer, and begins whatever must follow.
 func (v *vote) decide() {
+	v.chooseAnswer()
+	req := v.req
+	succeeded := v.reply.Outcome == store.Done
+	switch {
+	case succeeded && req.Op == store.Renew:
+		v.restore()
+	case succeeded && req.StandIn.New:
+		v.spread()
+	case req.Op != store.Acquire, errs.Unsent(v.err):
+		// No server can have granted anything.
+		v.enter(over, nil)
+	case succeeded && req.Want.Tokens == 0:
+		v.enter(over, nil)
+	case succeeded:
+		v.fence()
+	case v.err != nil, v.reply.Outcome == store.Lost:
+		v.undo(store.Place{}, true)
+	default:
+		v.undoRefused()
+	}
+}
+
+// chooseAnswer sets reply and err to the tally's verdict, corrected for what servers may have
+// forgotten in a restart.
+func (v *vote) chooseAnswer() {
 	v.reply, v.err = v.verdict()
-	// What a minority has broken may be an earlier hold's, and must not end a minimum hold.
-	v.reply.Broken = v.reply.Broken && v.lostWithoutRestarts()
+	// A stake that is broken on only a minority may be an earlier hold's. To report it would end
+	// this hold's minimum hold.
+	if v.reply.Broken && !v.lostWithoutRestarts() {
+		v.reply.Broken = false
+	}
 	if v.won() {
 		v.doubt()
 	} else if v.lossInDoubt() {
-		v.reply, v.err = store.Reply{}, v.fault()
-	}
-	req, won := v.req, v.reply.Outcome == store.Done
-	switch {
-	case req.Op == store.Renew && won:
-		v.restore()
-	case req.StandIn.New && won:
-		v.spread()
-	case req.Op != store.Acquire || errs.Unsent(v.err) || (won && req.Want.Tokens == 0):
-		v.enter(over, nil)
-	case won:
-		// The highest block of tokens is used once its end is on a majority that
-		// still holds the key. Any later majority shares a server with that one,
-		// and so starts above it.
-		v.askAll(fencing, &store.Request{Op: store.Fence, Key: req.Key, Serial: req.Serial, Since: req.Serial, Token: v.reply.LastToken}, store.Holding)
-	case v.err != nil || v.reply.Outcome == store.Lost:
-		v.undo(store.Place{}, true)
-	default:
-		place := req.Place
-		place.Position = v.reply.Position
-		v.undo(place, place != req.Place && (v.said(store.Done) > 0 || v.clocksDiffer()))
+		v.fail(v.fault())
 	}
 }
 
-// clocksDiffer reports whether the positions that the servers gave a new waiter lie
-// further apart than the vote was long. A position is a time on the server's clock.
+// fence follows a grant with fencing tokens. Each server has reserved a block of its own, and the
+// highest is used, once its end is stored on a majority that still has the key. Any later majority
+// shares a server with that one, and so starts above it.
+func (v *vote) fence() {
+	fence := &store.Request{
+		Op:     store.Fence,
+		Key:    v.request.Key,
+		Serial: v.request.Serial,
+		Since:  v.request.Serial,
+		Token:  v.reply.LastToken,
+	}
+	v.askAll(fencing, fence, store.Holding)
+}
+
+// undoRefused follows an Acquire that was refused. It takes back what a minority granted, and
+// leaves the process at the latest position that any server gave it.
 //
-// Servers that disagree on the order would split the vote for ever, so each Acquire
-// after the first restates the latest position. That can wait until then, unless the
-// vote is split already, or the waiter would then move behind some that came after it.
+// Servers that disagree on the order of their waiters would split the vote for ever. So each
+// Acquire after the first restates the latest position, and as a rule the servers that refused can
+// wait for that. They are told at once in two cases. One is that the vote is split already. The
+// other is that their clocks differ, so that the waiter would later move behind some that came
+// after it.
+func (v *vote) undoRefused() {
+	place := v.request.Place
+	place.Position = v.reply.Position
+	moved := place != v.request.Place
+	split := v.said(store.Done) > 0
+	tellRefusers := moved && (split || v.clocksDiffer())
+	v.undo(place, tellRefusers)
+}
+
+// clocksDiffer reports whether the positions that the servers gave a new waiter lie further apart
+// than the vote was long. A position is a time on the server's clock.
 func (v *vote) clocksDiffer() bool {
-	earliest := v.reply.Position - v.voter.clock.Now().Sub(v.reply.Sent).Microseconds()
+	elapsed := v.voter.clock.Now().Sub(v.reply.Sent)
+	earliest := v.reply.Position - elapsed.Microseconds()
 	return slices.ContainsFunc(v.jobs, func(j *job) bool { return j.replied() && j.reply.Position < earliest })
 }
 
-// restore follows a renewal that was won. It puts the key back on a server that
+// restore ends a renewal that was won. In the background, it puts the key back on each server that
 // restarted empty, or refused the acquire. The renewal itself must not do that:
 //
 //  1. A's key is removed from a majority, and B takes the lock and releases it.
 //  2. A's renewal puts the key back everywhere.
 //  3. A's next renewal wins, and A never learns that B was inside.
 //
-// Nor may the majority count a server to which the key was still on its way:
+// Nor may the majority that allows it count a server to which the key was still on its way:
 //
 //  1. A renewal wins on servers 1 and 2. Its restore for server 3 is slow.
 //  2. Server 1 confirms the next renewal, and the key is removed from all three.
 //  3. The restore lands, so server 3 confirms too, and the vote is won.
 //  4. The key is restored on server 2. It has a majority again, and nobody is told.
 func (v *vote) restore() {
-	safe := v.count(func(j *job) bool { return j.done() && !j.behindWrite }) >= v.majority()
+	hadKeyAllAlong := func(j *job) bool { return j.done() && !j.behindWrite }
+	safe := v.count(hadKeyAllAlong) >= v.majority()
 	restore := v.request
 	restore.Op = store.Restore
 	v.enter(over, nil)
+	if !safe {
+		return
+	}
 	for _, j := range v.asked {
-		if safe && !j.done() {
-			j.member.detach(v.send(j.member, &restore, store.Holding), v.began)
+		if !j.done() {
+			v.sendInBackground(j.member, &restore, store.Holding)
 		}
 	}
 }
 
-// undo takes an Acquire back from every server that granted it or still may, and
-// leaves place there. With refusers, those that refused get the place too. It waits
-// a moment for those that did grant, so that a failed attempt blocks nobody.
-func (v *vote) undo(place store.Place, refusers bool) {
-	undo, class := v.request.Undo(place), store.Passing
+// undo takes an Acquire back from every server that granted it or still may, and leaves the
+// process with place there. With tellRefusers, the servers that refused get the same request, so
+// that they have that place too, or none if it is zero.
+//
+// The vote waits a moment for the servers that did grant, so that a failed attempt blocks nobody.
+func (v *vote) undo(place store.Place, tellRefusers bool) {
+	undo := v.request.Undo(place)
+	class := store.Passing
 	if undo.Keep.Any() {
 		class = store.Holding
 	}
 	v.enter(undoing, undo)
 	for _, j := range v.asked {
-		if j.done() {
-			v.jobs = append(v.jobs, v.send(j.member, undo, class))
-		} else if !j.replied() || (refusers && j.reply.Outcome != store.Lost) {
-			late := v.send(j.member, undo, class)
-			if j.member.detach(late, v.began); !refusers {
+		switch {
+		case j.done():
+			v.sendAndCount(j.member, undo, class)
+		case !j.replied():
+			late := v.sendInBackground(j.member, undo, class)
+			if !tellRefusers {
 				late.undoes = j
 			}
+		case j.refused() && tellRefusers:
+			v.sendInBackground(j.member, undo, class)
 		}
 	}
 	v.step()
 }
 
-// Recall implements store.Pending.
+// Recall implements store.Pending. A vote can be recalled only while no server has been sent it.
 func (v *vote) Recall() bool {
 	v.voter.mu.Lock()
 	defer v.voter.mu.Unlock()
 	if v.stage != asking {
 		return false
 	}
-	// One may be sent between the look and the recall.
-	recalled := len(v.failures((*job).holdup)) == len(v.jobs) &&
-		!slices.ContainsFunc(v.jobs, func(j *job) bool { return !j.answered() && !j.recall() })
+	recalled := v.recallJobs()
 	for _, j := range v.jobs {
-		if recalled && !j.answered() {
+		switch {
+		case j.answered():
+			// The job has left its queue.
+		case recalled:
 			j.member.remove(j)
-		} else if v.req.Op == store.Renew && !j.answered() && j.recall() {
-			j.class = store.Holding // its holder has a more urgent call, which must wait for this one
+		case v.req.Op == store.Renew:
+			// The holder has a more urgent call to make, which must now wait for this renewal.
+			j.reclassify(store.Holding)
 		}
+		// If the job was taken back and has not been removed, this returns it to the sender.
 		j.member.advance(j.member.queues[v.req.Key])
 	}
 	if recalled {
@@ -263,11 +414,32 @@ func (v *vote) Recall() bool {
 	return recalled
 }
 
+// recallJobs takes all unanswered jobs back from their senders, and reports whether no job had
+// been sent. If one had, some of the others may have been taken back all the same.
+func (v *vote) recallJobs() bool {
+	holdups := v.failures((*job).holdup)
+	if len(holdups) < len(v.jobs) {
+		return false
+	}
+	for _, j := range v.jobs {
+		if j.answered() {
+			continue
+		}
+		// The senders do not stop for the Voter's mutex, so j may have been sent since the look above.
+		unsent := j.recall()
+		if !unsent {
+			return false
+		}
+	}
+	return true
+}
+
 // Holdup implements store.Pending. A request counts as sent once a majority has it.
 func (v *vote) Holdup() error {
 	v.voter.mu.Lock()
 	defer v.voter.mu.Unlock()
-	if holdups := v.failures((*job).holdup); v.stage == asking && len(holdups) > v.spare() {
+	holdups := v.failures((*job).holdup)
+	if v.stage == asking && len(holdups) > v.spare() {
 		return errs.WithUnsent(v.shortfall(holdups), true)
 	}
 	return nil
