@@ -15,8 +15,8 @@ type stuckMonitor struct {
 	armed   atomic.Bool
 
 	inspecting sync.Mutex // guards these two
-	present    []claimReport
-	stuck      stuckFinder
+	reports    []claimReport
+	finder     stuckFinder
 
 	mu           sync.Mutex
 	otherWaiters map[*nameHold][]string // waiters that stand for other names than their claim's, or have no claim
@@ -34,76 +34,76 @@ func newStuckMonitor(m *Manager) *stuckMonitor {
 	if m.cfg.LongHold < 0 {
 		return nil
 	}
-	return &stuckMonitor{manager: m, stuck: stuckFinder{long: m.cfg.LongHold, logger: m.cfg.Logger}, otherWaiters: map[*nameHold][]string{}}
+	return &stuckMonitor{manager: m, finder: stuckFinder{long: m.cfg.LongHold, logger: m.cfg.Logger}, otherWaiters: map[*nameHold][]string{}}
 }
 
 // Report implements actors.Reporter.
 func (h *nameHold) Report(holds bool) {
-	r := h.manager.stuck
-	r.present = append(r.present, claimReport{h, holds})
+	s := h.manager.stuck
+	s.reports = append(s.reports, claimReport{h, holds})
 }
 
 // waitsFor says that h waits for any of names, as a call at a turnstile or at a gate does.
-func (r *stuckMonitor) waitsFor(h *nameHold, names ...string) (done func()) {
-	if r == nil {
+func (s *stuckMonitor) waitsFor(h *nameHold, names ...string) (done func()) {
+	if s == nil {
 		return func() {}
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.otherWaiters[h] = names
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.otherWaiters[h] = names
 	return func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		delete(r.otherWaiters, h)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.otherWaiters, h)
 	}
 }
 
 // warnLater warns of a Locker's hold that has ended, unless the timer is stopped within
 // Config.LongHold. No sweep would find that hold, since its actor has let it go.
-func (r *stuckMonitor) warnLater(h *nameHold) *time.Timer {
-	if r == nil {
+func (s *stuckMonitor) warnLater(h *nameHold) *time.Timer {
+	if s == nil {
 		return nil
 	}
-	return time.AfterFunc(r.stuck.long, func() {
-		if !r.manager.actors.Closed() {
-			r.stuck.log(h, notUnlockedWarning, "hint", "its Locker admits nobody to the name until it is unlocked")
+	return time.AfterFunc(s.finder.long, func() {
+		if !s.manager.actors.Closed() {
+			s.finder.log(h, notUnlockedWarning, "hint", "its Locker admits nobody to the name until it is unlocked")
 		}
 	})
 }
 
 // arm has a sweep follow. Two periods are the most by which a warning is late.
-func (r *stuckMonitor) arm() {
-	if r == nil || r.armed.Load() || r.armed.Swap(true) {
+func (s *stuckMonitor) arm() {
+	if s == nil || s.armed.Load() || s.armed.Swap(true) {
 		return
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.closed {
-		r.timer = time.AfterFunc(min(r.stuck.long/20, 5*time.Second), r.inspect)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.closed {
+		s.timer = time.AfterFunc(min(s.finder.long/20, 5*time.Second), s.inspect)
 	}
 }
 
-func (r *stuckMonitor) inspect() {
-	r.inspecting.Lock()
-	defer r.inspecting.Unlock()
-	r.armed.Store(false) // first, so that whatever comes too late for this sweep has the next
-	r.manager.actors.CollectReports()
-	r.mu.Lock()
-	otherWaiters := maps.Clone(r.otherWaiters)
-	r.mu.Unlock()
-	if r.stuck.look(r.present, otherWaiters); len(r.present) > 0 {
-		r.arm()
+func (s *stuckMonitor) inspect() {
+	s.inspecting.Lock()
+	defer s.inspecting.Unlock()
+	s.armed.Store(false) // first, so that whatever comes too late for this sweep has the next
+	s.manager.actors.CollectReports()
+	s.mu.Lock()
+	otherWaiters := maps.Clone(s.otherWaiters)
+	s.mu.Unlock()
+	if s.finder.examine(s.reports, otherWaiters); len(s.reports) > 0 {
+		s.arm()
 	}
-	r.present = nil
+	s.reports = nil
 }
 
-func (r *stuckMonitor) close() {
-	if r == nil {
+func (s *stuckMonitor) close() {
+	if s == nil {
 		return
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.closed = true; r.timer != nil {
-		r.timer.Stop()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed = true; s.timer != nil {
+		s.timer.Stop()
 	}
 }

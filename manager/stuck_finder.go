@@ -36,7 +36,7 @@ const (
 	wanted                       // it is such a hold, and a caller in some process has waited for it
 )
 
-func (f *stuckFinder) look(present []claimReport, otherWaiters map[*nameHold][]string) {
+func (f *stuckFinder) examine(reports []claimReport, otherWaiters map[*nameHold][]string) {
 	now, before := time.Now(), f.since
 	f.since = map[symptom]time.Time{}
 	lasts := func(h *nameHold, kind symptomKind) bool {
@@ -55,7 +55,7 @@ func (f *stuckFinder) look(present []claimReport, otherWaiters map[*nameHold][]s
 			waiters[name] = cmp.Or(waiters[name], h)
 		}
 	}
-	for _, p := range present {
+	for _, p := range reports {
 		switch {
 		case scripts.IsPoolKey(p.name): // even its holder waits, for the names that extras has
 		case !p.holds:

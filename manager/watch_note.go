@@ -25,32 +25,32 @@ type noteDelay struct {
 	roundTrip time.Duration // the least that a read has taken, since some wait behind others
 }
 
-// left returns how much longer status must be held back, which took so long to read.
-func (g *noteDelay) left(cfg Config, status store.Status, took time.Duration) time.Duration {
+// remaining returns how much longer status must be held back, which took so long to read.
+func (d *noteDelay) remaining(cfg Config, status store.Status, took time.Duration) time.Duration {
 	if status.Err != nil {
-		*g = noteDelay{}
+		*d = noteDelay{}
 		return 0
 	}
 	now := time.Now()
-	g.roundTrip = min(cmp.Or(g.roundTrip, took), took)
-	grace := max(min(cfg.Turn, cfg.Recheck), longestTurn) + 4*g.roundTrip
+	d.roundTrip = min(cmp.Or(d.roundTrip, took), took)
+	grace := max(min(cfg.Turn, cfg.Recheck), longestTurn) + 4*d.roundTrip
 	granted := store.Granted(status.Owner)
 
-	if status.Owner != g.owner && (g.following || mayBeNew(now.Sub(granted), status.TTL, cfg.Lease, grace)) {
-		g.until = now.Add(grace)
+	if status.Owner != d.owner && (d.following || mayBeNew(now.Sub(granted), status.TTL, cfg.Lease, grace)) {
+		d.until = now.Add(grace)
 	}
-	g.following = true
-	g.owner = status.Owner
-	if g.began.IsZero() {
-		g.began = now
+	d.following = true
+	d.owner = status.Owner
+	if d.began.IsZero() {
+		d.began = now
 	}
 
 	// The second bound is for a lock that keeps changing hands.
-	left := min(g.until.Sub(now), g.began.Add(4*grace).Sub(now))
+	left := min(d.until.Sub(now), d.began.Add(4*grace).Sub(now))
 	suspect := status.Note == "" && status.Sharers == 0 && !granted.IsZero()
 	if !suspect || left <= 0 {
-		g.began = time.Time{}
-		g.until = time.Time{}
+		d.began = time.Time{}
+		d.until = time.Time{}
 		return 0
 	}
 	return left

@@ -50,23 +50,23 @@ func (r reading) silent() bool { return errors.Is(r.Err, os.ErrDeadlineExceeded)
 // startStatusReader returns a lookout that waits for its first hint. The caller holds the mutex of all.
 func startStatusReader(all *statusReaders, key string) *statusReader {
 	ctx, stop := context.WithCancel(all.ctx)
-	l := &statusReader{all: all, key: key, hints: make(chan struct{}, 1), stop: stop, watchers: map[watcher]bool{}}
-	all.running.Go(func() { l.loop(ctx) })
-	return l
+	reader := &statusReader{all: all, key: key, hints: make(chan struct{}, 1), stop: stop, watchers: map[watcher]bool{}}
+	all.running.Go(func() { reader.loop(ctx) })
+	return reader
 }
 
-func (l *statusReader) hint() {
+func (reader *statusReader) hint() {
 	select {
-	case l.hints <- struct{}{}:
+	case reader.hints <- struct{}{}:
 	default:
 	}
 }
 
-func (l *statusReader) loop(ctx context.Context) {
-	m := l.all.manager
-	untrack := m.store.Track(l.key, func(tracked bool) {
-		l.tracked.Store(tracked)
-		l.hint()
+func (reader *statusReader) loop(ctx context.Context) {
+	m := reader.all.manager
+	untrack := m.store.Track(reader.key, func(tracked bool) {
+		reader.tracked.Store(tracked)
+		reader.hint()
 	})
 	defer untrack()
 	var grace noteDelay
@@ -74,34 +74,34 @@ func (l *statusReader) loop(ctx context.Context) {
 	defer next.Stop()
 	for {
 		select {
-		case <-l.hints:
+		case <-reader.hints:
 		case <-next.C:
 		case <-ctx.Done():
 			return
 		}
-		r := l.read(ctx)
+		r := reader.read(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		rest := l.rest(r)
-		if left := grace.left(m.cfg, r.Status, r.took); left > 0 {
+		rest := reader.pauseAfter(r)
+		if left := grace.remaining(m.cfg, r.Status, r.took); left > 0 {
 			rest = min(rest, left)
 		} else {
-			l.show(r)
+			reader.show(r)
 		}
 		next.Reset(rest)
 	}
 }
 
-func (l *statusReader) currentWatchers() []watcher {
-	l.all.mu.Lock()
-	defer l.all.mu.Unlock()
-	return slices.Collect(maps.Keys(l.watchers))
+func (reader *statusReader) currentWatchers() []watcher {
+	reader.all.mu.Lock()
+	defer reader.all.mu.Unlock()
+	return slices.Collect(maps.Keys(reader.watchers))
 }
 
 // read sets no deadline, so that a backlog in this process does not pass for an outage.
-func (l *statusReader) read(ctx context.Context) reading {
-	r := reading{primary: l.all.primaryOf(l.key)}
+func (reader *statusReader) read(ctx context.Context) reading {
+	r := reading{primary: reader.all.primaryOf(reader.key)}
 	select {
 	case r.primary.reads <- struct{}{}:
 		defer func() { <-r.primary.reads }()
@@ -109,26 +109,26 @@ func (l *statusReader) read(ctx context.Context) reading {
 		return r
 	}
 	select {
-	case <-l.hints: // one that came meanwhile needs no other read
+	case <-reader.hints: // one that came meanwhile needs no other read
 	default:
 	}
-	r.watchers = l.currentWatchers()
+	r.watchers = reader.currentWatchers()
 	r.began = time.Now()
-	statuses, _ := l.all.manager.store.Statuses(ctx, []string{l.key}, store.Watching) // each has its error
+	statuses, _ := reader.all.manager.store.Statuses(ctx, []string{reader.key}, store.Watching) // each has its error
 	r.Status = statuses[0]
 	r.took = time.Since(r.began)
 	return r
 }
 
-// rest returns how long to wait for a hint after r.
-func (l *statusReader) rest(r reading) time.Duration {
-	rest := l.all.pollPeriod() - r.took
+// pauseAfter returns how long to wait for a hint after r.
+func (reader *statusReader) pauseAfter(r reading) time.Duration {
+	rest := reader.all.pollPeriod() - r.took
 	switch {
 	case r.Err != nil && !errs.Lasting(r.Err):
 		return min(rest, outagePause)
-	case r.Err == nil && !r.Partial && l.tracked.Load():
+	case r.Err == nil && !r.Partial && reader.tracked.Load():
 		// It ends on a whole second, so that the reads of many names share a call.
-		rest = trackedPause - time.Since(l.all.manager.openedAt)%time.Second
+		rest = trackedPause - time.Since(reader.all.manager.openedAt)%time.Second
 	}
 	if r.Stable > 0 {
 		// Redis may be slow to notice that a key has expired, and never notices it of a share.
@@ -137,45 +137,45 @@ func (l *statusReader) rest(r reading) time.Duration {
 	return rest
 }
 
-func (l *statusReader) show(r reading) {
+func (reader *statusReader) show(r reading) {
 	seen := watchedStatus{err: r.Err}
 	if r.Err == nil {
-		seen.Status = l.all.manager.publicStatus(l.key, r.Status)
+		seen.Status = reader.all.manager.publicStatus(reader.key, r.Status)
 	}
-	l.all.mu.Lock()
-	defer l.all.mu.Unlock()
-	if r.silent() && time.Since(r.primary.answered) < l.all.manager.cfg.Timeout/2 {
-		l.hint() // the primary answers other reads, so it or this process is only slow
+	reader.all.mu.Lock()
+	defer reader.all.mu.Unlock()
+	if r.silent() && time.Since(r.primary.answered) < reader.all.manager.cfg.Timeout/2 {
+		reader.hint() // the primary answers other reads, so it or this process is only slow
 		return
 	}
 	if r.silent() {
-		l.silence(r.Err)
-		l.all.spread(r)
+		reader.silence(r.Err)
+		reader.all.spread(r)
 		return
 	}
 	for _, w := range r.watchers {
 		w.show(seen)
 	}
-	l.silenced = false
+	reader.silenced = false
 	if r.Err == nil {
-		l.answered = time.Now()
-		r.primary.answered = l.answered
+		reader.answered = time.Now()
+		r.primary.answered = reader.answered
 		return
 	}
 	// A name that has never been served, such as one that an ACL denies, says nothing of the others.
-	if !l.answered.IsZero() && errors.Is(r.Err, ErrUnavailable) {
-		l.all.spread(r)
+	if !reader.answered.IsZero() && errors.Is(r.Err, ErrUnavailable) {
+		reader.all.spread(r)
 	}
-	l.answered = time.Time{}
+	reader.answered = time.Time{}
 }
 
 // silence tells the watchers that Redis does not answer. The caller holds the mutex of all.
-func (l *statusReader) silence(err error) {
-	if !l.silenced {
-		for w := range l.watchers {
+func (reader *statusReader) silence(err error) {
+	if !reader.silenced {
+		for w := range reader.watchers {
 			w.show(watchedStatus{err: err})
 		}
 	}
-	l.silenced = true
-	l.answered = time.Time{}
+	reader.silenced = true
+	reader.answered = time.Time{}
 }

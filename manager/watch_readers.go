@@ -63,31 +63,31 @@ func (all *statusReaders) join(name string, w watcher) (leave func(), _ error) {
 	if all.ctx.Err() != nil {
 		return nil, ErrClosed
 	}
-	l := all.byName[name]
-	if l == nil {
+	reader := all.byName[name]
+	if reader == nil {
 		if len(all.byName) >= all.limit {
 			return nil, fmt.Errorf("%w: this manager watches %d names already, which is the limit", ErrQueueFull, all.limit)
 		}
-		l = startStatusReader(all, all.manager.cfg.Prefix+name)
-		all.byName[name] = l
+		reader = startStatusReader(all, all.manager.cfg.Prefix+name)
+		all.byName[name] = reader
 	}
 	if all.probing == nil {
 		all.probing = time.AfterFunc(all.pollPeriod(), all.probe)
 	}
-	l.watchers[w] = true
-	l.silenced = false // w has yet to be told
-	l.hint()
+	reader.watchers[w] = true
+	reader.silenced = false // w has yet to be told
+	reader.hint()
 	return func() { all.leave(name, w) }, nil
 }
 
 func (all *statusReaders) leave(name string, w watcher) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	l := all.byName[name]
-	delete(l.watchers, w)
-	if len(l.watchers) == 0 {
+	reader := all.byName[name]
+	delete(reader.watchers, w)
+	if len(reader.watchers) == 0 {
 		delete(all.byName, name)
-		l.stop()
+		reader.stop()
 	}
 }
 
@@ -116,13 +116,13 @@ func (all *statusReaders) probe() {
 	}
 	all.probing.Reset(all.pollPeriod())
 	probed := map[string]bool{}
-	for _, l := range all.byName {
-		if l.answered.IsZero() || !l.tracked.Load() {
+	for _, reader := range all.byName {
+		if reader.answered.IsZero() || !reader.tracked.Load() {
 			continue
 		}
-		if route := all.manager.store.Route(l.key); !probed[route] {
+		if route := all.manager.store.Route(reader.key); !probed[route] {
 			probed[route] = true
-			l.hint()
+			reader.hint()
 		}
 	}
 }
@@ -136,13 +136,13 @@ func (all *statusReaders) spread(failed reading) {
 	if time.Since(on.spreadAt) < min(all.pollPeriod(), outagePause) {
 		return
 	}
-	for _, l := range all.byName {
-		if l.silenced || all.manager.store.Route(l.key) != on.route {
+	for _, reader := range all.byName {
+		if reader.silenced || all.manager.store.Route(reader.key) != on.route {
 			continue
 		}
-		l.hint()
-		if failed.silent() && !l.answered.After(failed.began) { // or else it knows better
-			l.silence(failed.Err)
+		reader.hint()
+		if failed.silent() && !reader.answered.After(failed.began) { // or else it knows better
+			reader.silence(failed.Err)
 		}
 	}
 	on.spreadAt = time.Now() // not sooner, or the failures that wait for mu would each spread again

@@ -17,7 +17,7 @@ const broken = 2
 // whole it calls nothing, and returns why.
 func Decode(reqs []*store.Request, result link.Result, each func(i int, reply store.Reply, err error)) error {
 	var replies reader // empty if one DONE answers all
-	if result.Err != nil || !is(&result.Message, store.Done) {
+	if result.Err != nil || !isOnly(&result.Message, store.Done) {
 		if replies = read(result, len(reqs)); replies.err != nil {
 			return replies.err
 		}
@@ -27,7 +27,7 @@ func Decode(reqs []*store.Request, result link.Result, each func(i int, reply st
 		if replies.more() {
 			message = replies.next()
 		}
-		reply, err := decode(req, message)
+		reply, err := decodeReply(req, message)
 		reply.Peer, reply.Evictable = result.Peer, !result.Peer.Keeps
 		if result.Resent && err == nil && !req.Keep.Any() {
 			// The first copy may have given up what the second then did not find, and
@@ -42,7 +42,7 @@ func Decode(reqs []*store.Request, result link.Result, each func(i int, reply st
 	return nil
 }
 
-func is(message *rueidis.RedisMessage, outcome store.Outcome) bool {
+func isOnly(message *rueidis.RedisMessage, outcome store.Outcome) bool {
 	if !message.IsInt64() {
 		return false
 	}
@@ -50,9 +50,9 @@ func is(message *rueidis.RedisMessage, outcome store.Outcome) bool {
 	return n == int64(outcome)
 }
 
-func decode(req *store.Request, message *rueidis.RedisMessage) (reply store.Reply, err error) {
+func decodeReply(req *store.Request, message *rueidis.RedisMessage) (reply store.Reply, err error) {
 	for _, outcome := range [...]store.Outcome{store.Done, store.Lost} {
-		if is(message, outcome) {
+		if isOnly(message, outcome) {
 			return store.Reply{Outcome: outcome}, nil
 		}
 	}

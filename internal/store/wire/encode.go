@@ -36,13 +36,13 @@ func (c Codec) Encode(call *link.Call, reqs []*store.Request) {
 	w := c.begin(call, scripts.Locks)
 	var buffer [256]byte
 	for _, req := range reqs {
-		t := terms(buffer[:0]).of(req)
+		t := terms(buffer[:0]).ofRequest(req)
 		if writesCounter(req) {
 			t = t.duration("counter_ttl", c.FenceExpiry)
 		}
 		w.add(req.Key, req.Serial, req, keysOf(req), t)
 	}
-	w.endRun()
+	w.endSection()
 }
 
 func writesCounter(req *store.Request) bool { return req.Want.Tokens > 0 || req.Op == store.Fence }
@@ -76,9 +76,9 @@ func (c Codec) kind(req *store.Request, keys int) string {
 // A writer adds requests to a call, in runs that have the same terms.
 type writer struct {
 	Codec
-	call  *link.Call
-	run   int // where the latest run starts in call.Args
-	count int // of its requests
+	call      *link.Call
+	sectionAt int // where the latest run starts in call.Args
+	count     int // of its requests
 
 	// positions has one for each of those requests, or none at all. They join the terms only when the
 	// run ends, so that the rechecks of many names are one run, whose terms Redis decodes once.
@@ -94,16 +94,16 @@ func (c Codec) begin(call *link.Call, script *scripts.Script) writer {
 func (w *writer) add(key string, serial int64, req *store.Request, keys int, t terms) {
 	call, text := w.call, t.number("keys", int64(keys)).flag("sharded", w.Sharded).json()
 	placed := req != nil && req.Place.Position != 0
-	if w.count == 0 || call.Args[w.run+2] != string(text) || placed != (len(w.positions) > 0) {
-		w.endRun()
-		w.run, w.count = len(call.Args), 0
+	if w.count == 0 || call.Args[w.sectionAt+2] != string(text) || placed != (len(w.positions) > 0) {
+		w.endSection()
+		w.sectionAt, w.count = len(call.Args), 0
 		call.Args = append(call.Args, w.kind(req, keys), "", string(text))
 	}
 	w.count++
 	if placed {
 		w.positions = append(w.positions, req.Place.Position)
 	}
-	call.Args[w.run+1] = strconv.Itoa(w.count)
+	call.Args[w.sectionAt+1] = strconv.Itoa(w.count)
 	call.Args = append(call.Args, store.Owner(w.Process, serial))
 	call.Keys = append(call.Keys, key)
 	if keys > 1 {
@@ -114,19 +114,19 @@ func (w *writer) add(key string, serial int64, req *store.Request, keys int, t t
 	}
 }
 
-// endRun adds the latest run's positions to its terms.
-func (w *writer) endRun() {
+// endSection adds the latest run's positions to its terms.
+func (w *writer) endSection() {
 	if len(w.positions) == 0 {
 		return
 	}
 	var buffer [256]byte
-	text := &w.call.Args[w.run+2]
+	text := &w.call.Args[w.sectionAt+2]
 	t := append(terms(buffer[:0]), strings.TrimSuffix(*text, "}")...)
 	*text = string(t.list("positions", w.positions).json())
 	w.positions = w.positions[:0]
 }
 
-func (t terms) of(req *store.Request) terms {
+func (t terms) ofRequest(req *store.Request) terms {
 	t = t.text("op", req.Op.String())
 	if req.Keep.Any() || req.StandIn.Owner != "" || req.Yields {
 		t = t.number("since", req.Since)
@@ -136,12 +136,12 @@ func (t terms) of(req *store.Request) terms {
 		t = t.number("keep_permits", int64(req.Keep.Permits))
 	}
 	if req.Want.Shared {
-		t = t.number("permits", int64(req.Want.Permits)).some("least", int64(req.Want.Least)).some("limit", int64(req.Want.Limit))
+		t = t.number("permits", int64(req.Want.Permits)).nonZero("least", int64(req.Want.Least)).nonZero("limit", int64(req.Want.Limit))
 	}
-	return t.some("tokens", req.Want.Tokens).flag("resume", req.Want.Resume).flag("yields", req.Yields).
+	return t.nonZero("tokens", req.Want.Tokens).flag("resume", req.Want.Resume).flag("yields", req.Yields).
 		duration("patience", req.Place.Patience).flag("heir", req.Place.Heir).
 		text("stand_in", req.StandIn.Owner).duration("stand_in_ttl", req.StandIn.TTL).
-		text("note", req.Note).duration("head_start", req.HeadStart).some("token", req.Token).
+		text("note", req.Note).duration("head_start", req.HeadStart).nonZero("token", req.Token).
 		flag("held", req.Valid > 0).flag("alert", req.Alert).flag("deaf", req.Deaf)
 }
 

@@ -20,7 +20,7 @@ func (t terms) name(name string) terms {
 
 func (t terms) number(name string, n int64) terms { return strconv.AppendInt(t.name(name), n, 10) }
 
-func (t terms) some(name string, n int64) terms {
+func (t terms) nonZero(name string, n int64) terms {
 	if n == 0 {
 		return t
 	}
@@ -38,7 +38,7 @@ func (t terms) list(name string, numbers []int64) terms {
 	return t
 }
 
-func (t terms) duration(name string, d time.Duration) terms { return t.some(name, millis(d)) }
+func (t terms) duration(name string, d time.Duration) terms { return t.nonZero(name, millis(d)) }
 
 func (t terms) flag(name string, on bool) terms {
 	if !on {
