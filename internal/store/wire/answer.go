@@ -10,18 +10,22 @@ import (
 	"github.com/actorlock/actorlock/internal/store/link"
 )
 
-// errMissed goes to each query of a TOUCH, since Redis does not say which key it has missed.
+// errMissed says that a TOUCH did not find all of its keys. Every query of that call gets it,
+// since Redis says only how many keys it found.
 var errMissed = &errs.Fault{Err: errors.New("one of the keys that were touched is not there")}
 
-// Split calls each with its own part of the reply to a call for so many queries of one form.
+// Split divides the result of a call that EncodeQueries made for so many queries of one form, and
+// calls each with the part for each query. Only the admin script answers its queries one by one.
+// With any other form, each part is the whole result.
 func Split(form Form, queries int, result link.Result, each func(i int, part link.Result)) {
-	var replies reader
+	var replies reader // stays empty unless the form is AdminForm
 	switch form {
 	case AdminForm:
 		replies = read(result, queries)
 		result.Err = replies.err
 	case TouchForm:
-		if found, _ := result.Message.AsInt64(); found != int64(queries) {
+		found, _ := result.Message.AsInt64()
+		if found != int64(queries) {
 			result.Err = errMissed
 		}
 	}
@@ -33,7 +37,7 @@ func Split(form Form, queries int, result link.Result, each func(i int, part lin
 	}
 }
 
-// answer returns a reader of what Split gave one query of the admin script.
+// answer returns a reader of the part that Split gave to one query of the admin script.
 func answer(part link.Result) reader {
 	if part.Err != nil {
 		return reader{err: part.Err}
@@ -48,11 +52,11 @@ func DecodeStatus(key string, part link.Result) store.Status {
 	status.Waiting = int(r.number())
 	status.Owner = r.text()
 	status.Note = r.note()
-	status.TTL = time.Duration(r.number()) * time.Millisecond
+	status.TTL = r.duration()
 	status.Sharers = int(r.number())
 	status.Permits = int(r.number())
 	if status.Owner != "" {
-		status.Stable = time.Duration(r.number()) * time.Millisecond
+		status.Stable = r.duration()
 	}
 	if r.err != nil {
 		return store.Status{Key: key, Err: r.err}
@@ -60,12 +64,16 @@ func DecodeStatus(key string, part link.Result) store.Status {
 	return status
 }
 
-// DecodeParties reads the answer to Parties.
+// DecodeParties reads the answer to Parties. It puts holders first, and each group in order of arrival.
 func DecodeParties(part link.Result) (parties []store.Party, err error) {
 	r := answer(part)
 	for r.more() {
-		p := store.Party{Owner: r.text(), Permits: int(r.number()), Note: r.note()}
-		if position := r.number(); position == 0 {
+		var p store.Party
+		p.Owner = r.text()
+		p.Permits = int(r.number())
+		p.Note = r.note()
+		position := r.number() // when a waiter joined the queue, or 0 for a holder
+		if position == 0 {
 			p.Holds = true
 			p.Since = store.Granted(p.Owner)
 		} else {
@@ -84,7 +92,8 @@ func DecodeRemove(part link.Result) (removal store.Removal, err error) {
 	for r.more() {
 		removal.Fields = append(removal.Fields, r.text())
 	}
-	removal.Found = len(removal.Fields) > 0 || part.Resent // a second copy does not find what the first has broken
+	// If the query was sent twice, the second copy does not find what the first has broken.
+	removal.Found = len(removal.Fields) > 0 || part.Resent
 	return removal, r.err
 }
 

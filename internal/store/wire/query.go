@@ -23,35 +23,39 @@ const (
 	EvictionsForm             // INFO stats
 )
 
-// TakesMany reports whether a call of this form can be for more than one key.
+// TakesMany reports whether one call of this form can serve more than one key.
 func (f Form) TakesMany() bool { return f == NoQuery || f == AdminForm || f == TouchForm }
 
 // A Query is anything that is asked of Redis, other than a lock's own request.
 type Query struct {
-	Key  string // the query goes to the primary that serves it
+	// Key decides where the query goes: to the primary that serves this key.
+	Key string
+	// Form says what answers the query. It is never NoQuery.
 	Form Form
 
 	// Repeatable says that two such queries have the same effect and answer as one.
 	Repeatable bool
 
-	terms  adminTerms // of the admin script
-	match  string     // of a SCAN
-	number uint64     // a SCAN's cursor, or how many replicas must confirm a ping
+	// Each of these is zero unless the query has the form that uses it.
+	terms  adminTerms // AdminForm: what the script is to do
+	match  string     // ScanForm: the pattern that keys must match
+	number uint64     // ScanForm: the cursor. PingForm: how many replicas must confirm the ping.
 }
 
 // adminTerms is what the admin script is to do with one lock.
 type adminTerms struct {
-	op      string
-	holder  string
-	all     bool
-	reading Reading
+	op      string  // "status", "parties" or "remove"
+	holder  string  // for remove: the owner whose lock is to be broken
+	all     bool    // for remove: break the shares of the other owners too
+	reading Reading // for status: how to read
 }
 
 // A Reading is a way to ask for the status of a lock.
 type Reading struct {
-	// Peek is for keys that may be anything. It takes all but our own locks for free.
+	// Peek is for keys that may be anything, such as those that a SCAN finds. Every key that is
+	// not one of actorlock's own locks is then reported as free.
 	Peek bool
-	// NoQueue names no second key, and so finds nobody waiting.
+	// NoQueue leaves the key of the lock's queue out of the call, so the status shows nobody waiting.
 	NoQueue bool
 }
 
@@ -65,13 +69,13 @@ func Parties(key string) Query {
 	return Query{Key: key, Form: AdminForm, Repeatable: true, terms: adminTerms{op: "parties"}}
 }
 
-// Remove breaks owner's lock, and with all the shares of the others too. It does
-// nothing unless owner still has it.
+// Remove breaks owner's lock or share. If all is set, it breaks the shares of the other owners too.
+// It does nothing unless owner still has the lock.
 func Remove(key, owner string, all bool) Query {
 	return Query{Key: key, Form: AdminForm, terms: adminTerms{op: "remove", holder: owner, all: all}}
 }
 
-// Ping fails where a lock of key would, and leaves nothing.
+// Ping fails wherever a lock of key would fail, and leaves nothing in Redis.
 func Ping(key string, replicas int) Query {
 	return Query{Key: key, Form: PingForm, Repeatable: true, number: uint64(replicas)}
 }
@@ -87,7 +91,7 @@ func Scan(key, match string, cursor uint64) Query {
 	return Query{Key: key, Form: ScanForm, match: match, number: cursor}
 }
 
-// Weight says for how many requests the query keeps Redis busy.
+// Weight returns how many ordinary requests would keep Redis as busy as this query does.
 func (q *Query) Weight() int {
 	if q.Form == ScanForm {
 		return link.CallSize
@@ -95,7 +99,8 @@ func (q *Query) Weight() int {
 	return 1
 }
 
-// EncodeQueries makes call one for all of queries, which have one form. It uses call's slices again.
+// EncodeQueries overwrites call with one call that carries all of queries. It reuses call's slices.
+// The queries must all have one form, and there may be several only if that form TakesMany.
 func (c Codec) EncodeQueries(call *link.Call, queries []*Query) {
 	*call = link.Call{Keys: call.Keys[:0], Args: call.Args[:0]}
 	first := queries[0]
@@ -121,15 +126,20 @@ func (c Codec) EncodeQueries(call *link.Call, queries []*Query) {
 	}
 }
 
+// encodeAdmin makes call one of the admin script. A query has no serial, so each is given 0.
 func (c Codec) encodeAdmin(call *link.Call, queries []*Query) {
 	w := c.begin(call, scripts.Admin)
 	var buffer [256]byte
 	for _, q := range queries {
-		keys := 2
+		keys := 2 // the lock and its queue
 		if q.terms.reading.NoQueue {
 			keys = 1
 		}
-		t := terms(buffer[:0]).text("op", q.terms.op).flag("peek", q.terms.reading.Peek)
-		w.add(q.Key, 0, nil, keys, t.text("holder", q.terms.holder).flag("all", q.terms.all))
+		t := terms(buffer[:0])
+		t = t.text("op", q.terms.op)
+		t = t.flag("peek", q.terms.reading.Peek)
+		t = t.text("holder", q.terms.holder)
+		t = t.flag("all", q.terms.all)
+		w.add(q.Key, 0, nil, keys, t)
 	}
 }
