@@ -12,7 +12,7 @@ type census map[string]heldNow
 
 // heldNow is what a census has found of one kind.
 type heldNow struct {
-	kind   *kind         // that of any manager which has this label
+	kind   *kind         // gives the attributes; any manager's kind with this label will do
 	holds  int64         // how many there are
 	oldest time.Duration // the age of the oldest, or 0 if there are none
 }
@@ -20,7 +20,10 @@ type heldNow struct {
 // add counts so many more holds of a kind, of which the oldest has that age.
 func (c census) add(k *kind, holds int, age time.Duration) {
 	found := c[k.label]
-	c[k.label] = heldNow{kind: k, holds: found.holds + int64(holds), oldest: max(found.oldest, age)}
+	found.kind = k
+	found.holds += int64(holds)
+	found.oldest = max(found.oldest, age)
+	c[k.label] = found
 }
 
 // count adds the holds of one manager, whose names have those kinds.
@@ -35,8 +38,8 @@ func (c census) count(source Source, kinds *kinds) {
 
 // gauges are the instruments that show a census.
 type gauges struct {
-	holds  metric.Int64ObservableUpDownCounter // OpenTelemetry's gauge for what can be summed
-	oldest metric.Float64ObservableGauge       // in seconds
+	holds  metric.Int64ObservableUpDownCounter // how many holds there are; this is OpenTelemetry's gauge for what can be summed
+	oldest metric.Float64ObservableGauge       // the age of the oldest, in seconds
 }
 
 func newGauges(meter metric.Meter) (gauges, error) {
@@ -47,6 +50,7 @@ func newGauges(meter metric.Meter) (gauges, error) {
 	return gauges{holds: holds, oldest: oldest}, errors.Join(holdsErr, oldestErr)
 }
 
+// report gives o the value of both gauges, for each kind in c.
 func (g gauges) report(o metric.Observer, c census) {
 	for _, found := range c {
 		o.ObserveInt64(g.holds, found.holds, found.kind.ofGauges)

@@ -32,6 +32,7 @@ type kind struct {
 	ofWait [numOutcomes][]metric.RecordOption // for the time waited, by outcome
 }
 
+// newKind prepares all the attributes of a label, so that a measurement need not.
 func newKind(label string) *kind {
 	var attrs []attribute.KeyValue
 	if label != "" {
@@ -40,7 +41,8 @@ func newKind(label string) *kind {
 	plain := metric.WithAttributes(attrs...)
 	k := &kind{label: label, ofGauges: plain, ofHold: []metric.RecordOption{plain}}
 	for o := range numOutcomes {
-		k.ofWait[o] = []metric.RecordOption{metric.WithAttributes(append(attrs, o.attribute())...)}
+		withOutcome := append(attrs, o.attribute())
+		k.ofWait[o] = []metric.RecordOption{metric.WithAttributes(withOutcome...)}
 	}
 	return k
 }
@@ -50,11 +52,11 @@ type kinds struct {
 	labelOf func(name string) string // Config.MetricLabel
 	only    *kind                    // the kind of every name if labelOf is nil, and otherwise nil
 
-	logger *slog.Logger
-	warned sync.Once // spent on the one warning that some locks are counted as otherLabel
+	logger *slog.Logger // gets the warning that some locks are counted as otherLabel
+	warned sync.Once    // lets that warning be logged only once
 
 	mu   sync.RWMutex     // guards seen
-	seen map[string]*kind // by label; at most maxKinds, and otherLabel
+	seen map[string]*kind // by label; it has at most maxKinds entries, and one more for otherLabel
 }
 
 func newKinds(cfg Config) *kinds {
@@ -105,7 +107,7 @@ func (ks *kinds) add(label string) *kind {
 		label = otherLabel
 	}
 	if ks.seen[label] == nil {
-		label = strings.Clone(label) // it may be a small part of a long name
+		label = strings.Clone(label) // it may be a slice of a long name, which it would keep alive
 		ks.seen[label] = newKind(label)
 	}
 	return ks.seen[label]

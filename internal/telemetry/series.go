@@ -11,10 +11,10 @@ import (
 type series struct {
 	name        string
 	description string
-	unit        string // in braces for a number of things, which exporters leave out of the name
-	shape       shape
-	grantSource string // the value of the attribute actorlock.source; empty if it has none
-	read        func(Counts) int64
+	unit        string             // a unit in braces is a number of things, and exporters do not add it to the name
+	shape       shape              // decides the instrument, and whether a closed manager still counts
+	grantSource string             // the value of the attribute actorlock.source; empty if it has none
+	read        func(Counts) int64 // picks the value of the series
 }
 
 // A shape is how the value of a series moves.
@@ -32,6 +32,7 @@ const (
 	grantsDescription = "Locks granted, by source."
 )
 
+// allSeries has every metric that is read from Counts.
 var allSeries = [...]series{
 	{
 		name: "actorlock.redis.calls", unit: "{call}", shape: count,
@@ -96,7 +97,7 @@ type seriesValues [len(allSeries)]int64
 // A reportFunc reports a value of one series on its instrument.
 type reportFunc func(o metric.Observer, value int64)
 
-// instrument makes the instrument of the series.
+// instrument makes the instrument of the series, and returns it with the function that reports on it.
 func (s series) instrument(meter metric.Meter) (metric.Observable, reportFunc, error) {
 	description := metric.WithDescription(s.description)
 	unit := metric.WithUnit(s.unit)

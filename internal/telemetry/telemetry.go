@@ -35,19 +35,19 @@ type Recorder struct {
 	// These are nil or zero if metrics are off.
 	waitTime metric.Float64Histogram // from the start of a wait to its end
 	holdTime metric.Float64Histogram // from a grant to its last Unlock
-	kinds    *kinds                  // labels both
-	started  time.Time               // the zero of every Stamp
+	kinds    *kinds                  // gives the labels of both histograms
+	started  time.Time               // the instant from which every Stamp counts
 	member   *member                 // the manager's part in its provider's totals
 }
 
-// A Stamp is an instant, as the time since a Recorder started. Every hold has one,
-// and it is a third of the size of a time.Time.
+// A Stamp is an instant, as the time since a Recorder started. Every hold has one, so size
+// matters, and it is a third of the size of a time.Time.
 type Stamp time.Duration
 
-// Start begins to record. It is no constructor, since the provider may read source
-// before Start returns, and source may then ask r for its counts.
+// Start begins to record. It is a method and not a constructor, since the provider may read source
+// before Start returns. source then asks r for its counts, so it must have r already.
 //
-// A provider that fails to make an instrument costs a warning, not the locks.
+// If the provider fails to make an instrument, Start logs a warning, and locks work as usual.
 func (r *Recorder) Start(cfg Config, source Source) {
 	if cfg.TracerProvider != nil {
 		r.tracer = cfg.TracerProvider.Tracer(scope)
@@ -89,7 +89,7 @@ func newHistogram(meter metric.Meter, name, description string) (metric.Float64H
 
 // A Wait is the record of one wait for a lock. Call End on it, once.
 type Wait struct {
-	recorder *Recorder
+	recorder *Recorder  // the one that began it; never nil
 	began    time.Time  // may be zero if metrics are off
 	kind     *kind      // nil if metrics are off
 	span     trace.Span // nil if tracing is off

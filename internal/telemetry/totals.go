@@ -19,25 +19,39 @@ import (
 // A closed manager's counts stay in the sums: the final export often comes after
 // Close, and a counter must not fall.
 type totals struct {
+	// provider is the one whose metrics these are. It never changes.
 	provider metric.MeterProvider
 
+	// registerOnce lets only the provider's first manager register the callback.
 	registerOnce sync.Once
-	registerErr  error // why the callback could not be registered, or nil
+	// registerErr is why that failed, or nil. It is written only inside registerOnce.
+	registerErr error
 
-	mu     sync.Mutex           // guards the rest, and each member's banked
-	open   map[*member]struct{} // the managers that have not closed
-	banked seriesValues         // the final counts of those that have
+	// mu guards the fields below, and each member's banked.
+	mu sync.Mutex
+	// open is the set of managers that have not closed.
+	open map[*member]struct{}
+	// banked is the sum of the final counts of those that have. It is 0 for a series whose shape is level.
+	banked seriesValues
 }
 
 // allTotals lets a new manager find the totals of its provider.
 //
-// Totals must outlive their managers, so that one which is opened after all others have
-// closed goes on from their counts. So Close cannot remove an entry, and a provider does
-// not say when it is done with. A plain map would thus keep every provider for ever, with
-// all its data. The pointers are weak instead: a provider keeps its totals alive through
-// the callback, and the two are collected together.
+// Its pointers are weak. A provider keeps its totals alive through the callback, and the two are
+// collected together. Each simpler way goes wrong:
+//
+//   - A plain map would keep every provider for ever, with all its data, since a provider does not
+//     say when it is done with.
+//   - If the last manager to close removed the entry and the callback, the final export would lack
+//     its counts, and the next manager's counters would start again from 0.
+//   - If it removed only the entry, the next manager would register a second callback. A program
+//     that opens and closes managers would gather callbacks without end.
+//
+// It is a list, since a map's key would keep the provider alive. Programs have few providers.
 var allTotals struct {
-	mu   sync.Mutex
+	// mu guards list.
+	mu sync.Mutex
+	// list has at most one live pointer for each provider. totalsOf drops those that are dead.
 	list []weak.Pointer[totals]
 }
 
@@ -45,13 +59,15 @@ var allTotals struct {
 func totalsOf(provider metric.MeterProvider) *totals {
 	fresh := &totals{provider: provider, open: map[*member]struct{}{}}
 	if !reflect.ValueOf(provider).Comparable() {
-		return fresh // == would panic
+		return fresh // == would panic, so each manager of such a provider has totals of its own
 	}
 	allTotals.mu.Lock()
 	defer allTotals.mu.Unlock()
-	allTotals.list = slices.DeleteFunc(allTotals.list, func(p weak.Pointer[totals]) bool { return p.Value() == nil })
+	collected := func(p weak.Pointer[totals]) bool { return p.Value() == nil }
+	allTotals.list = slices.DeleteFunc(allTotals.list, collected)
 	for _, p := range allTotals.list {
-		if t := p.Value(); t != nil && t.provider == provider {
+		t := p.Value() // it may have been collected just now
+		if t != nil && t.provider == provider {
 			return t
 		}
 	}
@@ -65,6 +81,7 @@ func (t *totals) register(meter metric.Meter) error {
 	return t.registerErr
 }
 
+// registerCallback does the work of register. It registers nothing if any instrument cannot be made.
 func (t *totals) registerCallback(meter metric.Meter) error {
 	var instruments []metric.Observable
 	var reports []reportFunc
@@ -114,12 +131,18 @@ func (t *totals) collect() (seriesValues, census) {
 
 // A member is one manager's part in the totals.
 type member struct {
+	// totals are those of the manager's provider.
 	totals *totals
+	// source is the manager.
 	source Source
-	kinds  *kinds       // of its names
-	banked seriesValues // what it has put into totals.banked; zero until it closes
+	// kinds labels the manager's names.
+	kinds *kinds
+	// banked is what the member has added to totals.banked. It is zero until the first close.
+	// totals.mu guards it. The fields above never change.
+	banked seriesValues
 }
 
+// add counts a manager in the totals from now on.
 func (t *totals) add(source Source, kinds *kinds) *member {
 	m := &member{totals: t, source: source, kinds: kinds}
 	t.mu.Lock()
@@ -128,8 +151,8 @@ func (t *totals) add(source Source, kinds *kinds) *member {
 	return m
 }
 
-// close banks the manager's counts, and has the totals let go of it. A later call
-// banks what was counted in between.
+// close adds the manager's counts to totals.banked, and has the totals let go of the manager.
+// A later call adds what was counted in between.
 func (m *member) close() {
 	t := m.totals
 	t.mu.Lock()
@@ -138,7 +161,7 @@ func (m *member) close() {
 	counts := m.source.Counts()
 	for i, s := range allSeries {
 		if s.shape == level {
-			continue
+			continue // a closed manager has no waiters, actors or the like
 		}
 		latest := s.read(counts)
 		t.banked[i] += latest - m.banked[i]
