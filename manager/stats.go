@@ -12,7 +12,7 @@ import (
 	"github.com/actorlock/actorlock/scripts"
 )
 
-// maxLongestQueues is the most that Stats.LongestQueues has.
+// maxLongestQueues is the most entries that Stats.LongestQueues has.
 const maxLongestQueues = 10
 
 // Stats is what a manager has counted since it was opened, and what it has now.
@@ -108,20 +108,25 @@ func (m *Manager) Stats() Stats {
 	return s
 }
 
-// publicHoldings converts the actors' holdings. It leaves out the turnstiles of pools, which no user holds.
+// publicHoldings converts the actors' holdings for Stats. It leaves out the turnstiles of pools:
+// LockAny takes those locks to keep processes in order, and no user holds them.
 func (m *Manager) publicHoldings(all []actors.Holding) []Holding {
 	var holdings []Holding
 	for _, h := range all {
 		if scripts.IsPoolKey(h.Key) {
 			continue
 		}
-		holding := Holding{Name: m.nameOf(h.Key), Note: h.Note, Since: h.Since, Caller: callsite.Text(h.Site)}
-		holdings = append(holdings, holding)
+		holdings = append(holdings, Holding{
+			Name:   m.nameOf(h.Key),
+			Note:   h.Note,
+			Since:  h.Since,
+			Caller: callsite.Text(h.Site),
+		})
 	}
 	return holdings
 }
 
-// longestQueues returns Stats.LongestQueues.
+// longestQueues returns Stats.LongestQueues. Queues of equal length are in the order of their names.
 func (m *Manager) longestQueues(waitersByKey map[string]int) []Queue {
 	var queues []Queue
 	for key, waiters := range waitersByKey {
@@ -130,5 +135,6 @@ func (m *Manager) longestQueues(waitersByKey map[string]int) []Queue {
 	slices.SortFunc(queues, func(a, b Queue) int {
 		return cmp.Or(b.Waiters-a.Waiters, strings.Compare(a.Name, b.Name))
 	})
-	return slices.Clone(queues[:min(len(queues), maxLongestQueues)])
+	longest := queues[:min(len(queues), maxLongestQueues)]
+	return slices.Clone(longest) // a copy, so that the caller does not keep all the others alive
 }

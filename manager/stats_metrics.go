@@ -47,12 +47,14 @@ func (s metricSource) Holdings() iter.Seq[telemetry.Holding] {
 			if scripts.IsPoolKey(h.Key) {
 				continue
 			}
-			if !yield(telemetry.Holding{Name: s.manager.nameOf(h.Key), Holds: h.Holds, Since: h.Since}) {
+			holding := telemetry.Holding{Name: s.manager.nameOf(h.Key), Holds: h.Holds, Since: h.Since}
+			if !yield(holding) {
 				return
 			}
 		}
 	}
 }
 
-// recordHoldTime tells the metrics that h, which made its own claim, gives that up now.
+// recordHoldTime records the time from h's grant until now, when its claim is given up. h must be
+// the hold that made the claim, and not one that re-entered it.
 func (h *nameHold) recordHoldTime() { h.manager.telemetry.EndHold(h.caller, h.name, h.granted) }

@@ -48,13 +48,15 @@ func (m *Manager) Status(ctx context.Context, name string) (_ Status, err error)
 	if err := cmp.Or(m.checkCall(ctx), checkName(name)); err != nil {
 		return Status{}, err
 	}
-	s, err := m.readStatus(ctx, m.cfg.Prefix+name, m.cfg.Timeout)
+	key := m.cfg.Prefix + name
+	s, err := m.readStatus(ctx, key, m.cfg.Timeout)
 	if err != nil {
 		return Status{}, err
 	}
-	return m.publicStatus(m.cfg.Prefix+name, s), nil
+	return m.publicStatus(key, s), nil
 }
 
+// readStatus asks Redis for the status of one key, and waits no longer than limit.
 func (m *Manager) readStatus(ctx context.Context, key string, limit time.Duration) (store.Status, error) {
 	all, err := queryWithin(ctx, m, limit, func(ctx context.Context) ([]store.Status, error) {
 		return m.store.Statuses(ctx, []string{key}, store.Operating)
@@ -65,9 +67,17 @@ func (m *Manager) readStatus(ctx context.Context, key string, limit time.Duratio
 	return all[0], nil
 }
 
+// publicStatus converts what Redis said of key, and adds the callers that wait in this manager.
 func (m *Manager) publicStatus(key string, s store.Status) Status {
 	return Status{
-		Locked: s.Owner != "", Owner: s.Owner, Since: store.Granted(s.Owner), TTL: s.TTL, Note: s.Note, Sharers: s.Sharers, Permits: s.Permits,
-		LocalWaiters: m.actors.Waiters(key), WaitingProcesses: s.Waiting,
+		Locked:           s.Owner != "",
+		Owner:            s.Owner,
+		Since:            store.Granted(s.Owner),
+		TTL:              s.TTL,
+		LocalWaiters:     m.actors.Waiters(key),
+		WaitingProcesses: s.Waiting,
+		Note:             s.Note,
+		Sharers:          s.Sharers,
+		Permits:          s.Permits,
 	}
 }

@@ -32,7 +32,8 @@ type Entry struct {
 // meanwhile may or may not appear. An error is the last thing that it yields.
 func (m *Manager) List(ctx context.Context, prefix string) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		if err := cmp.Or(within("the length of the prefix", len(prefix), 0, maxNameLength), m.checkReady(ctx)); err != nil {
+		prefixErr := within("the length of the prefix", len(prefix), 0, maxNameLength)
+		if err := cmp.Or(prefixErr, m.checkReady(ctx)); err != nil {
 			yield(Entry{}, failure("list", prefix, err))
 			return
 		}
@@ -41,8 +42,15 @@ func (m *Manager) List(ctx context.Context, prefix string) iter.Seq2[Entry, erro
 				yield(Entry{}, failure("list", prefix, m.explainQueryError(ctx, err)))
 				return
 			}
-			// With no name left, it is the lock of a manager that has a shorter prefix.
-			if name := m.nameOf(s.Key); name != "" && !scripts.IsPoolKey(name) && !yield(Entry{name, m.publicStatus(s.Key, s)}, nil) {
+			name := m.nameOf(s.Key)
+			if name == "" {
+				continue // the key is Config.Prefix alone, so it is the lock of a manager with a shorter prefix
+			}
+			if scripts.IsPoolKey(name) {
+				continue // a pool's turnstile, which no user holds
+			}
+			entry := Entry{Name: name, Status: m.publicStatus(s.Key, s)}
+			if !yield(entry, nil) {
 				return
 			}
 		}

@@ -37,7 +37,9 @@ func (m *Manager) Parties(ctx context.Context, name string) (parties []Party, er
 	if err := checkName(name); err != nil {
 		return nil, err
 	}
-	found, err := query(ctx, m, func(ctx context.Context) ([]store.Party, error) { return m.store.Parties(ctx, m.cfg.Prefix+name) })
+	found, err := query(ctx, m, func(ctx context.Context) ([]store.Party, error) {
+		return m.store.Parties(ctx, m.cfg.Prefix+name)
+	})
 	for _, p := range found {
 		parties = append(parties, Party(p))
 	}

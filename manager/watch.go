@@ -45,46 +45,60 @@ func (m *Manager) Watch(ctx context.Context, name string) iter.Seq2[Status, erro
 			return
 		}
 		defer leave()
-		var last *watchedStatus
-		for {
-			select {
-			case seen := <-w:
-				if m.checkReady(ctx) != nil {
-					return
-				}
-				if last != nil && seen.same(*last) {
-					continue
-				}
-				last = &seen
-				if !yield(seen.Status, failure("watch", name, seen.err)) {
-					return
-				}
-			case <-m.readers.ctx.Done():
-				return
-			case <-ctx.Done():
+		m.yieldChanges(ctx, name, w, yield)
+	}
+}
+
+// yieldChanges yields each status that w is shown, unless it is the same as the one before. It
+// returns when ctx ends, the manager closes, or the caller leaves its loop.
+func (m *Manager) yieldChanges(ctx context.Context, name string, w watcher, yield func(Status, error) bool) {
+	var last *watchedStatus // nil until the first yield
+	for {
+		select {
+		case seen := <-w:
+			// select may pick this case even though the Watch has ended.
+			if m.checkReady(ctx) != nil {
 				return
 			}
+			if last != nil && seen.same(*last) {
+				continue
+			}
+			last = &seen
+			if !yield(seen.Status, failure("watch", name, seen.err)) {
+				return
+			}
+		case <-m.readers.ctx.Done():
+			return
+		case <-ctx.Done():
+			return
 		}
 	}
 }
 
-// A watchedStatus is what one look at a lock found.
+// A watchedStatus is what one read of a watched lock has found.
 type watchedStatus struct {
-	Status
-	err error
+	Status       // zero if the read failed
+	err    error // why it failed, or nil
 }
 
+// same reports whether a Watch that has yielded one of the two should skip the other. Two errors
+// are the same if they are of one kind, so that an outage is yielded once, however its errors read.
 func (s watchedStatus) same(other watchedStatus) bool {
-	if s.err != nil || other.err != nil {
-		return s.err != nil && other.err != nil && telemetry.OutcomeOf(s.err) == telemetry.OutcomeOf(other.err)
+	switch {
+	case s.err != nil && other.err != nil:
+		return telemetry.OutcomeOf(s.err) == telemetry.OutcomeOf(other.err)
+	case s.err != nil || other.err != nil:
+		return false
 	}
 	return s.Owner == other.Owner && s.Note == other.Note && s.Sharers == other.Sharers && s.Permits == other.Permits
 }
 
-// A watcher has room for the latest sighting that its loop has not had.
+// A watcher carries statuses from a statusReader to one Watch. It has room for one: the latest that
+// the Watch has not yet taken.
 type watcher chan watchedStatus
 
-// show never waits, since all who send hold the mutex of lookouts.
+// show puts seen in the place of any status that has not been taken. The caller holds
+// statusReaders.mu. So nobody else can fill the channel once it is emptied, and show never waits.
 func (w watcher) show(seen watchedStatus) {
 	select {
 	case <-w:

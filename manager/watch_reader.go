@@ -14,47 +14,74 @@ import (
 )
 
 const (
-	// outagePause spaces the reads of a lock while Redis is away.
+	// outagePause is the longest pause between the reads of a lock while Redis is away.
 	outagePause = 500 * time.Millisecond
-	// trackedPause spaces the reads of a tracked lock that does not change, in case a hint was lost.
+	// trackedPause is the pause between the reads of a tracked lock that does not change. It is read
+	// at all only in case a hint was lost.
 	trackedPause = 30 * time.Second
 )
 
-// A statusReader reads one lock for all its watchers: at each hint, and when the lock or one of its
-// shares is due to expire. If Redis tracks the key, it also reads it every trackedPause, and
-// otherwise within every Recheck.
+// A statusReader is a goroutine that reads one lock for all of its watchers in a manager.
+//
+// It reads at each hint, which is any reason to read now: Redis says that the key was written, a
+// watcher joins, or another name's read has failed. It also reads when the lock or one of its shares
+// is due to expire. Besides, it reads every trackedPause if Redis tracks the key, and otherwise
+// within every Recheck.
 type statusReader struct {
-	all     *statusReaders     // of its manager
-	key     string             // with Config.Prefix
-	hints   chan struct{}      // signals that the lock is to be read
-	tracked atomic.Bool        // each write to the key will bring a hint
-	stop    context.CancelFunc // ends run
+	// all is the set of its manager's readers. It never changes.
+	all *statusReaders
+	// key is the lock's key, with Config.Prefix. It never changes.
+	key string
+	// hints holds one token if the lock is to be read. Hints that come together thus cost one read.
+	hints chan struct{}
+	// tracked says that Redis tracks the key, so that each write to it will bring a hint.
+	tracked atomic.Bool
+	// stop ends the goroutine.
+	stop context.CancelFunc
 
-	// The mutex of all guards these.
-	watchers map[watcher]bool // who are shown what it reads
-	answered time.Time        // when it last showed a status; zero if it has shown none, or an error since
-	silenced bool             // the last that each of watchers was shown is that Redis did not answer
+	// all.mu guards the fields below.
+
+	// watchers is the set of those who are shown what is read. The reader is stopped when the last leaves.
+	watchers map[watcher]bool
+	// answered is when a status was last shown. It is zero before the first, and after an error.
+	answered time.Time
+	// silenced says that the last thing that every watcher was shown is that Redis did not answer.
+	silenced bool
 }
 
 // A reading is what came of one read.
 type reading struct {
+	// Status is the answer. Its Err says why there is none.
 	store.Status
-	primary  *primary      // that it was meant for
-	watchers []watcher     // who had joined when it began: no other may be shown so old a state
-	began    time.Time     // once there was room for it
-	took     time.Duration // from then
+	// primary is the one that the read was meant for.
+	primary *primary
+	// watchers are those who had joined when the read began. One who joined later must not be shown
+	// the answer, which may be older than its call of Watch.
+	watchers []watcher
+	// began is when the primary had room for the read.
+	began time.Time
+	// took is the time from then until the answer or the error.
+	took time.Duration
 }
 
+// silent reports whether the read failed because no reply came in time.
 func (r reading) silent() bool { return errors.Is(r.Err, os.ErrDeadlineExceeded) }
 
-// startStatusReader returns a lookout that waits for its first hint. The caller holds the mutex of all.
+// startStatusReader returns a reader of key, which waits for its first hint. The caller holds all.mu.
 func startStatusReader(all *statusReaders, key string) *statusReader {
 	ctx, stop := context.WithCancel(all.ctx)
-	reader := &statusReader{all: all, key: key, hints: make(chan struct{}, 1), stop: stop, watchers: map[watcher]bool{}}
+	reader := &statusReader{
+		all:      all,
+		key:      key,
+		hints:    make(chan struct{}, 1),
+		stop:     stop,
+		watchers: map[watcher]bool{},
+	}
 	all.running.Go(func() { reader.loop(ctx) })
 	return reader
 }
 
+// hint has the lock read again soon. It never waits, and takes no lock.
 func (reader *statusReader) hint() {
 	select {
 	case reader.hints <- struct{}{}:
@@ -62,6 +89,7 @@ func (reader *statusReader) hint() {
 	}
 }
 
+// loop reads the lock and shows it to the watchers, until ctx ends.
 func (reader *statusReader) loop(ctx context.Context) {
 	m := reader.all.manager
 	untrack := m.store.Track(reader.key, func(tracked bool) {
@@ -69,7 +97,8 @@ func (reader *statusReader) loop(ctx context.Context) {
 		reader.hint()
 	})
 	defer untrack()
-	var grace noteDelay
+
+	var delay noteDelay
 	next := time.NewTimer(trackedPause)
 	defer next.Stop()
 	for {
@@ -83,23 +112,29 @@ func (reader *statusReader) loop(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		rest := reader.pauseAfter(r)
-		if left := grace.remaining(m.cfg, r.Status, r.took); left > 0 {
-			rest = min(rest, left)
+		pause := reader.pauseAfter(r)
+		waitForNote := delay.remaining(m.cfg, r.Status, r.took)
+		if waitForNote > 0 {
+			pause = min(pause, waitForNote) // r is dropped, and a later read is shown in its place
 		} else {
 			reader.show(r)
 		}
-		next.Reset(rest)
+		next.Reset(pause)
 	}
 }
 
+// currentWatchers returns a copy of the set of watchers.
 func (reader *statusReader) currentWatchers() []watcher {
 	reader.all.mu.Lock()
 	defer reader.all.mu.Unlock()
 	return slices.Collect(maps.Keys(reader.watchers))
 }
 
-// read sets no deadline, so that a backlog in this process does not pass for an outage.
+// read waits until the lock's primary has room for another read, and then asks it. If ctx ends
+// meanwhile, the result means nothing.
+//
+// It sets no deadline, so that a backlog in this process is not taken for an outage. The store
+// times the call from when it is written.
 func (reader *statusReader) read(ctx context.Context) reading {
 	r := reading{primary: reader.all.primaryOf(reader.key)}
 	select {
@@ -108,35 +143,45 @@ func (reader *statusReader) read(ctx context.Context) reading {
 	case <-ctx.Done():
 		return r
 	}
+
+	// This read also serves a hint that came while it waited for room.
 	select {
-	case <-reader.hints: // one that came meanwhile needs no other read
+	case <-reader.hints:
 	default:
 	}
+
 	r.watchers = reader.currentWatchers()
 	r.began = time.Now()
-	statuses, _ := reader.all.manager.store.Statuses(ctx, []string{reader.key}, store.Watching) // each has its error
+	// The error can be dropped, since each status carries its own.
+	statuses, _ := reader.all.manager.store.Statuses(ctx, []string{reader.key}, store.Watching)
 	r.Status = statuses[0]
 	r.took = time.Since(r.began)
 	return r
 }
 
-// pauseAfter returns how long to wait for a hint after r.
+// pauseAfter returns how long after r the lock is to be read again, if no hint comes.
 func (reader *statusReader) pauseAfter(r reading) time.Duration {
-	rest := reader.all.pollPeriod() - r.took
-	switch {
-	case r.Err != nil && !errs.Lasting(r.Err):
-		return min(rest, outagePause)
-	case r.Err == nil && !r.Partial && reader.tracked.Load():
-		// It ends on a whole second, so that the reads of many names share a call.
-		rest = trackedPause - time.Since(reader.all.manager.openedAt)%time.Second
+	pause := reader.all.pollPeriod() - r.took
+	if r.Err != nil && !errs.Lasting(r.Err) {
+		return min(pause, outagePause)
+	}
+
+	// If some of a quorum's servers had no say, the status may change with no write to the key.
+	hintWillCome := r.Err == nil && !r.Partial && reader.tracked.Load()
+	if hintWillCome {
+		// The pause ends on a whole second of the manager's life, so that the reads of many names share a call.
+		intoSecond := time.Since(reader.all.manager.openedAt) % time.Second
+		pause = trackedPause - intoSecond
 	}
 	if r.Stable > 0 {
-		// Redis may be slow to notice that a key has expired, and never notices it of a share.
-		rest = min(rest, r.Stable+time.Millisecond)
+		// Redis may be slow to notice that a key has expired, and it never notices that a share has.
+		pause = min(pause, r.Stable+time.Millisecond)
 	}
-	return rest
+	return pause
 }
 
+// show tells the watchers what came of a read. If that is an outage, it tells the other names on
+// the primary too.
 func (reader *statusReader) show(r reading) {
 	seen := watchedStatus{err: r.Err}
 	if r.Err == nil {
@@ -144,15 +189,11 @@ func (reader *statusReader) show(r reading) {
 	}
 	reader.all.mu.Lock()
 	defer reader.all.mu.Unlock()
-	if r.silent() && time.Since(r.primary.answered) < reader.all.manager.cfg.Timeout/2 {
-		reader.hint() // the primary answers other reads, so it or this process is only slow
-		return
-	}
 	if r.silent() {
-		reader.silence(r.Err)
-		reader.all.spread(r)
+		reader.judgeSilence(r)
 		return
 	}
+
 	for _, w := range r.watchers {
 		w.show(seen)
 	}
@@ -162,14 +203,28 @@ func (reader *statusReader) show(r reading) {
 		r.primary.answered = reader.answered
 		return
 	}
-	// A name that has never been served, such as one that an ACL denies, says nothing of the others.
-	if !reader.answered.IsZero() && errors.Is(r.Err, ErrUnavailable) {
+
+	// Only a name that was being served says anything of the others. One that always fails, as
+	// when an ACL denies it, would have them all read again and again.
+	wasServed := !reader.answered.IsZero()
+	if wasServed && errors.Is(r.Err, ErrUnavailable) {
 		reader.all.spread(r)
 	}
 	reader.answered = time.Time{}
 }
 
-// silence tells the watchers that Redis does not answer. The caller holds the mutex of all.
+// judgeSilence decides whether a read that got no reply shows an outage. The caller holds all.mu.
+func (reader *statusReader) judgeSilence(r reading) {
+	othersAreAnswered := time.Since(r.primary.answered) < reader.all.manager.cfg.Timeout/2
+	if othersAreAnswered {
+		reader.hint() // the primary or this process is only slow, so try again
+		return
+	}
+	reader.silence(r.Err)
+	reader.all.spread(r)
+}
+
+// silence tells the watchers that Redis does not answer, unless they know. The caller holds all.mu.
 func (reader *statusReader) silence(err error) {
 	if !reader.silenced {
 		for w := range reader.watchers {

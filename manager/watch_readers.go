@@ -12,51 +12,74 @@ const (
 	// table, which by default has a million for all clients, and drops some when it is full.
 	maxWatched = 125_000
 
-	// maxReads bounds the reads under way on one primary. It is as many as the sender has in the air.
-	// With no bound, an outage would keep so many goroutines runnable that a holder's redial came too late.
+	// maxReads is how many reads may be under way on one primary. It is as many requests as the sender
+	// can have unanswered. With no bound, an outage would keep so many goroutines runnable that a
+	// holder's redial would come too late.
 	maxReads = 4096
-	// maxRedlockReads is fewer, since there a read costs a goroutine for each server.
+	// maxRedlockReads takes its place on Redlock, where a read costs a goroutine for each server.
 	maxRedlockReads = 1024
 )
 
-// lookouts has a lookout for each name that is watched.
+// statusReaders has a statusReader for each name that a manager watches.
 //
-// It also finds outages for them. A tracked name is seldom read, and a server that has hung
-// sends no hint. So one such name on each primary is read as often as an untracked one, and a
-// read that fails speaks for the other names on its primary.
+// It also finds outages for them. A name that Redis tracks is seldom read, and a server that has
+// hung sends no hint. So probe has one such name on each primary read as often as an untracked one.
+// If a read fails, spread tells the other names on its primary.
 type statusReaders struct {
-	manager *Manager           // whose watches these are
-	limit   int                // maxWatched, but in a test
-	ctx     context.Context    // ends at Close
-	cancel  context.CancelFunc // ends ctx
-	running sync.WaitGroup     // counts the lookouts' goroutines
+	// manager is the one whose watches these are. It never changes.
+	manager *Manager
+	// limit is the most names that may be watched. It is maxWatched, except in a test.
+	limit int
+	// ctx ends when the manager closes, and so ends every reader and every Watch.
+	ctx context.Context
+	// cancel ends ctx. It is called under mu, so that no reader starts once close is waiting.
+	cancel context.CancelFunc
+	// running counts the readers' goroutines.
+	running sync.WaitGroup
 
-	mu        sync.Mutex               // guards the rest, and each lookout's watchers
-	byName    map[string]*statusReader // each has a watcher at least
-	probing   *time.Timer              // runs probe; nil if that last found nothing watched
-	primaries map[string]*primary      // by route
+	// mu guards the fields below, and those of each statusReader and primary that say so.
+	mu sync.Mutex
+	// byName has the readers, by name without Config.Prefix. Each has at least one watcher.
+	byName map[string]*statusReader
+	// probing calls probe. It is nil before the first Watch, and once probe has found none.
+	probing *time.Timer
+	// primaries has each primary that a read was meant for, by route. probe empties it when it finds no Watch.
+	primaries map[string]*primary
 }
 
-// A primary is what the lookouts of one route have in common.
+// A primary is what the readers of the names on one server have in common.
 type primary struct {
-	route string        // from the store
-	reads chan struct{} // has a token for each read under way
+	// route is what the store calls the server. It never changes.
+	route string
+	// reads has a token for each read that is under way. Its capacity is their limit.
+	reads chan struct{}
 
-	// The mutex of lookouts guards these.
-	answered time.Time // when a status from there was last shown
-	spreadAt time.Time // when a failure was last spread
+	// statusReaders.mu guards the fields below.
+
+	// answered is when a status from this primary was last shown, or zero if none has been.
+	answered time.Time
+	// spreadAt is when spread last told its names of a failure, or zero if it never has.
+	spreadAt time.Time
 }
 
+// newStatusReaders starts nothing. The first Watch does.
 func newStatusReaders(m *Manager) *statusReaders {
-	all := &statusReaders{manager: m, limit: maxWatched, byName: map[string]*statusReader{}, primaries: map[string]*primary{}}
-	all.ctx, all.cancel = context.WithCancel(context.Background())
-	return all
+	ctx, cancel := context.WithCancel(context.Background())
+	return &statusReaders{
+		manager:   m,
+		limit:     maxWatched,
+		ctx:       ctx,
+		cancel:    cancel,
+		byName:    map[string]*statusReader{},
+		primaries: map[string]*primary{},
+	}
 }
 
-// pollPeriod leaves a quarter of Recheck for the read.
+// pollPeriod is how often a name that Redis does not track is read. A change must show within
+// Recheck, so a quarter of that is left for the read itself.
 func (all *statusReaders) pollPeriod() time.Duration { return all.manager.cfg.Recheck * 3 / 4 }
 
-// join has w shown each sighting of name, from a fresh one on.
+// join has w shown the status of name, until leave is called. The first comes from a fresh read.
 func (all *statusReaders) join(name string, w watcher) (leave func(), _ error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -75,11 +98,12 @@ func (all *statusReaders) join(name string, w watcher) (leave func(), _ error) {
 		all.probing = time.AfterFunc(all.pollPeriod(), all.probe)
 	}
 	reader.watchers[w] = true
-	reader.silenced = false // w has yet to be told
+	reader.silenced = false // if Redis is silent, w has yet to be told
 	reader.hint()
 	return func() { all.leave(name, w) }, nil
 }
 
+// leave undoes a join, and stops the name's reader if w was its last watcher.
 func (all *statusReaders) leave(name string, w watcher) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -91,6 +115,7 @@ func (all *statusReaders) leave(name string, w watcher) {
 	}
 }
 
+// primaryOf returns the primary that serves key now, and makes it if there is none.
 func (all *statusReaders) primaryOf(key string) *primary {
 	route := all.manager.store.Route(key)
 	all.mu.Lock()
@@ -105,7 +130,8 @@ func (all *statusReaders) primaryOf(key string) *primary {
 	return all.primaries[route]
 }
 
-// probe has one name read on each primary, of those that would otherwise rest.
+// probe has one tracked name read on each primary, to find out whether that still answers. It runs
+// every pollPeriod, for as long as any name is watched.
 func (all *statusReaders) probe() {
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -115,25 +141,28 @@ func (all *statusReaders) probe() {
 		return
 	}
 	all.probing.Reset(all.pollPeriod())
-	probed := map[string]bool{}
+	probed := map[string]bool{} // by route
 	for _, reader := range all.byName {
 		if reader.answered.IsZero() || !reader.tracked.Load() {
-			continue
+			continue // it will soon be read anyway
 		}
-		if route := all.manager.store.Route(reader.key); !probed[route] {
+		route := all.manager.store.Route(reader.key)
+		if !probed[route] {
 			probed[route] = true
 			reader.hint()
 		}
 	}
 }
 
-// spread tells the names on a primary that the read of one has failed. The caller holds mu.
+// spread tells the names on a primary that the read of one of them has failed. The caller holds mu.
 //
-// A refusal may concern only that key, so the others are read too. Silence concerns them all, and
-// is shown at once: to find it out for themselves would take a Timeout for each maxReads of them.
+// An error reply may concern only that key, so the others are just read again. Silence concerns them
+// all, so it is also shown to their watchers at once. To find it out for themselves would take a
+// Timeout for each maxReads of them.
 func (all *statusReaders) spread(failed reading) {
 	on := failed.primary
-	if time.Since(on.spreadAt) < min(all.pollPeriod(), outagePause) {
+	leastGap := min(all.pollPeriod(), outagePause)
+	if time.Since(on.spreadAt) < leastGap {
 		return
 	}
 	for _, reader := range all.byName {
@@ -141,14 +170,17 @@ func (all *statusReaders) spread(failed reading) {
 			continue
 		}
 		reader.hint()
-		if failed.silent() && !reader.answered.After(failed.began) { // or else it knows better
+		hasNewerAnswer := reader.answered.After(failed.began)
+		if failed.silent() && !hasNewerAnswer {
 			reader.silence(failed.Err)
 		}
 	}
-	on.spreadAt = time.Now() // not sooner, or the failures that wait for mu would each spread again
+	// The gap counts from the end of the loop, which may be long. Otherwise each failed read that
+	// has waited for mu meanwhile would go over all the names again.
+	on.spreadAt = time.Now()
 }
 
-// close ends every Watch, and returns when the lookouts have stopped.
+// close ends every Watch, and returns when the readers have stopped.
 func (all *statusReaders) close() {
 	all.mu.Lock()
 	all.cancel()
