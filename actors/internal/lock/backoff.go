@@ -11,36 +11,57 @@ const (
 	maxPause   = 500 * time.Millisecond
 )
 
-// A backoff is an unbroken run of setbacks of one kind: faults, or votes that Redlock split.
+// A backoff is an unbroken series of setbacks of one kind: calls that failed, or Redlock votes that
+// were split. The zero backoff is no series.
 type backoff struct {
-	latest   *Call // nil if there is no run
+	// latest is the call that had the latest setback. It is nil if there is no series.
+	latest *Call
+	// setbacks is how many the series has had. The pause doubles with each.
 	setbacks int
-	began    Instant // when the first of the calls was made
-	until    Instant // the end of the pause after the latest
+	// began is when the first call of the series was made.
+	began Instant
+	// until is the end of the pause after the latest setback.
+	until Instant
 }
 
-// backOff is told of every reply.
+// backOff is told of every reply. It ends the series, or plans a pause.
 func (s *step) backOff(c *Call) {
 	b := &s.backoff
-	if c.Err == nil && c.Reply.Outcome != store.Split {
+	failed := c.Err != nil
+	if !failed && c.Reply.Outcome != store.Split {
 		*b = backoff{}
 		return
 	}
-	// A run that nobody went on with is over, or a fault now and one in ten minutes
-	// would count as an outage of ten minutes.
-	if (b.fault() == nil) != (c.Err == nil) || c.Made.sub(b.until) > 4*maxPause {
+
+	// A series is also over if no call followed it for a while. Otherwise a fault now and
+	// one in ten minutes would count as an outage of ten minutes.
+	sameKind := failed == (b.fault() != nil)
+	stale := c.Made.sub(b.until) > 4*maxPause
+	if !sameKind || stale {
 		*b = backoff{began: c.Made}
 	}
-	pause := s.cfg.Jitter(min(firstPause<<min(b.setbacks, 6), maxPause, s.cfg.Recheck))
+	b.until = s.now.add(s.pauseAfter(c))
+	b.latest = c
+	b.setbacks++
+}
+
+// pauseAfter returns how long to rest after the setback of c.
+func (s *step) pauseAfter(c *Call) time.Duration {
+	doubled := firstPause << min(s.backoff.setbacks, 6)
+	pause := s.cfg.Jitter(min(doubled, maxPause, s.cfg.Recheck))
+
+	// Tries that split a vote have no places to order them. On a slow link the jitter alone would
+	// not part them before all had given up, so each leaves the time of one vote to each rival ahead.
 	if c.Err == nil && c.Place.Patience == 0 {
-		// Tries have no places to order them. On a slow link the jitter alone would not part
-		// them before all had given up, so each leaves the time of one vote to each rival ahead.
 		pause += time.Duration(c.Reply.Ahead) * min(s.conversation.rtt, maxPause)
 	}
-	if s.held() { // the pauses shrink toward the first loss, so a fault that ends just in time costs nothing
-		pause = max(min(pause, validFor(s.tenure.firstExpiry.sub(s.now))/8), time.Millisecond)
+
+	// The pauses shrink as a holder's time runs out, so a fault that ends just in time costs no hold.
+	if s.held() {
+		left := validFor(s.tenure.firstExpiry.sub(s.now))
+		pause = max(min(pause, left/8), time.Millisecond)
 	}
-	b.latest, b.setbacks, b.until = c, b.setbacks+1, s.now.add(pause)
+	return pause
 }
 
 // fault returns the error of the latest call, if it failed.

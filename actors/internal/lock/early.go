@@ -16,10 +16,11 @@ import (
 // the head of the queue, has been in its way. A short hold is thus followed closely, and a
 // long one costs about 40 more calls in all. Counting from the start of the wait would not do:
 //
-//  1. A process that has waited long sleeps long when its turn comes.
+//  1. A process that has waited long is asleep when the lock is free for it.
 //  2. All behind it have then waited longer, and sleep longer still.
 const (
-	earlyPart     = 6 // an eighth on average, with the jitter
+	// earlyPart is that small part: a sixth, which the jitter makes an eighth on average.
+	earlyPart     = 6
 	minEarlyPause = 3 * time.Millisecond
 
 	// pausePerPlace is added for each process ahead in the queue. None is served much
@@ -30,11 +31,15 @@ const (
 // early is what a place needs in order to ask early. Its instants mean something only
 // while the place has a refusal.
 type early struct {
-	deaf [2]bool // by store.Channel: the process listens there, but the subscription does not stand
+	// deaf says, for each store.Channel, that the process listens there but its subscription has failed.
+	deaf [2]bool
 
-	began   Instant // the first refusal since the last grant
-	changed Instant // the first refusal that named what is in the way now
-	at      Instant // the next early ask; LongAgo if none has been planned since the latest refusal
+	// began is when the first refusal since the last grant came.
+	began Instant
+	// changed is when a refusal first named what is in the way now. It is never before began.
+	changed Instant
+	// at is when the next early ask is due. It is LongAgo if none has been planned since the latest refusal.
+	at Instant
 }
 
 // inTheWay names the holder of a refusal, or else the process for which the lock is kept.
@@ -51,9 +56,9 @@ func (e *early) note(now Instant, before, refusal *Call) {
 	e.at = LongAgo
 }
 
-// awaitsNoMessage reports whether the process has a place, and would not be told that its turn has come.
+// awaitsNoMessage reports whether the process has a place, and would not be told when the lock is free for it.
 func (p *place) awaitsNoMessage() bool {
-	if p.refusal == nil || p.refusal.Place.Patience == 0 {
+	if !p.inRedis() {
 		return false
 	}
 	switch p.refusal.Reply.Outcome {
@@ -68,17 +73,21 @@ func (p *place) awaitsNoMessage() bool {
 // askEarly brings the next recheck forward when that is due, and returns when to look again.
 // An ask that the process cannot afford is left out.
 func (s *step) askEarly() Instant {
-	p, e := &s.place, &s.place.early
+	p := &s.place
+	e := &p.early
 	if !p.awaitsNoMessage() || p.askAt <= s.now {
 		return Never
 	}
-	if e.at != LongAgo && s.now >= e.at && s.cfg.MayAskEarly(s.now, s.now.sub(e.began)) {
+	due := e.at != LongAgo && s.now >= e.at
+	if due && s.cfg.MayAskEarly(s.now, s.now.sub(e.began)) {
 		p.askAt = s.now
 		return Never
 	}
-	if s.now >= e.at {
-		pause := s.cfg.Jitter(max(s.now.sub(e.changed)/earlyPart, minEarlyPause))
-		e.at = s.now.add(pause + time.Duration(p.refusal.Reply.Ahead)*pausePerPlace)
+	if s.now >= e.at { // none is planned, or the one that was due has been left out
+		unchangedFor := s.now.sub(e.changed)
+		pause := s.cfg.Jitter(max(unchangedFor/earlyPart, minEarlyPause))
+		pause += time.Duration(p.refusal.Reply.Ahead) * pausePerPlace
+		e.at = s.now.add(pause)
 	}
 	return e.at
 }

@@ -2,61 +2,99 @@ package lock
 
 import "time"
 
-// When a key may be handed over.
+// When it is safe to hold a key that another process has handed over.
 //
-// A release normally wakes the first process in the queue, which then asks for the
-// lock. If that process's place is marked as an heir, the release writes the key for
-// it instead, and its message says so. That saves a round trip in which nobody works.
-// scripts/handover.lua does so if the key is then free and no Redisson waiter listens.
-// This file has the heir's side, and doc.go the words.
+// A release normally wakes the first process in the queue, which then asks for the lock. That
+// process can instead mark its place, and so become an heir. The release then writes the key for
+// it, and its message says so. That saves a round trip in which nobody works.
+// scripts/inheritance.lua has the releaser's side, and this file has the heir's.
 //
-// The key then lasts as long as the place would have, which is its patience: 1.5 ×
-// Recheck and a round trip. So a dead heir keeps the others out no longer than its
-// place did, and a live one knows its lease with no call.
+// The heir holds on the strength of a message, with no reply of its own. Three things make that safe:
+//
+//   - The key is the heir's alone. One script frees the key and writes it again, so nobody gets in
+//     between. It writes the heir's name, and the serial of the request that marked the place.
+//   - The heir knows how long the key lasts. It gets what was left of the place's life, and the
+//     heir chose that life itself: it is the patience of that same request. So the heir counts from
+//     when it sent the request, however slow the message was. A dead heir keeps the others out no
+//     longer than its place did.
+//   - The heir knows that it has not given the key up since. It believes the message only if that
+//     names its latest request, and it has not left the queue. See inherit.
+//
+// A message that is lost, late or not believed does no harm. The process asks at its next recheck
+// or at once, and that Acquire replaces the key that was written for it.
 
-// mayInherit reports whether c can start on such a key: one that has no tokens, has
-// not been confirmed by a majority or a replica, and lasts for up to patience
-// whatever c's lease is. A negative Turn asks for a call at every grant, so it rules this out.
+// inheritsKeys reports whether the settings let the process be an heir.
+func (cfg *Config) inheritsKeys() bool {
+	switch {
+	case cfg.Turn < 0:
+		return false // the user wants every grant to come from a call
+	case cfg.Redlock || cfg.Replicas:
+		return false // no majority and no replica would have confirmed the key
+	}
+	return cfg.Recheck >= cfg.LeastHeirRecheck
+}
+
+// mayInherit reports whether c can start on an inherited key. That is exclusive and has no fencing
+// tokens. It lasts for up to patience, whatever c has asked for, so c must be able to renew it.
 func (s *step) mayInherit(c *Claim, patience time.Duration) bool {
-	return s.cfg.Turn >= 0 && s.cfg.Recheck >= s.cfg.LeastHeirRecheck && !s.cfg.Redlock && !s.cfg.Replicas &&
-		!c.Shared && !c.Fixed && !c.Fenced && c.MinHold == 0 && patience <= c.mostTTL(s.cfg)
+	if !s.cfg.inheritsKeys() || c.Shared || c.Fenced || c.Fixed || c.MinHold > 0 {
+		return false
+	}
+	return patience <= c.mostTTL(s.cfg)
 }
 
 // offersHeir reports whether to mark the place. It is not worth it if a waiter that the
 // next turn could serve has a fixed lease. The key would be too short for that one, so
 // the turn would end there, and the process would go to the back to save one round trip.
 func (s *step) offersHeir(patience time.Duration) bool {
-	heir := !s.held() && s.mayInherit(s.queue.head, patience)
-	for c, n := s.queue.head, 0; heir && c != nil && n < lookAhead; c, n = c.next, n+1 {
-		heir = !c.Fixed
+	if s.held() || !s.mayInherit(s.queue.head, patience) {
+		return false
 	}
-	return heir
+	c := s.queue.head
+	for n := 0; c != nil && n < lookAhead; n++ {
+		if c.Fixed {
+			return false
+		}
+		c = c.next
+	}
+	return true
 }
 
-// acceptHandover starts a tenure on a message, if that can be believed. If not, the
-// message is only a wake: the Acquire that follows takes the key over, and its
-// position keeps it first. It runs at every step, since the message may beat the refusal.
-// place.handed is the serial that the message named.
+// inherit starts a tenure on a message, if that can be believed. If not, the message is only a
+// wake: the Acquire that follows takes the key over, and its position keeps it first.
 //
-// The message must name the latest request, and that must be the refusal that still
-// stands, which a grant or the last waiter's departure ends. Otherwise:
-//  1. The key is written for W, and the message is slow.
-//  2. W's waiter gives up, and W's release passes the key to X.
-//  3. W has a new caller.
-//  4. The message arrives, and W holds beside X.
-//
-// The lease counts from when that request was sent, and not from the message, which
-// may have been slow. Enough of it must be left to check in safely, which is to renew
-// the key with the holder's own expiry and note.
+// It runs at every step, since the message may come before the reply that says "refused".
 func (s *step) inherit() {
+	// The refusal must still stand. A grant ends it, and so does the last waiter's departure. Otherwise:
+	//  1. The key is written for W, and the message is slow.
+	//  2. W's waiter gives up, and W's release passes the key to X.
+	//  3. W has a new caller.
+	//  4. The message arrives, and W holds beside X.
 	c := s.place.refusal
-	if c == nil || s.queue.head == nil || c.Serial != s.place.inheritedSerial || c.Serial != s.conversation.serial {
+	if c == nil || s.queue.head == nil {
 		return
 	}
-	key := lease{sent: c.sent, ttl: c.Place.Patience, intendedExpiry: c.sent.add(c.Place.Patience), inherited: true}
-	enough := key.deadline().sub(s.now) >= s.cfg.Recheck/2+4*s.conversation.usualRTT
-	// The waiter for whom the place was marked may have left, so the head is asked about again.
-	if enough && s.mayInherit(s.queue.head, key.ttl) && s.accept(c, key) {
+	// The message must name that request, and no Acquire may have followed it. A later one has a
+	// higher serial, and clears whatever the process has under a lower one.
+	if c.Serial != s.place.inheritedSerial || c.Serial != s.conversation.serial {
+		return
+	}
+
+	key := lease{
+		sent:           c.sent,
+		ttl:            c.Place.Patience,
+		intendedExpiry: c.sent.add(c.Place.Patience),
+		inherited:      true,
+	}
+	// The key is short, so enough of it must be left for the holder's first renewal to land.
+	if key.deadline().sub(s.now) < s.cfg.Recheck/2+4*s.conversation.usualRTT {
+		return
+	}
+	// The waiter for whom the place was marked may have left, so the present head is looked at again.
+	if !s.mayInherit(s.queue.head, key.ttl) {
+		return
+	}
+	if s.accept(c, key) {
 		s.admit(GrantedByRedis)
 	}
 }

@@ -2,7 +2,7 @@ package lock
 
 import "errors"
 
-// check returns the invariants that do not hold. They all hold between steps, and
+// checkInvariants returns the invariants that do not hold. They all hold between steps, and
 // the tests look after each.
 func (l *Lock) checkInvariants(now Instant) error {
 	var broken []error
@@ -11,7 +11,8 @@ func (l *Lock) checkInvariants(now Instant) error {
 			broken = append(broken, errors.New(what))
 		}
 	}
-	t, used, alerts := &l.tenure, 0, 0
+	t := &l.tenure
+
 	for p, claims := range [...]list{queued: l.queue.list, holding: t.holders, unlocking: l.debt.unlocking} {
 		for c := range claims.all {
 			must(c.phase == phase(p), "a claim is in the list of its phase")
@@ -19,11 +20,14 @@ func (l *Lock) checkInvariants(now Instant) error {
 		}
 		must(claims.len == 0, "a list knows its length")
 	}
+
+	var used, alerts int
 	for c := range t.holders.all {
 		must(c.Shared == t.shared, "holders are of their tenure's mode")
 		must(c.Deadline < c.expiry, "a holder is told before its lease ends")
 		must(now < t.firstExpiry && t.firstExpiry <= c.expiry && c.expiry <= t.lastExpiry, "every lease lies within the bounds")
-		if used += c.Weight; c.wantsAlert {
+		used += c.Weight
+		if c.wantsAlert {
 			alerts++
 		}
 	}
@@ -34,7 +38,7 @@ func (l *Lock) checkInvariants(now Instant) error {
 	must(!l.held() || (l.debt.keyUntil != LongAgo && !l.debt.owesStandIn()), "the debt covers the tenure's key")
 	must(!l.held() || l.conversation.grantSerial > l.conversation.removedSerial, "a tenure rests on a grant that has not been removed")
 	must(!l.heldAlone() || l.debt.placeUntil == LongAgo, "an exclusive holder has no place in the queue")
-	must(l.owesKey() || (l.debt.unlocking.len == 0 && !l.debt.owesStandIn()), "an unlock or a bar waits only for a key that is owed")
+	must(l.owesKey() || (l.debt.unlocking.len == 0 && !l.debt.owesStandIn()), "an unlock or a stand-in waits only for a key that is owed")
 	must(l.queue.len > 0 || l.place.refusal == nil, "only waiters have a position")
 	must(l.queue.len == 0 || !l.closed, "a closed lock has no waiters")
 	return errors.Join(broken...)

@@ -9,8 +9,10 @@ import (
 
 var errLateRenewal = &errs.Fault{Err: errors.New("no reply in time")}
 
-// noteLateRenewal returns when to look again. The store waits for a renewal's reply for as long
-// as the hold lasts. Operators hear of the trouble after Timeout, and so do callers of Extend.
+// noteLateRenewal reports a renewal that has had no reply for Timeout, and returns when to look again.
+//
+// The store waits for that reply for as long as the hold lasts, since a late one still saves the
+// hold. But operators should hear of the trouble sooner, and so should callers of Extend.
 func (s *step) noteLateRenewal() Instant {
 	c := s.conversation.call
 	if c == nil || c.Op != store.Renew {
@@ -20,13 +22,14 @@ func (s *step) noteLateRenewal() Instant {
 		return lateAt
 	}
 	s.countFailedRenewal(c)
-	s.answerExtensions(errLateRenewal, func(x *Extension) bool { return s.now.sub(x.at) >= s.cfg.Timeout })
+	s.answerExtensions(errLateRenewal, s.hasTimedOut)
 	if waiting := s.tenure.extensions; len(waiting) > 0 {
 		return waiting[0].at.add(s.cfg.Timeout)
 	}
 	return Never
 }
 
+// countFailedRenewal counts c once, even if it is first late and then fails.
 func (s *step) countFailedRenewal(c *Call) {
 	if !c.counted {
 		c.counted = true

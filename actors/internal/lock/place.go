@@ -14,46 +14,69 @@ const (
 	lingerSlot = linger / 5
 )
 
-// A place is the process's wait in Redis, on behalf of its whole queue. All but its
-// listening is forgotten when the last waiter leaves.
+// A place is the process's wait in Redis's queue, on behalf of all its waiters. When the last of
+// them leaves, it is all forgotten but for the subscription, which lingers.
 type place struct {
-	// refusal is the latest Acquire that was refused since the last grant. It has the
-	// position in Redis's queue, how long that is kept, and who was in the way.
+	// refusal is the latest Acquire that was refused. It has the position in Redis's queue, how
+	// long that is kept, and who was in the way. It is nil after a grant, and if nobody waits.
 	refusal *Call
-	served  bool    // since that grant, a waiter has become a holder ahead of the others
-	askAt   Instant // the next recheck
-	early   early   // which may come sooner, if no message can
+	// served says that a waiter has become a holder since the latest grant. Those that still wait
+	// then know that the lock is taken, even with no refusal.
+	served bool
+	// askAt is when to repeat the refused Acquire, if no wake comes first.
+	askAt Instant
+	// early may bring askAt forward, if no wake can come.
+	early early
 
-	woken           bool  // since the latest Acquire was made, whose reply may thus be stale
-	inheritedSerial int64 // the highest serial that a handover's message has named
+	// woken says that a wake has come since the latest Acquire was made. A refusal of that
+	// Acquire may then be out of date.
+	woken bool
+	// inheritedSerial is the highest serial under which a message has said that the key was
+	// written for this process, or 0. See inheritance.go.
+	inheritedSerial int64
 
-	listenUntil Instant // for wakes; LongAgo if the process does not listen
+	// listenUntil is until when the process listens for wakes. It is LongAgo if the process does
+	// not listen, and Never while it listens for a waiter.
+	listenUntil Instant
 }
 
+// wake notes a message, or a new subscription. inheritedSerial is 0 unless the message gives us the key.
 func (p *place) wake(inheritedSerial int64) {
-	p.woken, p.inheritedSerial = true, max(p.inheritedSerial, inheritedSerial)
+	p.woken = true
+	p.inheritedSerial = max(p.inheritedSerial, inheritedSerial)
 }
 
-// asking is told of each Acquire, and returns its position. A position outlives a place
-// that lapses, so a process that was slow or cut off does not go to the back.
-func (p *place) asking() (position int64) {
-	if p.askAt, p.woken = LongAgo, false; p.refusal == nil {
+// position returns the process's position in Redis's queue, or 0 if it has none. Each Acquire states
+// it again, so a process whose place has lapsed, since it was slow or cut off, does not go to the back.
+func (p *place) position() int64 {
+	if p.refusal == nil {
 		return 0
 	}
 	return p.refusal.Reply.Position
 }
 
-// refuse notes a refusal, which stands until a wake, the end of the holder's time, or a recheck.
+// onAsk is told of each Acquire. It answers any wake so far, and stands in for the planned recheck.
+func (p *place) onAsk() {
+	p.askAt = LongAgo
+	p.woken = false
+}
+
+// onRefused notes a refusal, which stands until a wake, the end of the holder's time, or a recheck.
 func (s *step) onRefused(c *Call) {
 	p := &s.place
 	p.early.note(s.now, p.refusal, c)
 	p.refusal = c
+
 	switch {
-	case c.Reply.Outcome == store.Split: // no wake may be coming, so only the pause counts
-		// Unless one came meanwhile: a first split is mostly a release that had yet to reach every server.
+	case c.Reply.Outcome == store.Split:
+		// After a split vote no wake may be coming, so the process asks again as soon as its backoff
+		// allows. A wake that has come meanwhile cuts that short only the first time, since a
+		// first split is mostly a release that had yet to reach every server.
 		p.woken = p.woken && s.backoff.setbacks == 1
-	case c.Place.Patience > 0: // not a try, after which a waiter must ask for a place
+	case c.Place.Patience > 0:
 		p.askAt = min(s.recheckAfter(c.sent), s.now.add(c.Reply.Wait))
+	default:
+		// A try has taken no place. askAt stays LongAgo, so a waiter behind it asks for one at once.
 	}
 }
 
@@ -70,27 +93,53 @@ func (s *step) recheckAfter(sent Instant) Instant {
 	return due.roundDown(s.cfg.Recheck / recheckSlots)
 }
 
-func (p *place) spend() { p.refusal, p.served = nil, false }
+// spend ends the wait in Redis, since a grant has come for it.
+func (p *place) spend() {
+	p.refusal = nil
+	p.served = false
+}
 
-// tendPlace starts to listen once the process has a place. A release can come before
-// the subscription does, so its confirmation is a wake too.
+// tendPlace starts to listen once the process has a place, and forgets the place once nobody waits.
+// A release can come before the subscription stands, so the shell sends its confirmation as a wake too.
 func (s *step) tendPlace() {
-	switch p := &s.place; {
-	case s.queue.head == nil && (s.closed || s.now >= p.listenUntil):
+	p := &s.place
+	nobodyWaits := s.queue.head == nil
+	switch {
+	case nobodyWaits && (s.closed || s.now >= p.listenUntil):
 		*p = place{}
-	case s.queue.head == nil:
-		// A wake outlives the waiters while their Acquire is in flight, since its refusal
-		// would otherwise stand for a caller that comes before the reply does.
-		asking := s.conversation.call != nil && s.conversation.call.Op == store.Acquire
-		*p = place{listenUntil: min(p.listenUntil, s.now.add(linger).roundDown(lingerSlot)), woken: p.woken && asking, early: early{deaf: p.early.deaf}}
-	case p.listenUntil != LongAgo || (p.refusal != nil && p.refusal.Place.Patience > 0):
+	case nobodyWaits:
+		s.lingerAtPlace()
+	case p.listenUntil != LongAgo || p.inRedis():
 		p.listenUntil = Never
 	}
-	if !s.Listens(store.Redisson) { // its next subscription may stand
-		s.place.early.deaf[store.Redisson] = false
+	if !s.Listens(store.Redisson) {
+		p.early.deaf[store.Redisson] = false // the next subscription there may succeed
 	}
 }
 
+// inRedis reports whether the latest refusal has left the process a place in Redis's queue.
+func (p *place) inRedis() bool { return p.refusal != nil && p.refusal.Place.Patience > 0 }
+
+// lingerAtPlace forgets the wait, and keeps the subscription a little longer.
+//
+// A wake is kept too while an Acquire is in flight. Otherwise:
+//  1. The Acquire is refused, and its reply is slow.
+//  2. The lock is released, and the wake comes.
+//  3. The last waiter leaves, and a new one arrives.
+//  4. The refusal comes, and the new waiter sleeps beside a free lock.
+func (s *step) lingerAtPlace() {
+	p := &s.place
+	call := s.conversation.call
+	asking := call != nil && call.Op == store.Acquire
+	lingerEnd := s.now.add(linger).roundDown(lingerSlot)
+	*p = place{
+		listenUntil: min(p.listenUntil, lingerEnd),
+		woken:       p.woken && asking,
+		early:       early{deaf: p.early.deaf},
+	}
+}
+
+// listenEndDue returns when the subscription is to be given up.
 func (p *place) listenEndDue() Instant {
 	if p.listenUntil == LongAgo {
 		return Never
@@ -101,8 +150,9 @@ func (p *place) listenEndDue() Instant {
 // Listens reports whether the lock needs Woken events from a channel. Redisson's has a
 // message at every release, so it is only for the first in line behind Redisson's lock.
 func (l *Lock) Listens(channel store.Channel) bool {
-	if c := l.place.refusal; channel == store.Redisson {
-		return c != nil && c.Reply.Outcome == store.Foreign
+	if channel == store.Redisson {
+		refusal := l.place.refusal
+		return refusal != nil && refusal.Reply.Outcome == store.Foreign
 	}
 	return l.place.listenUntil != LongAgo
 }

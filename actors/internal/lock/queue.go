@@ -1,37 +1,58 @@
 package lock
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 // A list is linked through its claims, so that one can leave from the middle of
-// 100,000 in constant time. The head's prev is the last; the last has no next.
+// 100,000 in constant time. A claim is in one list at most.
 type list struct {
+	// head is the first claim, or nil. Its prev is the last claim, whose next is nil.
 	head *Claim
-	len  int
+	// len is the number of claims.
+	len int
 }
 
-func (l *list) push(c *Claim, front bool) {
-	switch l.len++; {
-	case l.head == nil:
-		l.head, c.prev = c, c
-	case front:
-		c.prev, c.next = l.head.prev, l.head
-		l.head.prev, l.head = c, c
-	default:
-		c.prev = l.head.prev
-		c.prev.next, l.head.prev = c, c
+// last returns the last claim of a list that is not empty.
+func (l *list) last() *Claim { return l.head.prev }
+
+func (l *list) pushBack(c *Claim) {
+	if l.head == nil {
+		l.pushFront(c)
+		return
 	}
+	last := l.last()
+	last.next = c
+	c.prev = last
+	l.head.prev = c
+	l.len++
+}
+
+func (l *list) pushFront(c *Claim) {
+	if l.head == nil {
+		c.prev = c // it is the last too
+	} else {
+		c.prev = l.last()
+		c.next = l.head
+		l.head.prev = c
+	}
+	l.head = c
+	l.len++
 }
 
 func (l *list) remove(c *Claim) {
-	if cmp.Or(c.next, l.head).prev = c.prev; c == l.head {
+	// Whichever claim points back at c must point past it. For the last claim, that is the head.
+	after := c.next
+	if after == nil {
+		after = l.head
+	}
+	after.prev = c.prev
+
+	if c == l.head {
 		l.head = c.next
 	} else {
 		c.prev.next = c.next
 	}
-	c.prev, c.next = nil, nil
+	c.prev = nil
+	c.next = nil
 	l.len--
 }
 
@@ -49,20 +70,28 @@ func (l *list) all(yield func(*Claim) bool) {
 // A queue is the claims that wait, first come, first served.
 type queue struct {
 	list
-	tries []*Claim // so that they can be found with no walk. Some may have left.
+	// tries has every try that waits, so that they can be found with no walk of the list.
+	// It may also have some that have left.
+	tries []*Claim
 }
 
-// join puts c at the back, but one that resumes a transfer at the front.
+// join puts c at the back. A claim that resumes a transfer goes to the front, since the key is kept for it.
 func (q *queue) join(c *Claim) {
-	if q.push(c, c.Resumes != nil); c.Try {
+	if c.Resumes != nil {
+		q.pushFront(c)
+	} else {
+		q.pushBack(c)
+	}
+	if c.Try {
 		q.tries = append(q.tries, c)
 	}
 }
 
 // waitingTries forgets the tries that have left, and returns the rest.
 func (q *queue) waitingTries() []*Claim {
-	if q.tries = slices.DeleteFunc(q.tries, func(c *Claim) bool { return c.phase != queued }); len(q.tries) == 0 {
-		q.tries = nil
+	q.tries = slices.DeleteFunc(q.tries, func(c *Claim) bool { return c.phase != queued })
+	if len(q.tries) == 0 {
+		q.tries = nil // so that the memory of a burst is freed
 	}
 	return q.tries
 }

@@ -10,7 +10,7 @@ import (
 
 // How waiters become holders.
 //
-// accept takes a key, from a reply or a handover, and starts a turn. admit then lets
+// accept takes a key, from a reply or by inheritance, and starts a turn. admit then lets
 // in the waiters that fit: at once, and again whenever a holder leaves during the turn.
 
 // The turn.
@@ -47,10 +47,12 @@ const (
 	maxLateGrants = 3
 )
 
+// turn returns the length of a turn. It is negative if there is none.
 func (s *step) turn() time.Duration {
 	turn := s.cfg.Turn
 	if turn == 0 {
-		turn = min(max(turnInRoundTrips*s.conversation.usualRTT, minTurn), maxTurn)
+		turn = turnInRoundTrips * s.conversation.usualRTT
+		turn = min(max(turn, minTurn), maxTurn)
 	}
 	if s.cfg.Redlock {
 		turn = min(turn, bareMajority)
@@ -63,8 +65,8 @@ func (s *step) turn() time.Duration {
 //  2. This manager's ForceUnlock removes the key, and another process takes it.
 //  3. The reply comes.
 //
-// Either way the place is spent, or a process that could use none of its grants
-// would stay first, and keep all others out.
+// It reports whether it took the key. Either way the process's place is used up. Otherwise a
+// process that could use none of its grants would stay first, and keep all others out.
 func (s *step) accept(c *Call, key lease) bool {
 	s.recordGrant(store.Stake{TTL: key.ttl, Permits: c.Reply.Permits})
 	s.place.spend()
@@ -72,10 +74,15 @@ func (s *step) accept(c *Call, key lease) bool {
 		return false
 	}
 	t := &s.tenure
-	t.grantedAt, t.lease, t.shared, t.note = s.now, key, c.Want.Shared, c.Note
-	t.permits, t.nextToken, t.lastToken = c.Reply.Permits, c.Reply.FirstToken, c.Reply.LastToken
+	t.grantedAt = s.now
+	t.lease = key
+	t.shared = c.Want.Shared
+	t.permits = c.Reply.Permits
+	t.nextToken = c.Reply.FirstToken
+	t.lastToken = c.Reply.LastToken
+	t.note = c.Note
 	if key.inherited {
-		t.note = ""
+		t.note = "" // the process that wrote the key did not know it
 	}
 	if c.Want.Limit > 0 {
 		t.limit = c.Want.Limit
@@ -85,41 +92,52 @@ func (s *step) accept(c *Call, key lease) bool {
 	}
 	// A turn never runs past a third of the key's time, so that nobody is handed a lease in doubt.
 	from := s.now.add(-t.lag())
-	t.turnEnd = min(s.now.add(s.turn()), from.add(key.expiry().sub(from)/3))
+	third := key.expiry().sub(from) / 3
+	t.turnEnd = min(s.now.add(s.turn()), from.add(third))
 	return true
 }
 
+// onGranted takes the reply to an Acquire that Redis has granted. If nobody is admitted, the tenure
+// ends in this same step, and the key is owed.
 func (s *step) onGranted(c *Call) {
 	if !s.accept(c, leaseOf(c, c.Want.TTL)) {
 		return
 	}
-	waits := c.asker.phase == queued
-	serves := waits && s.tenure.serves(s.now, c.asker)
-	if waits && !serves {
+	askerWaits := c.asker.phase == queued
+	servesAsker := askerWaits && s.tenure.serves(s.now, c.asker)
+	if askerWaits && !servesAsker {
 		s.onLateGrant(c)
 	}
-	switch {
-	case !c.Want.Resume:
-	case serves:
+	if c.Want.Resume {
+		// The key of a transfer is for the claim that had its ticket. If that cannot use it, it goes back.
+		if !servesAsker {
+			s.owe(s.standInOf(&c.StandIn, store.Release))
+			return
+		}
 		s.enter(c.asker, GrantedByRedis)
-	default: // the key of a transfer is for the claim that had its ticket, or for nobody
-		s.owe(s.standInOf(&c.StandIn, store.Release))
-		return
 	}
 	s.admit(GrantedByRedis)
 }
 
-// miss treats a grant that came too late for its asker as a passing fault, with no
-// pause after it. An asker that holds up nobody else may go on trying for Timeout.
+// onLateGrant deals with a grant that took so long that its asker's lease is over. That counts as a
+// passing fault, with no pause after it.
+//
+// The asker gives up after maxLateGrants of them, unless it holds up nobody else. Then it may go on
+// trying for Timeout.
 func (s *step) onLateGrant(call *Call) {
-	c, took := call.asker, s.now.sub(call.sent)
+	c := call.asker
+	took := s.now.sub(call.sent)
 	fault := &errs.Fault{Err: fmt.Errorf("the grant took %v, which used up the lease", took)}
-	c.lateGrants, c.wasted = min(c.lateGrants+1, maxLateGrants), c.wasted+took
-	if c.Try || (c.lateGrants == maxLateGrants && (c.next != nil || c.wasted >= s.cfg.Timeout)) {
+	c.lateGrants = min(c.lateGrants+1, maxLateGrants)
+	c.wasted += took
+
+	mayGoOn := c.next == nil && c.wasted < s.cfg.Timeout
+	if c.Try || (c.lateGrants == maxLateGrants && !mayGoOn) {
 		s.move(c, done, fault)
-	} else {
-		call.Err, s.backoff = fault, backoff{latest: call}
+		return
 	}
+	call.Err = fault
+	s.backoff = backoff{latest: call}
 }
 
 // handOff admits waiters while the turn lasts, and ends a tenure that has nobody left.
@@ -132,7 +150,11 @@ func (s *step) handOff() {
 	}
 }
 
-// admit lets in the head of the queue for as long as it fits. Nobody passes one that does not.
+// admit lets waiters in from the head of the queue, and stops at the first that does not fit.
+//
+// It stops there even if one further back would fit. Say that readers hold, and a writer waits with
+// more readers behind it. If those could pass, there might always be a reader inside, and the writer
+// would never get the lock. The same goes for a waiter that needs many permits.
 func (s *step) admit(how Incident) {
 	for c := range s.queue.all {
 		switch {
@@ -146,15 +168,22 @@ func (s *step) admit(how Incident) {
 	}
 }
 
+// enter makes a waiter a holder. how is what the metrics count it as.
 func (s *step) enter(c *Claim, how Incident) {
 	s.emit(how)
 	s.move(c, holding, nil)
 	s.place.served = true
 }
 
+// hasRoom reports whether c can hold beside the present holders, on what Redis has granted.
 func (t *tenure) hasRoom(c *Claim) bool {
-	if c.Shared {
-		return t.shared && t.used+c.Weight <= t.permits && (c.Weight == 0 || c.Limit >= t.limit)
+	if c.Shared != t.shared {
+		return false
 	}
-	return !t.shared && t.holders.head == nil && (!c.Fenced || (t.nextToken > 0 && t.nextToken <= t.lastToken))
+	if c.Shared {
+		withinOwnLimit := c.Weight == 0 || c.Limit >= t.limit
+		return t.used+c.Weight <= t.permits && withinOwnLimit
+	}
+	hasToken := t.nextToken > 0 && t.nextToken <= t.lastToken
+	return t.holders.head == nil && (hasToken || !c.Fenced)
 }

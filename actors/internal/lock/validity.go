@@ -23,8 +23,8 @@ import (
 // It moves only forward, and only before it has passed; a loss sets it to LongAgo. So a
 // lost hold never comes back. A call that fails neither ends a hold nor prolongs it.
 //
-// Claim.Lease is what a caller asked for, and Claim.expiry is when that ends. Type lease
-// is the key's. A tenure is that key with its holders; doc.go has the other words.
+// There are two leases. A holder's is Claim.Lease, which ends at Claim.expiry. The key's is the
+// type lease. They differ because one key serves many holders: tenure.go has an example.
 
 // validFor returns how long after its request was sent a key with this expiry
 // can be trusted. The margin allows for clocks that run 1% apart, and for timers
@@ -40,20 +40,31 @@ func ttlFor(valid time.Duration) time.Duration {
 // A lease is how long a tenure's key can be trusted, by the latest request that Redis
 // confirmed. Redis set the expiry some time after that was sent, but does not say when.
 type lease struct {
-	sent           Instant
-	ttl            time.Duration
-	intendedExpiry Instant // the expiry that the latest call asked for: earlier by the time that the request queued. Never if the key is far longer.
-	inherited      bool    // the key is as a handover left it
+	// sent is when that request was written, or a little before.
+	sent Instant
+	// ttl is how long the key lasts at least, from sent.
+	ttl time.Duration
+	// intendedExpiry is the expiry that the latest call has asked for, answered or not. It says
+	// whether the key is longer than its holders need, and no hold's validity rests on it. It is
+	// Never once Redis has said that the key is far longer than was asked.
+	intendedExpiry Instant
+	// inherited says that the key is still as another process's release wrote it. It then has
+	// the short life of a place in the queue: see inheritance.go.
+	inherited bool
 }
 
 func leaseOf(c *Call, ttl time.Duration) lease {
 	return lease{sent: c.sent, ttl: ttl, intendedExpiry: c.Made.add(ttl)}
 }
 
+// deadline returns until when the key can be trusted.
 func (l *lease) deadline() Instant { return l.sent.add(validFor(l.ttl)) }
-func (l *lease) expiry() Instant   { return l.sent.add(l.ttl) }
 
-// lag returns the round trip of the grant, while the lease is still the grant's.
+// expiry returns when the key expires at the earliest, if Redis's clock keeps time with ours.
+func (l *lease) expiry() Instant { return l.sent.add(l.ttl) }
+
+// lag returns how much of the key's time its grant spent on the way, which is a round trip.
+// It is 0 for an inherited key, and once the key has been renewed.
 func (t *tenure) lag() time.Duration {
 	if t.lease.inherited {
 		return 0
@@ -67,8 +78,12 @@ func (t *tenure) lag() time.Duration {
 // A lease is measured up to the key's deadline, and not its expiry. The margin between
 // them grows with the key's age, and that of an old key could be all of a short lease.
 func (t *tenure) serves(now Instant, c *Claim) bool {
-	from := now.add(-t.lag()) // a grant of its own would have lost that too
-	if now >= t.lease.deadline() || t.lease.expiry().sub(from) < c.MinHold {
+	if now >= t.lease.deadline() {
+		return false
+	}
+	// The lag is not held against the key, since a grant of c's own would have lost as much.
+	from := now.add(-t.lag())
+	if t.lease.expiry().sub(from) < c.MinHold {
 		return false
 	}
 	if t.lease.inherited && !c.Fixed {
@@ -77,8 +92,8 @@ func (t *tenure) serves(now Instant, c *Claim) bool {
 	return t.lease.deadline().sub(from) >= validFor(c.leastTTL())
 }
 
-// leastTTL is the shortest expiry on which a hold may begin: a fixed lease less
-// 1%, and a renewed one just as its renewal falls due.
+// leastTTL is the shortest key on which a hold may begin. A fixed lease needs 99% of its time.
+// A renewed one needs two thirds, which is what it has left when any renewal falls due.
 func (r *Request) leastTTL() time.Duration {
 	if r.Fixed {
 		return r.Lease - r.Lease/100
@@ -86,34 +101,40 @@ func (r *Request) leastTTL() time.Duration {
 	return r.Lease - r.Lease/3
 }
 
-// mostTTL is the longest expiry on which a hold may stay for a turn. A crash in
-// that time blocks the others for so long.
+// mostTTL is the longest key on which a hold may stay for a turn without checking in. If the
+// process crashes in that turn, the others wait for so long.
 func (r *Request) mostTTL(cfg *Config) time.Duration {
 	return max(r.Lease+max(r.Lease, cfg.Lease), r.MinHold)
 }
 
-// stretch gives c a lease of ttl that counts from an instant, as far as the key's allows.
+// giveLease gives c a lease of ttl that counts from an instant, as far as the key's lease allows.
+// It never shortens what c has.
 func (t *tenure) giveLease(c *Claim, from Instant, ttl time.Duration) {
-	c.Deadline = max(c.Deadline, min(from.add(validFor(ttl)), t.lease.deadline()))
-	c.expiry = max(c.expiry, min(from.add(ttl), t.lease.expiry()))
+	deadline := min(from.add(validFor(ttl)), t.lease.deadline())
+	expiry := min(from.add(ttl), t.lease.expiry())
+	c.Deadline = max(c.Deadline, deadline)
+	c.expiry = max(c.expiry, expiry)
 }
 
-// prolong is stretch for a hold that has begun.
+// prolong is giveLease for a hold that has begun. One whose deadline has passed stays lost.
 func (s *step) prolong(c *Claim, from Instant, ttl time.Duration) {
-	if old := c.Deadline; s.now < old {
-		if s.tenure.giveLease(c, from, ttl); c.Deadline > old {
-			s.emit(Prolong{c})
-		}
+	old := c.Deadline
+	if s.now >= old {
+		return
+	}
+	s.tenure.giveLease(c, from, ttl)
+	if c.Deadline > old {
+		s.emit(Prolong{c})
 	}
 }
 
 // renewed reports whether the watchdog keeps c alive.
 func (c *Claim) renewed(now Instant) bool { return (!c.Fixed || c.Unstarted) && now < c.Deadline }
 
-// review is the one walk over all holders. It moves on from those that have outstayed
-// their leases, gives the rest what Redis has confirmed, and works out when the
-// next lease ends or needs renewing. It runs only at those times, and not at each reply,
-// so one more reader costs the same however many there are.
+// review is the one walk over all holders. It ends the holds whose leases are over, gives the
+// rest the time that Redis has confirmed, and works out when the next lease ends or needs
+// renewing. It runs only at those times, and not at each reply, so one more reader costs the
+// same however many there are.
 func (s *step) review() {
 	t := &s.tenure
 	t.bounds = noTenure.bounds
@@ -134,14 +155,14 @@ func (s *step) review() {
 func (s *step) onKept(c *Call) {
 	t := &s.tenure
 	switch {
-	case errs.Deposed(c.Err):
+	case errs.Deposed(c.Err): // the server may no longer be the primary, so its key proves nothing
 		s.loseAll(false)
 	case c.Err != nil:
 		if c.Op == store.Renew {
 			s.countFailedRenewal(c)
-			s.conversation.doubt() // whatever it was made for still stands
+			s.conversation.doubt() // the reason for the renewal still stands
 		}
-		s.answerExtensions(c.Err, func(x *Extension) bool { return errs.Lasting(c.Err) || s.now.sub(x.at) >= s.cfg.Timeout })
+		s.answerExtensions(c.Err, func(x *Extension) bool { return errs.Lasting(c.Err) || s.hasTimedOut(x) })
 	case c.Reply.Outcome == store.Lost:
 		s.loseAll(c.Reply.Broken)
 	default:
@@ -161,9 +182,9 @@ func (s *step) onOverlong() {
 	s.conversation.doubt()
 }
 
-// runOut ends a hold whose lease is over. Its own timer told it a margin earlier.
+// runOut ends a hold whose lease is over. Its caller was told at its Deadline, a margin earlier.
 func (s *step) runOut(c *Claim) {
-	s.owe(s.minHoldOf(c)) // it stands past the end of a shorter lease
+	s.owe(s.minHoldOf(c)) // a minimum hold stands even if it is longer than the lease
 	if c.Fixed {
 		s.emit(FixedLeaseRanOut)
 	} else {
@@ -172,11 +193,13 @@ func (s *step) runOut(c *Claim) {
 	s.move(c, lost, errs.ErrLost)
 }
 
-// loseAll ends a tenure whose key is gone. The debt stays, since a key that was broken
-// waits for its holder's release; only a SlowToStop holder leaves it to expire.
+// loseAll ends a tenure whose key is gone, or has been broken by an operator.
 //
-// A minimum hold ends with a key that an operator has broken, and else stands wherever the
-// key still is. One Redlock server that has it is enough, if the others have restarted.
+// The debt stays, since a broken key keeps the others out until its holder releases it. Only a
+// SlowToStop holder does not release, and leaves the key to expire.
+//
+// An operator's break ends a minimum hold too. After any other loss, the minimum hold is still
+// written wherever the key is left. On Redlock that may be one server, if the others have restarted.
 func (s *step) loseAll(broken bool) {
 	for c := range s.tenure.holders.all {
 		if !broken {

@@ -29,12 +29,17 @@ var errNoTicket = fmt.Errorf("%w: the ticket has been used, or has lapsed", errs
 // Taken is an ErrNotAcquired that says who was in the way. With no Owner, the
 // lock was reserved for an earlier waiter.
 type Taken struct {
-	Owner, Note string
+	// Owner is the holder's name in Redis.
+	Owner string
+	// Note is the text that the holder stored, or "".
+	Note string
 
-	// Of a holder in this process.
+	// Local says that the holder is in this process. Only then are the next two set.
 	Local bool
+	// Since is when its hold began.
 	Since time.Time
-	Site  Site
+	// Site is where it called from.
+	Site Site
 }
 
 func (t *Taken) Unwrap() error { return errs.ErrNotAcquired }
@@ -46,6 +51,7 @@ func (t *Taken) Error() string {
 	return errs.ErrNotAcquired.Error()
 }
 
+// arrive puts a caller in the queue, or rejects it. Even a free lock is granted only from the queue.
 func (s *step) arrive(c *Claim) {
 	switch {
 	case s.closed:
@@ -73,25 +79,46 @@ func (s *step) withdraw(c *Claim) {
 // excludes reports whether a hold in this process keeps c out.
 func (s *step) excludes(c *Claim) bool { return s.heldAlone() || (s.held() && !c.Shared) }
 
-// obstacle returns why a waiter does not have the lock. That is "taken" only on good
+// whyNotGranted returns why a waiter does not have the lock. That is "taken" only on good
 // evidence: a Redis that is silent must not pass for a lock that is busy.
 func (s *step) whyNotGranted(c *Claim) error {
-	p, holder := &s.place, s.Oldest()
-	switch {
-	case s.excludes(c):
-	case s.backoff.fault() != nil:
-		return s.backoff.fault()
-	case (p.refusal == nil && !p.served) || c.Resumes != nil || s.conversation.overdue(s.now):
-		return s.withHoldbackReason(ErrNoAnswer)
-	case p.refusal != nil:
-		return &Taken{Owner: p.refusal.Reply.Holder.Owner, Note: p.refusal.Reply.Holder.Note}
-	case holder == nil:
-		return &Taken{}
+	if s.excludes(c) {
+		return s.takenHere()
 	}
-	return &Taken{s.owner(), holder.Note, true, s.cfg.Epoch.Add(time.Duration(holder.Since)), holder.Site}
+	if fault := s.backoff.fault(); fault != nil {
+		return fault
+	}
+
+	// What Redis has told other waiters says nothing about a ticket, and it is stale once a
+	// later call has gone unanswered.
+	p := &s.place
+	hasEvidence := p.refusal != nil || p.served
+	if !hasEvidence || c.Resumes != nil || s.conversation.overdue(s.now) {
+		return s.withHoldbackReason(ErrNoAnswer)
+	}
+	if p.refusal != nil {
+		holder := p.refusal.Reply.Holder
+		return &Taken{Owner: holder.Owner, Note: holder.Note}
+	}
+	return s.takenHere()
 }
 
-// silence adds to ErrNoAnswer or ErrNoRelease that the store is holding calls back, if it is.
+// takenHere names the oldest holder in this process, if there is one.
+func (s *step) takenHere() *Taken {
+	holder := s.Oldest()
+	if holder == nil {
+		return &Taken{}
+	}
+	return &Taken{
+		Owner: s.owner(),
+		Note:  holder.Note,
+		Local: true,
+		Since: s.cfg.Epoch.Add(time.Duration(holder.Since)),
+		Site:  holder.Site,
+	}
+}
+
+// withHoldbackReason adds to ErrNoAnswer or ErrNoRelease that the store is holding calls back, if it is.
 func (s *step) withHoldbackReason(err error) error {
 	if fault, ok := errors.AsType[*errs.Fault](s.holdback.why); ok && s.holdback.lasts(s.now) {
 		return fmt.Errorf("%w: %w", err, fault.Err)
@@ -99,44 +126,63 @@ func (s *step) withHoldbackReason(err error) error {
 	return err
 }
 
-// tidyQueue turns away tries that cannot succeed, and drops what only waiters need.
-func (s *step) tidyQueue() {
-	if len(s.queue.tries) > 0 && s.blocked() {
-		for _, c := range s.queue.waitingTries() {
-			if c.Resumes == nil {
-				s.move(c, done, s.whyNotGranted(c))
-			}
+// rejectBlockedTries rejects the tries that cannot succeed, with no call to Redis.
+func (s *step) rejectBlockedTries() {
+	if len(s.queue.tries) == 0 || !s.triesAreBlocked() {
+		return
+	}
+	for _, c := range s.queue.waitingTries() {
+		if c.Resumes == nil {
+			s.move(c, done, s.whyNotGranted(c))
 		}
 	}
-	s.tendPlace()
 }
 
-// blocked reports whether a try would have to pass a holder or a waiter. One
-// behind a first attempt stays for its outcome: Redis may be away, and then
-// "taken" would be untrue.
-func (s *step) blocked() bool {
+// triesAreBlocked reports whether a try would have to pass a holder or a waiter.
+//
+// A try behind a caller that has had no answer yet is not blocked. It stays for that answer,
+// since Redis may be away, and then "taken" would be untrue.
+func (s *step) triesAreBlocked() bool {
 	head := s.queue.head
-	return head == nil || s.excludes(head) ||
-		(!head.Try && (s.backoff.fault() != nil || s.place.refusal != nil || (s.place.served && !head.Shared)))
+	switch {
+	case head == nil:
+		return true // no try is left, and saying so clears queue.tries
+	case s.excludes(head):
+		return true
+	case head.Try:
+		return false
+	}
+	behindOwnHolder := s.place.served && !head.Shared
+	return s.backoff.fault() != nil || s.place.refusal != nil || behindOwnHolder
 }
 
+// onAsked takes Redis's reply to an Acquire.
 func (s *step) onAsked(c *Call) {
-	outcome, tries := c.Reply.Outcome, s.queue.waitingTries()
-	if outcome == store.Done || !c.Want.Resume { // a Resume that fails clears nothing
+	outcome := c.Reply.Outcome
+	tries := s.queue.waitingTries()
+
+	// An Acquire gives up all that it does not keep. Only a Resume that fails leaves things as they were.
+	if outcome == store.Done || !c.Want.Resume {
 		s.pay(c, c.Reply.Found)
 	}
+
+	hasNoPlace := c.Place.Patience == 0 // it is a try's or a Resume's
 	switch {
 	case outcome == store.Done:
 		s.onGranted(c)
-	case outcome == store.Split && c.Place.Patience == 0 && s.backoff.setbacks <= maxSplits:
-		s.place.woken = false // the undoing of a split wakes all who split it, and they must not all come back at once
+	case outcome == store.Split && hasNoPlace && s.backoff.setbacks <= maxSplits:
+		// It votes again after its pause. The undoing of a split wakes all who split it, and they
+		// must not all come back at once.
+		s.place.woken = false
 	case c.Want.Resume:
-		// One split may be a race between callers with the same ticket. A run of them is
+		// One split may be a race between callers with the same ticket. A series of them is
 		// what is left of a used ticket on a minority of the servers.
 		if c.asker.phase == queued {
 			s.move(c.asker, done, errNoTicket)
 		}
-	case outcome != store.Lost:
+	case outcome == store.Lost:
+		// What it was to keep is gone, and onKept has ended those holds. The waiters ask again.
+	default:
 		s.onRefused(c)
 		for _, try := range tries {
 			if try.predates(c) && try.sameRoom(c.asker) {
@@ -146,24 +192,29 @@ func (s *step) onAsked(c *Call) {
 	}
 }
 
-// failWaiters turns away those who cannot sit out a failed call: tries, and everyone if
-// the fault will last or has lasted. Any call counts, since a renewal or a bar that keeps
+// rejectWaiters rejects those who cannot sit out a failed call: the tries, and everyone if
+// the fault will last or has lasted. Any call counts, since a renewal or a release that keeps
 // failing may leave no room for an Acquire.
 func (s *step) rejectWaiters(c *Call) {
 	if s.heldAlone() {
 		return // they wait for the holder, and not for Redis
 	}
-	lasting, waiters := errs.Lasting(c.Err), slices.Values(s.queue.waitingTries())
-	if lasting || s.now.sub(s.backoff.began) >= maxOutage {
+	lasting := errs.Lasting(c.Err)
+	hasLasted := s.now.sub(s.backoff.began) >= maxOutage
+	waiters := slices.Values(s.queue.waitingTries())
+	if lasting || hasLasted {
 		waiters = s.queue.all
 	}
-	// Fencing has lasting faults of its own, which need not trouble other waiters.
-	ofFencing := lasting && c.Want.Tokens > 0
+
+	// Fencing has lasting faults of its own, such as no right to the counter. They need not
+	// trouble the waiters that want no token.
+	mayBeOfFencing := lasting && c.Want.Tokens > 0
 	for _, w := range slices.Collect(waiters) {
-		if w.predates(c) && (w.Fenced || !ofFencing) {
+		if w.predates(c) && (w.Fenced || !mayBeOfFencing) {
 			s.move(w, done, c.Err)
 		}
 	}
+	// Everyone to whom the fault applies has been told, so those who are left start afresh.
 	if lasting && c.Op == store.Acquire {
 		s.backoff = backoff{}
 	}
