@@ -20,13 +20,13 @@ type cancellable struct {
 }
 
 func newCancellable(parent context.Context) *cancellable {
-	c := guard(parent)
+	c := newBareCancellable(parent)
 	c.Context, c.stop = context.WithCancelCause(&c.parent)
 	return c
 }
 
-// guard returns a cancellable that still lacks its context.
-func guard(parent context.Context) *cancellable {
+// newBareCancellable returns a cancellable that still lacks its context.
+func newBareCancellable(parent context.Context) *cancellable {
 	c := &cancellable{parent: safeContext{parent, parent.Done()}}
 	c.cancel = c.end
 	return c
@@ -60,8 +60,8 @@ func (c *cancellable) end(cause error) {
 	}
 }
 
-// tell has g told of the end of the hold, at once if that is past.
-func (c *cancellable) tell(g *grace) {
+// addFollower has g told of the end of the hold, at once if that is past.
+func (c *cancellable) addFollower(g *grace) {
 	c.mu.Lock()
 	ended := c.holdEnded
 	if ended == nil {
@@ -76,8 +76,8 @@ func (c *cancellable) tell(g *grace) {
 	}
 }
 
-// forget undoes tell.
-func (c *cancellable) forget(g *grace) {
+// removeFollower undoes addFollower.
+func (c *cancellable) removeFollower(g *grace) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.followers, g)

@@ -85,7 +85,7 @@ func (h *nameHold) derive() *cancellable {
 	if !h.graced || time.Until(until) <= 0 {
 		return newCancellable(h.caller)
 	}
-	c := guard(h.caller)
+	c := newBareCancellable(h.caller)
 	g := &grace{safeContext: &c.parent, child: c, until: until, cutShort: h.manager.graces.Done(), done: make(chan struct{})}
 	c.grace = g
 	c.Context, c.stop = context.WithCancelCause(g)
@@ -93,7 +93,7 @@ func (h *nameHold) derive() *cancellable {
 	for outer := h.outer; outer != nil; outer = outer.outward() {
 		followed := outer.cancellable()
 		g.follows = append(g.follows, followed)
-		followed.tell(g)
+		followed.addFollower(g)
 		if followed.grace != nil {
 			break // it follows the rest, and passes their ends on
 		}
@@ -184,6 +184,6 @@ func (g *grace) detach() {
 		g.stopAfterFunc()
 	}
 	for _, followed := range g.follows {
-		followed.forget(g)
+		followed.removeFollower(g)
 	}
 }

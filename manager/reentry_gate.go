@@ -17,8 +17,8 @@ type gate struct {
 
 	ended <-chan struct{} // of the context of the latest call that came
 
-	waiting list.List     // of entrant
-	crowded chan struct{} // what wanted last returned
+	waiting      list.List     // of entrant
+	waiterSignal chan struct{} // what wanted last returned
 }
 
 // An entrant is a call that waits at a gate.
@@ -70,8 +70,8 @@ func (g *gate) tryEnter(m mode) bool {
 
 // join queues a call, and returns its place, whose value is an entrant.
 func (g *gate) join(m mode) *list.Element {
-	if g.crowded != nil && !isClosed(g.crowded) {
-		close(g.crowded)
+	if g.waiterSignal != nil && !isClosed(g.waiterSignal) {
+		close(g.waiterSignal)
 	}
 	return g.waiting.PushBack(entrant{m, make(chan struct{})})
 }
@@ -87,11 +87,11 @@ func (g *gate) admit() {
 
 // wanted returns a channel that is closed once a call waits, now or later.
 func (g *gate) wanted() <-chan struct{} {
-	if g.crowded == nil || isClosed(g.crowded) {
-		g.crowded = make(chan struct{})
+	if g.waiterSignal == nil || isClosed(g.waiterSignal) {
+		g.waiterSignal = make(chan struct{})
 		if g.waiting.Len() > 0 {
-			close(g.crowded)
+			close(g.waiterSignal)
 		}
 	}
-	return g.crowded
+	return g.waiterSignal
 }
