@@ -11,9 +11,13 @@ import (
 //
 // A nil Hold, as a failed call returns, holds nothing: its methods return
 // [ErrInvalid], and its context has ended.
-type Hold struct{ of backing }
+type Hold struct {
+	// of does the work of every method. It is nil only in a zero Hold, and never changes.
+	of backing
+}
 
-// A backing is what stands behind a Hold: a single name, a group, or nothing.
+// A backing is what stands behind a Hold: a nameHold for one name, a groupHold for the names of
+// a LockAll, or noHold. Each method does what the Hold's method of like name promises.
 type backing interface {
 	lockName() string
 	unlock() error
@@ -26,6 +30,7 @@ type backing interface {
 	transfer(ctx context.Context, d time.Duration) (ticket string, err error)
 }
 
+// backing returns what stands behind h. It is never nil, even if h is.
 func (h *Hold) backing() backing {
 	if h == nil || h.of == nil {
 		return noHold{}
@@ -114,10 +119,10 @@ func (h *Hold) Fence() int64 { return h.backing().fence() }
 //
 // It is a hint. The hold stays valid, the waiter may have given up since, and
 // neither a call with a wait of 0 nor a Redisson waiter need be noticed. The end
-// of the hold does not close the channel, so watch the context too.
+// of the hold does not close the channel, so wait on the context too.
 //
 // A hold from LockAll is wanted when any of its names is. One that re-entered is
-// wanted when the outer hold is, or when a sibling waits for its turn.
+// wanted when the outer hold is, or when a sibling waits to enter.
 func (h *Hold) Wanted() <-chan struct{} { return h.backing().wanted() }
 
 // Transfer ends the hold, but keeps everyone out for d, so that whoever is given

@@ -5,27 +5,35 @@ import (
 	"sync"
 )
 
-// A vigil is what a hold needs when something waits on its behalf: a call at its
-// gate, or the goroutine behind Wanted.
+// holdSignals are the channels that a hold needs only when something waits on its behalf: a call
+// at its gate, or the goroutine behind Wanted. Neither field changes once it is set.
 type holdSignals struct {
-	end    *cancellable // ends with the hold, and not with the hold's caller
+	// end ends when the hold does, or the manager closes. Unlike the hold's context, it does not
+	// end with the caller's.
+	end *cancellable
+	// wanted returns the channel of Hold.Wanted, for a hold that re-entered. The first call makes it.
 	wanted func() <-chan struct{}
 }
 
+// ensureSignals returns h's signals, and makes them if this is their first use.
 func (h *nameHold) ensureSignals() *holdSignals {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.signals == nil {
-		end := newCancellable(context.Background())
-		h.bindLocked(end)
-		h.signals = &holdSignals{end, sync.OnceValue(func() <-chan struct{} { return anyOf(h.appendWanted(nil), end.Done()) })}
+	if h.signals != nil {
+		return h.signals
 	}
+	end := newCancellable(context.Background())
+	h.bindLocked(end)
+	wanted := sync.OnceValue(func() <-chan struct{} {
+		return anyOf(h.appendWanted(nil), end.Done())
+	})
+	h.signals = &holdSignals{end: end, wanted: wanted}
 	return h.signals
 }
 
 func (h *nameHold) wanted() <-chan struct{} {
 	if h.parent == nil {
-		return h.claim.Wanted()
+		return h.claim.Wanted() // it has passed no gate, so there are no channels to merge
 	}
 	return h.ensureSignals().wanted()
 }
@@ -36,20 +44,23 @@ func (g *groupHold) wanted() <-chan struct{} {
 		for _, member := range g.members {
 			signals = member.appendWanted(signals)
 		}
-		g.anyWaiter = anyOf(signals, g.members[0].ensureSignals().end.Done())
+		// Any member would do here, since the group's Unlock ends them all.
+		end := g.members[0].ensureSignals().end
+		g.anyWaiter = anyOf(signals, end.Done())
 	})
 	return g.anyWaiter
 }
 
-// signals appends a channel for each place where a caller could wait for h: the
-// gates that h has passed, and the lock itself.
-func (h *nameHold) appendWanted(to []<-chan struct{}) []<-chan struct{} {
+// appendWanted appends a channel for each queue in which another caller could wait for h: those
+// of the gates that h has passed, and the lock's own. Each is closed once a caller waits there.
+func (h *nameHold) appendWanted(signals []<-chan struct{}) []<-chan struct{} {
 	for ; h.parent != nil; h = h.parent {
 		h.parent.mu.Lock()
-		if g := h.parent.gate; !g.passesFreely(h.mode) {
-			to = append(to, g.wanted())
+		passed := h.parent.gate
+		if !passed.passesFreely(h.mode) {
+			signals = append(signals, passed.wanted())
 		}
 		h.parent.mu.Unlock()
 	}
-	return append(to, h.claim.Wanted())
+	return append(signals, h.claim.Wanted())
 }

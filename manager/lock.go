@@ -1,7 +1,6 @@
 package manager
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,56 +35,71 @@ func (m *Manager) TryLock(ctx context.Context, name string, opts ...Option) (*Ho
 	return h.hold(), err
 }
 
-// lockWith must be called straight from the exported method, whose caller it records.
-func (m *Manager) lockWith(ctx context.Context, name string, wait time.Duration, opts []Option) (*nameHold, error) {
-	if err := cmp.Or(m.checkCall(ctx), checkName(name)); err != nil {
+// lockWith is the common body of Lock, TryLock and Do. It re-enters the lock if ctx carries a
+// hold of it, and otherwise queues for it. defaultWait applies unless WithWait is given.
+//
+// It must be called straight from the exported method, since it records that method's caller by
+// counting stack frames.
+func (m *Manager) lockWith(ctx context.Context, name string, defaultWait time.Duration, opts []Option) (*nameHold, error) {
+	if err := m.checkCallAndName(ctx, name); err != nil {
 		return nil, failure("lock", name, err)
 	}
-	o, err := m.applyOptions(wait, opts)
+	o, err := m.applyOptions(defaultWait, opts)
 	if err != nil {
 		return nil, failure("lock", name, err)
 	}
 	outer := innermost(ctx)
 	h, err := m.reenter(ctx, outer, name, &o)
-	if h == nil && err == nil {
+	mustQueue := h == nil && err == nil
+	if mustQueue {
 		o.Site = callsite.Record(2)
 		h, err = m.acquire(ctx, outer, name, &o)
 	}
 	return h, failure("lock", name, err)
 }
 
-// acquire waits for a claim of its own.
+// acquire makes a new claim on name, and waits until that is granted or the wait ends.
+// outer is the innermost hold that ctx carries, or nil. After an error nothing is held.
 func (m *Manager) acquire(ctx context.Context, outer carrier, name string, o *options) (*nameHold, error) {
 	if err := o.checkTimes(); err != nil {
 		return nil, err
 	}
 	wait := m.telemetry.BeginWait(ctx, name)
 	a, err := m.joinQueue(ctx, outer, name, o)
-	defer a.abandon()
+	defer a.abandon() // does nothing after keep
 	if err == nil {
-		err = m.unlessEnded(ctx, o.explain(a.await(ctx.Done(), m.waitEnd(o))))
+		answer := a.await(ctx.Done(), m.waitEnd(o))
+		answer = o.explain(answer)
+		err = m.unlessEnded(ctx, answer)
 	}
-	since := wait.End(ctx, err)
+	granted := wait.End(ctx, err)
 	if err != nil {
 		return nil, err
 	}
-	a.hold.granted = since
+	a.hold.granted = granted
 	return a.keep(), nil
 }
 
-// explain says more of a wait that ended before Redis answered.
+// explain improves the error of a wait that ended before Redis answered. It returns any other
+// error, and nil, as it is.
 func (o *options) explain(err error) error {
-	switch {
-	case err == nil, !errors.Is(err, actors.ErrNoAnswer):
-	case o.group != nil && o.group.contention.explains(time.Now()):
+	if err == nil || !errors.Is(err, actors.ErrNoAnswer) {
+		return err
+	}
+	// Redis is not to blame if a LockAll spent most of its wait on an earlier name that was taken.
+	if o.group != nil && o.group.contention.explains(time.Now()) {
 		return fmt.Errorf("%w: the wait was spent on %.100q", ErrNotAcquired, o.group.contention.name)
-	case !o.deadline.IsZero() && time.Until(o.deadline) <= 0:
-		return fmt.Errorf("%w (it was %v)", err, o.wait) // perhaps a number without its unit
+	}
+	// Show how long the wait was, in case it was a number without its unit, and so nanoseconds.
+	waitRanOut := !o.deadline.IsZero() && time.Until(o.deadline) <= 0
+	if waitRanOut {
+		return fmt.Errorf("%w (it was %v)", err, o.wait)
 	}
 	return err
 }
 
-// callLimit returns how long a step that waits only for Redis may take.
+// callLimit returns how long a step may take that waits only for Redis, and for no holder.
+// That is Config.Timeout, or what is left of the call's wait if that is less.
 func (m *Manager) callLimit(o *options) time.Duration {
 	if o.deadline.IsZero() {
 		return m.cfg.Timeout
@@ -93,10 +107,11 @@ func (m *Manager) callLimit(o *options) time.Duration {
 	return min(m.cfg.Timeout, time.Until(o.deadline))
 }
 
-// waitEnd yields when the call must stop waiting.
+// waitEnd returns a channel that yields when the call must stop waiting. It is nil, and so
+// never yields, if only the context ends the wait.
 func (m *Manager) waitEnd(o *options) <-chan time.Time {
 	switch {
-	case o.Try:
+	case o.Try: // it waits for no holder, but Redis needs time to answer
 		return time.After(m.cfg.Timeout)
 	case o.deadline.IsZero():
 		return nil

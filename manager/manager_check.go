@@ -9,10 +9,10 @@ import (
 	"github.com/actorlock/actorlock/internal/errs"
 )
 
-// opened is false for a nil or zero Manager.
+// opened reports whether m came from Open, OpenRedlock or New. It is false for a nil or zero Manager.
 func (m *Manager) opened() bool { return m != nil && m.actors != nil }
 
-// check refuses the receiver and the context that no call can work with.
+// checkCall rejects what no call can work with: a manager that was never opened, or a nil context.
 func (m *Manager) checkCall(ctx context.Context) error {
 	if !m.opened() {
 		return errs.Invalidf("the Manager is nil, or did not come from Open, OpenRedlock or New")
@@ -20,14 +20,20 @@ func (m *Manager) checkCall(ctx context.Context) error {
 	return checkContext(ctx)
 }
 
-// checkReady returns why a call to the store is not worth making.
+// checkCallAndName is checkCall for a call about one lock, whose name it checks too.
+func (m *Manager) checkCallAndName(ctx context.Context, name string) error {
+	return cmp.Or(m.checkCall(ctx), checkName(name))
+}
+
+// checkReady returns why a call to the store is not worth making, or nil if it is.
 func (m *Manager) checkReady(ctx context.Context) error {
-	switch err := m.checkCall(ctx); {
-	case err != nil:
+	if err := m.checkCall(ctx); err != nil {
 		return err
-	case m.actors.Closed():
+	}
+	if m.actors.Closed() {
 		return ErrClosed
-	case ctx.Err() != nil:
+	}
+	if ctx.Err() != nil {
 		return m.contextError(ctx)
 	}
 	return nil
@@ -47,6 +53,7 @@ func checkName(name string) error {
 	return within("the length of the name", len(name), 1, maxNameLength)
 }
 
+// within returns an ErrInvalid unless value is from least to most. what names the value in the message.
 func within[T int | time.Duration](what string, value, least, most T) error {
 	switch {
 	case value < least:
@@ -57,10 +64,13 @@ func within[T int | time.Duration](what string, value, least, most T) error {
 	return nil
 }
 
-// checkNames returns the names of a call in order, each once, or the call's error.
+// checkNames is checkCallAndName for a call that takes up to most names. It returns a sorted copy of
+// the names, with each only once. Unlike the other checks, it returns an error that is already an *Error.
 func (m *Manager) checkNames(ctx context.Context, names []string, most int) ([]string, error) {
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	if err := cmp.Or(m.checkCall(ctx), within("the number of names", len(names), 1, most)); err != nil {
+	sorted := slices.Sorted(slices.Values(names))
+	names = slices.Compact(sorted)
+	err := cmp.Or(m.checkCall(ctx), within("the number of names", len(names), 1, most))
+	if err != nil {
 		return nil, failure("lock", "", err)
 	}
 	for _, name := range names {

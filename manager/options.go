@@ -1,7 +1,6 @@
 package manager
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"time"
@@ -21,36 +20,58 @@ const (
 // An Option adjusts one call to take a lock.
 type Option func(options) options
 
+// options are the settings of one call to take a lock. An Option takes and returns them by value,
+// so that they need no allocation.
 type options struct {
+	// Request is the part that the name's actor gets.
 	actors.Request
-	wait     time.Duration
-	deadline time.Time // when wait runs out; zero if it is 0 or forever
 
-	limited, weighted bool // WithLimit and WithWeight were given, be it with 0
+	// wait is how long the call may take. It is 0 for a try, and forever if only the context ends it.
+	wait time.Duration
+	// deadline is when wait runs out. It is zero if wait is 0 or forever.
+	deadline time.Time
 
+	// limited says that WithLimit was given. Limit cannot say so, since a limit of 0 must be an error.
+	limited bool
+	// weighted says the same of WithWeight.
+	weighted bool
+
+	// detached says that WithDetached was given.
 	detached bool
 
-	group *groupHold // that a LockAll is gathering
+	// group is the hold that a LockAll is gathering its names into. It is nil in any other call.
+	group *groupHold
 }
 
 // WithWait limits how long the call may take, Redis's part included: Redisson's
 // waitTime. With a d of 0 or less it passes no waiter and makes one attempt,
 // which may take Config.Timeout.
 func WithWait(d time.Duration) Option {
-	return func(o options) options { o.wait = max(d, 0); return o }
+	return func(o options) options {
+		o.wait = max(d, 0)
+		return o
+	}
 }
 
 // WithFixedLease makes the lock expire after d, and never renews it: Redisson's
 // leaseTime. The hold ends 1% and 2 ms sooner, so that the holder is told first.
 // d is from 10 ms to a year.
 func WithFixedLease(d time.Duration) Option {
-	return func(o options) options { o.Lease, o.Fixed = d, true; return o }
+	return func(o options) options {
+		o.Lease = d
+		o.Fixed = true
+		return o
+	}
 }
 
 // WithRenewedLease uses d in place of Config.Lease. Of this and
 // [WithFixedLease], the last given stands.
 func WithRenewedLease(d time.Duration) Option {
-	return func(o options) options { o.Lease, o.Fixed = d, false; return o }
+	return func(o options) options {
+		o.Lease = d
+		o.Fixed = false
+		return o
+	}
 }
 
 // WithMinHold keeps everyone out until d after the grant, even if Unlock comes
@@ -60,13 +81,19 @@ func WithRenewedLease(d time.Duration) Option {
 // It stands if the job fails, if the process crashes, and past the end of a
 // shorter lease. d is from 1 ms to a year; 0 is none.
 func WithMinHold(d time.Duration) Option {
-	return func(o options) options { o.MinHold = d; return o }
+	return func(o options) options {
+		o.MinHold = d
+		return o
+	}
 }
 
 // WithFence gives the hold a fencing token: see [Hold.Fence]. The name then
 // keeps a counter in Redis: for good, unless Config.FenceExpiry is set.
 func WithFence() Option {
-	return func(o options) options { o.Fenced = true; return o }
+	return func(o options) options {
+		o.Fenced = true
+		return o
+	}
 }
 
 // WithShared takes the read lock of a read-write lock. Shared holds overlap each
@@ -82,7 +109,10 @@ func WithFence() Option {
 //
 // Together with [WithFence] or [WithMinHold] it is [ErrInvalid].
 func WithShared() Option {
-	return func(o options) options { o.Shared = true; return o }
+	return func(o options) options {
+		o.Shared = true
+		return o
+	}
 }
 
 // WithLimit makes the lock a semaphore. The hold is shared, and takes one permit:
@@ -97,14 +127,23 @@ func WithShared() Option {
 // limit is from 1 to 10^9. Together with [WithFence] or [WithMinHold] it is
 // [ErrInvalid], and so it is on Redlock, where majorities cannot bound a count.
 func WithLimit(limit int) Option {
-	return func(o options) options { o.Shared, o.Limit, o.limited = true, limit, true; return o }
+	return func(o options) options {
+		o.Shared = true
+		o.Limit = limit
+		o.limited = true
+		return o
+	}
 }
 
 // WithWeight takes n permits of a semaphore, all or none, in place of 1. It needs
 // [WithLimit], and n is from 1 to that limit. Lighter callers that come later do
 // not pass a heavy one that waits.
 func WithWeight(n int) Option {
-	return func(o options) options { o.Weight, o.weighted = n, true; return o }
+	return func(o options) options {
+		o.Weight = n
+		o.weighted = true
+		return o
+	}
 }
 
 // WithNote says why the lock is held, for whoever looks at [Status],
@@ -113,7 +152,10 @@ func WithWeight(n int) Option {
 // It costs a short hold no call to Redis. So a hold that was handed the lock by
 // another shows its own note there only once it has outlasted Config.Turn.
 func WithNote(text string) Option {
-	return func(o options) options { o.Note = text; return o }
+	return func(o options) options {
+		o.Note = text
+		return o
+	}
 }
 
 // WithDetached makes ctx limit only the wait. The hold's context keeps ctx's values,
@@ -124,11 +166,14 @@ func WithNote(text string) Option {
 // If ctx carries a hold of the same name, the call still re-enters it. For an interface
 // that unlocks by name, use a [Locker].
 func WithDetached() Option {
-	return func(o options) options { o.detached = true; return o }
+	return func(o options) options {
+		o.detached = true
+		return o
+	}
 }
 
-// holdParent returns the parent of the hold's context, and the innermost hold that it
-// carries, for a call that waits with ctx, which carries outer.
+// holdParent returns the parent of a new hold's context, and the innermost hold that this parent
+// carries. ctx is the context that the call waits with, and outer is the innermost hold in ctx.
 func (o *options) holdParent(ctx context.Context, outer carrier) (context.Context, carrier) {
 	switch {
 	case o.group != nil:
@@ -139,9 +184,11 @@ func (o *options) holdParent(ctx context.Context, outer carrier) (context.Contex
 	return ctx, outer
 }
 
-// options applies opts, and refuses what not even a re-entry may ask for.
-func (m *Manager) applyOptions(wait time.Duration, opts []Option) (options, error) {
-	o := options{wait: wait}
+// applyOptions returns the settings of a call: the defaults, with opts applied in order.
+//
+// It makes the checks that hold for every call, even one that re-enters. checkTimes makes the rest.
+func (m *Manager) applyOptions(defaultWait time.Duration, opts []Option) (options, error) {
+	o := options{wait: defaultWait}
 	o.Lease = m.cfg.Lease
 	for _, opt := range opts {
 		if opt != nil {
@@ -151,14 +198,23 @@ func (m *Manager) applyOptions(wait time.Duration, opts []Option) (options, erro
 	if o.limited && !o.weighted {
 		o.Weight = 1
 	}
-	if o.Try = o.wait == 0; !o.Try && o.wait != forever {
+	o.Try = o.wait == 0
+	if !o.Try && o.wait != forever {
 		o.deadline = time.Now().Add(o.wait)
 	}
-	return o, cmp.Or(o.checkSharing(m.redlock), within("the length of the note", len(o.Note), 0, maxNoteLength))
+	if err := o.checkSharing(m.redlock); err != nil {
+		return o, err
+	}
+	return o, within("the length of the note", len(o.Note), 0, maxNoteLength)
 }
 
-func (o *options) mode() mode { return mode{o.Shared, int32(o.Weight), int32(o.Limit)} }
+// mode returns how much of the lock the call asks for. checkPermits has seen to it that the
+// numbers fit an int32.
+func (o *options) mode() mode {
+	return mode{shared: o.Shared, weight: int32(o.Weight), limit: int32(o.Limit)}
+}
 
+// checkSharing rejects a shared or limited call whose options do not go together.
 func (o *options) checkSharing(redlock bool) error {
 	switch {
 	case o.weighted && !o.limited:
@@ -167,12 +223,20 @@ func (o *options) checkSharing(redlock bool) error {
 		return errs.Invalidf("WithFence on a shared or limited hold: tokens cannot order holders that overlap")
 	case o.Shared && o.MinHold != 0:
 		return errs.Invalidf("WithMinHold on a shared or limited hold: only an exclusive one keeps everyone out")
-	case !o.limited:
-		return nil
-	case redlock:
+	case o.limited && redlock:
 		return errs.Invalidf("WithLimit on Redlock: majorities cannot bound the number of holders")
+	case o.limited:
+		return o.checkPermits()
 	}
-	if err := cmp.Or(within("the limit", o.Limit, 1, maxPermits), within("the weight", o.Weight, 1, maxPermits)); err != nil {
+	return nil
+}
+
+// checkPermits checks the limit and the weight of a limited call.
+func (o *options) checkPermits() error {
+	if err := within("the limit", o.Limit, 1, maxPermits); err != nil {
+		return err
+	}
+	if err := within("the weight", o.Weight, 1, maxPermits); err != nil {
 		return err
 	}
 	if o.Weight > o.Limit {
@@ -181,10 +245,14 @@ func (o *options) checkSharing(redlock bool) error {
 	return nil
 }
 
-// checkTimes refuses what a re-entry would ignore.
+// checkTimes checks the lease and the minimum hold. It is only for a call that makes a claim of
+// its own, since one that re-enters ignores both.
 func (o *options) checkTimes() error {
-	if err := within("the lease", o.Lease, minTime, maxLease); err != nil || o.MinHold == 0 {
+	if err := within("the lease", o.Lease, minTime, maxLease); err != nil {
 		return err
+	}
+	if o.MinHold == 0 {
+		return nil
 	}
 	return within("the minimum hold", o.MinHold, time.Millisecond, maxLease)
 }
