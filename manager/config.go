@@ -16,9 +16,12 @@ const (
 	maxNameLength   = 4096
 	maxPrefixLength = 1024
 
-	// Below minTime, timers and round trips leave nothing of a duration. A number
-	// with its unit forgotten, which is nanoseconds, falls there too.
-	minTime  = 10 * time.Millisecond
+	// minTime is the least that a lease, and most other durations, may be. Timers and round trips
+	// would use up all of a shorter one. The bound also catches a number whose unit was
+	// forgotten, since that counts as nanoseconds.
+	minTime = 10 * time.Millisecond
+
+	// maxLease is the most that a lease may be, or any other time for which Redis keeps a key.
 	maxLease = 365 * 24 * time.Hour
 )
 
@@ -100,7 +103,8 @@ type Config struct {
 	TracerProvider trace.TracerProvider
 }
 
-// complete fills in the defaults, and checks the result.
+// complete returns c with its defaults filled in, and an error if any setting is out of bounds.
+// It leaves a Turn of 0 as it is, since that default depends on the measured round trip.
 func (c Config) complete() (Config, error) {
 	c.Lease = cmp.Or(c.Lease, 30*time.Second)
 	c.Recheck = cmp.Or(c.Recheck, time.Second)
@@ -109,26 +113,31 @@ func (c Config) complete() (Config, error) {
 	c.MaxWaiters = cmp.Or(c.MaxWaiters, 100_000)
 	c.LongHold = cmp.Or(c.LongHold, time.Minute)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
+	return c, c.checkBounds()
+}
 
-	var turn, grace, longHold, fenceExpiry error
-	if c.FenceExpiry != 0 {
-		fenceExpiry = within("Config.FenceExpiry", c.FenceExpiry, time.Hour, maxLease)
+// checkBounds returns an error that names every setting that is out of bounds, or nil.
+func (c Config) checkBounds() error {
+	// These four can be turned off, and have bounds only while they are on.
+	var turnErr, graceErr, longHoldErr, fenceExpiryErr error
+	if c.Turn > 0 {
+		turnErr = within("Config.Turn", c.Turn, time.Microsecond, time.Hour)
 	}
 	if c.Grace > 0 {
-		grace = within("Config.Grace", c.Grace, time.Millisecond, time.Hour)
+		graceErr = within("Config.Grace", c.Grace, time.Millisecond, time.Hour)
 	}
 	if c.LongHold > 0 {
-		longHold = within("Config.LongHold", c.LongHold, minTime, math.MaxInt64)
+		longHoldErr = within("Config.LongHold", c.LongHold, minTime, math.MaxInt64)
 	}
-	if c.Turn > 0 {
-		turn = within("Config.Turn", c.Turn, time.Microsecond, time.Hour)
+	if c.FenceExpiry != 0 {
+		fenceExpiryErr = within("Config.FenceExpiry", c.FenceExpiry, time.Hour, maxLease)
 	}
-	return c, errors.Join(
+	return errors.Join(
 		within("Config.Lease", c.Lease, minTime, maxLease),
-		turn,
-		grace,
-		longHold,
-		fenceExpiry,
+		turnErr,
+		graceErr,
+		longHoldErr,
+		fenceExpiryErr,
 		within("Config.Recheck", c.Recheck, minTime, time.Hour),
 		within("Config.Timeout", c.Timeout, minTime, time.Hour),
 		within("Config.MaxWaiters", c.MaxWaiters, 1, math.MaxInt),

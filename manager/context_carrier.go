@@ -2,30 +2,37 @@ package manager
 
 import "context"
 
-// holdKey finds a context's innermost hold, as a carrier.
+// holdKey is the key under which a context has its innermost hold, as a carrier.
 type holdKey struct{}
 
-// A carrier is a hold as a context carries it.
+// A carrier is a hold as a context carries it: a nameHold or a groupHold.
+//
+// Each carrier points to the one that its own caller's context carried. So the holds of a context
+// form a chain, from the innermost outward. That is how a call finds a hold to re-enter.
 type carrier interface {
-	// lookUp returns its own hold of name, if any, and the next carrier outward.
+	// lookUp returns this carrier's own hold of name, or nil, and also the next carrier outward.
 	lookUp(name string) (*nameHold, carrier)
-	// outward returns that next carrier, or nil.
+	// outward returns the next carrier outward, or nil.
 	outward() carrier
-	// cancellable returns its context.
+	// cancellable returns this carrier's context.
 	cancellable() *cancellable
 }
 
+// innermost returns the innermost hold that ctx carries, or nil.
 func innermost(ctx context.Context) carrier {
 	c, _ := ctx.Value(holdKey{}).(carrier)
 	return c
 }
 
-// find returns the first hold of name from c outward. A nil m matches any manager.
-func find(c carrier, m *Manager, name string) (h *nameHold) {
+// find returns m's first hold of name, going outward from c, or nil. A nil m matches any manager.
+// The hold that it returns may have ended.
+func find(c carrier, m *Manager, name string) *nameHold {
 	for c != nil {
-		if h, c = c.lookUp(name); h != nil && (m == nil || h.manager == m) {
+		h, next := c.lookUp(name)
+		if h != nil && (m == nil || h.manager == m) {
 			return h
 		}
+		c = next
 	}
 	return nil
 }
@@ -44,7 +51,8 @@ func FromContext(ctx context.Context, name string) *Hold {
 	if ctx == nil {
 		return nil
 	}
-	return find(innermost(ctx), nil, name).hold()
+	h := find(innermost(ctx), nil, name)
+	return h.hold()
 }
 
 // Detach returns a context with ctx's values, but without its holds, deadline

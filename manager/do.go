@@ -28,10 +28,13 @@ func (m *Manager) Do(ctx context.Context, name string, fn func(context.Context) 
 		return err
 	}
 	defer func() {
-		if unlockErr := h.unlock(); errors.Is(unlockErr, ErrLost) {
+		unlockErr := h.unlock()
+		if errors.Is(unlockErr, ErrLost) {
 			err = errors.Join(err, unlockErr)
 		}
 	}()
+	// This runs just before the unlock. It is deferred apart from that, since it calls the
+	// user's context, and a panic there must not skip the unlock.
 	defer h.preserveCause()
 	h.beginGrace()
 	return fn((*holdContext)(h))

@@ -62,25 +62,27 @@ func (e *Error) Error() string {
 	if e.Name == "" {
 		return fmt.Sprintf("actorlock: %s: %v", e.Op, e.Err)
 	}
-	const shown = 100
-	name, more := e.Name, ""
+	const shown = 100 // bytes of the name
+	name := e.Name
+	more := ""
 	if len(name) > shown {
-		name, more = name[:shown], "..."
+		name = name[:shown]
+		more = "..."
 	}
 	return fmt.Sprintf("actorlock: %s %q%s: %v", e.Op, name, more, e.Err)
 }
 
 func (e *Error) Unwrap() error { return e.Err }
 
-// failure makes err an *Error, unless it is nil.
+// failure wraps err in the *Error that a user gets. It returns nil if err is nil.
 func failure(op, name string, err error) error {
 	if err == nil {
 		return nil
 	}
 	e := &Error{Op: op, Name: name, Err: err}
-	if o, ok := errors.AsType[*takenError](err); ok && o.Owner != "" {
-		e.Owner = o.Owner
-		e.Note = o.Note
+	if taken, ok := errors.AsType[*takenError](err); ok && taken.Owner != "" {
+		e.Owner = taken.Owner
+		e.Note = taken.Note
 	}
 	return e
 }
@@ -88,9 +90,14 @@ func failure(op, name string, err error) error {
 // wrap is failure for a defer statement.
 func wrap(err *error, op, name string) { *err = failure(op, name, *err) }
 
-// worse keeps the first loss of a series of errors, or else the first error.
+// worse returns the one of two errors that the caller most needs to see. Either may be nil.
+// Over a series of errors it keeps the first ErrLost, or else the first error.
 func worse(first, next error) error {
-	if first == nil || (errors.Is(next, ErrLost) && !errors.Is(first, ErrLost)) {
+	if first == nil {
+		return next
+	}
+	onlyNextIsLoss := errors.Is(next, ErrLost) && !errors.Is(first, ErrLost)
+	if onlyNextIsLoss {
 		return next
 	}
 	return first

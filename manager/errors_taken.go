@@ -11,67 +11,87 @@ import (
 	"github.com/actorlock/actorlock/internal/store"
 )
 
-// An takenError is an ErrNotAcquired that says who was in the way. It is put into
-// words only if it is read, since most failed tries never are.
+// A takenError is an ErrNotAcquired that says who was in the way. Its message is built only when
+// somebody asks for it, since the errors of most failed tries are never read.
 type takenError struct {
 	actors.Taken
-	at     time.Time // when the wait ended
-	inside bool      // the call re-entered a hold, and met another that had
-	ended  bool      // the call is a Locker's, and met a hold that has ended but is not unlocked
+	// at is when the wait ended. The time held is counted up to it. It is zero if inside or ended is set.
+	at time.Time
+	// inside says that the call would re-enter a hold, and that another such call was in the way.
+	inside bool
+	// ended says that the call is a Locker's, and met a hold that has ended but is not unlocked.
+	ended bool
 }
 
-// describeRefusal makes an obstacle of a claim's answer, if that is a refusal.
+// describeRefusal returns a takenError if a claim's answer says that the lock is taken, whether
+// Redis refused the claim or a hold in this process was in its way. It returns any other answer as it is.
 func (m *Manager) describeRefusal(name string, answer error) error {
 	taken, ok := errors.AsType[*actors.Taken](answer)
 	if !ok {
 		return answer
 	}
-	o := &takenError{Taken: *taken, at: time.Now()}
-	if !o.Local {
-		o.Since = store.Granted(o.Owner)
-		// Whether a semaphore has room is for Redis to say, even if its holders are here.
-		if process, _, _ := store.ParseOwner(o.Owner); process == m.process {
-			if h, ok := m.actors.Holder(m.cfg.Prefix + name); ok {
-				o.Local, o.Note, o.Since, o.Site = true, h.Note, h.Since, h.Site
-			}
-		}
+	e := &takenError{Taken: *taken, at: time.Now()}
+	if e.Local {
+		return e
 	}
-	return o
+	e.Since = store.Granted(e.Owner)
+
+	// The owner that Redis named may be this very process, since only Redis can say whether a
+	// semaphore has room. The actors then know more of the holder than Redis does.
+	process, _, _ := store.ParseOwner(e.Owner)
+	if process != m.process {
+		return e
+	}
+	if holder, ok := m.actors.Holder(m.cfg.Prefix + name); ok {
+		e.Local = true
+		e.Note = holder.Note
+		e.Since = holder.Since
+		e.Site = holder.Site
+	}
+	return e
 }
 
-// takenInside is the refusal of a call that would re-enter h.
+// takenInside returns the error of a call that would re-enter h, but did not get through its gate.
 func (h *nameHold) takenInside() error {
-	return &takenError{Taken: actors.Taken{Local: true, Note: h.claim.Note, Site: h.claim.Site}, inside: true}
+	return &takenError{Taken: h.asHolder(), inside: true}
 }
 
-// notUnlocked is the refusal of a Locker's call, while h has ended and awaits its Unlock.
+// notUnlocked returns the error of a Locker's call that h keeps out, because h has ended and has
+// not been unlocked yet.
 func (h *nameHold) notUnlocked() error {
-	return &takenError{Taken: actors.Taken{Local: true, Note: h.claim.Note, Site: h.claim.Site}, ended: true}
+	return &takenError{Taken: h.asHolder(), ended: true}
 }
 
-func (o *takenError) Unwrap() error { return ErrNotAcquired }
+// asHolder describes h to a call that it keeps out.
+func (h *nameHold) asHolder() actors.Taken {
+	return actors.Taken{Local: true, Note: h.claim.Note, Site: h.claim.Site}
+}
 
-// Error quotes what came from Redis, which may be any bytes.
-func (o *takenError) Error() string {
+func (e *takenError) Unwrap() error { return ErrNotAcquired }
+
+// Error puts the owner and the note in quotes, and cuts them short. They may come from Redis,
+// and so may be any bytes.
+func (e *takenError) Error() string {
 	var text strings.Builder
 	text.WriteString(ErrNotAcquired.Error())
 	switch {
-	case o.inside:
-		fmt.Fprintf(&text, " by another call inside the hold from %s", callsite.Text(o.Site))
-	case o.ended:
-		fmt.Fprintf(&text, " by a caller of this Locker at %s, whose hold has ended but who has not unlocked", callsite.Text(o.Site))
-	case o.Local:
-		fmt.Fprintf(&text, " by a caller in this process at %s, as %q", callsite.Text(o.Site), o.Owner)
-	case o.Owner != "":
-		fmt.Fprintf(&text, " by %.200q", o.Owner)
+	case e.inside:
+		fmt.Fprintf(&text, " by another call inside the hold from %s", callsite.Text(e.Site))
+	case e.ended:
+		fmt.Fprintf(&text, " by a caller of this Locker at %s, whose hold has ended but who has not unlocked", callsite.Text(e.Site))
+	case e.Local:
+		fmt.Fprintf(&text, " by a caller in this process at %s, as %q", callsite.Text(e.Site), e.Owner)
+	case e.Owner != "":
+		fmt.Fprintf(&text, " by %.200q", e.Owner)
 	default:
 		text.WriteString(": it is reserved for an earlier waiter")
 	}
-	if !o.Since.IsZero() {
-		fmt.Fprintf(&text, ", held for %v", max(o.at.Sub(o.Since), 0).Round(time.Millisecond)) // its clock may be ahead
+	if !e.Since.IsZero() {
+		heldFor := max(e.at.Sub(e.Since), 0) // Since is by the holder's clock, which may be ahead of ours
+		fmt.Fprintf(&text, ", held for %v", heldFor.Round(time.Millisecond))
 	}
-	if o.Note != "" {
-		fmt.Fprintf(&text, ", with the note %.256q", o.Note)
+	if e.Note != "" {
+		fmt.Fprintf(&text, ", with the note %.256q", e.Note)
 	}
 	return text.String()
 }

@@ -77,11 +77,11 @@ func (h *Hold) Deadline() time.Time { return h.backing().deadline() }
 // Calls that re-enter one hold side by side share out what that hold has, in
 // order of arrival, and never wait behind a caller from outside:
 //
-//   - Inside an exclusive hold, any call may enter. Exclusive ones take turns,
-//     shared ones overlap, and limited ones keep to their limit.
+//   - Inside an exclusive hold, any call may enter. Exclusive ones enter one at a
+//     time, shared ones overlap, and limited ones keep to their limit.
 //   - Inside a shared or limited hold, a shared call enters at once.
 //   - Inside a limited hold, limited calls overlap while their weights add up to
-//     no more than its own, and otherwise take turns. Nesting adds no permits.
+//     no more than its own, and otherwise wait. Nesting adds no permits.
 //
 // A call that asks for more than the hold that it re-enters is [ErrInvalid] at
 // once: an exclusive call inside a shared or limited hold, or a greater weight.
@@ -101,7 +101,7 @@ func (h *Hold) Extend(ctx context.Context, d time.Duration) error { return h.bac
 // Fence returns the hold's fencing token, or 0 without [WithFence].
 //
 // A name's tokens are positive, below 2^53, and rise with every grant. Send the
-// token with each read and each write, and have the store refuse one below the highest
+// token with each read and each write, and have the store reject one below the highest
 // that it has seen. If only writes carry it, a stale write can land between the next
 // holder's read and write, and be lost.
 //

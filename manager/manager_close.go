@@ -8,7 +8,7 @@ import (
 // logFlushLimit is how long Close waits for the log handler.
 const logFlushLimit = 250 * time.Millisecond
 
-// Close refuses new calls, re-entry aside, and ends each wait and each hold's
+// Close rejects new calls, re-entry aside, and ends each wait and each hold's
 // context with [ErrClosed], and each Watch. It keeps the held locks alive until
 // they are unlocked, and then closes its connections. Work that has just begun in
 // [Manager.Do] first gets its grace. To let longer work finish undisturbed, drain it
@@ -22,13 +22,16 @@ func (m *Manager) Close(ctx context.Context) (err error) {
 	if err := m.checkCall(ctx); err != nil {
 		return err
 	}
-	defer m.limitGraces(ctx)()
+	endGraces := m.limitGraces(ctx)
+	defer endGraces()
+
 	m.beginClosing()
 	m.readers.close()
 	m.pools.close()
-	err = m.actors.Close(ctx)
+	err = m.actors.Close(ctx) // waits until the holds are unlocked, or ctx ends
 	m.stuck.close()
 	m.telemetry.Close()
+
 	brief, cancel := context.WithTimeout(ctx, logFlushLimit)
 	defer cancel()
 	m.log.Flush(brief)

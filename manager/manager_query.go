@@ -6,16 +6,19 @@ import (
 	"time"
 )
 
-// ask makes one call to the store outside any actor.
+// query makes one call to the store outside any actor, and gives it Config.Timeout.
 func query[T any](ctx context.Context, m *Manager, call func(context.Context) (T, error)) (T, error) {
-	if err := m.checkCall(ctx); err != nil {
-		return *new(T), err
+	if err := m.checkCall(ctx); err != nil { // before m.cfg is read, since m may be nil
+		var none T
+		return none, err
 	}
 	return queryWithin(ctx, m, m.cfg.Timeout, call)
 }
 
-func queryWithin[T any](ctx context.Context, m *Manager, limit time.Duration, call func(context.Context) (T, error)) (none T, _ error) {
+// queryWithin is query with the given limit in place of Config.Timeout.
+func queryWithin[T any](ctx context.Context, m *Manager, limit time.Duration, call func(context.Context) (T, error)) (T, error) {
 	if err := m.checkReady(ctx); err != nil {
+		var none T
 		return none, err
 	}
 	limited, cancel := context.WithTimeout(ctx, limit)
@@ -24,7 +27,8 @@ func queryWithin[T any](ctx context.Context, m *Manager, limit time.Duration, ca
 	return value, m.explainQueryError(ctx, err)
 }
 
-// explainQueryError replaces a store's error where Close or the caller brought it about.
+// explainQueryError returns the error of a query as its caller is to see it. If Close or the
+// caller's cancellation cut the query short, Redis is not to blame, and the store's error is dropped.
 func (m *Manager) explainQueryError(ctx context.Context, err error) error {
 	switch {
 	case err == nil:

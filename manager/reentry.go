@@ -9,11 +9,13 @@ import (
 	"github.com/actorlock/actorlock/internal/errs"
 )
 
-// reenter returns a hold inside the innermost one of that name that ctx carries, and
-// that has not been released. If there is none, it returns neither a hold nor an error,
-// and the caller must queue.
+// reenter returns a new hold inside one of name that ctx carries. outer is the innermost hold
+// in ctx. If there is none to re-enter, it returns neither a hold nor an error, and the caller
+// must queue.
 //
-// To queue behind a released hold's parent would be a deadlock:
+// It picks the innermost hold of the name. If that one has been released, it goes on to the hold
+// that this had re-entered, and so on. To queue instead could be a deadlock:
+//
 //  1. An inner Do starts a goroutine with context.WithoutCancel, and returns.
 //  2. The outer function waits for that goroutine.
 //  3. The goroutine's Do waits for the outer hold.
@@ -30,7 +32,7 @@ func (m *Manager) reenter(ctx context.Context, outer carrier, name string, o *op
 	return nil, nil
 }
 
-// stillHeld reports whether h, or a hold that it re-entered, is valid. A nil h is not.
+// stillHeld reports whether h, or a hold that it re-entered, is valid. It is false for a nil h.
 func (h *nameHold) stillHeld() bool {
 	for ; h != nil; h = h.parent {
 		if h.state() == nil {
@@ -40,7 +42,7 @@ func (h *nameHold) stillHeld() bool {
 	return false
 }
 
-// inside returns the hold of a call that has passed h's gate.
+// inside returns the hold of a call that has passed h's gate. It shares h's claim.
 func (h *nameHold) inside(ctx context.Context, outer carrier, o *options) *nameHold {
 	inner := &nameHold{manager: h.manager, name: h.name, mode: o.mode(), claim: h.claim, parent: h}
 	inner.caller, inner.outer = o.holdParent(ctx, outer)
@@ -48,44 +50,35 @@ func (h *nameHold) inside(ctx context.Context, outer carrier, o *options) *nameH
 	return inner
 }
 
-// enter passes h's gate. It calls ctx only before that, in case ctx panics.
+// enter takes a call through h's gate, and waits there if it must. After nil the call counts as
+// inside h, until leave is called for it.
+//
+// enter calls the methods of ctx only before it goes to the gate. A panic in one of them later
+// would leave the call in the gate for good.
 func (h *nameHold) enter(ctx context.Context, o *options) error {
-	// Close ends the hold's context, but lets the holder finish its work.
-	done, cancelled := ctx.Done(), ctx.Err()
+	done := ctx.Done()
+	cancelled := ctx.Err()
 	if errors.Is(context.Cause(ctx), ErrClosed) {
+		// Close ends the hold's context, but lets the holder finish its work, which may re-enter.
 		cancelled = nil
 	}
-	place, err := h.arriveAtGate(o, done, cancelled)
-	if place == nil {
+	queued, err := h.arriveAtGate(o, done, cancelled)
+	if queued == nil {
 		return err
 	}
-	defer h.manager.stuck.waitsFor(new(nameHold), h.name)()
-	admitted, end := place.Value.(entrant).admitted, h.ensureSignals().end
-	select {
-	case <-admitted:
-		return nil
-	case <-h.manager.waitEnd(o):
-	case <-end.Done(): // ctx may have been cut off from that by context.WithoutCancel
-	case <-done:
-	}
-
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if isClosed(admitted) {
-		return nil
-	}
-	h.gate.waiting.Remove(place)
-	h.admitLocked() // those behind it may fit
-	// Of two reasons that came together, the end of the hold is the true one.
-	return cmp.Or(h.stateLocked(), context.Cause(end), h.takenInside())
+	return h.waitAtGate(queued, o, done)
 }
 
-// arriveAtGate lets a call in, refuses it, or else returns its place in the queue.
-func (h *nameHold) arriveAtGate(o *options, done <-chan struct{}, cancelled error) (*list.Element, error) {
+// arriveAtGate does one of three things with a call. It lets it in, and returns nil for both. It
+// rejects it, and returns why. Or it queues it, and returns its element of the gate's queue.
+//
+// done and cancelled are the Done and Err of the call's context.
+func (h *nameHold) arriveAtGate(o *options, done <-chan struct{}, cancelled error) (queued *list.Element, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	want := o.mode()
-	if err := cmp.Or(h.stateLocked(), cancelled, h.mode.covers(want)); err != nil {
+	err = cmp.Or(h.stateLocked(), cancelled, h.mode.covers(want))
+	if err != nil {
 		return nil, err
 	}
 	if o.Fenced && !h.claim.Fenced {
@@ -94,20 +87,54 @@ func (h *nameHold) arriveAtGate(o *options, done <-chan struct{}, cancelled erro
 	if h.gate == nil {
 		h.gate = &gate{whole: h.mode}
 	}
-	if h.gate.ended = done; o.detached {
-		h.gate.ended = nil
+	h.gate.ended = done
+	if o.detached {
+		h.gate.ended = nil // a detached hold is meant to outlive its caller's context
 	}
-	switch {
-	case h.gate.tryEnter(want):
+
+	entered := h.gate.tryEnter(want)
+	if entered {
 		return nil, nil
-	case o.Try:
+	}
+	if o.Try {
 		return nil, h.takenInside()
 	}
 	return h.gate.join(want), nil
 }
 
-// leave lets a hold out of h, and reports whether the caller must finish h.
-func (h *nameHold) leave(inner mode) bool {
+// waitAtGate waits until a queued call is admitted, and then returns nil. If the wait ends first,
+// it takes the call out of the queue, and returns why. done is that of the call's context.
+func (h *nameHold) waitAtGate(queued *list.Element, o *options, done <-chan struct{}) error {
+	// No actor knows of this waiter, and it has no hold yet. So a blank hold stands for it.
+	doneWaiting := h.manager.stuck.waitsFor(new(nameHold), h.name)
+	defer doneWaiting()
+
+	admitted := queued.Value.(entrant).admitted
+	// The call's context may not end with h, since context.WithoutCancel can cut it off.
+	holdEnd := h.ensureSignals().end
+	select {
+	case <-admitted:
+		return nil
+	case <-h.manager.waitEnd(o):
+	case <-holdEnd.Done():
+	case <-done:
+	}
+
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if isClosed(admitted) {
+		return nil // it was admitted just as its wait ended, and already counts as inside
+	}
+	h.gate.waiting.Remove(queued)
+	h.admitLocked() // the calls behind it may fit now
+	// The end of the hold also ends the call's context, as a rule. So if the hold has ended, or
+	// the manager has closed, that is the true reason.
+	return cmp.Or(h.stateLocked(), context.Cause(holdEnd), h.takenInside())
+}
+
+// leave lets a hold with the given mode out of h's gate. It reports whether h has been unlocked
+// and now has nobody inside, in which case the caller must finish h.
+func (h *nameHold) leave(inner mode) (finished bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.gate.leave(inner)
@@ -115,6 +142,8 @@ func (h *nameHold) leave(inner mode) bool {
 	return h.ended != 0 && h.gate.empty()
 }
 
+// admitLocked lets in the calls that wait at h's gate and now fit, unless h has ended.
+// The caller has locked h.mu.
 func (h *nameHold) admitLocked() {
 	if h.stateLocked() == nil {
 		h.gate.admit()

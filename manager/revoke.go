@@ -1,7 +1,6 @@
 package manager
 
 import (
-	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -10,7 +9,7 @@ import (
 	"github.com/actorlock/actorlock/internal/store"
 )
 
-// maxRemovalPause is the longest between two looks at a holder that has been told to let go.
+// maxRemovalPause is the longest pause between two checks on a holder that has been told to let go.
 const maxRemovalPause = 50 * time.Millisecond
 
 // ForceUnlock breaks the lock whoever holds it, and for all who share it, and
@@ -44,7 +43,8 @@ func (m *Manager) ForceUnlock(ctx context.Context, name string) (_ bool, err err
 // is [ErrInvalid].
 func (m *Manager) Revoke(ctx context.Context, name, owner string) (_ bool, err error) {
 	defer wrap(&err, "revoke", name)
-	if owner = strings.TrimSpace(owner); owner == "" {
+	owner = strings.TrimSpace(owner)
+	if owner == "" {
 		return false, errs.Invalidf("the owner is empty; ForceUnlock removes a lock whoever holds it")
 	}
 	if err := within("the length of the owner", len(owner), 1, maxNameLength); err != nil {
@@ -53,40 +53,61 @@ func (m *Manager) Revoke(ctx context.Context, name, owner string) (_ bool, err e
 	return m.remove(ctx, name, owner)
 }
 
-// remove takes "" for whoever holds the lock. Even then it names an owner to Redis,
-// so that a late or repeated command cannot break the next holder's lock.
+// remove breaks owner's lock on name, and reports whether owner had it. An empty owner stands for
+// whoever holds the lock, and all who share it.
+//
+// Even then it first reads who that is, and names that owner to Redis. Otherwise:
+//
+//  1. A command to break the lock is sent, and is slow, or is sent twice.
+//  2. The holder unlocks, and the next one takes the lock.
+//  3. The command lands, and breaks the lock of a healthy holder.
 func (m *Manager) remove(ctx context.Context, name, owner string) (found bool, err error) {
-	if err := cmp.Or(m.checkCall(ctx), checkName(name)); err != nil {
+	if err := m.checkCallAndName(ctx, name); err != nil {
 		return false, err
 	}
-	key, all := m.cfg.Prefix+name, owner == ""
+	all := owner == ""
 	if all {
-		seen, err := m.readStatus(ctx, key, m.cfg.Timeout)
-		if owner = seen.Owner; owner == "" {
+		seen, err := m.readStatus(ctx, m.cfg.Prefix+name, m.cfg.Timeout)
+		if seen.Owner == "" { // the lock is free, or the read has failed
 			return false, err
 		}
+		owner = seen.Owner
 	}
-	for pause := time.Millisecond; ; pause = min(2*pause, maxRemovalPause) {
-		r, err := query(ctx, m, func(ctx context.Context) (store.Removal, error) { return m.store.Remove(ctx, key, owner, all) })
+	return m.removeUntilGone(ctx, name, owner, all)
+}
+
+// removeUntilGone asks Redis to break owner's lock, and asks again until the broken holder has let
+// go or its key has expired. With all, it also breaks the holds of those who share the lock.
+func (m *Manager) removeUntilGone(ctx context.Context, name, owner string, all bool) (found bool, err error) {
+	key := m.cfg.Prefix + name
+	pause := time.Millisecond
+	for {
+		removal, err := query(ctx, m, func(ctx context.Context) (store.Removal, error) {
+			return m.store.Remove(ctx, key, owner, all)
+		})
 		if err != nil {
 			return false, err
 		}
-		for _, field := range r.Fields {
+		for _, field := range removal.Fields {
 			m.removed(name, field)
 		}
-		if found = found || r.Found; !r.Unfinished {
+		found = found || removal.Found
+		if !removal.Unfinished {
 			return found, nil
 		}
 		select {
 		case <-time.After(pause):
-		case <-ctx.Done():
+		case <-ctx.Done(): // the next query returns the error
 		}
+		pause = min(2*pause, maxRemovalPause)
 	}
 }
 
-// removed ends the holds behind a field that is gone from Redis, if it is this manager's.
+// removed is told that a field of a lock's hash is gone from Redis. If the field is this manager's,
+// the holds behind it have ended when removed returns.
 func (m *Manager) removed(name, field string) {
-	if process, serial, _ := store.ParseOwner(field); process == m.process {
+	process, serial, _ := store.ParseOwner(field)
+	if process == m.process {
 		m.actors.Removed(m.cfg.Prefix+name, serial)
 	}
 }

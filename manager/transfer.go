@@ -30,7 +30,7 @@ import (
 // are [WithShared] and [WithLimit]. White space around a ticket is ignored.
 func (m *Manager) Resume(ctx context.Context, name, ticket string, opts ...Option) (_ *Hold, err error) {
 	defer wrap(&err, "resume", name)
-	if err := cmp.Or(m.checkCall(ctx), checkName(name)); err != nil {
+	if err := m.checkCallAndName(ctx, name); err != nil {
 		return nil, err
 	}
 	o, err := m.applyOptions(forever, opts)
@@ -45,23 +45,28 @@ func (m *Manager) Resume(ctx context.Context, name, ticket string, opts ...Optio
 		return nil, err
 	}
 	standIn.Note = m.noteOf(ctx, name, standIn, &o)
-	o.Resumes, o.Site = &standIn, callsite.Record(1)
+	o.Resumes = &standIn
+	o.Site = callsite.Record(1)
 	h, err := m.acquire(ctx, innermost(ctx), name, &o)
 	return h.hold(), err
 }
 
-// noteOf reads a bar's note, for a Resume that fails to put back. The grant's own
-// reply would not do: that it never came is one of the ways to fail.
+// noteOf reads the note of a transfer's stand-in from Redis. It returns "" if there is none, or if
+// it cannot be read.
+//
+// A Resume that fails must put the stand-in back, note and all, and the ticket does not have the
+// note. Nor can the grant's reply supply it, since a reply that never comes is one way to fail.
 func (m *Manager) noteOf(ctx context.Context, name string, standIn store.StandIn, o *options) string {
 	if !strings.HasSuffix(standIn.Owner, notedSuffix) {
 		return ""
 	}
-	// If Redis is away, the lock matters more than its note.
-	s, _ := m.readStatus(ctx, m.cfg.Prefix+name, m.callLimit(o)/2)
-	if s.Owner != standIn.Owner {
+	// The lock matters more than its note. So the read gets only half of the time, and its
+	// error is ignored.
+	status, _ := m.readStatus(ctx, m.cfg.Prefix+name, m.callLimit(o)/2)
+	if status.Owner != standIn.Owner {
 		return ""
 	}
-	return s.Note
+	return status.Note
 }
 
 func (g *groupHold) transfer(context.Context, time.Duration) (string, error) {
@@ -70,41 +75,43 @@ func (g *groupHold) transfer(context.Context, time.Duration) (string, error) {
 
 var errTransferOfGroup = errs.Invalidf("a hold from LockAll cannot be transferred")
 
+// transfer ends h, and has Redis put a stand-in in its place for d. A stand-in is an owner that
+// nobody renews. The ticket names it.
 func (h *nameHold) transfer(ctx context.Context, d time.Duration) (_ string, err error) {
 	defer wrap(&err, "transfer", h.name)
-	if err := cmp.Or(checkContext(ctx), within("the time to resume", d, minTime, maxLease)); err != nil {
+	err = cmp.Or(checkContext(ctx), within("the time to resume", d, minTime, maxLease))
+	if err != nil {
 		return "", err
 	}
-	if err := h.endForTransfer(ctx.Err()); err != nil {
+	err = h.endForTransfer(ctx.Err())
+	if err != nil {
 		return "", h.manager.withContextError(ctx, err)
 	}
+
+	// The hold has ended, so no Unlock will release its claim. Until the transfer is sent, the
+	// user's context or meter may still panic, and the claim must then be released here.
 	sent := false
 	defer func() {
-		if !sent { // the user's context or meter panicked
+		if !sent {
 			h.claim.Release()
 		}
 	}()
 	h.endContext()
 	h.recordHoldTime()
 	if errors.Is(context.Cause(ctx), ErrReleased) {
-		// It came from the hold's own context, which this very call has ended.
-		deadline, limited := ctx.Deadline()
-		caller := h.derive()
-		defer caller.discard()
-		ctx = withoutDeadline{caller}
-		if limited {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithDeadline(ctx, deadline)
-			defer cancel()
-		}
+		// ctx came from the hold's own context, which this very call has just ended.
+		var discard func()
+		ctx, discard = h.contextAfterEnd(ctx)
+		defer discard()
 	}
-	done, standIn := ctx.Done(), newTransferStandIn(h.manager.process, d, h.claim.Note)
+	done := ctx.Done()
+	standIn := newTransferStandIn(h.manager.process, d, h.claim.Note)
 
 	sent = true
 	select {
 	case err = <-h.claim.Transfer(standIn):
 	case <-done:
-		err = h.claim.Withdraw()
+		err = h.claim.Withdraw() // nil if the transfer succeeded first
 	}
 	if err != nil {
 		return "", h.manager.unlessEnded(ctx, err)
@@ -112,7 +119,26 @@ func (h *nameHold) transfer(ctx context.Context, d time.Duration) (_ string, err
 	return writeTicket(h.manager.cfg.Prefix+h.name, standIn), nil
 }
 
-// endForTransfer ends h as released, or says why it cannot be transferred.
+// contextAfterEnd returns a context to use in place of ended, which came from h's own context and
+// has ended with h. The new one keeps the deadline of ended. It also ends with the context of h's
+// caller, after what is left of h's grace. Call discard when its work is over.
+func (h *nameHold) contextAfterEnd(ended context.Context) (ctx context.Context, discard func()) {
+	deadline, limited := ended.Deadline()
+	caller := h.derive()
+	ctx = withoutDeadline{caller}
+	if !limited {
+		return ctx, caller.discard
+	}
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	return ctx, func() {
+		cancel()
+		caller.discard()
+	}
+}
+
+// endForTransfer ends h as released. If h cannot be transferred, it says why and leaves h as it is.
+// cancelled is the error of Transfer's context, read by the caller so that none of the user's code
+// runs under h.mu.
 func (h *nameHold) endForTransfer(cancelled error) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -133,7 +159,8 @@ func (h *nameHold) endForTransfer(cancelled error) error {
 	return nil
 }
 
-// withoutDeadline hides the deadline of a caller's context, which may lie within a grace.
+// withoutDeadline hides the deadline of a caller's context, which a grace may have put off.
+// context.WithDeadline sets no timer if its parent shows an earlier deadline than the one asked for.
 type withoutDeadline struct{ context.Context }
 
 func (withoutDeadline) Deadline() (time.Time, bool) { return time.Time{}, false }

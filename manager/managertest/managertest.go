@@ -35,22 +35,30 @@ const closeWait = 100 * time.Millisecond
 // A Server is an in-memory Redis. Its keys expire by the test's clock, real or
 // synctest's. It is safe for concurrent use.
 type Server struct {
-	t     testing.TB
+	// t is the test whose end stops the server.
+	t testing.TB
+	// redis has the keys, and runs the scripts.
 	redis *miniredis.Miniredis
-	down  atomic.Bool
+	// down is set from Down until Up.
+	down atomic.Bool
 
+	// accepting counts the goroutine that accepts listener's connections.
 	accepting sync.WaitGroup
 
-	mu       sync.Mutex
-	managers map[string][]*manager.Manager // by Config.Prefix
-	listener net.Listener                  // nil until an address is needed
+	// mu guards the fields below it.
+	mu sync.Mutex
+	// managers has those that Manager has made, by Config.Prefix. The empty prefix is always there,
+	// so that Lose also finds the keys of managers that were opened from the URL.
+	managers map[string][]*manager.Manager
+	// listener is nil until an address is needed.
+	listener net.Listener
 }
 
 // NewServer starts a server that stops, with its managers, when the test ends.
 func NewServer(t testing.TB) *Server {
 	t.Helper()
 	s := &Server{t: t, redis: miniredis.NewMiniRedis(), managers: map[string][]*manager.Manager{"": nil}}
-	conn, err := s.redis.Dial() // the only way to start it with no port
+	conn, err := s.redis.Dial() // to dial is the only way to start miniredis with no port
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,11 +72,13 @@ func NewServer(t testing.TB) *Server {
 // intercept answers a command in miniredis's place, or reports false.
 func (s *Server) intercept(peer *server.Peer, command string, _ ...string) bool {
 	switch {
-	case command == "CLUSTER": // miniredis would claim to be one, at an address that it does not have
+	case command == "CLUSTER":
+		// miniredis would say that it is a Cluster, at an address that it does not have.
 		peer.WriteError("ERR This instance has cluster support disabled")
 	case s.down.Load():
 		peer.WriteError("LOADING the test has taken this server down")
-	case command == "INFO": // or holders would keep checking that their keys have not been evicted
+	case command == "INFO":
+		// This says that the server never evicts. Otherwise holders would keep checking their keys.
 		peer.WriteBulk("maxmemory:0\r\n")
 	default:
 		return false
@@ -89,16 +99,20 @@ func (s *Server) close() {
 // Manager returns a new manager on the server. Call it twice for two processes.
 func (s *Server) Manager(cfg manager.Config) *manager.Manager {
 	s.t.Helper()
-	users := cfg.ClientOption
+	usersOption := cfg.ClientOption
 	cfg.ClientOption = func(opt *rueidis.ClientOption) {
-		if users != nil {
-			users(opt)
+		if usersOption != nil {
+			usersOption(opt)
 		}
-		if opt.DialCtxFn != nil || opt.DialFn != nil {
+		// The user's own dialer needs a real address. Without one, connections stay in memory.
+		hasOwnDialer := opt.DialCtxFn != nil || opt.DialFn != nil
+		if hasOwnDialer {
 			opt.InitAddress = []string{s.address()}
 			return
 		}
-		opt.DialCtxFn = func(context.Context, string, *net.Dialer, *tls.Config) (net.Conn, error) { return s.redis.Dial() }
+		opt.DialCtxFn = func(context.Context, string, *net.Dialer, *tls.Config) (net.Conn, error) {
+			return s.redis.Dial()
+		}
 	}
 	m, err := manager.Open("managertest.invalid", cfg)
 	if err != nil {
@@ -107,8 +121,10 @@ func (s *Server) Manager(cfg manager.Config) *manager.Manager {
 	s.t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), closeWait)
 		defer cancel()
-		_ = m.Close(ctx)                  // a test may well end with a lock held; this abandons it
-		_ = m.Close(context.Background()) // and this waits for the goroutines
+		// A test may well end with a lock held. The first Close gives up on that lock, and the
+		// second waits for the manager's goroutines.
+		_ = m.Close(ctx)
+		_ = m.Close(context.Background())
 	})
 
 	s.mu.Lock()
@@ -122,7 +138,7 @@ func (s *Server) Manager(cfg manager.Config) *manager.Manager {
 // stands still while a socket is open.
 func (s *Server) URL() string { return "redis://" + s.address() }
 
-// address starts to listen, the first time.
+// address returns the server's loopback address. The first call starts to listen there.
 func (s *Server) address() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -132,13 +148,20 @@ func (s *Server) address() string {
 			s.t.Fatal(err)
 		}
 		s.listener = listener
-		s.accepting.Go(func() {
-			for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-				s.redis.Server().ServeConn(conn)
-			}
-		})
+		s.accepting.Go(func() { s.accept(listener) })
 	}
 	return s.listener.Addr().String()
+}
+
+// accept gives each new connection to miniredis, until the listener is closed.
+func (s *Server) accept(listener net.Listener) {
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		s.redis.Server().ServeConn(conn)
+	}
 }
 
 // Held returns the keys that are locked now, sorted. A key is a name with its
@@ -149,12 +172,17 @@ func (s *Server) Held() []string {
 	var held []string
 	for _, key := range s.redis.Keys() {
 		fields, _ := s.redis.HKeys(key) // an error means that it is no lock
-		if !scripts.IsPoolKey(key) && slices.ContainsFunc(fields, func(field string) bool { return strings.HasPrefix(field, scripts.OwnerPrefix) }) {
+		isLock := slices.ContainsFunc(fields, isOwner)
+		isTurnstile := scripts.IsPoolKey(key) // LockAny's own lock, which no user holds
+		if isLock && !isTurnstile {
 			held = append(held, key)
 		}
 	}
 	return held
 }
+
+// isOwner reports whether a field of a hash is an owner that a manager wrote.
+func isOwner(field string) bool { return strings.HasPrefix(field, scripts.OwnerPrefix) }
 
 // Lose removes a lock, as a failover or an eviction would. If a manager from
 // [Server.Manager] holds it, the hold has ended when Lose returns.
