@@ -43,3 +43,36 @@
 // error of the caller's context. Only a bug in this package, which is logged
 // with its stack, gives an error that matches none.
 package manager
+
+// A map of the package, for maintainers.
+//
+// This package is the API. It checks arguments, limits waits, and makes contexts and errors.
+// Package actors decides who holds a lock. For claim, handoff, stand-in and the like, see Words
+// in docs/how-it-works.md.
+//
+// The name of a file begins with its feature. To follow one Lock and its Unlock, read lock.go,
+// lock_attempt.go, hold_name.go and hold_unlock.go, in that order.
+//
+//	manager*     the Manager: opening, closing, checks of arguments, and queries outside any actor
+//	config.go    the settings of a manager
+//	options.go   the settings of one call
+//	lock.go      Lock and TryLock
+//	lock_*       an attempt, which is a hold that its caller does not have yet
+//	hold*        the Hold, and the nameHold behind it: Unlock, Extend and Wanted
+//	context*     a hold's context, and how a context carries holds
+//	do*          Do, and the grace that it gives its function
+//	reentry*     calls that take a lock which their context already carries
+//	transfer*    Transfer, Resume and their tickets
+//	lockall*     LockAll, and the groupHold behind its Hold
+//	lockany*     LockAny, and its pools of names
+//	locker*      the Locker, which unlocks by name
+//	status*      Status, List and Parties
+//	watch*       Watch
+//	revoke.go    ForceUnlock and Revoke
+//	stats*       Stats, and what the metrics read
+//	stuck*       the warnings of Config.LongHold
+//	errors*      the errors, and their messages
+//	channels.go  helpers for channels
+//
+// Tests have the prefix of the feature or the deployment that they test. The helpers that they
+// share are in rig_*.
