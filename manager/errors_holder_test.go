@@ -42,8 +42,8 @@ func (s suite) FailedReentryNamesTheHoldThatItIsInside(t *testing.T) {
 	requireNote(t, errorOf(m.TryLock(outer.Context(), "job")), "") // there is no owner for it to be of
 }
 
-// exerciseObstacle has b fail to get what a holds.
-func exerciseObstacle(t *testing.T, a, b *manager.Manager) {
+// exerciseTakenError has b fail to get what a holds.
+func exerciseTakenError(t *testing.T, a, b *manager.Manager) {
 	t.Helper()
 	for i, mode := range []manager.Option{nil, manager.WithShared()} {
 		name := "way:" + strconv.Itoa(i)
@@ -59,7 +59,7 @@ func exerciseObstacle(t *testing.T, a, b *manager.Manager) {
 
 func (s suite) FailedTryNamesAHolderElsewhere(t *testing.T) {
 	a, b := s.pair(t, manager.Config{})
-	exerciseObstacle(t, a, b)
+	exerciseTakenError(t, a, b)
 	s.do(t, "HSET", "foreign", "java\n:1", "1")
 	s.do(t, "PEXPIRE", "foreign", "3600000")
 	requireBlames(t, errorOf(b.TryLock(t.Context(), "foreign")), "java\n:1")
@@ -67,7 +67,7 @@ func (s suite) FailedTryNamesAHolderElsewhere(t *testing.T) {
 
 func TestFailedTryNamesTheHolderOnAwkwardLinks(t *testing.T) {
 	t.Parallel()
-	onAwkwardLinks(t, exerciseObstacle)
+	onAwkwardLinks(t, exerciseTakenError)
 }
 
 func TestFailedTryNamesTheHolderUnderTheSmallestACL(t *testing.T) {

@@ -23,9 +23,9 @@ type takenError struct {
 	ended bool
 }
 
-// describeRefusal returns a takenError if a claim's answer says that the lock is taken, whether
+// describeTaken returns a takenError if a claim's answer says that the lock is taken, whether
 // Redis refused the claim or a hold in this process was in its way. It returns any other answer as it is.
-func (m *Manager) describeRefusal(name string, answer error) error {
+func (m *Manager) describeTaken(name string, answer error) error {
 	taken, ok := errors.AsType[*actors.Taken](answer)
 	if !ok {
 		return answer

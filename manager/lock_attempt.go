@@ -74,7 +74,7 @@ func (a *attempt) answered(answer error) error {
 	}
 	h := a.hold
 	a.hold = nil // a claim that failed leaves nothing to give back
-	return h.manager.describeRefusal(h.name, answer)
+	return h.manager.describeTaken(h.name, answer)
 }
 
 // unlessEnded returns an attempt's answer as it is, unless ctx has ended. In that case it returns

@@ -124,7 +124,7 @@ func TestCheckInThatArrivesAfterExtendDoesNotUndoIt(t *testing.T) {
 	require.NoError(t, h.Unlock())
 }
 
-func TestHandoverTakesOneRoundTripAndTheHeirChecksIn(t *testing.T) {
+func TestInheritanceTakesOneRoundTripAndTheHeirChecksIn(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		a, b := w.open(manager.Config{}), w.open(manager.Config{})
 		h := lock(t, a, "job")
@@ -194,7 +194,7 @@ func (s suite) CheckInShortensAKeyThatWasMadeForALongerLease(t *testing.T) {
 	require.NoError(t, h.Unlock())
 }
 
-func (s suite) HandoverCostsOnlyAPlainHeirNoCall(t *testing.T) {
+func (s suite) InheritanceCostsOnlyAPlainHeirNoCall(t *testing.T) {
 	cfg := manager.Config{Lease: never, Recheck: never, Turn: time.Minute}
 	holder, heir := s.pair(t, cfg)
 	cfg.Turn = -1

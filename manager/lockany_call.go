@@ -256,7 +256,7 @@ func (c *poolCall) explain() error {
 	if holder.Owner == "" {
 		return errPoolTaken
 	}
-	taken := c.describeRefusal(holder.name, &actors.Taken{Owner: holder.Owner, Note: holder.Note})
+	taken := c.describeTaken(holder.name, &actors.Taken{Owner: holder.Owner, Note: holder.Note})
 	return fmt.Errorf("no name of the pool is free: %.100q: %w", holder.name, taken)
 }
 

@@ -30,7 +30,7 @@ var beyondEnvoy = []string{
 	"ForceUnlockEndsEverySharer",
 	"ForceUnlockReachesAnotherProcess",
 	"FullSemaphoreIsWantedAndEndsAWait",
-	"HandoverCostsOnlyAPlainHeirNoCall",
+	"InheritanceCostsOnlyAPlainHeirNoCall",
 	"ProcessWithWaitersFindsThatItsKeyHasVanished",
 	"ReentrySharesTheLock",
 	"RevokeSparesTheSuccessor",

@@ -10,7 +10,7 @@ import (
 	"github.com/actorlock/actorlock/manager"
 )
 
-// exercise runs every script, and a handover that only a message or a recheck can make.
+// exercise runs every script, and a change of process that only a message or a recheck can make.
 func exercise(t *testing.T, a, b *manager.Manager) {
 	t.Helper()
 	require.NoError(t, a.Ping(t.Context()))

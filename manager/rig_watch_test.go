@@ -238,8 +238,8 @@ func follow(ctx context.Context, m *manager.Manager, prefix string, n int) {
 	}
 }
 
-// exerciseLitter has m watch names of which each has so many entries, and then closes it.
-func exerciseLitter(t *testing.T, m *manager.Manager, each int, servers ...*redistest.Server) {
+// exerciseSweep has m watch names of which each has so many entries, and then closes it.
+func exerciseSweep(t *testing.T, m *manager.Manager, each int, servers ...*redistest.Server) {
 	t.Helper()
 	short, end := context.WithCancel(t.Context())
 	defer end()

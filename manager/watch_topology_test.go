@@ -43,7 +43,7 @@ func TestWatchFollowsASentinelFailover(t *testing.T) {
 func TestWatchLeavesNoTrackingEntriesOnACluster(t *testing.T) {
 	t.Parallel()
 	c := redistest.Must(t, redistest.StartCluster)
-	exerciseLitter(t, open(t, manager.Config{}, c.URL()), 1, c.Servers...)
+	exerciseSweep(t, open(t, manager.Config{}, c.URL()), 1, c.Servers...)
 }
 
 func TestASilentShardIsAnOutageOnlyForItsOwnNames(t *testing.T) {

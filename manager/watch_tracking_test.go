@@ -14,8 +14,8 @@ import (
 	"github.com/actorlock/actorlock/manager"
 )
 
-// sightAfter returns the one sight that has come when d has passed.
-func sightAfter(t *testing.T, sights <-chan sight, d time.Duration) sight {
+// statusAfter returns the one sight that has come when d has passed.
+func statusAfter(t *testing.T, sights <-chan sight, d time.Duration) sight {
 	t.Helper()
 	time.Sleep(d)
 	synctest.Wait()
@@ -62,8 +62,8 @@ func TestWatchSeesAShareLapseAndALockExpireWithNoHint(t *testing.T) {
 		crash(t, a)
 		crash(t, b)
 		awaitSight(t, sights, func(s manager.Status) bool { return s.Sharers == 2 })
-		require.Equal(t, 1, sightAfter(t, sights, 3*time.Second+3*roundTrip).Sharers)
-		require.Zero(t, sightAfter(t, sights, 6*time.Second))
+		require.Equal(t, 1, statusAfter(t, sights, 3*time.Second+3*roundTrip).Sharers)
+		require.Zero(t, statusAfter(t, sights, 6*time.Second))
 	})
 }
 
@@ -73,9 +73,9 @@ func TestWatchSeesAChangeOfPermitsAlone(t *testing.T) {
 		m := w.open(manager.Config{})
 		lock(t, m, "vendor", manager.WithLimit(5))
 		sights := watch(t.Context(), w.open(manager.Config{Recheck: never}), "vendor")
-		before := sightAfter(t, sights, time.Second)
+		before := statusAfter(t, sights, time.Second)
 		lock(t, m, "vendor", manager.WithLimit(5), manager.WithWeight(2))
-		after := sightAfter(t, sights, 3*roundTrip)
+		after := statusAfter(t, sights, 3*roundTrip)
 		require.Equal(t, before.Owner, after.Owner)
 		require.Equal(t, []int{1, 3}, []int{before.Permits, after.Permits})
 	})
@@ -85,12 +85,12 @@ func TestASecondWatcherGetsAFreshStatusAtOnce(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		m := w.open(manager.Config{Recheck: never})
 		first := watch(t.Context(), m, "job")
-		require.Zero(t, sightAfter(t, first, time.Second))
+		require.Zero(t, statusAfter(t, first, time.Second))
 		watch(t.Context(), m, "job")
 		time.Sleep(roundTrip / 2) // the read for that one has run, and its reply is on its way
 		require.NoError(t, w.Set("job", "another client's"))
 		w.SetTTL("job", never)
-		require.True(t, sightAfter(t, watch(t.Context(), m, "job"), 2*roundTrip).Locked)
+		require.True(t, statusAfter(t, watch(t.Context(), m, "job"), 2*roundTrip).Locked)
 	})
 }
 
@@ -112,11 +112,11 @@ func TestAnOutageShowsOnceForEveryTrackedName(t *testing.T) {
 				outage.begin(server, m)
 				time.Sleep(outage.within)
 				for _, sights := range all {
-					requireOnly(t, sightAfter(t, sights, 0).err, manager.ErrUnavailable)
+					requireOnly(t, statusAfter(t, sights, 0).err, manager.ErrUnavailable)
 				}
 				time.Sleep(7*time.Second - outage.within)
 				for _, sights := range all {
-					require.Zero(t, sightAfter(t, sights, 0))
+					require.Zero(t, statusAfter(t, sights, 0))
 				}
 			})
 		})
@@ -157,7 +157,7 @@ func TestAnOldHolderWithNoNoteIsNotHeldBack(t *testing.T) {
 				lock(t, w.open(manager.Config{}), "job", holder.lease)
 				status(t, follower, "job") // which loads the script
 				time.Sleep(holder.age)
-				require.True(t, sightAfter(t, watch(t.Context(), follower, "job"), roundTrip).Locked)
+				require.True(t, statusAfter(t, watch(t.Context(), follower, "job"), roundTrip).Locked)
 			})
 		})
 	}
@@ -239,12 +239,12 @@ func TestWatchLeavesNoTrackingEntries(t *testing.T) {
 		t.Parallel()
 		server := redistest.NewServer(t)
 		do(t, server, documentedACL(t, "Letting `Watch`")...)
-		exerciseLitter(t, open(t, manager.Config{Prefix: "app:"}, "redis://locks:PASSWORD@"+server.Addr()), 1, server)
+		exerciseSweep(t, open(t, manager.Config{Prefix: "app:"}, "redis://locks:PASSWORD@"+server.Addr()), 1, server)
 	})
 	t.Run("on Redlock", func(t *testing.T) {
 		slow(t)
 		t.Parallel()
 		group := startGroup(t, 3)
-		exerciseLitter(t, open(t, manager.Config{}, group.URLs()...), len(group), group...)
+		exerciseSweep(t, open(t, manager.Config{}, group.URLs()...), len(group), group...)
 	})
 }

@@ -35,6 +35,6 @@ func FuzzOwnerFields(f *testing.F) {
 			}
 		}
 		_, _, ok := store.ParseOwner(owner + "/min-hold")
-		require.False(t, ok, "a bar is nobody's stake")
+		require.False(t, ok, "a stand-in is nobody's stake")
 	})
 }
