@@ -12,7 +12,6 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/sdk/metric"
-	sdk "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 	"go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
@@ -96,8 +95,8 @@ func TestMetricsSpansAndStatsAgree(t *testing.T) {
 // Exporters add any unit to a metric's name, but for one in braces.
 func TestEveryMetricHasAUnitThatKeepsItsName(t *testing.T) {
 	t.Parallel()
-	reader := sdk.NewManualReader()
-	requireFree(t, managertest.NewServer(t).Manager(manager.Config{MeterProvider: sdk.NewMeterProvider(sdk.WithReader(reader))}), "job")
+	reader := metric.NewManualReader()
+	requireFree(t, managertest.NewServer(t).Manager(manager.Config{MeterProvider: metric.NewMeterProvider(metric.WithReader(reader))}), "job")
 	var data metricdata.ResourceMetrics
 	require.NoError(t, reader.Collect(t.Context(), &data))
 	units := map[string]string{}
