@@ -438,8 +438,11 @@ func (v *vote) recallJobs() bool {
 func (v *vote) Holdup() error {
 	v.voter.mu.Lock()
 	defer v.voter.mu.Unlock()
+	if v.stage != asking {
+		return nil // and if it was recalled, its jobs are in no queue that could be asked
+	}
 	holdups := v.failures((*job).holdup)
-	if v.stage == asking && len(holdups) > v.spare() {
+	if len(holdups) > v.spare() {
 		return errs.WithUnsent(v.shortfall(holdups), true)
 	}
 	return nil

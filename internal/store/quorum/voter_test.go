@@ -412,7 +412,9 @@ func TestRecall(t *testing.T) {
 	p := newPlay(t, 3)
 	p.win(release)
 	p.pass(time.Second)
-	require.True(t, p.submit(acquire).Recall())
+	recalled := p.submit(acquire)
+	require.True(t, recalled.Recall())
+	require.NoError(t, recalled.Holdup(), "it waits for nothing any more")
 	require.Empty(t, append(p.drain(0), p.drain(1)...))
 	require.Equal(t, []store.Op{store.Release}, p.drain(2), "which the acquire had superseded")
 
