@@ -27,7 +27,7 @@
 // # One caller, four objects
 //
 // A call to Lock makes these. Each lies inside or beside the one above it, so together
-// they are one allocation.
+// they are one allocation. The lockActor is not one of the four: all callers of a name share it.
 //
 //	manager.Hold           what the user gets
 //	  │

@@ -16,7 +16,8 @@ import (
 //
 // Once anyone has seen it end, it stays ended.
 type hold struct {
-	// mu guards every field but releasing, and all that is in signals.
+	// mu guards every field but releasing, and all that is in signals. Only the grant sets deadline
+	// without it, before the caller is answered.
 	mu sync.Mutex
 	// deadline is the first instant at which the hold is not valid. It is 0 before the grant.
 	deadline lock.Instant

@@ -27,8 +27,7 @@ func (l *Locker) lock(ctx context.Context, name string, opts []Option, site call
 	o.Site = site
 
 	wait := m.telemetry.BeginWait(ctx, name)
-	seat := l.join(name)
-	c := lockerCall{Locker: l, ctx: ctx, seat: seat, o: &o}
+	c := lockerCall{Locker: l, ctx: ctx, seat: l.join(name), o: &o}
 	defer func() {
 		// c.won has a hold here only if the call has failed, or the user's code has panicked.
 		l.leave(c.seat, c.won.hold)

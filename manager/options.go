@@ -28,7 +28,8 @@ type options struct {
 
 	// wait is how long the call may take. It is 0 for a try, and forever if only the context ends it.
 	wait time.Duration
-	// deadline is when wait runs out. It is zero if wait is 0 or forever.
+	// deadline is when wait runs out. It is zero if wait is 0 or forever, except that LockAny
+	// gives a try Config.Timeout for all its steps together.
 	deadline time.Time
 
 	// limited says that WithLimit was given. Limit cannot say so, since a limit of 0 must be an error.

@@ -1,4 +1,7 @@
--- How a lock gets from one process to the next in the queue.
+-- How a lock gets from one process to the next in the queue. The usual release does not come
+-- here, but to pass in busy.lua, which must do the same as pass_on.
+--
+-- actors/internal/lock/inheritance.go has the heir's side, and says why this is safe.
 
 -- Returns the value of an owner's field. A note has a prefix, since Redisson would take one
 -- that is a bare number for a count of holds.

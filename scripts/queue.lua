@@ -4,8 +4,12 @@
 --   ~<process>  scored by minus the time at which it counts as dead
 --   #<process>  if it is an heir, scored by minus half of its serial, which is even
 --
--- Only positions are positive, and only the deaths of live processes lie below
--- minus the time. Format 1 counts on both, which is why the serial is halved.
+-- Scripts tell the members apart by their scores. Only positions are positive. Only the deaths of
+-- live processes lie below minus the present time, since only those are in the future.
+--
+-- A serial is a time too, on the process's clock, so minus the whole of it could pass for such a
+-- death. Half of it cannot. That matters to the scripts of the first release, which know no heirs
+-- and may share this queue: see "format 1" in docs/how-it-works.md.
 
 -- A member by which a holder asks for an alert: the next process to join sends the holders a notice.
 local ALERT = '~watched'

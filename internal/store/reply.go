@@ -37,7 +37,8 @@ type Holder struct {
 type Reply struct {
 	// Outcome is what came of the request.
 	Outcome Outcome
-	// Sent is no later than the write of the request, to any server. A lease counts from it.
+	// Sent is no later than the first write of the request, to any server, however often it was
+	// sent again. A lease counts from it.
 	Sent time.Time
 	// Peer is the server that gave the reply. It is nil for the reply of a quorum.
 	Peer *Peer

@@ -7,21 +7,26 @@ import "time"
 // A release normally wakes the first process in the queue, which then asks for the lock. That
 // process can instead mark its place, and so become an heir. The release then writes the key for
 // it, and its message says so. That saves a round trip in which nobody works.
-// scripts/inheritance.lua has the releaser's side, and this file has the heir's.
 //
-// The heir holds on the strength of a message, with no reply of its own. Three things make that safe:
+// This file has the heir's side. The releaser's is pass_on in scripts/inheritance.lua. For the usual
+// release, plain.lua deletes the key, and pass in busy.lua does the same as pass_on more cheaply.
 //
-//   - The key is the heir's alone. One script frees the key and writes it again, so nobody gets in
-//     between. It writes the heir's name, and the serial of the request that marked the place.
-//   - The heir knows how long the key lasts. It gets what was left of the place's life, and the
-//     heir chose that life itself: it is the patience of that same request. So the heir counts from
-//     when it sent the request, however slow the message was. A dead heir keeps the others out no
-//     longer than its place did.
-//   - The heir knows that it has not given the key up since. It believes the message only if that
-//     names its latest request, and it has not left the queue. See inherit.
+// The heir holds on the strength of a message, and no reply has said "granted". It is safe because:
 //
-// A message that is lost, late or not believed does no harm. The process asks at its next recheck
-// or at once, and that Acquire replaces the key that was written for it.
+//  1. The last holder has stopped. Its hold ended before its release was made: see unlock.go.
+//  2. Nobody gets in between. One script frees the key and writes it again. It writes the heir's
+//     name, and the serial of the Acquire that marked the place.
+//  3. The heir knows how long the key lasts. The key's expiry is that of the place, and the heir
+//     chose that itself, as the patience of that same Acquire. So the heir counts from when it
+//     first sent the Acquire, however slow the message was. If a place is ever shortened, it
+//     also loses its mark (cut_places in queue.lua) or gets an older serial (join, in the same file).
+//  4. The heir has not given the key up since. Only an Acquire or a Release of its own could, and
+//     inherit believes no message once either has been made.
+//  5. No late copy of an earlier request can remove the key, since none touches a higher serial.
+//
+// A message that is lost, late or not believed does no harm. The process asks at once or at its next
+// recheck, and that Acquire replaces the key that was written for it. A dead heir keeps the others
+// out no longer than its place would have.
 
 // inheritsKeys reports whether the settings let the process be an heir.
 func (cfg *Config) inheritsKeys() bool {
@@ -65,20 +70,25 @@ func (s *step) offersHeir(patience time.Duration) bool {
 //
 // It runs at every step, since the message may come before the reply that says "refused".
 func (s *step) inherit() {
-	// The refusal must still stand. A grant ends it, and so does the last waiter's departure. Otherwise:
+	// No Release may have followed the refusal. Otherwise:
 	//  1. The key is written for W, and the message is slow.
 	//  2. W's waiter gives up, and W's release passes the key to X.
 	//  3. W has a new caller.
 	//  4. The message arrives, and W holds beside X.
+	//
+	// A Release has the same serial as the Acquire before it, so serials cannot show this. But a
+	// refused process holds nothing and owes no key, so it releases only when its last waiter has
+	// left. In that same step, tendPlace forgets the refusal.
 	c := s.place.refusal
 	if c == nil || s.queue.head == nil {
 		return
 	}
-	// The message must name that request, and no Acquire may have followed it. A later one has a
-	// higher serial, and clears whatever the process has under a lower one.
+	// The message must name the refused Acquire, and no other may have followed it. A later one
+	// has a higher serial, and clears whatever the process has under a lower one.
 	if c.Serial != s.place.inheritedSerial || c.Serial != s.conversation.serial {
 		return
 	}
+	// So no call is in flight now. checkInvariants has that too.
 
 	key := lease{
 		sent:           c.sent,

@@ -40,6 +40,9 @@ func (l *Lock) checkInvariants(now Instant) error {
 	must(!l.heldAlone() || l.debt.placeUntil == LongAgo, "an exclusive holder has no place in the queue")
 	must(l.owesKey() || (l.debt.unlocking.len == 0 && !l.debt.owesStandIn()), "an unlock or a stand-in waits only for a key that is owed")
 	must(l.queue.len > 0 || l.place.refusal == nil, "only waiters have a position")
+	if c := l.place.refusal; c != nil && c.Place.Heir && c.Serial == l.conversation.serial {
+		must(l.conversation.call == nil && !l.held() && !l.owesKey(), "an heir has nothing, and no call in flight, that could give its key up")
+	}
 	must(l.queue.len == 0 || !l.closed, "a closed lock has no waiters")
 	return errors.Join(broken...)
 }

@@ -170,7 +170,8 @@ func (s *step) receive(c *Call) {
 	s.backOff(c)
 	s.recordDebt(c)
 
-	// No tenure begins while a call is in flight. So if there is one, c was made to keep its key.
+	// A tenure begins with a reply, or by inheritance, and in neither case is a call in flight.
+	// So if there is a tenure, c was made during it, to keep its key.
 	if s.held() {
 		s.onKept(c)
 	}

@@ -100,6 +100,8 @@ func (p *place) spend() {
 }
 
 // tendPlace starts to listen once the process has a place, and forgets the place once nobody waits.
+// Safety rests on the second: with the refusal gone, a late message can give us no key. See inherit.
+//
 // A release can come before the subscription stands, so the shell sends its confirmation as a wake too.
 func (s *step) tendPlace() {
 	p := &s.place
@@ -120,7 +122,7 @@ func (s *step) tendPlace() {
 // inRedis reports whether the latest refusal has left the process a place in Redis's queue.
 func (p *place) inRedis() bool { return p.refusal != nil && p.refusal.Place.Patience > 0 }
 
-// lingerAtPlace forgets the wait, and keeps the subscription a little longer.
+// lingerAtPlace forgets the wait and its refusal, and keeps the subscription a little longer.
 //
 // A wake is kept too while an Acquire is in flight. Otherwise:
 //  1. The Acquire is refused, and its reply is slow.

@@ -13,8 +13,9 @@ import (
 // key is gone, whichever comes first. Package actors tells the caller at the Deadline by
 // a timer of its own, so that holds whatever the lock or Redis is doing.
 //
-// A Deadline only ever comes from a request that Redis has confirmed. It lies within
-// the caller's own lease and within the key's, each less a margin:
+// A Deadline always counts from a request that Redis has answered: the grant, a renewal, or for an
+// heir the Acquire that marked its place (see inheritance.go). It lies within the caller's own
+// lease and within the key's, each less a margin:
 //
 //	request sent        Redis runs it                      Deadline   expiry   key expires
 //	─────┬────────────────────┬───────────────────────────────┬─────────┬───────────┬────►

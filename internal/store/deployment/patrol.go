@@ -8,7 +8,7 @@ import (
 	"github.com/actorlock/actorlock/internal/store/link"
 )
 
-// deafPeriod is the most time between the rounds of a process that cannot hear notices. It is half
+// deafPeriod is how often a process that cannot hear notices tries to start a round. It is half
 // of the time that a broken lock waits for its holder to let go.
 const deafPeriod = 250 * time.Millisecond
 

@@ -14,8 +14,9 @@ const maxRedirections = 4
 // An attempt is a way of sending some names. The zero attempt is the first. It is passed by value,
 // and names whose attempts are equal share a pipeline.
 //
-// Every reason to send a name again is in [attempt.next], and each moves a field that only goes
-// one way, so the resending ends.
+// Every answer that has a name sent again is in [attempt.next]. Link.send also tries again if the
+// name's node was dropped before anything was sent. Each reason moves a field that only goes one
+// way, so the resending ends.
 type attempt struct {
 	// node is where to send. It is nil for whichever node serves each name.
 	node *Node

@@ -12,8 +12,8 @@ import (
 	"strings"
 )
 
-// These are the exit statuses. Those that "actorlock run" can give keep clear of the small ones,
-// which it passes on from its command. They come from sysexits.h and the shell.
+// These are the exit statuses. But for Failure, those that "actorlock run" can give keep clear of
+// the small ones, which it passes on from its command. They come from sysexits.h and the shell.
 const (
 	Failure     = 1   // break removed nothing, or an error has no status of its own
 	Usage       = 64  // a flag, file, URL or name is bad
