@@ -53,7 +53,7 @@ var (
 		{name: "paced-service", rivals: list("redislock-1ms"), workload: workload.Spec{
 			Processes: 4, Goroutines: 64, Names: 10_000, Pick: workload.Zipf, Hold: time.Millisecond, Asleep: true, Arrivals: 2000, Delay: nearby,
 		}},
-		{name: "paced-spread", rivals: list("redislock-piped"), workload: workload.Spec{
+		{name: "paced-spread", rivals: list("rueidislock", "redislock-1ms-piped"), workload: workload.Spec{
 			Processes: 4, Goroutines: 64, Names: 64, Pick: workload.Own, Hold: 20 * time.Microsecond, Arrivals: 6000, Delay: nearby,
 		}},
 		{name: "paced-cluster", rivals: list("redislock"), workload: on(workload.Cluster, paced)},
