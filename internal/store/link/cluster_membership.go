@@ -19,7 +19,11 @@ import (
 // So each new connection is asked for CLUSTER SLOTS before it carries a call (Node.accept calls
 // proveMembership), and is used only if that layout shares a node id with the one that the session
 // has. [trust.Layout.SameCluster] makes the decision. The session's first layout has nothing to be
-// compared with: it is that of the Cluster to which most of the URL leads (see cluster_seeds.go).
+// compared with. The seeds, which are the addresses in the URL, vote on it: see cluster_seeds.go.
+//
+// A connection proves itself once. If its node is later reset and joins another Cluster, the
+// connection stays open, but our other nodes take the slots over. The next refresh of the layout,
+// from whichever node, then sends calls elsewhere, and adoptLayout forgets the node.
 
 // None of these is a lasting fault, since the address may soon drop out of the layout.
 var (
@@ -40,12 +44,15 @@ type layoutReport struct {
 }
 
 // proveMembership has the peer of a new connection show that it belongs to the session's Cluster.
-// There is nothing to show outside a Cluster, or before the session has its first layout.
+// There is nothing to show outside a Cluster, or before the session has its first layout. Of the
+// connections that are made before then, joinCluster keeps only the one that gave that layout.
 func (n *Node) proveMembership(ctx context.Context, conn *Conn) error {
 	if n.session.routes.Load() == nil {
 		return nil
 	}
 	_, err := n.askLayoutOn(ctx, conn)
+	// An error such as "unknown command" would last, and fail every waiter. Here it only shows that
+	// the address is a stranger's for now. A denial is passed on, since the user must mend the ACL.
 	if err != nil && errs.Lasting(err) && !denied(err) {
 		return errNoNode
 	}

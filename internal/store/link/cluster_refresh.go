@@ -13,8 +13,8 @@ const (
 	// layoutRefresh is the age at which a call has the layout refreshed. It bounds how long a link
 	// in use overlooks a failover.
 	layoutRefresh = 2 * time.Second
-	// layoutLife is the age at which a layout is not used before it has been refreshed. A node
-	// can be reset and join another Cluster in that time, and its connections stay open.
+	// layoutLife is the age at which a call waits for that refresh, since a node can be reset and
+	// join another Cluster in so long. If the refresh fails, the old layout is all there is.
 	layoutLife = time.Minute
 	// layoutPause spaces the refreshes, each of which may dial a node that is down.
 	layoutPause = 500 * time.Millisecond

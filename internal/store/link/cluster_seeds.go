@@ -9,6 +9,8 @@ import (
 	"github.com/actorlock/actorlock/internal/store/trust"
 )
 
+// A seed is one of the addresses in the URL. A new session has only those to go by.
+
 // waitForSeeds is how long a new session waits for a silent seed whose answer could decide.
 const waitForSeeds = 500 * time.Millisecond
 

@@ -76,7 +76,8 @@ func (l *Link) try(ctx context.Context, b *Batch, a attempt, names []int, more f
 		lent.introduce(ctx, a.node, firstKey)
 	}
 
-	// Get a connection, and leave out the names that may not be sent on it now.
+	// Get a connection, and leave out the names that may not be sent on it now. The connection
+	// has already proved that it leads to a server of ours: see Node.accept.
 	admitted, conn, err := b.admit(ctx, a, names)
 	if err != nil {
 		return names, err

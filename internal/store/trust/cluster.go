@@ -50,8 +50,10 @@ func (c *Cluster) Hear(found Layout, connected func(addr string) bool) (successo
 // the URL's addresses at which another Cluster answered instead. Miss reports whether the process
 // should move to that Cluster.
 //
-// It should at once if the whole URL leads there. If only most of the URL does, ours must also
-// have stayed away for a while.
+// It should at once if the whole URL leads there. Every process that starts now goes there, so
+// that is the deployment which the user has named, as after a Cluster has been built anew. If only
+// most of the URL leads there, addresses may just have been reused, so ours must also have stayed
+// away for a while.
 func (c *Cluster) Miss(now time.Time, strangers int) (replaced bool) {
 	if c.missingSince.IsZero() {
 		c.missingSince = now

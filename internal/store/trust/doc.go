@@ -1,8 +1,8 @@
 // Package trust makes a link's choices: whom to believe, where to send, and when to hold back.
 //
 // Each type takes the time and what servers have answered, and gives back a choice. None
-// reads a clock, starts a goroutine or does I/O, so a simulation can replay them from a
-// seed. None is safe for concurrent use. Package link asks the questions, and has the mutexes.
+// reads a clock, starts a goroutine or does I/O, so a simulation can replay them
+// exactly. None is safe for concurrent use. Package link asks the questions, and has the mutexes.
 //
 // One idea runs through them all: an address is not an identity. A pod dies, and its address
 // goes to a server of another deployment, which has the same password. That server would grant

@@ -33,7 +33,8 @@ type Node struct {
 // identity returns the node's id. Some proxies give none, and then the address has to do.
 func (n Node) identity() string { return cmp.Or(n.ID, n.Addr) }
 
-// SameCluster reports whether two layouts have a node in common, by its id.
+// SameCluster reports whether two layouts have a node in common. Nodes are compared by id, or by
+// address only if the server gives no ids.
 //
 // This is where a Cluster node is trusted. Package link asks each new connection for its layout,
 // and sends no script on it unless that passes this test against the layout in use. [Cluster.Hear]
@@ -47,7 +48,9 @@ func (n Node) identity() string { return cmp.Or(n.ID, n.Addr) }
 //  4. Both are granted the same name, and neither sees an error.
 //
 // One id in common is enough, even a replica's. Nodes come and go, but no other Cluster has their ids.
-// The node that gave a layout need not be in it: one that is importing its first slot is in nobody's.
+//
+// The test is not whether we know the id of the node that answered. A new node has no slots while it
+// imports its first, so no layout lists it, and yet locks are already moving there.
 func (l Layout) SameCluster(other Layout) bool {
 	known := map[string]bool{}
 	for _, slots := range l {
