@@ -188,6 +188,10 @@ func (o *options) holdParent(ctx context.Context, outer carrier) (context.Contex
 // applyOptions returns the settings of a call: the defaults, with opts applied in order.
 //
 // It makes the checks that hold for every call, even one that re-enters. checkTimes makes the rest.
+//
+// All the calls that take options come here: Lock, TryLock and Do through lockWith, and also LockAll,
+// LockAny, Resume and a Locker's. One that cannot serve an option rejects it just afterwards, as
+// Resume and Locker do with WithShared.
 func (m *Manager) applyOptions(defaultWait time.Duration, opts []Option) (options, error) {
 	o := options{wait: defaultWait}
 	o.Lease = m.cfg.Lease

@@ -107,7 +107,8 @@ func (s *step) renewalDue() Instant {
 	return min(t.renewAt, t.extraRenewalAt)
 }
 
-// checkDue has the three reasons to look at a key before it needs renewing.
+// checkDue returns when to make a check: a renewal that is made early, only to see whether the key
+// is still there. There are three reasons for one.
 func (s *step) checkDue() Instant {
 	t := &s.tenure
 	switch {
@@ -121,7 +122,7 @@ func (s *step) checkDue() Instant {
 		return max(t.lease.sent, t.grantedAt).add(s.cfg.Recheck)
 	case t.holders.head.Fixed:
 		// A fixed lease has no renewals, but finds out no later than a renewed one would.
-		return t.lease.sent.add(s.cfg.Lease / 3)
+		return t.lease.sent.add(renewalPeriod(s.cfg.Lease))
 	}
 	return Never
 }

@@ -42,7 +42,7 @@ func TestOneRequestSuitsAsManyWaitersAsCanFollow(t *testing.T) {
 		want  store.Want
 	}{
 		"tokens":           {0, []Request{fenced}, store.Want{Stake: plain.Stake, Tokens: tokensPerGrant}},
-		"a minimum hold":   {0, []Request{{Terms: Terms{Lease: lease30, MinHold: time.Second}}, longer}, plain},
+		"a minimum hold":   {0, []Request{{Lease: lease30, MinHold: time.Second}, longer}, plain},
 		"too long a lease": {0, []Request{renewed, leased(time.Hour)}, plain},
 		"another mode":     {0, []Request{renewed, longReader}, plain},
 		"too far back":     {0, atDepth(lookAhead+1, longer), plain},

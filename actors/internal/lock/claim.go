@@ -8,24 +8,16 @@ import (
 	"github.com/actorlock/actorlock/internal/store"
 )
 
-// Terms are what a caller wants of its hold.
-type Terms struct {
+// A Site is a few frames of a stack, which only package manager can read.
+type Site = [4]uintptr
+
+// A Request is what a caller asks of a lock: its options, as far as the lock needs them. What the
+// lock then asks of Redis is a store.Request.
+type Request struct {
 	// Lease is how long the hold lasts if it is not renewed. It is positive.
 	Lease time.Duration
 	// MinHold is how long others stay out after the hold begins, even if it ends sooner.
 	MinHold time.Duration
-	// Fixed says that the lease is not renewed.
-	Fixed bool
-	// Fenced says that the hold needs a fencing token.
-	Fenced bool
-}
-
-// A Site is a few frames of a stack, which only package manager can read.
-type Site = [4]uintptr
-
-// A Request is what a caller asks of a lock.
-type Request struct {
-	Terms
 	// Note is the text to store with the key, or "".
 	Note string
 	// Site is where the caller called from.
@@ -41,6 +33,10 @@ type Request struct {
 	// Shared says that others may hold beside the caller. That is so for a reader, and on a semaphore.
 	Shared bool
 
+	// Fixed says that the lease is not renewed.
+	Fixed bool
+	// Fenced says that the hold needs a fencing token.
+	Fenced bool
 	// Try says to make one attempt, and not to wait.
 	Try bool
 	// Unstarted is for a hold whose use has yet to begin, while LockAll waits for other

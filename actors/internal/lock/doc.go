@@ -16,13 +16,16 @@
 // debt is the most that Redis may still have of the process. An heir is a waiting process for which
 // another's release may write the key. All other words are under Words in docs/how-it-works.md.
 //
+// Three of those sound alike. A waiter's repeated Acquire is a recheck. A holder's early renewal is
+// a check if it only looks for the key, and a check-in if it changes the key's expiry or note.
+//
 // # Where to look
 //
 //	lock.go          What happens in one step? Start here.
 //	event.go         What goes into a step, and what comes out?
 //	claim.go         What becomes of a caller? It has the state diagram.
 //	validity.go      When is a hold valid?
-//	tenure.go        What does the process have? It has the timeline of all the instants.
+//	tenure.go        What does the process have, and when is it renewed? It has the timeline.
 //	turn.go          Who gets the lock once the process has it?
 //	calls.go         What is asked of Redis next?
 //	requests.go      What does each of those calls say?

@@ -153,7 +153,8 @@ func TestAPermitPassesOnlyToAnEqualOrHigherLimit(t *testing.T) {
 func TestAShortShareDoesNotCutALongOne(t *testing.T) {
 	s := newStory(t)
 	long, short := reader, reader
-	long.Terms, short.Lease = fixed(time.Hour).Terms, time.Second
+	long.Lease, long.Fixed = time.Hour, true
+	short.Lease = time.Second
 	s.hold(long)
 	s.answered(s.arrive(short), nil)
 	s.pass(time.Second / 3)
@@ -173,7 +174,8 @@ func TestAMinHoldThatStartsLateIsWrittenAtOnce(t *testing.T) {
 func TestAnAlertIsRenewedAfterAShareHasGrownLonger(t *testing.T) {
 	s := newStory(t)
 	short, long := reader, reader
-	short.Terms, long.Terms = fixed(10*time.Second).Terms, fixed(time.Hour).Terms
+	short.Lease, short.Fixed = 10*time.Second, true
+	long.Lease, long.Fixed = time.Hour, true
 	s.send(AlertAsked{s.hold(short).Claim})
 	s.reply(store.Renew, granted)
 	s.send(AlertAsked{s.hold(long).Claim})

@@ -218,7 +218,7 @@ func TestUnlockGivesUpButTheReleaseDoesNot(t *testing.T) {
 
 func TestAMinHoldSurvivesADeniedRelease(t *testing.T) {
 	s := newStory(t)
-	c := s.hold(Request{Terms: Terms{Lease: lease30, MinHold: time.Minute}})
+	c := s.hold(Request{Lease: lease30, MinHold: time.Minute})
 	s.unlock(c)
 	s.fail(store.Release, errDenied)
 	s.arrive(renewed)
@@ -231,7 +231,7 @@ func TestAMinHoldSurvivesADeniedRelease(t *testing.T) {
 
 func TestAMinHoldGoesWithARemovedKey(t *testing.T) {
 	s := newStory(t)
-	s.hold(Request{Terms: Terms{Lease: lease30, MinHold: time.Hour}})
+	s.hold(Request{Lease: lease30, MinHold: time.Hour})
 	s.send(Removed{s.lock.Serial()})
 	require.Zero(t, s.reply(store.Release, freed).StandIn.TTL)
 }

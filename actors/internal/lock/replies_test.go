@@ -14,12 +14,12 @@ var (
 	gone      = store.Reply{Outcome: store.Lost}
 	split     = store.Reply{Outcome: store.Split}
 	evictable = store.Reply{Outcome: store.Done, Found: true, Evictable: true}
-	resuming  = Request{Terms: renewed.Terms, Resumes: &store.StandIn{Owner: "a transfer", TTL: time.Minute}}
+	resuming  = Request{Lease: lease30, Resumes: &store.StandIn{Owner: "a transfer", TTL: time.Minute}}
 )
 
 func TestCallersBehindAnUnwrittenMinHoldSitOutOnlyThirtySeconds(t *testing.T) {
 	s := newStory(t)
-	s.unlock(s.hold(Request{Terms: Terms{Lease: lease30, MinHold: time.Hour}}))
+	s.unlock(s.hold(Request{Lease: lease30, MinHold: time.Hour}))
 	waiter := s.arrive(renewed)
 	for len(waiter.answers) == 0 && s.now.sub(dawn) < time.Minute {
 		s.pass(maxPause)
@@ -121,7 +121,7 @@ func TestAFailedWaitSaysWhoWasInTheWay(t *testing.T) {
 	require.Equal(t, &Taken{Owner: "them:2", Note: "theirs"}, <-c.answers)
 	s.reply(store.Release, freed)
 
-	s.hold(Request{Terms: renewed.Terms, Note: "ours", Site: Site{42}})
+	s.hold(Request{Lease: lease30, Note: "ours", Site: Site{42}})
 	want := &Taken{Owner: store.Owner("us", s.lock.Serial()), Note: "ours", Local: true, Since: epoch.Add(time.Duration(s.now)), Site: Site{42}}
 	require.Equal(t, want, <-s.arrive(try).answers)
 }

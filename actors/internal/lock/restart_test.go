@@ -46,7 +46,7 @@ func TestAMinimumHoldOutlastsARestartUnderABareMajority(t *testing.T) {
 			if c.handedOff {
 				holder.startCaller(leased(3*time.Second), nil)
 			}
-			holder.startCaller(Request{Terms: Terms{Lease: 3 * time.Second, MinHold: time.Second}}, nil)
+			holder.startCaller(Request{Lease: 3 * time.Second, MinHold: time.Second}, nil)
 			s.after(10*ms, nil, func() {
 				s.comeBackEmpty(s.servers[0])
 				for _, i := range c.rivals {

@@ -41,12 +41,12 @@ type simTicket struct {
 }
 
 func (s *sim) randomLease() Request {
-	return Request{Terms: Terms{
+	return Request{
 		Lease:   pick(s, 60*time.Millisecond, 300*time.Millisecond, 330*time.Millisecond, 3*time.Second, 3*time.Second),
 		Fixed:   s.oneIn(3),
 		Fenced:  s.oneIn(3),
 		MinHold: sometimes(s.Rand, 8, 200*time.Millisecond),
-	}}
+	}
 }
 
 func (s *sim) randomRequest(req Request) Request {

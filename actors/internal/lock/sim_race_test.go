@@ -27,7 +27,7 @@ func (s *sim) race() {
 		if regions {
 			p.settleNear(i%len(s.servers), news)
 		}
-		job := Request{Terms: Terms{Lease: 3 * time.Second, MinHold: time.Minute, Fenced: s.oneIn(4)}, Try: true}
+		job := Request{Lease: 3 * time.Second, MinHold: time.Minute, Fenced: s.oneIn(4), Try: true}
 		s.after(s.upTo(s.latency/2), p, func() { p.startCaller(job, nil) })
 	}
 	s.run()

@@ -135,7 +135,7 @@ func (p *simProcess) hurry() {
 		if !c.valid() {
 			continue
 		}
-		next := Request{Terms: c.Terms, Shared: c.Shared, Weight: c.Weight, Limit: c.Limit}
+		next := Request{Lease: c.Lease, MinHold: c.MinHold, Fixed: c.Fixed, Fenced: c.Fenced, Shared: c.Shared, Weight: c.Weight, Limit: c.Limit}
 		if s.oneIn(2) {
 			next = s.randomRequest(s.randomLease())
 		}

@@ -189,7 +189,7 @@ func (s *sim) planStorm(seed uint64) {
 	s.nudges = pick(s, 0, 15, 30, 30)
 	s.usual = s.randomLease()
 	if s.oneIn(2) { // only such a lease can begin on an inheritance
-		s.usual.Terms = Terms{Lease: s.usual.Lease}
+		s.usual.MinHold, s.usual.Fixed, s.usual.Fenced = 0, false, false
 	}
 	s.logf(nil, "%+v, latency %v, fault rate %v, limits %v, evicts %v, deaf %v", s.cfg, s.latency, s.faultRate, s.limits, s.evicts, s.deaf)
 

@@ -28,27 +28,27 @@ const (
 )
 
 var (
-	renewed = Request{Terms: Terms{Lease: lease30}}
-	try     = Request{Terms: renewed.Terms, Try: true}
-	reader  = Request{Terms: renewed.Terms, Shared: true}
+	renewed = Request{Lease: lease30}
+	try     = Request{Lease: lease30, Try: true}
+	reader  = Request{Lease: lease30, Shared: true}
 	granted = store.Reply{Outcome: store.Done, Found: true}
 	refusal = store.Reply{Outcome: store.Refused, Wait: lease30, Position: 7}
 	freed   = store.Reply{Outcome: store.Done}
 )
 
 var (
-	fenced  = Request{Terms: Terms{Lease: lease30, Fenced: true}}
-	minHold = Request{Terms: Terms{Lease: lease30, MinHold: time.Minute}}
+	fenced  = Request{Lease: lease30, Fenced: true}
+	minHold = Request{Lease: lease30, MinHold: time.Minute}
 )
 
 func trying(req Request) Request     { req.Try = true; return req }
 func noted(req Request) Request      { req.Note = "a note"; return req }
-func leased(d time.Duration) Request { return Request{Terms: Terms{Lease: d}} }
+func leased(d time.Duration) Request { return Request{Lease: d} }
 
-func fixed(d time.Duration) Request { return Request{Terms: Terms{Lease: d, Fixed: true}} }
+func fixed(d time.Duration) Request { return Request{Lease: d, Fixed: true} }
 
 func permit(weight, limit int) Request {
-	return Request{Terms: renewed.Terms, Shared: true, Weight: weight, Limit: limit}
+	return Request{Lease: lease30, Shared: true, Weight: weight, Limit: limit}
 }
 
 func permits(n int) store.Reply { return store.Reply{Outcome: store.Done, Found: true, Permits: n} }

@@ -23,7 +23,8 @@ import (
 //	 4.5 ms ┼ tenure.turnEnd        From now on, an unlock goes to Redis.
 //	   5 ms ┼ tenure.checkInAt      B has stayed for a turn, on a key that is 6 s longer than it asked
 //	        │                       for. It checks in, which gives the key B's expiry and note.
-//	 100 ms ┼ Lock.NoticesDue       The process listens for word that its key has been broken.
+//	 100 ms ┼ Lock.NoticesDue       The process listens for word that its key has been broken. If it
+//	        │                       has to subscribe first, it then renews, as it may have missed that.
 //	        │ tenure.extraRenewalAt On Redlock, a renewal puts the key on the other servers.
 //	    8 s ┼ tenure.renewAt        A third of B's lease is over. A renewal would move all below.
 //	23.76 s ┼ B.Deadline            B is told that it has lost the lock.
@@ -130,18 +131,18 @@ func (t *tenure) neededUntil(now Instant) Instant {
 	return max(t.lastExpiry, t.holders.head.neededUntil(now))
 }
 
-// include widens the bounds for c.
+// include widens the bounds for c. This is where its next renewal is planned.
 func (t *tenure) include(now Instant, c *Claim) {
 	t.firstExpiry = min(t.firstExpiry, c.expiry)
 	t.lastExpiry = max(t.lastExpiry, c.neededUntil(now))
 	if !c.renewed(now) {
 		return
 	}
-	// A renewal is due a third into the lease. Extend can put the expiry far off, and even then the
-	// key is renewed that often, so that a loss is found as soon.
-	third := c.Lease / 3
-	byExpiry := c.expiry.add(third - c.Lease)
-	byLastRenewal := max(t.lease.sent, c.Since).add(third)
+	// A renewal is due one period into the lease. Extend can put the expiry far off, and even then
+	// the key is renewed that often, so that a loss is found as soon.
+	period := renewalPeriod(c.Lease)
+	byExpiry := c.expiry.add(period - c.Lease)
+	byLastRenewal := max(t.lease.sent, c.Since).add(period)
 	t.renewAt = min(t.renewAt, byExpiry, byLastRenewal)
 }
 
@@ -188,8 +189,10 @@ func (s *step) addHolder(c *Claim) {
 	// The key may not be quite what c asked for. That is put right only if c is still there
 	// after the length of a turn, so a short hold costs no call.
 	turn := t.turnEnd.sub(t.grantedAt)
-	if t.lease.inherited { // it is so short that its renewal would be due at once
-		t.renewAt = max(t.renewAt, s.now.add(min(turn, c.Lease/3)))
+	if t.lease.inherited {
+		// An inherited key lasts about as long as Recheck, which is far less than most leases. So
+		// include has just planned a renewal for the past, and that too can wait for a turn.
+		t.renewAt = max(t.renewAt, s.now.add(min(turn, renewalPeriod(c.Lease))))
 	}
 	if !t.needsCheckIn(s.now) {
 		return

@@ -93,13 +93,17 @@ func (t *tenure) serves(now Instant, c *Claim) bool {
 	return t.lease.deadline().sub(from) >= validFor(c.leastTTL())
 }
 
+// renewalPeriod returns how often a lease is renewed: three times in its length. So when a renewal
+// falls due, two thirds of the lease are left in which to get it through. tenure.include plans it.
+func renewalPeriod(lease time.Duration) time.Duration { return lease / 3 }
+
 // leastTTL is the shortest key on which a hold may begin. A fixed lease needs 99% of its time.
-// A renewed one needs two thirds, which is what it has left when any renewal falls due.
+// A renewed one needs what it has left when any renewal falls due, since it can then be renewed at once.
 func (r *Request) leastTTL() time.Duration {
 	if r.Fixed {
 		return r.Lease - r.Lease/100
 	}
-	return r.Lease - r.Lease/3
+	return r.Lease - renewalPeriod(r.Lease)
 }
 
 // mostTTL is the longest key on which a hold may stay for a turn without checking in. If the
