@@ -17,6 +17,7 @@
 //
 //	voter.go    Voter, and Submit, where a vote begins
 //	vote.go     the stages of a vote, how long each waits, and what follows it
+//	pending.go  taking a vote back, or saying why it has not been sent
 //	tally.go    what the answers so far mean
 //	member.go   a member's queues of jobs, and Receive, where an answer arrives
 //	health.go   whether a member is stalled
