@@ -50,10 +50,8 @@ func (s *step) pauseAfter(c *Call) time.Duration {
 	doubled := firstPause << min(s.backoff.setbacks, 6)
 	pause := s.cfg.Jitter(min(doubled, maxPause, s.cfg.Recheck))
 
-	// Tries that split a vote have no places to order them. On a slow link the jitter alone would
-	// not part them before all had given up, so each leaves the time of one vote to each rival ahead.
 	if c.Err == nil && c.Place.Patience == 0 {
-		pause += time.Duration(c.Reply.Ahead) * min(s.conversation.rtt, maxPause)
+		pause += s.timeForRivals(c.Reply.Ahead)
 	}
 
 	// The pauses shrink as a holder's time runs out, so a fault that ends just in time costs no hold.
@@ -62,6 +60,17 @@ func (s *step) pauseAfter(c *Call) time.Duration {
 		pause = max(min(pause, left/8), time.Millisecond)
 	}
 	return pause
+}
+
+// timeForRivals returns how long a try that has split a vote stands back for the rivals ahead of it.
+//
+// Tries have no places to order them. On a slow link the jitter alone would not part them before
+// all had given up, so each leaves the time of one vote to each rival ahead. But a try's caller
+// waits only for Timeout, so a rival gets no more than a small part of that. Otherwise the last in
+// the order would sleep through its time, and report a healthy Redis as silent.
+func (s *step) timeForRivals(ahead int) time.Duration {
+	each := min(s.conversation.rtt, s.cfg.Timeout/16)
+	return time.Duration(ahead) * each
 }
 
 // fault returns the error of the latest call, if it failed.

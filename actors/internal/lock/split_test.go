@@ -35,7 +35,7 @@ func TestAFirstSplitVoteWithNoWakeIsFollowedByAPause(t *testing.T) {
 }
 
 func TestATryLeavesTheTimeOfAVoteToEachRivalAhead(t *testing.T) {
-	const vote = 200 * time.Millisecond
+	const vote = 100 * time.Millisecond
 	s := newStory(t)
 	s.arrive(try)
 	s.pass(vote)
@@ -44,6 +44,21 @@ func TestATryLeavesTheTimeOfAVoteToEachRivalAhead(t *testing.T) {
 	s.isSilent()
 	s.pass(firstPause)
 	s.expect(store.Acquire)
+}
+
+func TestATryWithManyRivalsAheadStillHasTimeToVoteAgain(t *testing.T) {
+	for _, vote := range []time.Duration{400 * time.Millisecond, 700 * time.Millisecond} {
+		s := newStory(t)
+		s.arrive(try)
+		s.pass(vote)
+		s.reply(store.Acquire, store.Reply{Outcome: store.Split, Ahead: 4})
+		s.pass(2 * firstPause)
+		s.isSilent()
+
+		// Its caller stops waiting after Timeout, and the second vote is as slow as the first.
+		s.pass(s.lock.cfg.Timeout - 2*vote - 2*firstPause)
+		s.expect(store.Acquire)
+	}
 }
 
 func TestARedlockTenureThatEndsWithARefusedTryStillLeavesTheQueue(t *testing.T) {
