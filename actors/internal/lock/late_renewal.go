@@ -29,6 +29,14 @@ func (s *step) noteLateRenewal() Instant {
 	return Never
 }
 
+// countIfLate counts a renewal whose reply has come after Timeout. As a rule noteLateRenewal has done
+// so. But in a process that is short of CPU, the reply may be handled before the alarm that was due first.
+func (s *step) countIfLate(c *Call) {
+	if c.Op == store.Renew && s.now.sub(c.Made) >= s.cfg.Timeout {
+		s.countFailedRenewal(c)
+	}
+}
+
 // countFailedRenewal counts c once, even if it is first late and then fails.
 func (s *step) countFailedRenewal(c *Call) {
 	if !c.counted {

@@ -167,6 +167,7 @@ func (s *step) receive(c *Call) {
 		s.onHeldBack(c, wait)
 		return
 	}
+	s.countIfLate(c)
 	s.backOff(c)
 	s.recordDebt(c)
 
