@@ -26,7 +26,7 @@ const maxFaults = 2
 // turnstile decides who is next, and when there are enough for all it holds nobody up.
 func (p *pool) deal(l *poolLook) (settled bool) {
 	first := p.firstWaiter()
-	pastTurnstile := p.turnstileHolder != nil || l.turnstile.Err != nil
+	pastTurnstile := p.pastTurnstile > 0 || l.turnstile.Err != nil
 	rivals := p.rivals(l.turnstile)
 	complete := p.isComplete(l, first)
 	open := l.openNames()
@@ -135,7 +135,7 @@ func (p *pool) isComplete(l *poolLook, first *seeker) bool {
 		return !slices.ContainsFunc(l.names, unclaimed)
 	}
 	leader := processOf(l.turnstile)
-	if p.turnstileHolder == nil && leader != "" {
+	if p.pastTurnstile == 0 && leader != "" {
 		// That caller would be in the process that has the turnstile. It shows as a waiter for
 		// each name, except that it has no place in Redis for a name that its own process holds.
 		unclaimed := func(n nameStatus) bool { return n.Waiting == 0 && processOf(n.Status) != leader }

@@ -88,9 +88,10 @@ type pool struct {
 	line []*seeker
 	// present is how many callers have joined and not yet left. The pool ends when it falls to 0.
 	present int
-	// turnstileHolder is the caller that has been granted the turnstile, or nil. It need not be
-	// the first in line.
-	turnstileHolder *seeker
+	// pastTurnstile is how many of those have been granted the turnstile. The first in line need
+	// not be among them. There is more than one only if the turnstile was lost and granted again.
+	// The caller that lost it still counts, since it will not queue there a second time.
+	pastTurnstile int
 	// looks is how many looks have begun, and so the number of the latest.
 	looks int
 	// health is what the looks and tries have shown of whether Redis answers.
@@ -165,8 +166,8 @@ func (p *pool) leave(s *seeker) {
 	if s == p.firstWaiter() {
 		p.lookAgain() // The next waiter becomes the first, and may get new orders.
 	}
-	if s == p.turnstileHolder {
-		p.turnstileHolder = nil
+	if s.pastTurnstile {
+		p.pastTurnstile--
 	}
 	s.phase = seekerIsDone
 	p.present--
@@ -181,7 +182,8 @@ func (p *pool) leave(s *seeker) {
 func (p *pool) turnstileGranted(s *seeker) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.turnstileHolder = s
+	s.pastTurnstile = true
+	p.pastTurnstile++
 	p.lookAgain()
 }
 

@@ -254,6 +254,32 @@ func TestTurnstileIsKeptForAsLongAsTheWait(t *testing.T) {
 	})
 }
 
+// The name is kept for a dead waiter. So the first caller loses a try at it, and reaches the
+// turnstile after the second. The second loses its try too, and can then only queue for the name.
+func TestPoolServesACallerWhoseTurnstileWasLostToAnother(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		dead, m, names := w.open(manager.Config{Recheck: 5 * time.Second}), w.open(manager.Config{}), poolOf(1)
+		w.occupy(names...)
+		w.queueUp(dead, names[0])
+		w.cutOff(dead, 25*time.Second)
+		w.Del(names[0])
+
+		ctx, giveUp := context.WithCancel(t.Context())
+		goLockAny(ctx, m, names)
+		synctest.Wait()
+		second := w.queueForAny(m, names)
+		w.Del(turnstileOf(names))
+		time.Sleep(2 * time.Second)
+		require.True(t, w.Exists(turnstileOf(names)), "the first caller has it now")
+		giveUp()
+
+		time.Sleep(20 * time.Second)
+		require.Len(t, second, 1)
+		granted(t, second)
+		time.Sleep(5 * time.Second)
+	})
+}
+
 // A name that is kept for a dead waiter seems free, and each try at it is lost.
 func TestLockAnyTriesEachNameThatSeemsFreeOnce(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {

@@ -22,6 +22,8 @@ type seeker struct {
 	tried map[string]bool
 	// faults is how many of its tries have failed through a fault of Redis's. See maxFaults.
 	faults int
+	// pastTurnstile is true once the caller has been granted the turnstile, which happens once at most.
+	pastTurnstile bool
 	// claimed has the names that the caller has been told to queue for, and has not dropped since.
 	claimed map[string]bool
 	// crowdedOut is true once Redis has shown that there was no name for the caller. Only then
