@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/redis/rueidis"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/actorlock/actorlock/internal/rig/redistest"
@@ -115,6 +116,34 @@ func TestRedlockGrantsLocksThroughoutARollingRestart(t *testing.T) {
 	rivals := []*manager.Manager{m, open(t, manager.Config{Recheck: never}, servers.URLs()...), knowing(t, manager.Config{Recheck: never}, servers, servers.URLs()...)}
 	require.NoError(t, servers[0].Restart())
 	contend(t, rivals, 1, 50)
+}
+
+func TestRedlockServesTheCallersWhoseVotesAServerDiesIn(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	servers := startGroup(t, 3)
+	m := knowing(t, manager.Config{Lease: never}, servers, servers.URLs()...)
+	require.NoError(t, servers[0].Restart())
+	restarted := func() bool {
+		unlockEach(t, lock(t, m, "finds it back"))
+		calls, err := servers[0].Calls("HSET")
+		return err == nil && calls > 0
+	}
+	eventually(t, "the restarted server votes", restarted)
+
+	var killed atomic.Bool
+	time.AfterFunc(50*time.Millisecond, func() {
+		servers[1].Kill()
+		killed.Store(true)
+	})
+	crowd(10, 10, func(i int) {
+		for n := 0; !killed.Load(); n++ {
+			h, err := m.Lock(t.Context(), fmt.Sprint(i, "/", n), manager.WithWait(patience))
+			if assert.NoError(t, err) {
+				_ = h.Unlock() // which may find no majority, if the dead server had granted it
+			}
+		}
+	})
 }
 
 func TestRedlockIsSafeFromARestartWithoutINFO(t *testing.T) {

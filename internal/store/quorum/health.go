@@ -22,6 +22,8 @@ type health struct {
 	missed time.Time
 	// failed is when a job last failed. It is zero if the server has replied since.
 	failed time.Time
+	// failure is that job's error. It is nil whenever failed is zero.
+	failure error
 }
 
 // begin notes a new call. Silence counts only while something is being asked, so a server that
@@ -40,11 +42,21 @@ func (h *health) end() { h.calls-- }
 func (h *health) heard(sent, now time.Time, err error) {
 	if err != nil {
 		h.failed = now
+		h.failure = err
 		return
 	}
 	h.rtt = now.Sub(sent)
 	h.missed = time.Time{}
 	h.failed = time.Time{}
+	h.failure = nil
+}
+
+// failureSince returns the error of the latest job, if that failed after the given time.
+func (h *health) failureSince(t time.Time) error {
+	if h.failed.After(t) {
+		return h.failure
+	}
+	return nil
 }
 
 // miss notes that a majority has answered without the server, and returns how much longer it is

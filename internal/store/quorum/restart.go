@@ -60,7 +60,20 @@ func (inc *incarnation) meet(peer *store.Peer, now time.Time) {
 }
 
 // down reports whether nothing listens at j's address. No server there can then know of a holder.
-func (j *job) down() bool { return errors.Is(j.err, syscall.ECONNREFUSED) }
+//
+// A vote stops waiting for a server once any call to it fails, so that call's error stands for
+// j's. Otherwise:
+//
+//  1. An attempt fails as the server dies, and its undo is queued for that server.
+//  2. The next attempt waits behind the undo, which finds that nothing listens.
+//  3. That attempt has no error of its own, and so fails too. Its undo holds up the third.
+func (j *job) down() bool {
+	err := j.err
+	if !j.answered() {
+		err = j.member.failureSince(j.vote.began)
+	}
+	return errors.Is(err, syscall.ECONNREFUSED)
+}
 
 // unheard reports whether j's server has not replied, though it may be running.
 func (j *job) unheard() bool { return !j.replied() && !j.down() }

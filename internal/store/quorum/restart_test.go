@@ -83,6 +83,48 @@ func TestAGrantThatNeedsARestartedServer(t *testing.T) {
 	}
 }
 
+// Server 0 still has a job from an earlier vote, so it is that job which fails, and not the grant's.
+func TestAGrantThatNeedsARestartedServerGoesByAnyCallThatFindsTheLastDown(t *testing.T) {
+	for failure, granted := range map[error]bool{&errs.Fault{Err: syscall.ECONNREFUSED, Unsent: true}: true, errCut: false} {
+		p := newPlay(t, 3)
+		p.puppets[1].peer.Started = p.now.Add(-time.Second)
+		p.submit(release)
+		p.puppets[0].calls[0].sent = true
+		p.say(silent, done, done)
+		p.pass(stallAfter)
+		_, err := p.told()
+		require.NoError(t, err)
+
+		p.submit(acquire)
+		p.say(silent, done, done)
+		p.pass(stallAfter)
+		require.Empty(t, p.replies)
+		p.answer(0, store.Reply{}, failure)
+		p.pass(stallAfter)
+		p.drain(1)
+		p.drain(2)
+		reply, err := p.told()
+		require.Equal(t, granted, reply.Outcome == done, "%v", err)
+	}
+}
+
+// The server may have come back since, and granted the lock to a rival.
+func TestAServerThatWasDownBeforeAVoteDoesNotCountAsDownInIt(t *testing.T) {
+	p := newPlay(t, 3)
+	p.puppets[1].peer.Started = p.now.Add(-time.Second)
+	p.submit(release)
+	p.answer(0, store.Reply{}, &errs.Fault{Err: syscall.ECONNREFUSED, Unsent: true})
+	p.say(silent, done, done)
+	_, err := p.told()
+	require.NoError(t, err)
+	p.pass(time.Millisecond)
+
+	p.submit(acquire)
+	p.say(silent, done, done)
+	p.pass(4 * stallAfter)
+	require.Empty(t, p.replies)
+}
+
 func TestAWaiterWaitsForAHolderThatOneServerRemembers(t *testing.T) {
 	p := newPlay(t, 3)
 	p.puppets[1].peer.Started = p.now

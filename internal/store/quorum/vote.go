@@ -215,7 +215,7 @@ func (v *vote) timeForSilent(now time.Time) (longest time.Duration) {
 		// A server that is needed is waited for until a call to it times out. That may be any call,
 		// since this job may be queued behind thousands that will each wait for their own timeout.
 		// The vote is not told when another's job fails, so it looks again at growing intervals.
-		failedInStage := m.failed.After(v.began)
+		failedInStage := m.failureSince(v.began) != nil
 		if needed && !failedInStage {
 			interval := max(stallAfter, now.Sub(v.began)/2)
 			longest = max(longest, interval)
