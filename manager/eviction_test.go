@@ -108,7 +108,10 @@ func TestAFullCacheWhoseEntriesExpireFirstStopsNoLock(t *testing.T) {
 	kept, broken := lock(t, m, "kept"), lock(t, m, "broken")
 	fillCache(t, server, time.Minute)
 	require.NotEqual(t, "0", infoOf(t, server, "stats")["evicted_keys"])
+	requireFree(t, m, "while full")
 
+	// A broken lock has only half a second left, so a server that is still full may evict it.
+	configure(t, server, "maxmemory", "100mb")
 	forceUnlock(t, m, "broken") // which is no eviction, though others have happened
 	requireEnds(t, broken.Context(), manager.ErrLost)
 	requireFree(t, m, "next")
