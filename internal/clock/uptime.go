@@ -10,12 +10,12 @@ import (
 
 // systemUptime returns a function that reads the continuous clock, or nil in a sandbox that denies it.
 func systemUptime() func() time.Duration {
-	if unix.ClockGettime(continuous, new(unix.Timespec)) != nil {
+	if readContinuous(new(unix.Timespec)) != nil {
 		return nil
 	}
 	return func() time.Duration {
 		var now unix.Timespec
-		_ = unix.ClockGettime(continuous, &now) // it has worked once
+		_ = readContinuous(&now) // it has worked once
 		return time.Duration(now.Nano())
 	}
 }

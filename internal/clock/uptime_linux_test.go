@@ -4,6 +4,10 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -12,6 +16,32 @@ import (
 
 func TestANewClockWatchesForASuspend(t *testing.T) {
 	require.Equal(t, Nap, New().CapWait(time.Hour))
+}
+
+// A goroutine that the scheduler knows to be in a system call may lose its processor.
+func TestReadingUptimeKeepsTheProcessor(t *testing.T) {
+	var over atomic.Bool
+	var reader sync.WaitGroup
+	defer reader.Wait()
+	defer over.Store(true)
+	reader.Go(func() {
+		for !over.Load() {
+			Uptime()
+		}
+	})
+
+	stacks := make([]byte, 1<<16)
+	for seen := 0; seen < 20; {
+		runtime.Gosched()
+		n := runtime.Stack(stacks, true)
+		for stack := range strings.SplitSeq(string(stacks[:n]), "\n\n") {
+			if strings.Contains(stack, "systemUptime") {
+				seen++
+				state, _, _ := strings.Cut(stack, "\n")
+				require.NotContains(t, state, "[syscall")
+			}
+		}
+	}
 }
 
 // In a time namespace the kernel's clocks can stand as after a suspend: boot time alone is ahead.
