@@ -23,7 +23,7 @@ func (a *lockActor) perform(effect lock.Effect) lock.Event {
 		}
 	case lock.Grant:
 		caller := callerOf(e.Claim)
-		caller.deadline = e.Claim.Deadline // with no mutex: the caller looks only once it is answered
+		caller.begin(e.Claim.Deadline)
 		caller.answers <- nil
 	case lock.Prolong:
 		inTime := callerOf(e.Claim).prolong(a.registry.now(), e.Claim.Deadline)

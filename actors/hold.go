@@ -16,11 +16,11 @@ import (
 //
 // Once anyone has seen it end, it stays ended.
 type hold struct {
-	// mu guards every field but releasing, and all that is in signals. Only the grant sets deadline
-	// without it, before the caller is answered.
+	// mu guards every field that is not atomic, and all that is in signals.
 	mu sync.Mutex
-	// deadline is the first instant at which the hold is not valid. It is 0 before the grant.
-	deadline lock.Instant
+	// deadline is the first lock.Instant at which the hold is not valid. It is 0 before the grant,
+	// and once the hold has ended. After the grant it changes only under mu.
+	deadline atomic.Int64
 	// ended is why the hold has ended. It is 0 until someone finds that it has, and then never changes.
 	ended errs.Ending
 	// closed says that the manager was closed while the hold had not ended.
@@ -47,20 +47,36 @@ type signals struct {
 	wanted chan struct{}
 }
 
+// begin gives the hold its first deadline. It needs no mutex, since the caller has yet to be answered.
+func (h *hold) begin(deadline lock.Instant) { h.deadline.Store(int64(deadline)) }
+
+// untilDeadline returns the time from now to the deadline. It is positive only while the hold is valid.
+func (h *hold) untilDeadline(now lock.Instant) time.Duration {
+	return time.Duration(h.deadline.Load() - int64(now))
+}
+
 // left returns for how long the hold is valid, or else why it is not.
+//
+// For a valid hold it takes no mutex. Otherwise:
+//  1. A holder that computes asks again and again, and Go preempts it while it has the mutex.
+//  2. In a busy process it waits seconds to run again.
+//  3. Its renewal's reply waits for the mutex, and the replies to all other locks wait behind that.
 func (h *hold) left(now lock.Instant) (time.Duration, errs.Ending) {
+	if left := h.untilDeadline(now); left > 0 {
+		return left, 0
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.endIfDueLocked(now)
 	if h.ended != 0 {
 		return 0, h.ended
 	}
-	return time.Duration(h.deadline - now), 0
+	return h.untilDeadline(now), 0 // it has just been prolonged
 }
 
 // endIfDueLocked ends the hold as lost if its deadline has come.
 func (h *hold) endIfDueLocked(now lock.Instant) {
-	if now >= h.deadline {
+	if h.untilDeadline(now) <= 0 {
 		h.endLocked(errs.Lost)
 	}
 }
@@ -73,8 +89,14 @@ func (h *hold) prolong(now, deadline lock.Instant) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.endIfDueLocked(now)
-	h.deadline = deadline
-	return h.ended != errs.Lost
+	if h.ended != 0 {
+		return h.ended != errs.Lost
+	}
+	h.deadline.Store(int64(deadline))
+	// A timer that fired early would start a goroutine. Hundreds at once push the goroutines that
+	// renew to the back of Go's run queue.
+	h.setTimerLocked(now)
+	return true
 }
 
 // end ends the hold, unless it has ended already, and reports whether it has ended as lost.
@@ -90,6 +112,7 @@ func (h *hold) endLocked(why errs.Ending) {
 		return
 	}
 	h.ended = why
+	h.deadline.Store(0) // first, so that whoever finds a context ended finds the hold ended too
 	h.cancelContextsLocked(why.Err())
 	if s := h.signals; s != nil && s.timer != nil {
 		s.timer.Stop()
@@ -153,7 +176,7 @@ func (h *hold) bind(r *Registry, cancel *context.CancelCauseFunc) {
 		cancelSafely(cancel, h.ended.Err())
 	case s.timer == nil:
 		s.first = cancel
-		s.timer = time.AfterFunc(time.Duration(h.deadline-now), func() { h.setTimerAgain(r) })
+		s.timer = time.AfterFunc(h.untilDeadline(now), func() { h.setTimerAgain(r) })
 	case s.others == nil:
 		s.others = map[*context.CancelCauseFunc]struct{}{cancel: {}}
 	default:
@@ -177,9 +200,9 @@ func (h *hold) Unbind(cancel *context.CancelCauseFunc) {
 }
 
 // setTimerAgain ends the hold if its deadline has passed, and otherwise sets its timer for
-// that. The timer is early if the hold was prolonged, and late if the machine was suspended.
+// that. The timer is late if the machine was suspended.
 //
-// Whoever sets the timer reads the clock under the mutex. Otherwise:
+// Whoever sets the timer, other than the actor, reads the clock under the mutex. Otherwise:
 //  1. A caller reads the clock, and the machine is suspended.
 //  2. It wakes, and the actor sets the timer right.
 //  3. The caller sets it by the old reading, too late by the length of the suspend.
@@ -191,8 +214,13 @@ func (h *hold) setTimerAgain(r *Registry) {
 	}
 	now := r.now()
 	h.endIfDueLocked(now)
-	if h.ended == 0 {
-		h.signals.timer.Reset(time.Duration(h.deadline - now))
+	h.setTimerLocked(now)
+}
+
+// setTimerLocked sets the timer for the deadline, if the hold is valid and has a timer.
+func (h *hold) setTimerLocked(now lock.Instant) {
+	if s := h.signals; h.ended == 0 && s != nil && s.timer != nil {
+		s.timer.Reset(h.untilDeadline(now))
 	}
 }
 
