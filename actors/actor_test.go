@@ -291,6 +291,28 @@ func TestHolderIsTheOldestLocalHold(t *testing.T) {
 	})
 }
 
+func TestHeldKeysComeOldestFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRegistry(slog.New(slog.DiscardHandler))
+		var keys []string
+		var claims []*Claim
+		for i := 100; i > 0; i-- {
+			key := strconv.Itoa(i)
+			c := claim(t, r, key)
+			require.NoError(t, <-c.Answer())
+			keys = append(keys, key)
+			claims = append(claims, c)
+			time.Sleep(time.Millisecond)
+		}
+		require.Equal(t, keys, r.held())
+		for _, c := range claims {
+			require.NoError(t, release(c))
+		}
+		require.Empty(t, r.held())
+		require.NoError(t, r.Close(t.Context()))
+	})
+}
+
 func TestACancelThatPanicsStrandsNoLock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRegistry(slog.New(slog.DiscardHandler))

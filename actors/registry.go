@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"log/slog"
 	"maps"
 	"math/rand/v2"
@@ -173,12 +174,22 @@ func (r *Registry) notice(key string) {
 	}
 }
 
-// held returns the keys that have a holder.
-func (r *Registry) held() (keys []string) {
+// held returns the keys that have a holder, oldest first.
+func (r *Registry) held() []string {
+	type heldKey struct {
+		key   string
+		since lock.Instant
+	}
+	var all []heldKey
 	for _, a := range r.snapshot() {
-		if a.oldest.Load() != nil {
-			keys = append(keys, a.key)
+		if c := a.oldest.Load(); c != nil {
+			all = append(all, heldKey{key: a.key, since: c.Since})
 		}
+	}
+	slices.SortFunc(all, func(a, b heldKey) int { return cmp.Compare(a.since, b.since) })
+	keys := make([]string, len(all))
+	for i, held := range all {
+		keys[i] = held.key
 	}
 	return keys
 }

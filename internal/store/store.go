@@ -110,7 +110,8 @@ type Waiter struct {
 
 // Holders are a process's holds, as a store sees them. Their functions must not wait.
 type Holders struct {
-	// Held returns the keys that the process holds now.
+	// Held returns the keys that the process holds now, oldest first. Redis has made them in about
+	// that order, so a pass over them in that order misses its processor's cache far less often.
 	Held func() []string
 	// InUse returns those keys, and also the ones that the process is asking for.
 	InUse func() []string
