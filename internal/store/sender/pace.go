@@ -9,8 +9,9 @@ import (
 
 const (
 	// The link is busy if flights take more than busyAfter times its own round trip. They have then
-	// spent most of their time in a queue, so Redis or this process is short of CPU.
-	busyAfter = 3
+	// spent most of their time in a queue, so Redis or this process is short of CPU. A link with a real
+	// delay must not pass for busy too soon, since a wait there costs more time than it saves.
+	busyAfter = 6
 	// On a busy link, and only there, a few requests wait for the flight before them, since a call
 	// costs both sides as much as several names do. They wait until flightGap after it left, at most.
 	flightGap = 2 * time.Millisecond

@@ -25,6 +25,10 @@ func TestOnlyABusyRedisHoldsARequestBack(t *testing.T) {
 
 	fly(100 * time.Millisecond)
 	p.lastLeft = time.Now().Add(time.Hour)
+	require.Zero(t, p.delay(1), "flights take only five round trips")
+
+	fly(140 * time.Millisecond)
+	p.lastLeft = time.Now().Add(time.Hour)
 	require.Positive(t, p.delay(1))
 	require.Zero(t, p.delay(fullFlight))
 	p.lastLeft = time.Now().Add(-flightGap)
