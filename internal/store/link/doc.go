@@ -14,7 +14,7 @@
 //	└─ session                where the servers are; replaced when it leads to the wrong ones
 //	   └─ Node                one address; outside a Cluster there is only one
 //	      ├─ Conn (shared)    the connection that calls share; replaced when it breaks
-//	      └─ Conn (spare)     any number more, each for a WAIT or for subscriptions
+//	      └─ Conn (spare)     any number more, for WAIT or for subscriptions
 //	         └─ candidate     each Conn is dialed as a race of these, by IP address, and adopts the winner
 //	            └─ socket     the candidate's net.Conn, which notices when the server is silent
 //
@@ -50,7 +50,8 @@
 //	session.go             session, and its nodes
 //	session_open.go        how a session begins, and finds out whether it has a Cluster
 //	node.go                Node, and its shared connection
-//	node_spare.go          a node's connections for WAIT and for subscriptions
+//	node_spare.go          a node's other connections, such as those for subscriptions
+//	node_wait.go           WAIT, and the connections for it
 //	conn.go, socket.go     Conn and socket
 //
 // Sending calls:
@@ -60,7 +61,7 @@
 //	routing.go             which node serves a key
 //	routing_keys.go        the reverse: a key that a node serves
 //	admit.go               which calls may be sent now, and which are held back
-//	exchange.go            one pipeline and its replies, and WAIT
+//	exchange.go            one pipeline and its replies
 //	attempt.go             every reason to send a call again
 //	fault.go               what an error means
 //

@@ -2,12 +2,8 @@ package link
 
 import (
 	"context"
-	"fmt"
-	"time"
 
 	"github.com/redis/rueidis"
-
-	"github.com/actorlock/actorlock/internal/errs"
 )
 
 // exchange sends each of calls once, in one pipeline, and appends their results to results, with
@@ -119,31 +115,4 @@ func unpack(reply rueidis.RedisResult) (rueidis.RedisMessage, error) {
 		return message, nil
 	}
 	return message, err
-}
-
-// awaitReplicas returns nil once enough replicas have what conn has written. WAIT
-// speaks only for the writes of its own connection. writesTook is how long those took.
-func (l *Link) awaitReplicas(ctx context.Context, conn *Conn, writesTook time.Duration) error {
-	if conn.socket == nil { // a lent client does not notice a connection that dies in a WAIT
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, l.Timeout+2*writesTook)
-		defer cancel()
-	}
-	// WAIT gets half the time, so that the count comes back before the call is given up.
-	limitMillis := max(1, l.Timeout.Milliseconds()/2)
-	wait := conn.B().Wait().Numreplicas(int64(l.Replicas)).Timeout(limitMillis).Build()
-	confirmed, err := conn.Do(ctx, wait).AsInt64()
-	if conn.severed.Load() {
-		err = errSevered
-	}
-	switch {
-	case err != nil:
-		if errorReply(err) == "" {
-			conn.Close()
-		}
-		return Classify(fmt.Errorf("WAIT, which Config.Replicas needs: %w", err))
-	case confirmed < int64(l.Replicas):
-		return &errs.Fault{Err: fmt.Errorf("%d of %d replicas confirmed the write", confirmed, l.Replicas)}
-	}
-	return nil
 }

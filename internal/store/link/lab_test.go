@@ -172,9 +172,20 @@ func (b *lab) call(need trust.Need, key string, limit time.Duration) Result {
 	return b.send(&Batch{Need: func(int) trust.Need { return need }}, key, limit)
 }
 
-// renewConfirmed is a renewal that a WAIT follows.
+// confirmedBatch returns a batch that a WAIT follows.
+func confirmedBatch(need trust.Need) *Batch {
+	return &Batch{
+		Need:  func(int) trust.Need { return need },
+		Wrote: func([]int, Result) bool { return true },
+	}
+}
+
+func (b *lab) lockConfirmed(key string) Result {
+	return b.send(confirmedBatch(trust.Lock), key, timeout)
+}
+
 func (b *lab) renewConfirmed(key string) Result {
-	return b.send(&Batch{Need: func(int) trust.Need { return trust.Renewal }, Wrote: func([]int, Result) bool { return true }}, key, lease)
+	return b.send(confirmedBatch(trust.Renewal), key, lease)
 }
 
 func (b *lab) send(batch *Batch, key string, limit time.Duration) (result Result) {

@@ -40,8 +40,11 @@ type Node struct {
 	// idle has the spare connections that nobody is using: just dialed, or kept for the next WAIT.
 	// They may have ended since.
 	idle chan *Conn
-	// waits has a token for each connection that is in use for WAIT, and so maxWaits at most.
+	// waits has a token for each connection that is borrowed for WAIT, and so maxWaits at most.
 	waits chan struct{}
+	// renewing is the connection that renewals share if replicas must confirm them. It is nil until
+	// one has been used for WAIT, and may have ended. Only keepForRenewals stores it.
+	renewing atomic.Pointer[Conn]
 
 	// enrolling is held to add to enrolled, so that two new connections are compared with each other.
 	enrolling sync.Mutex

@@ -5,12 +5,8 @@ import (
 	"time"
 )
 
-// A spare connection is any but a node's shared one. It has one user at a time, who needs it for
-// subscriptions or for WAIT.
-
-// maxWaits bounds the connections to one primary that are in use for WAIT, which
-// blocks the connection that it is sent on.
-const maxWaits = 8
+// A spare connection is any but a node's shared one. It is needed for subscriptions, or for WAIT:
+// see node_wait.go.
 
 // Dial returns a connection for the caller's subscriptions, which is closed if it goes quiet.
 // It first waits for the shared connection, which carries the renewals and so matters more.
@@ -56,33 +52,4 @@ func (n *Node) dialSpare() error {
 	}
 	n.idle <- conn
 	return nil
-}
-
-// borrowForWait returns a connection for calls that a WAIT is to follow, to the same server as
-// shared. It is the caller's alone until returnFromWait.
-func (n *Node) borrowForWait(ctx context.Context, shared *Conn) (*Conn, error) {
-	select {
-	case n.waits <- struct{}{}:
-	case <-ctx.Done():
-		return nil, unsent(ctx.Err())
-	}
-	conn, err := n.spare(ctx, n.dialingSpare.doForCall)
-	if err == nil && !shared.alive() {
-		// The calls were admitted for the peer of shared, and conn may lead to another.
-		n.drop(conn)
-		err = unsent(errNodeGone)
-	}
-	if err != nil {
-		<-n.waits
-		return nil, n.hintWhoNamed(err)
-	}
-	return conn, nil
-}
-
-// returnFromWait keeps conn for the next WAIT, if it is alive.
-func (n *Node) returnFromWait(conn *Conn) {
-	if conn.alive() {
-		n.idle <- conn
-	}
-	<-n.waits
 }

@@ -135,6 +135,9 @@ func (n *Node) replace() error {
 	if old != nil {
 		old.sever() // before the successor is used, or a release could overtake its acquire
 	}
+	if renewing := n.renewing.Load(); renewing != nil {
+		renewing.sever() // it may lead to another server than the successor does
+	}
 	n.dialPolicy.connected(time.Now(), successor.took, rand.Float64())
 	n.shared.Store(successor)
 	inCurrentSession := n.session == n.session.link.session.Load()

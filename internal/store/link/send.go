@@ -86,7 +86,7 @@ func (l *Link) try(ctx context.Context, b *Batch, a attempt, names []int, more f
 		return nil, nil
 	}
 	if b.Wrote != nil {
-		conn, err = a.node.borrowForWait(ctx, conn)
+		conn, err = a.node.connForWait(ctx, conn, b.borrows(admitted))
 		if err != nil {
 			return admitted, err
 		}
@@ -125,14 +125,15 @@ func (l *Link) sendOn(ctx context.Context, conn *Conn, b *Batch, a attempt, name
 	bySlot := a.node.session.Cluster || l.crossSlot.Load()
 	calls := b.cut(make([][]int, 0, usualCalls), names, conn.Peer(), a.singly, bySlot)
 
+	borrowed := b.borrows(names)
 	began := time.Now()
 	withRole := b.mustAskRole(conn, names)
 	results, wrote := b.exchange(ctx, conn, a, calls, withRole, make([]Result, 0, usualCalls))
 	var unconfirmed error
 	if wrote {
-		unconfirmed = l.awaitReplicas(ctx, conn, time.Since(began))
+		unconfirmed = l.awaitReplicas(ctx, conn, borrowed, time.Since(began))
 	}
-	b.doneWith(ctx, a.node, conn, results[len(results)-1].Err)
+	a.node.doneWith(ctx, conn, borrowed, results[len(results)-1].Err)
 
 	for i, result := range results {
 		result.Unconfirmed = unconfirmed
@@ -142,20 +143,19 @@ func (l *Link) sendOn(ctx context.Context, conn *Conn, b *Batch, a attempt, name
 
 // doneWith closes conn if it is of no more use, and gives it back if it was borrowed for WAIT.
 // lastErr is the error of the pipeline's last call.
-func (b *Batch) doneWith(ctx context.Context, node *Node, conn *Conn, lastErr error) {
-	borrowed := b.Wrote != nil
+func (n *Node) doneWith(ctx context.Context, conn *Conn, borrowed bool, lastErr error) {
 	switch {
 	case ctx.Err() != nil:
-		// After a time-out the shared connection may only be slow. Calls go on using it, so
-		// that a release stays behind the acquire that it undoes.
+		// After a time-out a connection may only be slow. Calls go on using the shared one, so that
+		// a release stays behind the acquire that it undoes, and renewals go on using theirs.
 		if borrowed {
 			conn.Close()
 		}
 	case lastErr != nil && errorReply(lastErr) == "": // the connection has failed, and not just the call
-		node.drop(conn)
+		n.drop(conn)
 	}
 	if borrowed {
-		node.returnFromWait(conn)
+		n.returnFromWait(conn)
 	}
 }
 

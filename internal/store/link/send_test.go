@@ -202,6 +202,7 @@ func TestWaitFollowsTheWritesOnTheirOwnConnection(t *testing.T) {
 	var network redistest.Network
 	l := open(t, server.URL(), Config{Replicas: 1, ClientOption: network.Carry})
 	runAll(t.Context(), l, sets("shared", 1))
+	confirmed(t.Context(), l, sets("first", 1), false) // its connection is then kept for renewals
 	calls := sets("confirmed", 50)
 	for _, wrote := range []bool{true, false, true} {
 		results, unconfirmed := confirmed(t.Context(), l, calls, wrote)
@@ -245,7 +246,7 @@ func TestConfirmationKeepsToItsConnections(t *testing.T) {
 		})
 	}
 	callers.Wait()
-	require.LessOrEqual(t, network.Dials(server.Addr()), 1+maxWaits)
+	require.LessOrEqual(t, network.Dials(server.Addr()), 2+maxWaits, "the shared one, the renewing one, and those that are borrowed")
 }
 
 func TestAClosedLinkRejectsCallsAtOnce(t *testing.T) {
