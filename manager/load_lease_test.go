@@ -3,6 +3,7 @@
 package manager_test
 
 import (
+	"context"
 	"runtime"
 	"slices"
 	"strconv"
@@ -18,7 +19,7 @@ import (
 	"github.com/actorlock/actorlock/manager"
 )
 
-// These tests run at a fifth of the default lease, and a tenth of the default Timeout.
+// These are a fifth of the default lease, and a tenth of the default Timeout.
 const lateLease, lateTimeout = 6 * time.Second, 200 * time.Millisecond
 
 func TestLoadOnServersThatAnswerLate(t *testing.T) {
@@ -36,53 +37,86 @@ func TestLoadOnServersThatAnswerLate(t *testing.T) {
 	cfg := manager.Config{Lease: lateLease, Timeout: lateTimeout, ClientOption: network.Carry}
 	confirmed := cfg
 	confirmed.Replicas = 1
-	holds := map[string]*manager.Hold{}
-	for name, m := range map[string]*manager.Manager{
-		"Open":     open(t, cfg, one.URL()),
-		"New":      lend(t, cfg, one.URL()),
-		"Replicas": open(t, confirmed, replicated.URL()),
-		"Redlock":  open(t, cfg, group.URLs()...),
-		"Cluster":  open(t, cfg, cluster.URL()),
-		"Sentinel": open(t, cfg, sentinel.URL()),
-	} {
-		holds[name] = lock(t, m, name)
+	managers := map[string]*manager.Manager{
+		"Open":              open(t, cfg, one.URL()),
+		"New":               lend(t, cfg, one.URL()),
+		"Replicas":          open(t, confirmed, replicated.URL()),
+		"New with Replicas": lend(t, confirmed, replicated.URL()),
+		"Redlock":           open(t, cfg, group.URLs()...),
+		"Cluster":           open(t, cfg, cluster.URL()),
+		"Sentinel":          open(t, cfg, sentinel.URL()),
+	}
+	// The holds are taken one by one, so their renewals fall due at all times, and not together.
+	const holdsEach = 100
+	for i := range holdsEach {
+		for name, m := range managers {
+			lock(t, m, name+strconv.Itoa(i))
+		}
+		time.Sleep(lateLease / 3 / holdsEach)
 	}
 	for _, proxy := range proxies {
 		proxy.SetDelay(5 * lateTimeout / 2)
 	}
-	time.Sleep(3 * lateLease)
-	for name, h := range holds {
-		assert.NoError(t, h.Err(), name)
+
+	// Meanwhile new callers come all the time, and time out.
+	late, cancel := context.WithTimeout(t.Context(), 3*lateLease)
+	defer cancel()
+	var callers sync.WaitGroup
+	for name, m := range managers {
+		callers.Go(func() {
+			for i := 0; late.Err() == nil; i++ {
+				callers.Go(func() { _ = m.Do(late, name+" late "+strconv.Itoa(i), nothing, manager.WithWait(lateTimeout)) })
+				time.Sleep(lateTimeout / 4)
+			}
+		})
+	}
+	callers.Wait()
+	for name, m := range managers {
+		assert.Zero(t, m.Stats().Lost, name)
 	}
 	for _, proxy := range proxies {
 		proxy.SetDelay(0)
 	}
 }
 
-// A holder's process computes so much that each of its goroutines waits seconds for its turn.
+// The holders compute so much that each goroutine of their process waits seconds for its turn. They
+// ask all the while whether they still hold, so Go often preempts them inside the library.
 func TestLoadOfAProcessThatIsShortOfCPU(t *testing.T) {
-	// Go runs each busy goroutine for 10 ms at least, so a round takes several Timeouts.
-	const busy = 40
-	m := reachable(t, open(t, manager.Config{Lease: lateLease, Timeout: lateTimeout}, redistest.NewServer(t).URL()))
-	h := lock(t, m, "job")
+	const holders, leaseAndAHalf, defaultTimeout = 200, 45 * time.Second, 2 * time.Second
+	m := reachable(t, open(t, manager.Config{}, redistest.NewServer(t).URL()))
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	var over atomic.Bool
-	var computing sync.WaitGroup
-	for range busy {
-		computing.Go(func() {
-			for !over.Load() {
-				_ = time.Now()
+
+	end := time.Now().Add(leaseAndAHalf)
+	var starved atomic.Bool
+	compute := func(ctx context.Context, h *manager.Hold) {
+		for last := time.Now(); last.Before(end) && ctx.Err() == nil && h.Err() == nil; {
+			now := time.Now()
+			if now.Sub(last) > defaultTimeout {
+				starved.Store(true)
 			}
+			last = now
+		}
+	}
+
+	var holding, computing sync.WaitGroup
+	holding.Add(holders)
+	for i := range holders {
+		computing.Go(func() {
+			name := strconv.Itoa(i)
+			entered := sync.OnceFunc(holding.Done)
+			defer entered()
+			err := m.Do(t.Context(), name, func(ctx context.Context) error {
+				entered()
+				holding.Wait()
+				compute(ctx, manager.FromContext(ctx, name))
+				return ctx.Err()
+			})
+			assert.NoError(t, err)
 		})
 	}
-	select {
-	case <-time.After(2 * lateLease):
-	case <-h.Context().Done():
-	}
-	over.Store(true)
 	computing.Wait()
-	require.NoError(t, h.Err())
-	require.Positive(t, m.Stats().FailedRenewals, "no renewal was late")
+	require.True(t, starved.Load(), "no goroutine waited for longer than a Timeout")
+	require.Zero(t, m.Stats().Lost)
 }
 
 func TestLoadOfNewNamesCostsNoHold(t *testing.T) {
