@@ -35,7 +35,7 @@
 //	manager's nameHold     the hold of one name: re-entry, contexts, telemetry
 //	  │
 //	  ▼
-//	actors.Claim ────────► hold: the deadline, under a mutex
+//	actors.Claim ────────► hold: the deadline, and its timer
 //	  │       ▲              ▲
 //	  │events │answers       │ prolongs or ends it
 //	  ▼       │              │

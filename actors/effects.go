@@ -26,7 +26,7 @@ func (a *lockActor) perform(effect lock.Effect) lock.Event {
 		caller.begin(e.Claim.Deadline)
 		caller.answers <- nil
 	case lock.Prolong:
-		inTime := callerOf(e.Claim).prolong(a.registry.now(), e.Claim.Deadline)
+		inTime := callerOf(e.Claim).prolong(a.registry, e.Claim.Deadline)
 		if !inTime {
 			return lock.Lapsed{Claim: e.Claim}
 		}

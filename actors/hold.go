@@ -82,12 +82,13 @@ func (h *hold) endIfDueLocked(now lock.Instant) {
 }
 
 // prolong moves the deadline out, and reports false if it comes too late for that:
-//  1. The actor reads the clock just before the deadline, and renews the hold.
-//  2. The caller reads it just after, and is told that the lock is lost.
+//  1. The core, at an instant just before the deadline, renews the hold.
+//  2. The caller reads the clock just after, and is told that the lock is lost.
 //  3. The actor gets here. The hold must not come back.
-func (h *hold) prolong(now, deadline lock.Instant) bool {
+func (h *hold) prolong(r *Registry, deadline lock.Instant) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	now := r.now()
 	h.endIfDueLocked(now)
 	if h.ended != 0 {
 		return h.ended != errs.Lost
@@ -202,7 +203,7 @@ func (h *hold) Unbind(cancel *context.CancelCauseFunc) {
 // setTimerAgain ends the hold if its deadline has passed, and otherwise sets its timer for
 // that. The timer is late if the machine was suspended.
 //
-// Whoever sets the timer, other than the actor, reads the clock under the mutex. Otherwise:
+// Whoever sets the timer reads the clock under the mutex. Otherwise:
 //  1. A caller reads the clock, and the machine is suspended.
 //  2. It wakes, and the actor sets the timer right.
 //  3. The caller sets it by the old reading, too late by the length of the suspend.

@@ -32,13 +32,14 @@ func TestAValidHoldIsReadWithNoMutex(t *testing.T) {
 }
 
 func TestAHoldThatHasEndedIsNotProlonged(t *testing.T) {
+	r := newRegistry(slog.New(slog.DiscardHandler))
 	for _, why := range []errs.Ending{errs.Lost, errs.Released} {
 		var h hold
-		h.begin(100)
+		h.begin(lock.Instant(time.Hour))
 		h.end(why)
-		inTime := h.prolong(1, 200)
+		inTime := h.prolong(r, lock.Instant(2*time.Hour))
 		require.Equal(t, why != errs.Lost, inTime)
-		left, ending := h.left(2)
+		left, ending := h.left(r.now())
 		require.Zero(t, left)
 		require.Equal(t, why, ending)
 	}
@@ -46,11 +47,12 @@ func TestAHoldThatHasEndedIsNotProlonged(t *testing.T) {
 
 func TestAProlongedHoldsTimerFiresOnlyAtItsNewDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
+		r := newRegistry(slog.New(slog.DiscardHandler))
 		var fired atomic.Bool
 		h := hold{signals: &signals{timer: time.AfterFunc(lease30, func() { fired.Store(true) })}}
-		h.begin(lock.Instant(lease30))
+		h.begin(r.now() + lock.Instant(lease30))
 		time.Sleep(10 * time.Second)
-		require.True(t, h.prolong(lock.Instant(10*time.Second), lock.Instant(40*time.Second)))
+		require.True(t, h.prolong(r, r.now()+lock.Instant(lease30)))
 
 		time.Sleep(lease30 - time.Nanosecond)
 		synctest.Wait()
