@@ -61,6 +61,8 @@ type Conn struct {
 	redirected atomic.Bool
 	// subscribes is set for good once the connection has been given out for subscriptions.
 	subscribes atomic.Bool
+	// renewals is how many pipelines are using the connection as its node's reserve.
+	renewals atomic.Int64
 	// severed is set for good by sever. From then on the connection's replies do not count.
 	severed atomic.Bool
 }

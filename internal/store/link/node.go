@@ -42,9 +42,9 @@ type Node struct {
 	idle chan *Conn
 	// waits has a token for each connection that is borrowed for WAIT, and so maxWaits at most.
 	waits chan struct{}
-	// renewing is the connection that renewals share if replicas must confirm them. It is nil until
-	// one has been used for WAIT, and may have ended. Only keepForRenewals stores it.
-	renewing atomic.Pointer[Conn]
+	// reserve is the connection that is kept for renewals which replicas must confirm. It is nil until
+	// one has been used for WAIT, and may have ended. Only keepAsReserve stores it.
+	reserve atomic.Pointer[Conn]
 
 	// enrolling is held to add to enrolled, so that two new connections are compared with each other.
 	enrolling sync.Mutex

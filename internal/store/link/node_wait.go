@@ -4,7 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
+
+	"github.com/redis/rueidis"
 
 	"github.com/actorlock/actorlock/internal/errs"
 	"github.com/actorlock/actorlock/internal/store/trust"
@@ -13,54 +16,77 @@ import (
 // WAIT blocks the connection that it is sent on, so calls that replicas must confirm stay off the
 // shared one. A pipeline of them borrows a spare connection, and closes it if it times out.
 //
-// Renewals do not, since on a slow server they would have to wait for a dial, which takes longer than
-// their replies. They all share one spare connection, the node's renewing one, which no time-out
-// closes. That is safe, since a WAIT speaks for every earlier write on its connection.
+// On a slow server that would starve the renewals: callers' time-outs close the connections, and to
+// dial another takes longer than a hold can wait. So one connection, the reserve, is kept for
+// pipelines that only renew. They may even use it together, since a WAIT speaks for every earlier
+// write on its connection. But that is the last resort. Otherwise:
+//  1. A replica lags, and a renewal queues behind the WAITs of several others.
+//  2. Its lock is broken. A lock has one call at a time, so the holder cannot ask about that.
+//  3. The broken key expires, and a rival enters.
 
 // maxWaits bounds the connections to one primary that are borrowed for WAIT.
 const maxWaits = 7
 
-// borrows reports whether names are to be sent on a borrowed connection.
-func (b *Batch) borrows(names []int) bool {
+// onlyRenews reports whether all of names are renewals.
+func (b *Batch) onlyRenews(names []int) bool {
 	doesNotRenew := func(name int) bool {
 		need := b.need(name)
 		return need != trust.Renewal && need != trust.UrgentRenewal
 	}
-	return b.Wrote != nil && slices.ContainsFunc(names, doesNotRenew)
+	return !slices.ContainsFunc(names, doesNotRenew)
 }
 
-// connForWait returns a connection for calls that a WAIT is to follow, to the same server as shared.
-// With borrow, it is the caller's alone until returnFromWait. Otherwise it is the renewing one.
-func (n *Node) connForWait(ctx context.Context, shared *Conn, borrow bool) (conn *Conn, err error) {
-	if borrow {
-		conn, err = n.borrowForWait(ctx)
+// connForWait returns a connection for calls that a WAIT is to follow, to the same server as
+// shared. The caller must give it to returnFromWait.
+func (n *Node) connForWait(ctx context.Context, shared *Conn, onlyRenews bool) (conn *Conn, err error) {
+	if onlyRenews {
+		conn, err = n.connForRenewals(ctx)
 	} else {
-		conn, err = n.awaitRenewing(ctx)
+		conn, err = n.borrow(ctx)
 	}
 	if err != nil {
 		return nil, n.hintWhoNamed(err)
 	}
 	if !shared.alive() {
 		// The calls were admitted for the peer of shared, and conn may lead to another.
-		n.drop(conn)
-		if borrow {
-			n.returnFromWait(conn)
+		if conn.borrowed() {
+			n.drop(conn)
 		}
+		n.returnFromWait(conn)
 		return nil, n.hintWhoNamed(unsent(errNodeGone))
 	}
 	return conn, nil
 }
 
-// awaitRenewing returns the renewing connection. If that has ended, a spare one takes its place.
-func (n *Node) awaitRenewing(ctx context.Context) (*Conn, error) {
+// connForRenewals returns the reserve if nobody is using it, and otherwise borrows a connection.
+// If none can be had soon, it returns the reserve all the same.
+func (n *Node) connForRenewals(ctx context.Context) (*Conn, error) {
+	reserve, err := n.awaitReserve(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if wasFree := reserve.renewals.CompareAndSwap(0, 1); wasFree {
+		return reserve, nil
+	}
+	soon, cancel := context.WithTimeout(ctx, n.session.link.Timeout/4)
+	defer cancel()
+	if conn, err := n.borrow(soon); err == nil {
+		return conn, nil
+	}
+	reserve.renewals.Add(1)
+	return reserve, nil
+}
+
+// awaitReserve returns the reserve. If that has ended, a spare connection takes its place.
+func (n *Node) awaitReserve(ctx context.Context) (*Conn, error) {
 	for {
-		if conn := n.renewing.Load(); conn.alive() {
-			return conn, nil
+		if reserve := n.reserve.Load(); reserve.alive() {
+			return reserve, nil
 		}
 		select {
 		case conn := <-n.idle:
-			if kept := n.keepForRenewals(conn); !kept {
-				conn.Close()
+			if kept := n.keepAsReserve(conn); !kept {
+				conn.Close() // another renewal was first, and there may be no room to put this one back
 			}
 		default:
 			if err := n.dialingSpare.doForCall(ctx); err != nil {
@@ -70,14 +96,8 @@ func (n *Node) awaitRenewing(ctx context.Context) (*Conn, error) {
 	}
 }
 
-// keepForRenewals makes conn the renewing connection, unless there is one that is alive.
-func (n *Node) keepForRenewals(conn *Conn) (kept bool) {
-	old := n.renewing.Load()
-	return !old.alive() && n.renewing.CompareAndSwap(old, conn)
-}
-
-// borrowForWait returns a spare connection, once fewer than maxWaits are borrowed.
-func (n *Node) borrowForWait(ctx context.Context) (*Conn, error) {
+// borrow returns a spare connection that is the caller's alone, once fewer than maxWaits are borrowed.
+func (n *Node) borrow(ctx context.Context) (*Conn, error) {
 	select {
 	case n.waits <- struct{}{}:
 	case <-ctx.Done():
@@ -90,33 +110,52 @@ func (n *Node) borrowForWait(ctx context.Context) (*Conn, error) {
 	return conn, err
 }
 
-// returnFromWait keeps conn for the next WAIT, if it is alive. Renewals come first,
-// so a hold has a connection to renew on from its grant.
+// borrowed reports whether a connection that the caller has from connForWait is not the reserve.
+func (c *Conn) borrowed() bool { return c.renewals.Load() == 0 }
+
+// returnFromWait keeps conn for the next WAIT, if it is alive. A borrowed one becomes the reserve
+// if there is none, so a hold has that from its grant.
 func (n *Node) returnFromWait(conn *Conn) {
-	if conn.alive() && !n.keepForRenewals(conn) {
+	if !conn.borrowed() {
+		conn.renewals.Add(-1)
+		return
+	}
+	if conn.alive() && !n.keepAsReserve(conn) {
 		n.idle <- conn
 	}
 	<-n.waits
 }
 
+// keepAsReserve makes conn the reserve, unless there is one that is alive.
+func (n *Node) keepAsReserve(conn *Conn) (kept bool) {
+	old := n.reserve.Load()
+	return !old.alive() && n.reserve.CompareAndSwap(old, conn)
+}
+
+// severWaitConns severs all of the node's connections but shared and those for subscriptions.
+func (n *Node) severWaitConns(shared *Conn) {
+	for conn := range n.eachConn {
+		if conn != shared && !conn.subscribes.Load() {
+			conn.sever()
+		}
+	}
+}
+
 // awaitReplicas returns nil once enough replicas have what conn has written. WAIT
 // speaks only for the writes of its own connection. writesTook is how long those took.
-func (l *Link) awaitReplicas(ctx context.Context, conn *Conn, borrowed bool, writesTook time.Duration) error {
+func (l *Link) awaitReplicas(ctx context.Context, conn *Conn, writesTook time.Duration) error {
 	// A lent client does not notice a connection that dies in a WAIT, or after one that was abandoned.
 	// So its WAIT has a limit of ours, and its connection is closed unless the reply comes.
 	lent := conn.socket == nil
 	if lent {
-		if !borrowed {
-			ctx = conn.ctx // or one renewal that is given up would close the connection of the rest
+		if !conn.borrowed() {
+			ctx = conn.ctx // only that limit ends it, since other renewals may be on the reserve
 		}
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, l.Timeout+2*writesTook)
 		defer cancel()
 	}
-	// WAIT gets half the time, so that the count comes back before the call is given up.
-	limitMillis := max(1, l.Timeout.Milliseconds()/2)
-	wait := conn.B().Wait().Numreplicas(int64(l.Replicas)).Timeout(limitMillis).Build()
-	confirmed, err := conn.Do(ctx, wait).AsInt64()
+	confirmed, err := conn.Do(ctx, l.waitCommand(conn)).AsInt64()
 	if conn.severed.Load() {
 		err = errSevered
 	}
@@ -131,4 +170,16 @@ func (l *Link) awaitReplicas(ctx context.Context, conn *Conn, borrowed bool, wri
 		return &errs.Fault{Err: fmt.Errorf("%d of %d replicas confirmed the write", confirmed, l.Replicas)}
 	}
 	return nil
+}
+
+// waitCommand builds a WAIT. It gets half of Timeout, so that the count comes back before the call is given up.
+//
+// rueidis stops pinging during a command that it knows to block. A lent client needs that, since its
+// ping has a time limit. Our own connections need the pings, which show that one has gone quiet.
+func (l *Link) waitCommand(conn *Conn) rueidis.Completed {
+	limitMillis := max(1, l.Timeout.Milliseconds()/2)
+	if conn.socket == nil {
+		return conn.B().Wait().Numreplicas(int64(l.Replicas)).Timeout(limitMillis).Build()
+	}
+	return conn.B().Arbitrary("WAIT").Args(strconv.Itoa(l.Replicas), strconv.FormatInt(limitMillis, 10)).Build()
 }

@@ -2,14 +2,17 @@ package link
 
 import (
 	"cmp"
+	"context"
 	"strconv"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/actorlock/actorlock/internal/rig/redistest"
 	"github.com/actorlock/actorlock/internal/store/trust"
 )
 
@@ -57,18 +60,64 @@ func TestARenewalThatIsGivenUpLeavesTheOthersTheirConnection(t *testing.T) {
 	}
 }
 
-// Where servers do not say which incarnation they are, nothing else would close it.
-func TestTheRenewingConnectionEndsWithTheSharedOne(t *testing.T) {
+func TestADeadReserveIsNoticedBetweenTheRepliesToTwoWaits(t *testing.T) {
+	inConnectedLab(t, func(t *testing.T, b *lab) {
+		require.NoError(t, b.lockConfirmed("job").Err)
+		reserve := b.session.Load().home.reserve.Load()
+		b.set(func(c *conditions) { c.late, c.dialTime = time.Second, time.Hour })
+		var renewals sync.WaitGroup
+		renewals.Go(func() { b.renewConfirmed("first") })
+		synctest.Wait()
+		renewals.Go(func() { b.renewConfirmed("second") }) // it joins the first after 0.5 s
+
+		// The first WAIT is on its way from 1 s to 2 s. The second leaves at 1.5 s, and is lost.
+		time.Sleep(1250 * time.Millisecond)
+		b.set(func(c *conditions) { c.spared = 1 })
+		b.kill()
+		time.Sleep(4 * timeout)
+		require.False(t, reserve.alive())
+		renewals.Wait()
+	})
+}
+
+// A holder hears of a break only from its next call, so that must not queue behind other holders' WAITs.
+func TestARenewalDoesNotWaitForTheReplicasOfAnother(t *testing.T) {
+	t.Parallel()
+	server := redistest.NewServer(t) // it has no replica, so a WAIT takes all of its time
+	l := open(t, server.URL(), Config{Replicas: 1, Timeout: time.Hour})
+	confirmed(t.Context(), l, sets("first", 1), false) // its connection then becomes the reserve
+	renew := func(ctx context.Context, wrote bool) (result Result) {
+		batch := confirmedBatch(trust.Renewal)
+		batch.Keys = []string{"job"}
+		batch.Wrote = func([]int, Result) bool { return wrote }
+		batch.Encode = func(call *Call, _ []int) { *call = Call{Command: "SET", Keys: batch.Keys, Args: []string{"1"}} }
+		batch.Receive = func(_ []int, r Result) { result = r }
+		l.Send(ctx, batch)
+		return result
+	}
+
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	var blocked sync.WaitGroup
+	defer blocked.Wait()
+	defer cancel()
+	blocked.Go(func() { renew(ctx, true) })
+	require.Eventually(t, func() bool {
+		info, err := server.Info("clients")
+		return err == nil && info["blocked_clients"] == "1"
+	}, time.Minute, time.Millisecond)
+
+	require.NoError(t, renew(ctx, false).Err)
+}
+
+func TestWithNoRunIDTheConnectionsForWaitEndWithTheSharedOne(t *testing.T) {
 	inLab(t, func(t *testing.T, b *lab) {
 		b.set(func(c *conditions) { c.runID = "" })
 		require.NoError(t, b.lockConfirmed("job").Err)
-		node := b.session.Load().home
-		old := node.renewing.Load()
-		node.shared.Load().Close()
+		require.NoError(t, b.lockConfirmed("second").Err)
+		require.Equal(t, []int{0, 1, 2}, b.openWires(), "the shared one, the reserve, and one that is idle")
+		b.session.Load().home.shared.Load().Close()
 
-		result := b.renewConfirmed("job")
-		require.NoError(t, result.Err)
-		require.NotSame(t, old, result.Conn)
-		require.False(t, old.alive())
+		require.NoError(t, b.renewConfirmed("job").Err)
+		require.Equal(t, []int{3, 4}, b.openWires())
 	})
 }

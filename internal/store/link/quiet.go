@@ -134,9 +134,9 @@ func (n *Node) replace() error {
 
 	if old != nil {
 		old.sever() // before the successor is used, or a release could overtake its acquire
-	}
-	if renewing := n.renewing.Load(); renewing != nil {
-		renewing.sever() // it may lead to another server than the successor does
+		if successor.Peer().RunID == "" {
+			n.severWaitConns(successor) // enroll cannot tell whether they lead to the same server
+		}
 	}
 	n.dialPolicy.connected(time.Now(), successor.took, rand.Float64())
 	n.shared.Store(successor)

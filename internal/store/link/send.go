@@ -86,7 +86,7 @@ func (l *Link) try(ctx context.Context, b *Batch, a attempt, names []int, more f
 		return nil, nil
 	}
 	if b.Wrote != nil {
-		conn, err = a.node.connForWait(ctx, conn, b.borrows(admitted))
+		conn, err = a.node.connForWait(ctx, conn, b.onlyRenews(admitted))
 		if err != nil {
 			return admitted, err
 		}
@@ -125,15 +125,14 @@ func (l *Link) sendOn(ctx context.Context, conn *Conn, b *Batch, a attempt, name
 	bySlot := a.node.session.Cluster || l.crossSlot.Load()
 	calls := b.cut(make([][]int, 0, usualCalls), names, conn.Peer(), a.singly, bySlot)
 
-	borrowed := b.borrows(names)
 	began := time.Now()
 	withRole := b.mustAskRole(conn, names)
 	results, wrote := b.exchange(ctx, conn, a, calls, withRole, make([]Result, 0, usualCalls))
 	var unconfirmed error
 	if wrote {
-		unconfirmed = l.awaitReplicas(ctx, conn, borrowed, time.Since(began))
+		unconfirmed = l.awaitReplicas(ctx, conn, time.Since(began))
 	}
-	a.node.doneWith(ctx, conn, borrowed, results[len(results)-1].Err)
+	b.doneWith(ctx, a.node, conn, results[len(results)-1].Err)
 
 	for i, result := range results {
 		result.Unconfirmed = unconfirmed
@@ -141,21 +140,22 @@ func (l *Link) sendOn(ctx context.Context, conn *Conn, b *Batch, a attempt, name
 	}
 }
 
-// doneWith closes conn if it is of no more use, and gives it back if it was borrowed for WAIT.
+// doneWith closes conn if it is of no more use, and gives it back if it was taken for WAIT.
 // lastErr is the error of the pipeline's last call.
-func (n *Node) doneWith(ctx context.Context, conn *Conn, borrowed bool, lastErr error) {
+func (b *Batch) doneWith(ctx context.Context, node *Node, conn *Conn, lastErr error) {
+	forWait := b.Wrote != nil
 	switch {
 	case ctx.Err() != nil:
 		// After a time-out a connection may only be slow. Calls go on using the shared one, so that
-		// a release stays behind the acquire that it undoes, and renewals go on using theirs.
-		if borrowed {
+		// a release stays behind the acquire that it undoes, and renewals go on using the reserve.
+		if forWait && conn.borrowed() {
 			conn.Close()
 		}
 	case lastErr != nil && errorReply(lastErr) == "": // the connection has failed, and not just the call
-		n.drop(conn)
+		node.drop(conn)
 	}
-	if borrowed {
-		n.returnFromWait(conn)
+	if forWait {
+		node.returnFromWait(conn)
 	}
 }
 

@@ -202,7 +202,7 @@ func TestWaitFollowsTheWritesOnTheirOwnConnection(t *testing.T) {
 	var network redistest.Network
 	l := open(t, server.URL(), Config{Replicas: 1, ClientOption: network.Carry})
 	runAll(t.Context(), l, sets("shared", 1))
-	confirmed(t.Context(), l, sets("first", 1), false) // its connection is then kept for renewals
+	confirmed(t.Context(), l, sets("first", 1), false) // its connection then becomes the reserve
 	calls := sets("confirmed", 50)
 	for _, wrote := range []bool{true, false, true} {
 		results, unconfirmed := confirmed(t.Context(), l, calls, wrote)
@@ -246,7 +246,7 @@ func TestConfirmationKeepsToItsConnections(t *testing.T) {
 		})
 	}
 	callers.Wait()
-	require.LessOrEqual(t, network.Dials(server.Addr()), 2+maxWaits, "the shared one, the renewing one, and those that are borrowed")
+	require.LessOrEqual(t, network.Dials(server.Addr()), 2+maxWaits, "the shared one, the reserve, and those that are borrowed")
 }
 
 func TestAClosedLinkRejectsCallsAtOnce(t *testing.T) {
