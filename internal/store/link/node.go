@@ -128,6 +128,9 @@ func (n *Node) eachConn(yield func(*Conn) bool) {
 // drop closes a connection that has failed, and the idle ones too, which are unlikely to be better.
 func (n *Node) drop(conn *Conn) {
 	conn.Close()
+	if reserve := n.reserve.Load(); reserve != nil && reserve.renewals.Load() == 0 {
+		reserve.Close()
+	}
 	for {
 		select {
 		case idle := <-n.idle:

@@ -19,7 +19,7 @@ import (
 // On a slow server that would starve the renewals: callers' time-outs close the connections, and to
 // dial another takes longer than a hold can wait. So one connection, the reserve, is kept for
 // pipelines that only renew. They may even use it together, since a WAIT speaks for every earlier
-// write on its connection. But that is the last resort. Otherwise:
+// write on its connection. But that is the last resort. If they always did:
 //  1. A replica lags, and a renewal queues behind the WAITs of several others.
 //  2. Its lock is broken. A lock has one call at a time, so the holder cannot ask about that.
 //  3. The broken key expires, and a rival enters.
@@ -59,7 +59,7 @@ func (n *Node) connForWait(ctx context.Context, shared *Conn, onlyRenews bool) (
 }
 
 // connForRenewals returns the reserve if nobody is using it, and otherwise borrows a connection.
-// If none can be had soon, it returns the reserve all the same.
+// If that is slow, it returns the reserve all the same.
 func (n *Node) connForRenewals(ctx context.Context) (*Conn, error) {
 	reserve, err := n.awaitReserve(ctx)
 	if err != nil {
@@ -70,8 +70,9 @@ func (n *Node) connForRenewals(ctx context.Context) (*Conn, error) {
 	}
 	soon, cancel := context.WithTimeout(ctx, n.session.link.Timeout/4)
 	defer cancel()
-	if conn, err := n.borrow(soon); err == nil {
-		return conn, nil
+	conn, err := n.borrow(soon)
+	if tooSlow := err != nil && soon.Err() != nil; !tooSlow {
+		return conn, err
 	}
 	reserve.renewals.Add(1)
 	return reserve, nil
@@ -132,24 +133,36 @@ func (n *Node) keepAsReserve(conn *Conn) (kept bool) {
 	return !old.alive() && n.reserve.CompareAndSwap(old, conn)
 }
 
-// severWaitConns severs all of the node's connections but shared and those for subscriptions.
-func (n *Node) severWaitConns(shared *Conn) {
+// servesWait reports whether conn is neither the shared connection nor one for subscriptions.
+func (n *Node) servesWait(conn *Conn) bool { return conn != n.shared.Load() && !conn.subscribes.Load() }
+
+// severWaitConns is for a successor whose peer gives no RunID. The connections for WAIT may lead to
+// another server than it does, and enroll cannot tell.
+func (n *Node) severWaitConns(successor *Conn) {
 	for conn := range n.eachConn {
-		if conn != shared && !conn.subscribes.Load() {
+		if conn != successor && n.servesWait(conn) {
 			conn.sever()
 		}
 	}
 }
 
+// closesAtTimeout reports whether to close a connection for WAIT when the caller's pipeline on it has
+// timed out. The reserve may only be slow, and supervise finds out if it is dead. But nothing
+// supervises a lent client's, so that is kept only for the sake of other pipelines on it.
+func (c *Conn) closesAtTimeout() bool {
+	lent := c.socket == nil
+	return c.borrowed() || (lent && c.renewals.Load() == 1)
+}
+
 // awaitReplicas returns nil once enough replicas have what conn has written. WAIT
 // speaks only for the writes of its own connection. writesTook is how long those took.
 func (l *Link) awaitReplicas(ctx context.Context, conn *Conn, writesTook time.Duration) error {
-	// A lent client does not notice a connection that dies in a WAIT, or after one that was abandoned.
-	// So its WAIT has a limit of ours, and its connection is closed unless the reply comes.
+	// A lent client stops pinging a connection until its WAIT is answered, and so would not notice if it
+	// died. Such a WAIT has a time limit of ours, and its connection is closed unless the reply comes.
 	lent := conn.socket == nil
 	if lent {
 		if !conn.borrowed() {
-			ctx = conn.ctx // only that limit ends it, since other renewals may be on the reserve
+			ctx = conn.ctx // or a caller that leaves would close the reserve under other renewals
 		}
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, l.Timeout+2*writesTook)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"strconv"
 	"sync"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,6 +16,24 @@ import (
 	"github.com/actorlock/actorlock/internal/rig/redistest"
 	"github.com/actorlock/actorlock/internal/store/trust"
 )
+
+// makeReserve makes a call whose connection then becomes the reserve.
+func makeReserve(t *testing.T, l *Link) {
+	t.Helper()
+	results, unconfirmed := confirmed(t.Context(), l, sets("first", 1), false)
+	require.NoError(t, cmp.Or(results[0].Err, unconfirmed))
+}
+
+// renew sends a renewal, which a WAIT follows if wrote is set.
+func renew(ctx context.Context, l *Link, wrote bool) (result Result) {
+	batch := confirmedBatch(trust.Renewal)
+	batch.Keys = []string{"job"}
+	batch.Wrote = func([]int, Result) bool { return wrote }
+	batch.Encode = func(call *Call, _ []int) { *call = Call{Command: "SET", Keys: batch.Keys, Args: []string{"1"}} }
+	batch.Receive = func(_ []int, r Result) { result = r }
+	l.Send(ctx, batch)
+	return result
+}
 
 func TestLateRenewalsNeedNoDial(t *testing.T) {
 	inConnectedLab(t, func(t *testing.T, b *lab) {
@@ -85,28 +104,19 @@ func TestARenewalDoesNotWaitForTheReplicasOfAnother(t *testing.T) {
 	t.Parallel()
 	server := redistest.NewServer(t) // it has no replica, so a WAIT takes all of its time
 	l := open(t, server.URL(), Config{Replicas: 1, Timeout: time.Hour})
-	confirmed(t.Context(), l, sets("first", 1), false) // its connection then becomes the reserve
-	renew := func(ctx context.Context, wrote bool) (result Result) {
-		batch := confirmedBatch(trust.Renewal)
-		batch.Keys = []string{"job"}
-		batch.Wrote = func([]int, Result) bool { return wrote }
-		batch.Encode = func(call *Call, _ []int) { *call = Call{Command: "SET", Keys: batch.Keys, Args: []string{"1"}} }
-		batch.Receive = func(_ []int, r Result) { result = r }
-		l.Send(ctx, batch)
-		return result
-	}
+	makeReserve(t, l)
 
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	var blocked sync.WaitGroup
 	defer blocked.Wait()
 	defer cancel()
-	blocked.Go(func() { renew(ctx, true) })
+	blocked.Go(func() { renew(ctx, l, true) })
 	require.Eventually(t, func() bool {
 		info, err := server.Info("clients")
 		return err == nil && info["blocked_clients"] == "1"
 	}, time.Minute, time.Millisecond)
 
-	require.NoError(t, renew(ctx, false).Err)
+	require.NoError(t, renew(ctx, l, false).Err)
 }
 
 func TestWithNoRunIDTheConnectionsForWaitEndWithTheSharedOne(t *testing.T) {
@@ -120,4 +130,56 @@ func TestWithNoRunIDTheConnectionsForWaitEndWithTheSharedOne(t *testing.T) {
 		require.NoError(t, b.renewConfirmed("job").Err)
 		require.Equal(t, []int{3, 4}, b.openWires())
 	})
+}
+
+func TestARenewalWhoseDialIsRefusedDoesNotQueueOnTheReserve(t *testing.T) {
+	inConnectedLab(t, func(t *testing.T, b *lab) {
+		require.NoError(t, b.lockConfirmed("job").Err)
+		b.set(func(c *conditions) { c.late, c.dialErr = timeout/4, syscall.ECONNREFUSED })
+		var first sync.WaitGroup
+		first.Go(func() { assert.NoError(t, b.renewConfirmed("first").Err) })
+		synctest.Wait()
+		require.ErrorIs(t, b.renewConfirmed("second").Err, syscall.ECONNREFUSED)
+		first.Wait()
+	})
+}
+
+// After a failover the holder must be free to ask the new primary, within the second that rivals wait.
+func TestAWaitEndsAtOnceWithItsNode(t *testing.T) {
+	inConnectedLab(t, func(t *testing.T, b *lab) {
+		require.NoError(t, b.lockConfirmed("job").Err)
+		batch := confirmedBatch(trust.Renewal)
+		batch.Wrote = func([]int, Result) bool {
+			b.set(func(c *conditions) { c.late = timeout / 2 })
+			time.AfterFunc(time.Millisecond, b.session.Load().home.cancel)
+			return true
+		}
+		began := time.Now()
+		require.Error(t, b.send(batch, "job", lease).Unconfirmed)
+		require.Less(t, time.Since(began), timeout/20)
+	})
+}
+
+func TestAnUnusedReserveIsDroppedWithAConnectionThatFailed(t *testing.T) {
+	inConnectedLab(t, func(t *testing.T, b *lab) {
+		require.NoError(t, b.lockConfirmed("job").Err)
+		node := b.session.Load().home
+		node.drop(node.shared.Load())
+		require.False(t, node.reserve.Load().alive())
+	})
+}
+
+func TestALentReserveIsClosedWhenItsOnlyRenewalTimesOut(t *testing.T) {
+	t.Parallel()
+	server := redistest.NewServer(t)
+	l := lendWith(t, server.Addr(), Config{Replicas: 1})
+	makeReserve(t, l)
+	reserve := l.session.Load().home.reserve.Load()
+
+	server.Freeze()
+	defer server.Thaw()
+	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+	require.Error(t, renew(ctx, l, true).Err)
+	require.False(t, reserve.alive())
 }

@@ -19,10 +19,16 @@ import (
 // lend returns a link on a client with rueidis's defaults.
 func lend(t *testing.T, addr string) *Link {
 	t.Helper()
+	return lendWith(t, addr, Config{})
+}
+
+func lendWith(t *testing.T, addr string, cfg Config) *Link {
+	t.Helper()
 	client, err := rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{addr}})
 	require.NoError(t, err)
 	t.Cleanup(client.Close)
-	l := New(client, Config{Timeout: 15 * time.Second})
+	cfg.Timeout = 15 * time.Second
+	l := New(client, cfg)
 	t.Cleanup(l.Close)
 	return l
 }

@@ -32,8 +32,8 @@ func (n *Node) supervise(conn *Conn) {
 		n.actOnQuiet(conn, spell)
 		<-spell.ctx.Done()
 	}
-	if conn.quietSpell() != nil {
-		_ = conn.socket.Close() // rueidis would wait a second for a last reply
+	if conn.quietSpell() != nil || n.servesWait(conn) {
+		_ = conn.socket.Close() // rueidis would wait a second for a last reply, and so would the calls on it
 	}
 }
 
@@ -135,7 +135,7 @@ func (n *Node) replace() error {
 	if old != nil {
 		old.sever() // before the successor is used, or a release could overtake its acquire
 		if successor.Peer().RunID == "" {
-			n.severWaitConns(successor) // enroll cannot tell whether they lead to the same server
+			n.severWaitConns(successor)
 		}
 	}
 	n.dialPolicy.connected(time.Now(), successor.took, rand.Float64())

@@ -147,8 +147,8 @@ func (b *Batch) doneWith(ctx context.Context, node *Node, conn *Conn, lastErr er
 	switch {
 	case ctx.Err() != nil:
 		// After a time-out a connection may only be slow. Calls go on using the shared one, so that
-		// a release stays behind the acquire that it undoes, and renewals go on using the reserve.
-		if forWait && conn.borrowed() {
+		// a release stays behind the acquire that it undoes.
+		if forWait && conn.closesAtTimeout() {
 			conn.Close()
 		}
 	case lastErr != nil && errorReply(lastErr) == "": // the connection has failed, and not just the call

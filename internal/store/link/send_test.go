@@ -202,7 +202,7 @@ func TestWaitFollowsTheWritesOnTheirOwnConnection(t *testing.T) {
 	var network redistest.Network
 	l := open(t, server.URL(), Config{Replicas: 1, ClientOption: network.Carry})
 	runAll(t.Context(), l, sets("shared", 1))
-	confirmed(t.Context(), l, sets("first", 1), false) // its connection then becomes the reserve
+	makeReserve(t, l)
 	calls := sets("confirmed", 50)
 	for _, wrote := range []bool{true, false, true} {
 		results, unconfirmed := confirmed(t.Context(), l, calls, wrote)
