@@ -57,7 +57,7 @@ func (h *hold) untilDeadline(now lock.Instant) time.Duration {
 
 // left returns for how long the hold is valid, or else why it is not.
 //
-// For a valid hold it takes no mutex. Otherwise:
+// For a valid hold it takes no mutex. If it did:
 //  1. A holder that computes asks again and again, and Go preempts it while it has the mutex.
 //  2. In a busy process it waits seconds to run again.
 //  3. Its renewal's reply waits for the mutex, and the replies to all other locks wait behind that.

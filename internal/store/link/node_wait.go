@@ -71,7 +71,8 @@ func (n *Node) connForRenewals(ctx context.Context) (*Conn, error) {
 	soon, cancel := context.WithTimeout(ctx, n.session.link.Timeout/4)
 	defer cancel()
 	conn, err := n.borrow(soon)
-	if tooSlow := err != nil && soon.Err() != nil; !tooSlow {
+	tooSlow := err != nil && soon.Err() != nil
+	if !tooSlow {
 		return conn, err
 	}
 	reserve.renewals.Add(1)
