@@ -23,8 +23,8 @@ type hold struct {
 	deadline atomic.Int64
 	// ended is why the hold has ended. It is 0 until someone finds that it has, and then never changes.
 	ended errs.Ending
-	// closed says that the manager was closed while the hold had not ended.
-	closed bool
+	// closed says that the manager was closed while the hold had not ended. It is set under mu.
+	closed atomic.Bool
 	// releasing is set while the caller is in Claim.Release, and saves a quick release its answer.
 	// If the actor clears it first, the release has succeeded, and Release returns no channel.
 	// If Release clears it first, the actor answers on the channel.
@@ -62,7 +62,10 @@ func (h *hold) untilDeadline(now lock.Instant) time.Duration {
 //  2. In a busy process it waits seconds to run again.
 //  3. Its renewal's reply waits for the mutex, and the replies to all other locks wait behind that.
 func (h *hold) left(now lock.Instant) (time.Duration, errs.Ending) {
-	if left := h.untilDeadline(now); left > 0 {
+	// Close ends the hold's contexts one by one, under the mutex. Whoever has seen one of them
+	// end must find the others ended too, and so must wait for that.
+	left := h.untilDeadline(now)
+	if left > 0 && !h.closed.Load() {
 		return left, 0
 	}
 	h.mu.Lock()
@@ -71,7 +74,7 @@ func (h *hold) left(now lock.Instant) (time.Duration, errs.Ending) {
 	if h.ended != 0 {
 		return 0, h.ended
 	}
-	return h.untilDeadline(now), 0 // it has just been prolonged
+	return h.untilDeadline(now), 0
 }
 
 // endIfDueLocked ends the hold as lost if its deadline has come.
@@ -128,7 +131,7 @@ func (h *hold) announceClose() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.ended == 0 {
-		h.closed = true
+		h.closed.Store(true)
 	}
 	h.cancelContextsLocked(errs.ErrClosed)
 }
@@ -168,7 +171,7 @@ func (h *hold) bind(r *Registry, cancel *context.CancelCauseFunc) {
 	defer h.mu.Unlock()
 	now := r.now() // under the mutex: see setTimerAgain
 	s := h.signalsLocked()
-	if h.closed {
+	if h.closed.Load() {
 		cancelSafely(cancel, errs.ErrClosed)
 	}
 	h.endIfDueLocked(now)

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"context"
 	"log/slog"
 	"sync/atomic"
 	"testing"
@@ -61,4 +62,28 @@ func TestAProlongedHoldsTimerFiresOnlyAtItsNewDeadline(t *testing.T) {
 		synctest.Wait()
 		require.True(t, fired.Load())
 	})
+}
+
+// A caller that has seen one context end at Close asks Err, and then looks at another context.
+func TestAHoldIsReadOnlyAfterCloseHasEndedAllItsContexts(t *testing.T) {
+	r := newRegistry(slog.New(slog.DiscardHandler))
+	var h hold
+	h.begin(lock.Instant(time.Hour))
+	read := make(chan struct{})
+	var cancel context.CancelCauseFunc = func(error) {
+		go func() {
+			h.left(r.now())
+			close(read)
+		}()
+		select {
+		case <-read:
+			t.Error("it was read while its contexts were being ended")
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+	h.bind(r, &cancel)
+	h.announceClose()
+	<-read
+	h.Unbind(&cancel)
+	h.end(errs.Released)
 }
