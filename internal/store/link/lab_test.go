@@ -188,13 +188,18 @@ func (b *lab) renewConfirmed(key string) Result {
 	return b.send(confirmedBatch(trust.Renewal), key, lease)
 }
 
-func (b *lab) send(batch *Batch, key string, limit time.Duration) (result Result) {
+func (b *lab) send(batch *Batch, key string, limit time.Duration) Result {
 	ctx, cancel := context.WithTimeout(b.Context(), limit)
 	defer cancel()
+	return sendOne(ctx, b.Link, batch, key)
+}
+
+// sendOne has batch write one key.
+func sendOne(ctx context.Context, l *Link, batch *Batch, key string) (result Result) {
 	batch.Keys = []string{key}
 	batch.Encode = func(call *Call, _ []int) { *call = Call{Command: "SET", Keys: batch.Keys, Args: []string{"1"}} }
 	batch.Receive = func(_ []int, r Result) { result = r }
-	b.Send(ctx, batch)
+	l.Send(ctx, batch)
 	return result
 }
 

@@ -158,13 +158,8 @@ func (c *Conn) closesAtTimeout() bool {
 // awaitReplicas returns nil once enough replicas have what conn has written. WAIT
 // speaks only for the writes of its own connection. writesTook is how long those took.
 func (l *Link) awaitReplicas(ctx context.Context, conn *Conn, writesTook time.Duration) error {
-	// A lent client stops pinging a connection until its WAIT is answered, and so would not notice if it
-	// died. Such a WAIT has a time limit of ours, and its connection is closed unless the reply comes.
-	lent := conn.socket == nil
-	if lent {
-		if !conn.borrowed() {
-			ctx = conn.ctx // or a caller that leaves would close the reserve under other renewals
-		}
+	unpinged := conn.waitsUnpinged()
+	if unpinged { // nothing else would notice if the connection died
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, l.Timeout+2*writesTook)
 		defer cancel()
@@ -175,7 +170,7 @@ func (l *Link) awaitReplicas(ctx context.Context, conn *Conn, writesTook time.Du
 	}
 	switch {
 	case err != nil:
-		mayOnlyBeSlow := !lent && ctx.Err() != nil
+		mayOnlyBeSlow := !unpinged && ctx.Err() != nil
 		if errorReply(err) == "" && !mayOnlyBeSlow {
 			conn.Close()
 		}
@@ -187,13 +182,16 @@ func (l *Link) awaitReplicas(ctx context.Context, conn *Conn, writesTook time.Du
 }
 
 // waitCommand builds a WAIT. It gets half of Timeout, so that the count comes back before the call is given up.
-//
-// rueidis stops pinging during a command that it knows to block. A lent client needs that, since its
-// ping has a time limit. Our own connections need the pings, which show that one has gone quiet.
 func (l *Link) waitCommand(conn *Conn) rueidis.Completed {
 	limitMillis := max(1, l.Timeout.Milliseconds()/2)
-	if conn.socket == nil {
+	if conn.waitsUnpinged() {
 		return conn.B().Wait().Numreplicas(int64(l.Replicas)).Timeout(limitMillis).Build()
 	}
 	return conn.B().Arbitrary("WAIT").Args(strconv.Itoa(l.Replicas), strconv.FormatInt(limitMillis, 10)).Build()
 }
+
+// waitsUnpinged reports whether rueidis is told that a WAIT on c blocks, so that it sends no ping meanwhile.
+//
+// As a rule it is not, since only pings can tell a slow connection from a dead one. But a lent client's
+// ping has a time limit, which a WAIT may outlast. So only its reserve is pinged.
+func (c *Conn) waitsUnpinged() bool { return c.socket == nil && c.borrowed() }

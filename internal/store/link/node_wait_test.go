@@ -25,14 +25,10 @@ func makeReserve(t *testing.T, l *Link) {
 }
 
 // renew sends a renewal, which a WAIT follows if wrote is set.
-func renew(ctx context.Context, l *Link, wrote bool) (result Result) {
+func renew(ctx context.Context, l *Link, wrote bool) Result {
 	batch := confirmedBatch(trust.Renewal)
-	batch.Keys = []string{"job"}
 	batch.Wrote = func([]int, Result) bool { return wrote }
-	batch.Encode = func(call *Call, _ []int) { *call = Call{Command: "SET", Keys: batch.Keys, Args: []string{"1"}} }
-	batch.Receive = func(_ []int, r Result) { result = r }
-	l.Send(ctx, batch)
-	return result
+	return sendOne(ctx, l, batch, "job")
 }
 
 func TestLateRenewalsNeedNoDial(t *testing.T) {
@@ -182,4 +178,19 @@ func TestALentReserveIsClosedWhenItsOnlyRenewalTimesOut(t *testing.T) {
 	defer cancel()
 	require.Error(t, renew(ctx, l, true).Err)
 	require.False(t, reserve.alive())
+}
+
+func TestALentReserveOutlastsAServerThatStallsInItsWait(t *testing.T) {
+	t.Parallel()
+	server := redistest.NewServer(t)
+	l := lendWith(t, server.Addr(), Config{Replicas: 1, Timeout: timeout})
+	makeReserve(t, l)
+
+	batch := confirmedBatch(trust.Renewal)
+	batch.Wrote = func([]int, Result) bool {
+		server.Freeze()
+		time.AfterFunc(timeout*5/4, server.Thaw)
+		return true
+	}
+	require.ErrorContains(t, sendOne(patient(t), l, batch, "job").Unconfirmed, "0 of 1 replicas")
 }

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"log/slog"
 	"strconv"
 	"strings"
@@ -27,7 +28,7 @@ func lendWith(t *testing.T, addr string, cfg Config) *Link {
 	client, err := rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{addr}})
 	require.NoError(t, err)
 	t.Cleanup(client.Close)
-	cfg.Timeout = 15 * time.Second
+	cfg.Timeout = cmp.Or(cfg.Timeout, 15*time.Second)
 	l := New(client, cfg)
 	t.Cleanup(l.Close)
 	return l
