@@ -56,7 +56,17 @@ type dialRace struct {
 func (d dialer) dial(c *Conn, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(c.ctx, limit)
 	defer cancel()
-	r := &dialRace{
+	r := newDialRace(d, c, limit)
+	c.resp2 = r.clientOpt.AlwaysRESP2
+	ips, err := d.resolve(ctx, c.addr)
+	if err != nil {
+		return err
+	}
+	return r.run(ctx, ips)
+}
+
+func newDialRace(d dialer, c *Conn, limit time.Duration) *dialRace {
+	return &dialRace{
 		dialer:    d,
 		conn:      c,
 		clientOpt: d.optionsFor(c.addr, limit),
@@ -64,12 +74,6 @@ func (d dialer) dial(c *Conn, limit time.Duration) error {
 		ended:     make(chan *candidate),
 		expected:  c.ip,
 	}
-	c.resp2 = r.clientOpt.AlwaysRESP2
-	ips, err := d.resolve(ctx, c.addr)
-	if err != nil {
-		return err
-	}
-	return r.run(ctx, ips)
 }
 
 // run starts candidates at ips, until one has an answer, all have failed, or ctx ends.

@@ -173,22 +173,47 @@ func TestANameIsResolvedAgainBesideADialThatHangs(t *testing.T) {
 	require.NoError(t, ping(patient(t), l, "key"))
 }
 
+// connByName returns a Conn to server under the name redis.test. It is not yet dialed, and
+// expected is the address that answered the time before.
+func connByName(t *testing.T, l *Link, server *redistest.Server, expected string) *Conn {
+	conn := &Conn{addr: strings.Replace(server.Addr(), secondIP, "redis.test", 1), ip: expected, dialPolicy: l.dialPolicy}
+	conn.ctx, conn.cancel = context.WithCancelCause(t.Context())
+	t.Cleanup(conn.Close)
+	return conn
+}
+
+func TestADialNotesTheAddressThatAnswered(t *testing.T) {
+	t.Parallel()
+	server, trust := startTLSServer(t)
+	hangBeside(t, server)
+	l := openByName(t, server.URL(), trust)
+	for _, expected := range []string{"", secondIP} {
+		conn := connByName(t, l, server, expected)
+		require.NoError(t, l.source.dial(conn, l.Timeout))
+		require.Equal(t, secondIP, conn.ip)
+		conn.DedicatedClient.Close()
+	}
+}
+
 // A fleet that reconnects would else cost its server a handshake for each of the server's addresses.
 func TestAHandshakeAtTheAddressThatAnsweredLastHasNoRival(t *testing.T) {
 	t.Parallel()
 	server, trust := startTLSServer(t)
 	hangBeside(t, server)
 	l := openByName(t, server.URL(), trust)
-	for expected, wins := range map[string]bool{"": true, secondIP: true, firstIP: false} {
-		conn := &Conn{addr: strings.Replace(server.Addr(), secondIP, "redis.test", 1), ip: expected, dialPolicy: l.dialPolicy}
-		conn.ctx, conn.cancel = context.WithCancelCause(t.Context())
-		defer conn.Close()
-		if !wins {
-			require.ErrorIs(t, l.source.dial(conn, 10*askNextAfter), context.DeadlineExceeded)
-			continue
-		}
-		require.NoError(t, l.source.dial(conn, l.Timeout))
-		require.Equal(t, secondIP, conn.ip)
-		conn.DedicatedClient.Close()
-	}
+	race := newDialRace(l.source.(*ownSource).dialer, connByName(t, l, server, firstIP), time.Hour)
+	ips := []string{secondIP, firstIP}
+
+	// The head start is for a handshake that has begun. On a busy machine, to connect can take longer
+	// than askNextAfter, so the race runs only once that is done.
+	race.plan(ips)
+	require.True(t, race.startNext(t.Context()))
+	first := race.running[0]
+	require.Equal(t, firstIP, first.ip)
+	require.Eventually(t, first.handshakeBegun.Load, l.Timeout, time.Millisecond)
+
+	ctx, cancel := context.WithTimeout(t.Context(), 10*askNextAfter)
+	defer cancel()
+	require.ErrorIs(t, race.run(ctx, ips), context.DeadlineExceeded)
+	require.Equal(t, []string{secondIP}, race.queue, "the other address was not tried")
 }
