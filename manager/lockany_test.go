@@ -95,7 +95,12 @@ func TestLockAnyServesInOrderOfArrivalWithoutPolling(t *testing.T) {
 			waiters = append(waiters, goLockAny(t.Context(), m, turned))
 			time.Sleep(time.Second)
 		}
-		calls := func() int64 { return a.Stats().RedisCalls + b.Stats().RedisCalls + c.Stats().RedisCalls }
+		calls := func() (n int64) {
+			for _, m := range []*manager.Manager{a, b, c} {
+				n += m.Stats().RedisCalls + m.Queries()
+			}
+			return n
+		}
 		before := calls()
 		time.Sleep(time.Minute)
 		require.Equal(t, before, calls())
