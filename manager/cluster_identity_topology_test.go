@@ -137,10 +137,7 @@ func TestANodeThatCannotBeReachedIsNamedWithTheOneThatAnnouncedIt(t *testing.T) 
 	var network redistest.Network
 	network.Move(own.Addr(), silent.Addr())
 	m := open(t, manager.Config{ClientOption: network.Carry}, seed.URL())
-	for _, err := range []error{errorOf(m.TryLock(t.Context(), "job")), m.Ping(t.Context())} {
-		requireOnly(t, err, manager.ErrUnavailable)
-		require.ErrorContains(t, err, " names "+own.Addr())
-	}
+	requireFailedDialsSay(t, m, silent, " names "+own.Addr())
 }
 
 func TestAPrimaryIsFoundAgainAfterItsAddressHasGoneToASibling(t *testing.T) {

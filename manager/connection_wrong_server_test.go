@@ -1,10 +1,14 @@
 package manager_test
 
 import (
+	"context"
+	"crypto/tls"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/redis/rueidis"
@@ -65,9 +69,46 @@ func TestAPrimaryThatCannotBeReachedIsNamedWithItsSentinel(t *testing.T) {
 	var network redistest.Network
 	network.Move(primary.Addr(), silent.Addr())
 	m := open(t, manager.Config{ClientOption: network.Carry}, sentinelURL(sentinel.Addr()))
-	for _, err := range []error{errorOf(m.TryLock(t.Context(), "job")), m.Ping(t.Context())} {
+	requireFailedDialsSay(t, m, silent, sentinel.Addr()+" names "+primary.Addr())
+}
+
+// requireFailedDialsSay checks the errors of m, whose dials for the lock "job" go to a proxy that is
+// silent, and then to one that refuses them.
+func requireFailedDialsSay(t *testing.T, m *manager.Manager, silent *redistest.Proxy, hint string) {
+	t.Helper()
+	// This wait is well over Timeout. A call that ends with Timeout hears why only if the process does
+	// not stall just then, so that is tested on a virtual clock.
+	failures := []error{errorOf(m.Lock(t.Context(), "job", manager.WithWait(4*time.Second)))}
+	silent.Refuse()
+	failures = append(failures, errorOf(m.TryLock(t.Context(), "job")), m.Ping(t.Context()))
+	for _, err := range failures {
 		requireOnly(t, err, manager.ErrUnavailable)
-		require.ErrorContains(t, err, sentinel.Addr()+" names "+primary.Addr())
+		require.ErrorContains(t, err, hint)
+	}
+}
+
+func TestACallThatEndsWithTimeoutHearsWhyItsDialHasNotEnded(t *testing.T) {
+	const timeout = 2 * time.Second
+	hang := func(opt *rueidis.ClientOption) {
+		opt.DialCtxFn = func(ctx context.Context, _ string, _ *net.Dialer, _ *tls.Config) (net.Conn, error) {
+			<-ctx.Done()
+			return nil, ctx.Err()
+		}
+	}
+	for name, call := range map[string]func(context.Context, *manager.Manager) error{
+		"TryLock": func(ctx context.Context, m *manager.Manager) error { return errorOf(m.TryLock(ctx, "job")) },
+		"Ping":    func(ctx context.Context, m *manager.Manager) error { return m.Ping(ctx) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				m := open(t, manager.Config{Timeout: timeout, ClientOption: hang}, "127.0.0.1:1")
+				var err error
+				took := timed(func() { err = call(t.Context(), m) })
+				requireOnly(t, err, manager.ErrUnavailable)
+				require.ErrorIs(t, err, os.ErrDeadlineExceeded)
+				require.Less(t, took, timeout, "the link answered, and only its error has the hint")
+			})
+		})
 	}
 }
 
