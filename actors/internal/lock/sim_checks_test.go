@@ -221,6 +221,8 @@ func (s *sim) checkRejection(c *simCaller, err error) {
 		s.failf("caller %d got the error %v", c.id, err)
 	case !c.Try && !c.gaveUp:
 		s.failf("caller %d would have waited, but got %v", c.id, err)
+	case errors.Is(err, ErrNoAnswer) && !c.gaveUp:
+		s.failf("caller %d was told that its wait had ended, but it had time left", c.id)
 	case away && s.faultRate == 0 && !errors.Is(err, ErrNoAnswer):
 		s.failf("caller %d got %v, but nothing was wrong", c.id, err)
 	}

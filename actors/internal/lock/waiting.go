@@ -88,6 +88,9 @@ func (s *step) whyNotGranted(c *Claim) error {
 	if fault := s.backoff.fault(); fault != nil {
 		return fault
 	}
+	if s.excludes(s.queue.head) { // c is a reader, and may not pass a writer that waits for readers here
+		return s.takenHere()
+	}
 
 	// What Redis has told other waiters says nothing about a ticket, and it is stale once a
 	// later call has gone unanswered.
@@ -140,8 +143,9 @@ func (s *step) rejectBlockedTries() {
 
 // triesAreBlocked reports whether a try would have to pass a holder or a waiter.
 //
-// A try behind a caller that has had no answer yet is not blocked. It stays for that answer,
-// since Redis may be away, and then "taken" would be untrue.
+// A try behind a caller that has had no answer yet, or whose next answer is overdue, is not blocked.
+// It stays for that answer. Redis may be away, and then "taken" would be untrue. Or it may only be
+// slow, and then so would "unavailable".
 func (s *step) triesAreBlocked() bool {
 	head := s.queue.head
 	switch {
@@ -151,9 +155,13 @@ func (s *step) triesAreBlocked() bool {
 		return true
 	case head.Try:
 		return false
+	case s.backoff.fault() != nil:
+		return true
+	case s.conversation.overdue(s.now):
+		return false
 	}
 	behindOwnHolder := s.place.served && !head.Shared
-	return s.backoff.fault() != nil || s.place.refusal != nil || behindOwnHolder
+	return s.place.refusal != nil || behindOwnHolder
 }
 
 // onAsked takes Redis's reply to an Acquire.

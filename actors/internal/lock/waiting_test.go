@@ -49,6 +49,12 @@ func TestAWaitEndsAsTakenOnlyOnEvidence(t *testing.T) {
 		s.unlock(first)
 		return next
 	}
+	behindAWaitingWriter := func(s *story) *caller {
+		s.hold(reader)
+		s.pass(minTurn)
+		s.arrive(renewed)
+		return s.arrive(reader)
+	}
 	here, elsewhere := "lock is taken by a caller in this process", "lock is taken"
 	for name, tt := range map[string]struct {
 		waiter func(*story) *caller
@@ -57,6 +63,7 @@ func TestAWaitEndsAsTakenOnlyOnEvidence(t *testing.T) {
 		"behind a writer":   {func(s *story) *caller { s.hold(renewed); return s.arrive(reader) }, here},
 		"behind a reader":   {func(s *story) *caller { s.hold(reader); return s.arrive(renewed) }, here},
 		"beside a reader":   {func(s *story) *caller { s.hold(reader); s.pass(minTurn); return s.arrive(reader) }, ErrNoAnswer.Error()},
+		"behind a waiter":   {behindAWaitingWriter, here},
 		"between two turns": {passing, elsewhere},
 		"a recheck":         {func(s *story) *caller { c, _ := s.refuse(renewed); s.send(Woken{}); return c }, elsewhere},
 		"a ticket":          {func(s *story) *caller { s.refuse(renewed); return s.arrive(resuming) }, ErrNoAnswer.Error()},
@@ -90,6 +97,18 @@ func TestATryBehindAWaiterStaysOnlyForAnOutcomeThatIsOpen(t *testing.T) {
 	s.arrive(permit(1, 3))
 	s.reply(store.Acquire, permits(1))
 	s.waits(s.arrive(trying(permit(1, 3))))
+}
+
+func TestATryStaysForARecheckThatIsLate(t *testing.T) {
+	s := newStory(t)
+	s.refuse(renewed)
+	s.send(Woken{})
+	s.answered(s.arrive(try), errs.ErrNotAcquired)
+	s.pass(200 * time.Millisecond)
+	c := s.arrive(try)
+	s.waits(c)
+	s.reply(store.Acquire, refusal)
+	s.answered(c, errs.ErrNotAcquired)
 }
 
 func TestARefusalEndsOnlyTriesLikeItsOwn(t *testing.T) {
