@@ -107,7 +107,7 @@ func TestDeepNestingUnwindsFromTheOutside(t *testing.T) {
 }
 
 func (s suite) ReentrySharesTheLock(t *testing.T) {
-	a, b := s.pair(t, manager.Config{})
+	a, b := s.pair(t, manager.Config{Recheck: never}) // or holds on a server that may evict are checked meanwhile
 	outer := lock(t, reachable(t, a), "job", manager.WithFence())
 	other, err := a.Lock(outer.Context(), "other")
 	require.NoError(t, err)

@@ -165,7 +165,10 @@ func (s suite) channels() []string {
 func (s suite) awaitClean(t *testing.T, managers ...*manager.Manager) {
 	t.Helper()
 	awaitIdle(t, managers...)
-	eventually(t, "Redis is clean", func() bool { return len(s.keys())+len(s.channels()) == 0 })
+	eventually(t, "no key is left", func() bool { return len(s.keys()) == 0 })
+	// The longer a manager was idle between two waits, the longer it keeps its channels, up to this.
+	const staleChannelsLast = 25 * time.Second
+	eventuallyWithin(t, staleChannelsLast+patience, "no channel is left", func() bool { return len(s.channels()) == 0 })
 }
 
 // awaitTTL waits until a held lock has no more than ttl left.

@@ -118,7 +118,12 @@ func requireEnds(t testing.TB, ctx context.Context, cause error) {
 // eventually polls on the test's goroutine, so that f may use require.
 func eventually(t testing.TB, what string, f func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !f(); time.Sleep(2 * time.Millisecond) {
+	eventuallyWithin(t, patience, what, f)
+}
+
+func eventuallyWithin(t testing.TB, limit time.Duration, what string, f func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(limit); !f(); time.Sleep(2 * time.Millisecond) {
 		require.True(t, time.Now().Before(deadline), "timed out until %s", what)
 	}
 }
