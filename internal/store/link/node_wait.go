@@ -148,8 +148,9 @@ func (n *Node) severWaitConns(successor *Conn) {
 }
 
 // closesAtTimeout reports whether to close a connection for WAIT when the caller's pipeline on it has
-// timed out. The reserve may only be slow, and supervise finds out if it is dead. But nothing
-// supervises a lent client's, so that is kept only for the sake of other pipelines on it.
+// timed out. The reserve may only be slow, and supervise finds out if it is dead. But a lent
+// client's own pings may take longer to find that than a hold can wait, so its reserve is kept only
+// for the sake of other pipelines on it.
 func (c *Conn) closesAtTimeout() bool {
 	lent := c.socket == nil
 	return c.borrowed() || (lent && c.renewals.Load() == 1)
