@@ -28,6 +28,10 @@ const (
 	// glanceDivisor limits a glance to Config.Timeout / glanceDivisor. That is how much a frozen
 	// shard delays a call that finds a free name elsewhere.
 	glanceDivisor = 8
+
+	// shardAwayFor is for how long a shard counts as away after a look has missed it. That spans
+	// many glances, since one may pick no name there.
+	shardAwayFor = 30 * time.Second
 )
 
 // A poolLook is one read of a pool's turnstile, and of some or all of its names. Only the pool's
@@ -126,6 +130,8 @@ type poolHealth struct {
 	unansweredSince time.Time
 	// roundTrip is how long the latest answered look took, or 0 if there has been none.
 	roundTrip time.Duration
+	// missedAt is when a look last read some keys and not others. It is zero if none has.
+	missedAt time.Time
 	// lookFault is the error of the latest look that failed, or nil if one has been answered
 	// since. A glance that fails does not count, unless its error will last.
 	lookFault error
@@ -146,6 +152,9 @@ func (h *poolHealth) answered(l *poolLook) {
 	h.unansweredSince = time.Time{}
 	h.roundTrip = l.took
 	h.lookFault = nil
+	if l.missedSome() {
+		h.missedAt = time.Now()
+	}
 	isFree := func(n nameStatus) bool { return n.Owner == "" }
 	if !slices.ContainsFunc(l.names, isFree) {
 		h.tryFault = nil
@@ -155,10 +164,22 @@ func (h *poolHealth) answered(l *poolLook) {
 // overdue reports whether a reply should have come within d, by the measure that Lock uses.
 func (h *poolHealth) overdue(d time.Duration) bool { return d > 100*time.Millisecond+4*h.roundTrip }
 
+// silent reports whether a look is so late that Redis counts as unavailable.
+//
+// While a shard is away, any look may be waiting for that one alone, whose names count as taken.
+// Lateness then shows nothing, and it takes a look that fails to show an outage.
+func (h *poolHealth) silent() bool {
+	shardIsAway := time.Since(h.missedAt) < shardAwayFor
+	if h.unansweredSince.IsZero() || shardIsAway {
+		return false
+	}
+	return h.overdue(time.Since(h.unansweredSince))
+}
+
 // fault returns why Redis counts as unavailable now, or nil.
 func (h *poolHealth) fault() error {
 	var silence error
-	if !h.unansweredSince.IsZero() && h.overdue(time.Since(h.unansweredSince)) {
+	if h.silent() {
 		silence = actors.ErrNoAnswer
 	}
 	return cmp.Or(h.lookFault, h.tryFault, silence)

@@ -47,6 +47,31 @@ func TestPoolNameThatCannotBeReachedCountsAsTaken(t *testing.T) {
 	})
 }
 
+func TestPoolWithAShardAwayTakesASlowLookForNoOutage(t *testing.T) {
+	// whileSlow returns the error of a wait that ends when Redis has been silent for d.
+	whileSlow := func(w *world, m *manager.Manager, names []string, d time.Duration) error {
+		const settling = 10 * roundTrip // as queueForAny takes
+		waiter := w.queueForAny(m, names, manager.WithWait(settling+d))
+		w.cutOff(m, d+roundTrip)
+		err := receive(w.t, waiter).err
+		time.Sleep(5 * time.Second)
+		return err
+	}
+	simulate(t, func(t *testing.T, w *world) {
+		down := w.shard()
+		m, names := w.open(manager.Config{}), poolOf(3)
+		w.occupy(names...)
+		down(names[0])
+		w.queueForAny(m, names) // keeps the pool open
+		requireOnly(t, whileSlow(w, m, names, time.Second), manager.ErrNotAcquired)
+		requireOnly(t, whileSlow(w, m, names, 3*time.Second), manager.ErrUnavailable)
+
+		down()
+		time.Sleep(time.Minute)
+		requireOnly(t, whileSlow(w, m, names, time.Second), manager.ErrUnavailable)
+	})
+}
+
 func TestPoolTurnstileThatCannotBeReachedIsPassed(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		down := w.shard()
