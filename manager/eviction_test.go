@@ -101,6 +101,24 @@ func TestNoNewLockFollowsOneThatVolatileTTLHasEvicted(t *testing.T) {
 	eventually(t, "a lease has passed", func() bool { return errorOf(m.TryLock(t.Context(), "next")) == nil })
 }
 
+func TestAnEvictionWhileTheConnectionIsCutIsKnownForOne(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	server := evicting(t, "6mb", "volatile-ttl")
+	proxy := redistest.NewProxy(t, server.Addr())
+	m := reachable(t, open(t, manager.Config{Lease: 10 * time.Minute}, proxy.URL()))
+	h := lock(t, m, "job")
+	proxy.Refuse()
+	fillCache(t, server, never)
+	configure(t, server, "maxmemory", "100mb")
+	proxy.Heal()
+	requireEnds(t, h.Context(), manager.ErrLost)
+
+	_, err := m.TryLock(t.Context(), "next")
+	requireOnly(t, err, manager.ErrUnavailable)
+	require.ErrorContains(t, err, "volatile-ttl")
+}
+
 func TestAFullCacheWhoseEntriesExpireFirstStopsNoLock(t *testing.T) {
 	t.Parallel()
 	server := evicting(t, "6mb", "volatile-ttl")

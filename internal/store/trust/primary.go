@@ -79,6 +79,8 @@ type Primary struct {
 
 	// evictions is the highest count of evicted keys that this incarnation has given. It is 0 for a new one.
 	evictions int64
+	// counted says that Counted has taken this incarnation's first count.
+	counted bool
 	// examining says that a lock has vanished, and that the count is being asked for. It is true
 	// from a Vanished that reports true until Examined, and new locks are held back meanwhile.
 	examining bool
@@ -99,6 +101,7 @@ func (p *Primary) Reach(now time.Time, c Contact) (mayHaveForgotten bool) {
 	}
 	p.forgotAt = now
 	p.evictions = 0
+	p.counted = false
 	// The locks that a restart lost more than a lease ago have no holder left to wait for.
 	restartedLongAgo := c.isRestartOf(last) && now.Sub(c.Started) > p.Lease
 	if !restartedLongAgo {
@@ -158,8 +161,15 @@ func (p *Primary) Examined(now time.Time, evictions int64) {
 		p.evictingUntil = now.Add(p.Lease)
 	}
 	p.examining = false
-	p.Counted(evictions)
+	p.evictions = max(p.evictions, evictions)
 }
 
-// Counted takes the server's count of evicted keys, at a time when no lock has vanished.
-func (p *Primary) Counted(evictions int64) { p.evictions = max(p.evictions, evictions) }
+// Counted takes the server's count of evicted keys on a new connection. Only an incarnation's first
+// is kept. A later one may include a lock that was evicted while the process was cut off, and
+// Examined would then see no rise.
+func (p *Primary) Counted(evictions int64) {
+	if !p.counted {
+		p.counted = true
+		p.evictions = max(p.evictions, evictions)
+	}
+}

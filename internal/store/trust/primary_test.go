@@ -88,6 +88,23 @@ func TestAFullCacheThatEvictsOnlyItsOwnEntriesStopsNoLock(t *testing.T) {
 	require.NoError(t, p.Admit(now, trust.Lock))
 }
 
+func TestOnlyTheFirstConnectionToAnIncarnationSetsItsCountOfEvictions(t *testing.T) {
+	p := reached(t)
+	p.Counted(0)
+	p.Counted(50)
+	now := timeOf(time.Minute)
+	require.True(t, p.Vanished(now))
+	p.Examined(now, 50)
+	require.ErrorContains(t, p.Admit(now, trust.Lock), "volatile-ttl")
+
+	p.Reach(now, trust.Contact{Addr: "here", RunID: "second", Started: now})
+	p.Counted(20)
+	later := timeOf(time.Hour)
+	require.True(t, p.Vanished(later))
+	p.Examined(later, 20)
+	require.NoError(t, p.Admit(later, trust.Lock), "a new incarnation has a first count of its own")
+}
+
 func TestALockThatVanishesWithEverythingElseWasNotEvicted(t *testing.T) {
 	now := timeOf(time.Minute)
 	for name, forget := range map[string]func(*trust.Primary){
