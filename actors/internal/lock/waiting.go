@@ -58,11 +58,19 @@ func (s *step) arrive(c *Claim) {
 		s.move(c, done, errs.ErrClosed)
 	case c.Resumes != nil && s.now < s.tenure.lease.deadline(): // the key is ours, so no transfer has it
 		s.move(c, done, errNoTicket)
-	case s.queue.len >= s.cfg.MaxWaiters && !c.Try && c.Resumes == nil:
+	case !c.Try && c.Resumes == nil && s.queueIsFull():
 		s.move(c, done, fmt.Errorf("%w: Config.MaxWaiters is %d", errs.ErrQueueFull, s.cfg.MaxWaiters))
 	default:
 		s.move(c, queued, nil)
 	}
+}
+
+// queueIsFull reports whether MaxWaiters callers wait. Tries that stay for a reply do not count.
+func (s *step) queueIsFull() bool {
+	if s.queue.len < s.cfg.MaxWaiters {
+		return false // with no walk of the tries
+	}
+	return s.queue.len-len(s.queue.waitingTries()) >= s.cfg.MaxWaiters
 }
 
 // withdraw does nothing to a claim that was answered first. If that answer was
@@ -144,8 +152,8 @@ func (s *step) rejectBlockedTries() {
 // triesAreBlocked reports whether a try would have to pass a holder or a waiter.
 //
 // A try behind a caller that has had no answer yet, or whose next answer is overdue, is not blocked.
-// It stays for that answer. Redis may be away, and then "taken" would be untrue. Or it may only be
-// slow, and then so would "unavailable".
+// It stays for that answer. If Redis is away, "taken" would be untrue. If it is only slow,
+// "unavailable" would be.
 func (s *step) triesAreBlocked() bool {
 	head := s.queue.head
 	switch {

@@ -17,6 +17,13 @@ func TestOnlyCallersThatWaitFillTheQueue(t *testing.T) {
 	s.answered(s.arrive(renewed), errs.ErrQueueFull)
 	s.waits(s.arrive(try))
 	s.waits(s.arrive(resuming))
+
+	s = newStory(t)
+	s.lock.cfg.MaxWaiters = 2
+	s.arrive(renewed)
+	s.waits(s.arrive(try))
+	s.waits(s.arrive(renewed))
+	s.answered(s.arrive(renewed), errs.ErrQueueFull)
 }
 
 func TestATicketIsNoGoodWhileTheKeyIsOurs(t *testing.T) {
