@@ -205,9 +205,20 @@ func TestRedlockGivesAServerOneVoteWhenAnAddressMovesToIt(t *testing.T) {
 		require.Error(t, refusalAfter(t, servers[2], rival, "job"))
 	}
 	require.NoError(t, h.Err())
-	err := rival.Ping(t.Context())
+	err := failedPing(t, rival)
 	requireOnly(t, err, manager.ErrInvalid)
 	require.ErrorContains(t, err, "URLs 2 and 3 name the same server")
+}
+
+// failedPing returns the error of the first Ping that fails. One that a majority has answered does
+// not wait for a server that is late, and so cannot compare that one with the others.
+func failedPing(t *testing.T, m *manager.Manager) (err error) {
+	t.Helper()
+	eventually(t, "a Ping fails", func() bool {
+		err = m.Ping(t.Context())
+		return err != nil
+	})
+	return err
 }
 
 func TestRedlockForgetsThatTwoAddressesLedToOneServer(t *testing.T) {
@@ -302,5 +313,5 @@ func TestRedlockGivesAProxyThatHidesRestartsOneVote(t *testing.T) {
 	m := open(t, manager.Config{ClientOption: dialThrough(asEnterprise)}, urls...)
 	_, err := m.TryLock(t.Context(), "job")
 	require.ErrorContains(t, err, "URLs 1 and 3 name the same server")
-	require.ErrorContains(t, m.Ping(t.Context()), "URLs 1 and 3 name the same server")
+	require.ErrorContains(t, failedPing(t, m), "URLs 1 and 3 name the same server")
 }
