@@ -65,18 +65,19 @@ func (l *Link) Vanished(key string) {
 	}
 	if examine := record.primary.Vanished(time.Now()); examine {
 		l.Go(func() {
-			evictions, _ := l.askEvictions(conn)
+			evictions := l.askEvictions(conn)
 			record.update(func(p *trust.Primary, now time.Time) { p.Examined(now, evictions) })
 		})
 	}
 }
 
-// askEvictions returns how many keys the server has evicted, or 0 and false if it does not say.
-func (l *Link) askEvictions(conn *Conn) (evictions int64, told bool) {
+// askEvictions returns how many keys the server has evicted, or 0 if it does not say.
+func (l *Link) askEvictions(conn *Conn) int64 {
 	ctx, cancel := context.WithTimeout(conn.ctx, l.Timeout)
 	defer cancel()
 	info, _ := conn.Do(ctx, conn.B().Info().Section("stats").Build()).ToString()
-	return EvictedKeys(info)
+	evictions, _ := EvictedKeys(info)
+	return evictions
 }
 
 // EvictedKeys finds in a reply to INFO stats how many keys the server has evicted.

@@ -135,9 +135,8 @@ func (n *Node) monitorShared(record *primaryRecord, conn *Conn) {
 	l := n.session.link
 	if conn.Peer().EvictsLocksFirst {
 		// Vanished compares a later count with this one.
-		if evictions, told := l.askEvictions(conn); told {
-			record.update(func(p *trust.Primary, _ time.Time) { p.Counted(evictions) })
-		}
+		evictions := l.askEvictions(conn)
+		record.update(func(p *trust.Primary, _ time.Time) { p.Counted(evictions) })
 	}
 	broken := l.listenForFlushes(record, conn)
 	select {

@@ -77,10 +77,11 @@ type Primary struct {
 	// forgotAt is when the primary last may have forgotten its keys. It is zero if it never has.
 	forgotAt time.Time
 
-	// evictions is the highest count of evicted keys that this incarnation has given. It is 0 for a new one.
+	// evictions is this incarnation's count of evicted keys, as of the first connection to it or the
+	// latest Examined. It is 0 for a new one.
 	evictions int64
-	// counted says that Counted has taken this incarnation's first count.
-	counted bool
+	// reconnected says that the latest connection is not the first to its incarnation.
+	reconnected bool
 	// examining says that a lock has vanished, and that the count is being asked for. It is true
 	// from a Vanished that reports true until Examined, and new locks are held back meanwhile.
 	examining bool
@@ -96,12 +97,12 @@ func (p *Primary) Reach(now time.Time, c Contact) (mayHaveForgotten bool) {
 	p.last = c
 	isFirst := last.Addr == ""
 	sameIncarnation := c.RunID != "" && c.RunID == last.RunID
+	p.reconnected = sameIncarnation
 	if isFirst || sameIncarnation {
 		return p.succeeded
 	}
 	p.forgotAt = now
 	p.evictions = 0
-	p.counted = false
 	// The locks that a restart lost more than a lease ago have no holder left to wait for.
 	restartedLongAgo := c.isRestartOf(last) && now.Sub(c.Started) > p.Lease
 	if !restartedLongAgo {
@@ -155,21 +156,20 @@ func (p *Primary) Vanished(now time.Time) (examine bool) {
 }
 
 // Examined takes the server's count of evicted keys, or 0 if it gave none. If that has
-// risen, the lock is taken to have been evicted, and so would the next ones be.
+// changed, the lock is taken to have been evicted, and so would the next ones be. A count that has
+// fallen was reset, and has risen since.
 func (p *Primary) Examined(now time.Time, evictions int64) {
-	if evictions > p.evictions {
+	if evictions > 0 && evictions != p.evictions {
 		p.evictingUntil = now.Add(p.Lease)
+		p.evictions = evictions
 	}
 	p.examining = false
-	p.evictions = max(p.evictions, evictions)
 }
 
-// Counted takes the server's count of evicted keys on a new connection. Only an incarnation's first
-// is kept. A later one may include a lock that was evicted while the process was cut off, and
-// Examined would then see no rise.
+// Counted takes the server's count of evicted keys on a new connection. After a reconnection it is
+// dropped: it may include a lock that was evicted meanwhile, and Examined would then see no change.
 func (p *Primary) Counted(evictions int64) {
-	if !p.counted {
-		p.counted = true
+	if !p.reconnected {
 		p.evictions = max(p.evictions, evictions)
 	}
 }

@@ -90,9 +90,9 @@ func TestAFullCacheThatEvictsOnlyItsOwnEntriesStopsNoLock(t *testing.T) {
 
 func TestOnlyTheFirstConnectionToAnIncarnationSetsItsCountOfEvictions(t *testing.T) {
 	p := reached(t)
-	p.Counted(0)
-	p.Counted(50)
 	now := timeOf(time.Minute)
+	p.Reach(now, trust.Contact{Addr: "here", RunID: "first"})
+	p.Counted(50)
 	require.True(t, p.Vanished(now))
 	p.Examined(now, 50)
 	require.ErrorContains(t, p.Admit(now, trust.Lock), "volatile-ttl")
@@ -103,6 +103,18 @@ func TestOnlyTheFirstConnectionToAnIncarnationSetsItsCountOfEvictions(t *testing
 	require.True(t, p.Vanished(later))
 	p.Examined(later, 20)
 	require.NoError(t, p.Admit(later, trust.Lock), "a new incarnation has a first count of its own")
+}
+
+func TestAnEvictionIsKnownAfterTheServersCountHasBeenReset(t *testing.T) {
+	p := reached(t)
+	p.Counted(1000)
+	now := timeOf(time.Minute)
+	require.True(t, p.Vanished(now))
+	p.Examined(now, 0)
+	require.NoError(t, p.Admit(now, trust.Lock))
+	require.True(t, p.Vanished(now))
+	p.Examined(now, 3)
+	require.ErrorContains(t, p.Admit(now, trust.Lock), "volatile-ttl")
 }
 
 func TestALockThatVanishesWithEverythingElseWasNotEvicted(t *testing.T) {
