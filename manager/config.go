@@ -53,7 +53,8 @@ type Config struct {
 	// Negative: none. Default: 1 s.
 	Grace time.Duration
 
-	// MaxWaiters is how many callers may wait for one name. Default: 100,000.
+	// MaxWaiters is how many callers may wait for one name. Those with a wait of 0
+	// do not count. Default: 100,000.
 	MaxWaiters int
 
 	// LongHold is when a hold is worth a warning in the log: it is still not

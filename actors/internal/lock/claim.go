@@ -115,7 +115,7 @@ const (
 func (s *step) move(c *Claim, to phase, why error) {
 	switch c.phase {
 	case queued:
-		s.queue.remove(c)
+		s.queue.leave(c)
 	case holding:
 		s.removeHolder(c, why)
 	case unlocking:

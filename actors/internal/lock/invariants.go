@@ -43,6 +43,13 @@ func (l *Lock) checkInvariants(now Instant) error {
 	if c := l.place.refusal; c != nil && c.Place.Heir && c.Serial == l.conversation.serial {
 		must(l.conversation.call == nil && !l.held() && !l.owesKey(), "an heir has nothing, and no call in flight, that could give its key up")
 	}
+	tries := 0
+	for c := range l.queue.all {
+		if c.Try {
+			tries++
+		}
+	}
+	must(l.queue.trying == tries, "the queue counts its tries")
 	must(l.queue.len == 0 || !l.closed, "a closed lock has no waiters")
 	return errors.Join(broken...)
 }

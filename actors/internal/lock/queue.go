@@ -73,6 +73,8 @@ type queue struct {
 	// tries has every try that waits, so that they can be found with no walk of the list.
 	// It may also have some that have left.
 	tries []*Claim
+	// trying is how many of the list's claims are tries.
+	trying int
 }
 
 // join puts c at the back. A claim that resumes a transfer goes to the front, since the key is kept for it.
@@ -84,8 +86,20 @@ func (q *queue) join(c *Claim) {
 	}
 	if c.Try {
 		q.tries = append(q.tries, c)
+		q.trying++
 	}
 }
+
+// leave takes c out of the queue.
+func (q *queue) leave(c *Claim) {
+	q.remove(c)
+	if c.Try {
+		q.trying--
+	}
+}
+
+// waiters returns how many claims count towards MaxWaiters. A try stays only for a reply, and does not.
+func (q *queue) waiters() int { return q.len - q.trying }
 
 // waitingTries forgets the tries that have left, and returns the rest.
 func (q *queue) waitingTries() []*Claim {

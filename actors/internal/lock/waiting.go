@@ -58,19 +58,11 @@ func (s *step) arrive(c *Claim) {
 		s.move(c, done, errs.ErrClosed)
 	case c.Resumes != nil && s.now < s.tenure.lease.deadline(): // the key is ours, so no transfer has it
 		s.move(c, done, errNoTicket)
-	case !c.Try && c.Resumes == nil && s.queueIsFull():
+	case s.queue.waiters() >= s.cfg.MaxWaiters && !c.Try && c.Resumes == nil:
 		s.move(c, done, fmt.Errorf("%w: Config.MaxWaiters is %d", errs.ErrQueueFull, s.cfg.MaxWaiters))
 	default:
 		s.move(c, queued, nil)
 	}
-}
-
-// queueIsFull reports whether MaxWaiters callers wait. Tries that stay for a reply do not count.
-func (s *step) queueIsFull() bool {
-	if s.queue.len < s.cfg.MaxWaiters {
-		return false // with no walk of the tries
-	}
-	return s.queue.len-len(s.queue.waitingTries()) >= s.cfg.MaxWaiters
 }
 
 // withdraw does nothing to a claim that was answered first. If that answer was
