@@ -29,8 +29,8 @@ const (
 	// shard delays a call that finds a free name elsewhere.
 	glanceDivisor = 8
 
-	// shardAwayFor is for how long a shard counts as away after a look has missed it. That spans
-	// many glances, since one may pick no name there.
+	// shardAwayFor is how long a shard counts as away after a look has missed it. One look that
+	// misses nothing does not end that, since a glance may pick no name there.
 	shardAwayFor = 30 * time.Second
 )
 

@@ -222,7 +222,7 @@ func (p *pool) claimDropped(s *seeker, name string) {
 // no holder to blame.
 //
 // It says that the names are taken only if Redis has shown that, since a silent Redis must not
-// pass for a full pool.
+// pass for a full pool. poolHealth.silent says how soon silence is noticed.
 func (p *pool) explain(s *seeker) (nameStatus, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
