@@ -134,7 +134,8 @@ func (s *step) rejectBlockedTries() {
 	if len(s.queue.tries) == 0 || !s.triesAreBlocked() {
 		return
 	}
-	for _, c := range s.queue.waitingTries() {
+	// The last goes first, so that each is still behind whoever blocks it when it is told why.
+	for _, c := range slices.Backward(s.queue.waitingTries()) {
 		if c.Resumes == nil {
 			s.move(c, done, s.whyNotGranted(c))
 		}

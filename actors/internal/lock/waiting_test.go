@@ -118,6 +118,17 @@ func TestATryStaysForARecheckThatIsLate(t *testing.T) {
 	s.answered(c, errs.ErrNotAcquired)
 }
 
+func TestATryThatIsRejectedWithTheTryAheadOfItIsToldWhy(t *testing.T) {
+	s := newStory(t)
+	s.hold(reader)
+	s.pass(minTurn)
+	first, writer, behind := s.arrive(reader), s.arrive(try), s.arrive(trying(reader))
+	s.waits(behind)
+	s.send(Withdrawn{first.Claim})
+	s.answered(writer, errs.ErrNotAcquired)
+	s.answered(behind, errs.ErrNotAcquired)
+}
+
 func TestARefusalEndsOnlyTriesLikeItsOwn(t *testing.T) {
 	s := newStory(t)
 	tries := s.behindARelease(try, trying(reader))
