@@ -98,8 +98,9 @@ func (q *queue) leave(c *Claim) {
 	}
 }
 
-// waiters returns how many claims count towards MaxWaiters. A try stays only for a reply, and does not.
-func (q *queue) waiters() int { return q.len - q.trying }
+// countedWaiters returns how many claims count towards MaxWaiters. A try stays only for a reply,
+// and does not.
+func (q *queue) countedWaiters() int { return q.len - q.trying }
 
 // waitingTries forgets the tries that have left, and returns the rest.
 func (q *queue) waitingTries() []*Claim {

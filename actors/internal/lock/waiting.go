@@ -58,7 +58,7 @@ func (s *step) arrive(c *Claim) {
 		s.move(c, done, errs.ErrClosed)
 	case c.Resumes != nil && s.now < s.tenure.lease.deadline(): // the key is ours, so no transfer has it
 		s.move(c, done, errNoTicket)
-	case s.queue.waiters() >= s.cfg.MaxWaiters && !c.Try && c.Resumes == nil:
+	case s.queue.countedWaiters() >= s.cfg.MaxWaiters && !c.Try && c.Resumes == nil:
 		s.move(c, done, fmt.Errorf("%w: Config.MaxWaiters is %d", errs.ErrQueueFull, s.cfg.MaxWaiters))
 	default:
 		s.move(c, queued, nil)
