@@ -93,8 +93,12 @@ func (q *queue) join(c *Claim) {
 // leave takes c out of the queue.
 func (q *queue) leave(c *Claim) {
 	q.remove(c)
-	if c.Try {
-		q.trying--
+	if !c.Try {
+		return
+	}
+	q.trying--
+	if q.trying == 0 {
+		q.tries = nil // so that the memory of a burst is freed
 	}
 }
 
@@ -105,8 +109,5 @@ func (q *queue) countedWaiters() int { return q.len - q.trying }
 // waitingTries forgets the tries that have left, and returns the rest.
 func (q *queue) waitingTries() []*Claim {
 	q.tries = slices.DeleteFunc(q.tries, func(c *Claim) bool { return c.phase != queued })
-	if len(q.tries) == 0 {
-		q.tries = nil // so that the memory of a burst is freed
-	}
 	return q.tries
 }

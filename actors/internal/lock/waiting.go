@@ -131,7 +131,7 @@ func (s *step) withHoldbackReason(err error) error {
 
 // rejectBlockedTries rejects the tries that cannot succeed, with no call to Redis.
 func (s *step) rejectBlockedTries() {
-	if len(s.queue.tries) == 0 || !s.triesAreBlocked() {
+	if s.queue.trying == 0 || !s.triesAreBlocked() {
 		return
 	}
 	// The last goes first, so that each is still behind whoever blocks it when it is told why.
@@ -142,7 +142,8 @@ func (s *step) rejectBlockedTries() {
 	}
 }
 
-// triesAreBlocked reports whether a try would have to pass a holder or a waiter.
+// triesAreBlocked reports whether a try would have to pass a holder or a waiter. The queue must
+// have a try.
 //
 // A try behind a caller that has had no answer yet, or whose next answer is overdue, is not blocked.
 // It stays for that answer. If Redis is away, "taken" would be untrue. If it is only slow,
@@ -150,8 +151,6 @@ func (s *step) rejectBlockedTries() {
 func (s *step) triesAreBlocked() bool {
 	head := s.queue.head
 	switch {
-	case head == nil:
-		return true // no try is left, and saying so clears queue.tries
 	case s.excludes(head):
 		return true
 	case head.Try:
