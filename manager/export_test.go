@@ -10,5 +10,5 @@ func (l *Locker) Seats() int {
 // LimitWatched lowers the limit on watched names. Call it before any Watch.
 func (m *Manager) LimitWatched(n int) { m.readers.limit = n }
 
-// Queries returns how many reads and other queries m has sent. Stats.RedisCalls leaves those out.
-func (m *Manager) Queries() int64 { return m.store.Backlog().Queries }
+// Requests returns Stats.RedisCalls plus the reads and other queries, which that leaves out.
+func (m *Manager) Requests() int64 { return m.Stats().RedisCalls + m.store.Backlog().Queries }

@@ -37,11 +37,11 @@ func TestPoolCallersShareTheNextLook(t *testing.T) {
 		m, names := w.open(manager.Config{}), poolOf(50)
 		status(t, m, "loads the script")
 		w.occupy(names...)
-		before := m.Queries()
+		before := m.Requests()
 		crowd(200, 200, func(int) {
 			assert.ErrorIs(t, errorOf(m.LockAny(t.Context(), names, manager.WithWait(0))), manager.ErrNotAcquired)
 		})
-		require.Less(t, m.Queries()-before, int64(4*len(names)))
+		require.Less(t, m.Requests()-before, int64(4*len(names)))
 	})
 }
 
@@ -53,9 +53,9 @@ func TestPoolThatHasAFirstInLineIsNotReadWhole(t *testing.T) {
 		w.queueForAny(a, names)
 		time.Sleep(time.Second)
 		for _, m := range []*manager.Manager{a, b} {
-			before := m.Queries()
+			before := m.Requests()
 			requirePoolTaken(t, m, names)
-			require.Less(t, m.Queries()-before, int64(len(names)))
+			require.Less(t, m.Requests()-before, int64(len(names)))
 		}
 	})
 }
@@ -66,9 +66,9 @@ func TestPoolWaiterBehindAnotherProcessReadsLittle(t *testing.T) {
 		granted(t, goLockAll(t.Context(), a, names))
 		w.queueForAny(a, names)
 		w.queueForAny(b, names)
-		before := b.Queries()
+		before := b.Requests()
 		time.Sleep(2 * time.Second)
-		require.Less(t, b.Queries()-before, int64(len(names)))
+		require.Less(t, b.Requests()-before, int64(len(names)))
 	})
 }
 

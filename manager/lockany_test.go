@@ -95,12 +95,7 @@ func TestLockAnyServesInOrderOfArrivalWithoutPolling(t *testing.T) {
 			waiters = append(waiters, goLockAny(t.Context(), m, turned))
 			time.Sleep(time.Second)
 		}
-		calls := func() (n int64) {
-			for _, m := range []*manager.Manager{a, b, c} {
-				n += m.Stats().RedisCalls + m.Queries()
-			}
-			return n
-		}
+		calls := func() int64 { return a.Requests() + b.Requests() + c.Requests() }
 		before := calls()
 		time.Sleep(time.Minute)
 		require.Equal(t, before, calls())
